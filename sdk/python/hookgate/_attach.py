@@ -1,0 +1,175 @@
+"""Keeps a plugin attached to every broker at its addresses."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import random
+import signal
+import sys
+import threading
+
+import grpc
+
+from hookgate import _channel, _process, _wire
+from hookgate._address import Address, addresses
+from hookgate._credentials import Credentials
+from hookgate._errors import Refused
+from hookgate._plugin import Plugin
+from hookgate._runner import Runner
+from hookgate.v1 import plugin_pb2, plugin_pb2_grpc
+
+_log = logging.getLogger("hookgate")
+
+_REFUSALS = {
+    grpc.StatusCode.INVALID_ARGUMENT,
+    grpc.StatusCode.UNAUTHENTICATED,
+    grpc.StatusCode.PERMISSION_DENIED,
+    grpc.StatusCode.ALREADY_EXISTS,
+}
+_FIRST_BACKOFF, _MAX_BACKOFF = 0.02, 0.5
+_HANDSHAKE_SECONDS = 10
+_RESOLVE_SECONDS = 1
+_LOG_BACKLOG_BYTES = 4 << 20
+
+
+def run(plugin: Plugin, address: str | list[str] | None, credentials: Credentials | None) -> None:
+    try:
+        attachment = Attachment(plugin, addresses(address), credentials or Credentials())
+    except ValueError as error:
+        sys.exit(f"plugin {plugin.id!r} cannot start: {error}")
+    supervised = "HOOKGATE_PLUGIN_ID" in os.environ
+    logging.basicConfig(
+        format="%(message)s" if supervised else "%(asctime)s %(levelname)s %(message)s"
+    )
+    for logger in (plugin.logger,) if supervised else (plugin.logger, _log):
+        logger.setLevel(logger.level or logging.INFO)
+    try:
+        _process.run(attachment.serve(supervised))
+    except Refused as error:
+        sys.exit(f"the broker refused plugin {plugin.id!r}: {error}")
+
+
+class Attachment:
+    def __init__(self, plugin: Plugin, addresses: list[Address], credentials: Credentials) -> None:
+        self._plugin = plugin
+        self._addresses = addresses
+        self._credentials = credentials
+        self._sessions: dict[_channel.Target, asyncio.Task[None]] = {}
+        self._wanted: dict[Address, list[_channel.Target]] = {}
+        self._accepted: list[Runner] = []
+        self._was_accepted = False
+        self._stopping = asyncio.Event()
+
+    async def serve(self, supervised: bool) -> None:
+        loop = asyncio.get_running_loop()
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(number, self._stop)
+        self._plugin.logger.addFilter(lambda record: self._forward(loop, record, supervised))
+        try:
+            async with asyncio.TaskGroup() as group:
+                for address in self._addresses:
+                    group.create_task(self._follow(address, group))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def _stop(self) -> None:
+        if self._stopping.is_set():
+            os._exit(1)  # A second signal: whoever sent it will not wait.
+        self._stopping.set()
+        for runner in self._accepted:
+            runner.outbox.frame().goodbye.SetInParent()
+
+    async def _pause(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+
+    async def _follow(self, address: Address, group: asyncio.TaskGroup) -> None:
+        """Starts a session for each broker that the address comes to name."""
+        told = False
+        while not self._stopping.is_set():
+            try:
+                self._wanted[address] = await _channel.resolve(address)
+            except OSError as error:
+                if not told:
+                    _log.warning("cannot resolve %s: %s; still trying", address, error)
+                told = True
+            for target in self._wanted.get(address, ()):
+                if target not in self._sessions:
+                    self._sessions[target] = group.create_task(self._keep_attached(target))
+            await self._pause(_RESOLVE_SECONDS)
+
+    async def _keep_attached(self, target: _channel.Target) -> None:
+        # A broker that has left DNS may still have hosts, so it is dropped only once it hangs up.
+        backoff, told = _FIRST_BACKOFF, ""
+        while not self._stopping.is_set() and target in self._wanted[target.address]:
+            accepted, trouble = await self._attach(target)
+            if accepted:
+                backoff, told = _FIRST_BACKOFF, ""
+            if trouble != told and not self._stopping.is_set():
+                _log.warning("not attached to %s: %s; still trying", target.address, trouble)
+                told = trouble
+            await self._pause(backoff * random.uniform(0.5, 1))
+            backoff = min(backoff * 2, _MAX_BACKOFF)
+        del self._sessions[target]
+
+    async def _attach(self, target: _channel.Target) -> tuple[bool, str]:
+        """Serves one stream. Returns whether the broker accepted it, and why it ended."""
+        try:
+            metadata = _channel.metadata(self._credentials)
+            channel = _channel.open_channel(target, self._credentials)
+        except (OSError, ValueError) as error:
+            if not self._was_accepted:
+                sys.exit(f"plugin {self._plugin.id!r} cannot read its credentials: {error}")
+            return False, str(error)
+        runner, accepted = Runner(self._plugin), False
+        try:
+            stream = plugin_pb2_grpc.PluginServiceStub(channel).Attach(metadata=metadata)
+            # A refusal comes without headers. A write that raced with it would hide its status.
+            if not await asyncio.wait_for(stream.initial_metadata(), _HANDSHAKE_SECONDS):
+                await stream.code()
+            async with _channel.writing(runner.outbox, stream):
+                while (frame := await stream.read()) is not grpc.aio.EOF:
+                    runner.receive(frame)
+                    if not accepted:
+                        accepted = self._was_accepted = True
+                        self._accepted.append(runner)
+                        _log.info("plugin %r is attached to %s", self._plugin.id, target.address)
+                        if self._stopping.is_set():
+                            runner.outbox.frame().goodbye.SetInParent()
+            return accepted, "the broker ended the stream"
+        except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.ABORTED and runner.stuck:
+                # Only a new process gets the threads back.
+                sys.exit(f"plugin {self._plugin.id!r} exits: stuck handlers hold all its threads")
+            # The broker may not have noticed yet that our own last stream is dead.
+            own_stream = error.code() is grpc.StatusCode.ALREADY_EXISTS and self._was_accepted
+            if error.code() in _REFUSALS and not own_stream and self._accepted in ([], [runner]):
+                raise Refused(error.details()) from None
+            return accepted, _channel.explain(error)
+        except TimeoutError as error:
+            return accepted, _channel.explain(error)
+        finally:
+            if accepted:
+                self._accepted.remove(runner)
+            runner.close()
+            await channel.close()
+
+    def _forward(
+        self, loop: asyncio.AbstractEventLoop, record: logging.LogRecord, supervised: bool
+    ) -> bool:
+        """Sends a record to a broker, and says whether to show it here too."""
+        for runner in self._accepted[:1]:
+            if runner.outbox.size < _LOG_BACKLOG_BYTES:
+                level = min(
+                    max(record.levelno // 10, plugin_pb2.LEVEL_DEBUG), plugin_pb2.LEVEL_ERROR
+                )
+                message = _wire.text(logging.Formatter().format(record)[: _wire.MAX_REASON])
+                loop.call_soon_threadsafe(_send_log, runner, level, message)
+                return not supervised  # A supervised plugin's output goes to the same log.
+        return True
+
+
+def _send_log(runner: Runner, level: int, message: str) -> None:
+    runner.outbox.frame(len(message)).logs.add(level=level, message=message)

@@ -1,0 +1,92 @@
+"""Opens gRPC channels and streams to a broker."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import grpc
+
+from hookgate._address import Address
+from hookgate._credentials import Credentials
+from hookgate._wire import Outbox
+
+_OPTIONS: list[tuple[str, Any]] = [
+    ("grpc.max_receive_message_length", -1),  # The broker enforces the limit, on what it takes in.
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    # A pool shared with earlier channels would bring their reconnection backoff with it.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+
+class Target(NamedTuple):
+    """One broker: the address as it was given, and the endpoint that it resolved to."""
+
+    address: Address
+    endpoint: str
+
+
+async def resolve(address: Address) -> list[Target]:
+    """Every broker behind an address. Raises OSError if its name does not resolve."""
+    if address.path:
+        return [Target(address, f"unix:{quote(address.path)}")]
+    records = await asyncio.get_running_loop().getaddrinfo(
+        address.host, address.port, type=socket.SOCK_STREAM
+    )
+    hosts = sorted({str(record[4][0]) for record in records})
+    # A broker with both kinds of record is still one broker.
+    endpoints = [f"ipv4:{host}" for host in hosts if ":" not in host]
+    endpoints = endpoints or [f"ipv6:[{host}]" for host in hosts]
+    return [Target(address, f"{endpoint}:{address.port}") for endpoint in endpoints]
+
+
+def open_channel(target: Target, credentials: Credentials) -> grpc.aio.Channel:
+    """Uses TLS beyond this machine always, and on loopback if a TLS file is given."""
+    address = target.address
+    authority = "localhost" if address.path else str(address)
+    options = [*_OPTIONS, ("grpc.default_authority", authority)]
+    files = (credentials.ca_file, credentials.key_file, credentials.cert_file)
+    if address.path or (address.local and not any(files)):
+        return grpc.aio.insecure_channel(target.endpoint, options)
+    tls = grpc.ssl_channel_credentials(
+        *(Path(file).read_bytes() if file else None for file in files)
+    )
+    options.append(("grpc.ssl_target_name_override", address.host))
+    return grpc.aio.secure_channel(target.endpoint, tls, options)
+
+
+def metadata(credentials: Credentials) -> tuple[tuple[str, str], ...]:
+    token = credentials.token()
+    return (("authorization", f"Bearer {token}"),) if token else ()
+
+
+@contextlib.asynccontextmanager
+async def writing(outbox: Outbox[Any], stream: Any) -> AsyncIterator[None]:
+    """Runs the stream's one writer, which half-closes it after the outbox is closed."""
+
+    async def write() -> None:
+        # A failed write says little. The reader is about to get the stream's real status.
+        with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
+            await outbox.pump(stream.write)
+            await stream.done_writing()
+
+    writer = asyncio.create_task(write())
+    try:
+        yield
+    finally:
+        writer.cancel()
+
+
+def explain(error: Exception) -> str:
+    """A connection's failure, in a few words."""
+    if isinstance(error, grpc.aio.AioRpcError):
+        return (error.details() or error.code().name).rpartition("last error: ")[2]
+    return str(error) or "no answer in time"

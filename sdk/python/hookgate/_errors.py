@@ -1,0 +1,9 @@
+"""The errors that the SDK raises."""
+
+
+class InvalidEvent(ValueError):
+    """The caller's own mistake: an unknown hook, or a payload that the hook cannot take."""
+
+
+class Refused(Exception):
+    """The broker will not have this plugin."""

@@ -1,0 +1,28 @@
+"""JSON that keeps big integers and half an emoji.
+
+JavaScript hosts make a lone surrogate whenever they cut text inside an emoji. msgspec refuses
+those, so such text takes the standard library's slower path.
+"""
+
+import json
+from typing import Any
+
+import msgspec
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+
+
+def decode(data: bytes) -> Any:
+    try:
+        return _decode(data)
+    except msgspec.DecodeError:
+        return json.loads(data)
+
+
+def encode(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace")  # Which spells a surrogate as JSON does.

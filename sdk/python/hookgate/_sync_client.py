@@ -1,0 +1,76 @@
+"""The blocking client: a shell over the async one, on a background event loop."""
+
+import asyncio
+import functools
+import os
+import threading
+from collections.abc import Coroutine
+from typing import Any, Self, TypeVar
+
+import uvloop
+
+from hookgate._client import AsyncClient, Payload
+from hookgate._credentials import Credentials
+from hookgate._decision import Decision
+
+T = TypeVar("T")
+
+_starting = threading.Lock()
+
+
+@functools.cache
+def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One for the process, since gRPC wakes every loop that uses it for each message."""
+    loop = uvloop.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="hookgate-client", daemon=True).start()
+    return loop
+
+
+def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    with _starting:
+        loop = _background_loop(os.getpid())
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    try:
+        return future.result()
+    except BaseException:
+        future.cancel()  # On Ctrl-C, this frees the event in the broker.
+        raise
+
+
+class Client:
+    """Emits events and waits for their decisions. Safe to share between threads.
+
+    The arguments are those of `AsyncClient`.
+    """
+
+    def __init__(
+        self,
+        address: str | list[str] | None = None,
+        *,
+        timeout: float | None = None,
+        connect_timeout: float = 2.0,
+        credentials: Credentials | None = None,
+    ) -> None:
+        self._client = AsyncClient(
+            address, timeout=timeout, connect_timeout=connect_timeout, credentials=credentials
+        )
+
+    def emit(
+        self,
+        hook: str,
+        payload: Payload,
+        *,
+        timeout: float | None = None,
+        traceparent: str | None = None,
+    ) -> Decision:
+        """See `AsyncClient.emit`."""
+        return wait_for(self._client.emit(hook, payload, timeout=timeout, traceparent=traceparent))
+
+    def close(self) -> None:
+        wait_for(self._client.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

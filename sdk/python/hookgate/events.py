@@ -1,0 +1,207 @@
+"""The events that handlers receive.
+
+The annotations here are the one definition of the built-in payloads: each becomes an attribute
+that reads and writes the payload's camelCase key, and the broker derives its schemas from them.
+"""
+
+import inspect
+import re
+from typing import TYPE_CHECKING, Any
+
+from hookgate import _json
+from hookgate.v1 import event_pb2
+
+
+class _Fields:
+    """Typed attributes over a JSON object. Slots make a misspelt one an error."""
+
+    if not TYPE_CHECKING:  # A type checker would take the annotated fields for missing slots.
+        __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        for name, annotation in inspect.get_annotations(cls).items():
+            setattr(cls, name, _Field(name, annotation))
+
+
+class _Field:
+    def __init__(self, name: str, annotation: Any) -> None:
+        self.key = re.sub("_(.)", lambda match: match[1].upper(), name)
+        self.annotation = annotation
+        self._nested = isinstance(annotation, type) and issubclass(annotation, _Fields)
+
+    def __get__(self, view: Any, owner: type) -> Any:
+        if view is None:
+            return self
+        value = view.payload.get(self.key)
+        return self.annotation(value) if self._nested else value
+
+    def __set__(self, view: Any, value: Any) -> None:
+        view.payload[self.key] = value.payload if isinstance(value, Message) else value
+
+
+class Message(_Fields):
+    """A chat message. `payload` is the plain dict, with any other keys that the host sent."""
+
+    __slots__ = ("payload",)
+
+    text: str | None
+    attachments: list[Any] | None
+
+    def __init__(self, payload: dict[str, Any]) -> None:
+        self.payload = payload
+
+    def __repr__(self) -> str:
+        return f"Message({self.payload!r})"
+
+
+class Event(_Fields):
+    """An event on any hook. To rewrite it, edit the hook's rewritable field in place."""
+
+    __slots__ = ("_payload", "_wire")
+
+    conversation_id: str | None
+
+    def __init__(self, wire: event_pb2.Event) -> None:
+        self._wire = wire
+        self._payload: dict[str, Any] | None = None
+
+    @property
+    def id(self) -> str:
+        return self._wire.id
+
+    @property
+    def hook(self) -> str:
+        return self._wire.hook
+
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C trace context to continue."""
+        return self._wire.traceparent or None
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        """The whole payload, as plain dicts and lists."""
+        if self._payload is None:
+            self._payload = _json.decode(self._wire.payload)
+        return self._payload
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """Whatever else the host chose to say."""
+        return self.payload.get("context") or {}
+
+    def _rewrite(self) -> bytes:
+        """The payload if the handler changed it, else nothing."""
+        if self._payload is None:
+            return b""
+        before, after = self._wire.payload, _json.encode(self._payload)
+        return b"" if after == before or after == _json.encode(_json.decode(before)) else after
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+
+class ToolEvent(Event):
+    """A tool call. `tool_kind`, `command`, `paths` and `cwd` mean the same for every host.
+
+    Those four describe the call as it reached this handler, before any edit of its own.
+    """
+
+    __slots__ = ()
+
+    tool_name: str
+    parameters: dict[str, Any]
+    tool_call_id: str | None
+
+    @property
+    def tool_kind(self) -> str:
+        """One of shell, file_read, file_write, fetch, mcp and other."""
+        return self._wire.tool.kind
+
+    @property
+    def command(self) -> str | None:
+        """A shell tool's command line. None for other tools, and if it cannot be read."""
+        tool = self._wire.tool
+        return tool.command if tool.HasField("command") else None
+
+    @property
+    def paths(self) -> list[str]:
+        """The paths that a file tool names, as they were written."""
+        return list(self._wire.tool.paths)
+
+    @property
+    def cwd(self) -> str | None:
+        """The directory that the call runs in, if the host said."""
+        return self._wire.tool.cwd or None
+
+
+class BeforeToolCall(ToolEvent):
+    """A tool is about to run. Handlers may rewrite `parameters`, block or ask."""
+
+    __slots__ = ()
+
+
+class AfterToolCall(ToolEvent):
+    """A tool has run, and the model has not seen it yet. Handlers may rewrite `result` or block."""
+
+    __slots__ = ()
+
+    result: Any
+    error: str | None
+
+
+class MessageEvent(Event):
+    __slots__ = ()
+
+    message: Message
+    channel: str | None
+
+
+class MessageReceived(MessageEvent):
+    """A message is on its way to the agent. Handlers may rewrite `message`, cancel or answer."""
+
+    __slots__ = ()
+
+
+class MessageSending(MessageEvent):
+    """The agent is about to send a message. Handlers may rewrite `message` or cancel."""
+
+    __slots__ = ()
+
+
+class MessageSent(MessageEvent):
+    """A message was sent, or failed with `error`."""
+
+    __slots__ = ()
+
+    error: str | None
+
+
+class Session(Event):
+    """A conversation started or ended."""
+
+    __slots__ = ()
+
+    conversation_id: str
+
+
+class ConversationBinding(Event):
+    """A conversation was bound to an agent and a channel."""
+
+    __slots__ = ()
+
+    conversation_id: str
+    agent_id: str
+    channel_id: str
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    "before_tool_call": BeforeToolCall,
+    "after_tool_call": AfterToolCall,
+    "message_received": MessageReceived,
+    "message_sending": MessageSending,
+    "message_sent": MessageSent,
+    "conversation_binding_resolved": ConversationBinding,
+    "session_start": Session,
+    "session_end": Session,
+}

@@ -1,0 +1,65 @@
+from hookgate.v1 import event_pb2 as _event_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class EmitRequest(_message.Message):
+    __slots__ = ("hook", "payload", "timeout_ms", "traceparent", "id")
+    HOOK_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    hook: str
+    payload: bytes
+    timeout_ms: int
+    traceparent: str
+    id: int
+    def __init__(self, hook: _Optional[str] = ..., payload: _Optional[bytes] = ..., timeout_ms: _Optional[int] = ..., traceparent: _Optional[str] = ..., id: _Optional[int] = ...) -> None: ...
+
+class EmitResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: _event_pb2.Decision
+    def __init__(self, decision: _Optional[_Union[_event_pb2.Decision, _Mapping]] = ...) -> None: ...
+
+class EmitStreamRequest(_message.Message):
+    __slots__ = ("events", "cancelled")
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[EmitRequest]
+    cancelled: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, events: _Optional[_Iterable[_Union[EmitRequest, _Mapping]]] = ..., cancelled: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class EmitStreamResponse(_message.Message):
+    __slots__ = ("welcome", "results", "draining")
+    WELCOME_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    DRAINING_FIELD_NUMBER: _ClassVar[int]
+    welcome: Welcome
+    results: _containers.RepeatedCompositeFieldContainer[EmitResult]
+    draining: bool
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., results: _Optional[_Iterable[_Union[EmitResult, _Mapping]]] = ..., draining: bool = ...) -> None: ...
+
+class Welcome(_message.Message):
+    __slots__ = ("max_payload_bytes", "event_timeout_ms", "ready")
+    MAX_PAYLOAD_BYTES_FIELD_NUMBER: _ClassVar[int]
+    EVENT_TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
+    READY_FIELD_NUMBER: _ClassVar[int]
+    max_payload_bytes: int
+    event_timeout_ms: int
+    ready: bool
+    def __init__(self, max_payload_bytes: _Optional[int] = ..., event_timeout_ms: _Optional[int] = ..., ready: bool = ...) -> None: ...
+
+class EmitResult(_message.Message):
+    __slots__ = ("id", "decision", "error")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    decision: _event_pb2.Decision
+    error: str
+    def __init__(self, id: _Optional[int] = ..., decision: _Optional[_Union[_event_pb2.Decision, _Mapping]] = ..., error: _Optional[str] = ...) -> None: ...
