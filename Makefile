@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# An old generator writes stubs that old and new protobuf runtimes can both load.
+GENERATOR := grpcio-tools==1.62.3
+
+.PHONY: demo test test-hosts lint proto bench chaos
+
+demo: .venv/demo
+	$(BIN)/hookgate demo
+
+test: .venv/test
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-hosts: .venv/test
+	$(BIN)/pytest -m hosts
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+proto: .venv/demo .tools/generator
+	.tools/generator/bin/python -m grpc_tools.protoc -Iproto --python_out=sdk/python \
+		--pyi_out=sdk/python --grpc_python_out=sdk/python proto/hookgate/v1/*.proto
+	rm sdk/python/hookgate/v1/event_pb2_grpc.py
+	$(BIN)/hookgate proto proto
+
+bench: .venv/test .tools/cpex
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/test
+	$(BIN)/python tests/chaos/run.py $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/test: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e '.[test,lint]'
+	touch $@ .venv/demo
+
+.tools/generator:
+	$(PYTHON) -m venv $@ && $@/bin/pip install -q $(GENERATOR) 'setuptools<80' || { rm -rf $@; false; }
+
+.tools/cpex:
+	$(PYTHON) -m venv $@ && $@/bin/pip install -q 'cpex[grpc]==0.1.4' || { rm -rf $@; false; }

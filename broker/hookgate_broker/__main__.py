@@ -1,0 +1,3 @@
+from hookgate_broker.cli import main
+
+main(prog_name="hookgate")

@@ -1,0 +1,202 @@
+"""The whole broker: puts the parts together, starts them, reloads them and drains them."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import tempfile
+from functools import partial
+from typing import Self
+
+import grpc
+
+from hookgate._address import Address
+from hookgate._client import Payload, to_bytes
+from hookgate._decision import Decision
+from hookgate_broker import listeners, preflight, tracing
+from hookgate_broker.access import Access
+from hookgate_broker.config import Config, load
+from hookgate_broker.control import Control
+from hookgate_broker.core import Core
+from hookgate_broker.errors import ConfigError
+from hookgate_broker.services import http, http_emit, server
+from hookgate_broker.services.admin import AdminService
+from hookgate_broker.services.host import HostService
+from hookgate_broker.services.peers import Peers
+
+_log = logging.getLogger("hookgate")
+
+
+class Broker:
+    """Runs the broker on the current event loop, for as long as its `async with` lasts.
+
+    `config` is the path of a hookgate.toml. The broker listens on `listen`, or else where the
+    config says, or else on a private socket; `address` is where to find it.
+    """
+
+    def __init__(
+        self,
+        config: str | os.PathLike[str] | Config | None = None,
+        *,
+        listen: str | list[str] | None = None,
+    ) -> None:
+        if not isinstance(config, Config):
+            config = Config() if config is None else load(config)
+        self._first_config = config
+        self._addresses = config.listen(listen) if listen or config.broker.listen else []
+        self._reloading = asyncio.Lock()
+        self._running = False
+
+    @property
+    def address(self) -> str:
+        return str(self._addresses[0])
+
+    async def emit(
+        self,
+        hook: str,
+        payload: Payload,
+        *,
+        timeout: float | None = None,
+        traceparent: str | None = None,
+    ) -> Decision:
+        """The same as `AsyncClient.emit`, without the trip to another process."""
+        if not self._running:
+            raise RuntimeError("the broker is not running: use `async with Broker(...) as broker`")
+        data = to_bytes(payload)
+        decide = self._core.dispatcher.decide
+        return Decision(await decide("embedded", hook, data, timeout or 0, traceparent or ""), data)
+
+    async def ready(self, timeout: float | None = None) -> None:
+        """Waits until every plugin in the config is connected, or raises TimeoutError."""
+        pools = self._core.registry
+
+        def absent() -> list[str]:
+            return [
+                name for name, pool in pools.pools.items() if not (pool.serving or pool.disabled)
+            ]
+
+        try:
+            async with asyncio.timeout(timeout):
+                while absent():
+                    await asyncio.sleep(0.01)
+        except TimeoutError:
+            raise TimeoutError(f"these plugins have not connected: {', '.join(absent())}") from None
+
+    async def reload(self, admin: str = "embedded") -> list[str]:
+        """Applies the config file again, and says what changed. A bad one raises ConfigError."""
+        async with self._reloading:
+            try:
+                config = await asyncio.to_thread(self._read_again)
+                access = Access(config, self._control.supervisor.launched)
+                if self._control.stopping:
+                    raise ConfigError("the broker is stopping")
+                self._core.journal.configure(config)
+            except ConfigError as error:
+                self._core.journal.admin(admin, "reload_refused", detail=str(error))
+                raise
+            changes, work = self._control.configure(config)
+            self._peers.configure(access)
+            self._hosts.welcome()
+            self._core.journal.admin(admin, "reload", detail=", ".join(changes))
+        if work:
+            await asyncio.wait(work)
+        return changes
+
+    def _read_again(self) -> Config:
+        old = self._core.registry.config
+        if old.path is None:
+            raise ConfigError("this broker was started without a config")
+        new = load(old.path)
+        before, after = _fixed(old), _fixed(new)
+        for key in before:
+            if before[key] != after[key]:
+                raise ConfigError(f"{key} can only be changed by restarting the broker")
+        self._check(new)
+        return new
+
+    def _check(self, config: Config) -> None:
+        for warning in preflight.check(config, self._addresses):
+            _log.warning("%s", warning)
+
+    async def __aenter__(self) -> Self:
+        async with contextlib.AsyncExitStack() as stack:
+            await self._start(stack)
+            self._stack = stack.pop_all()
+        self._running = True
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._running = False
+        await self._stack.aclose()
+
+    async def _start(self, stack: contextlib.AsyncExitStack) -> None:
+        config, addresses = self._first_config, self._addresses
+        if not addresses:
+            self._addresses = addresses = [_private_socket(stack)]
+        await asyncio.to_thread(self._check, config)
+        # Supervised plugins always use a Unix socket, and so need no certificates.
+        local = next((address for address in addresses if address.path), None)
+        if local is None:
+            addresses = [*addresses, local := _private_socket(stack)]
+        for address in addresses:
+            if address.path:
+                stack.enter_context(listeners.claim(address))
+        self._core = core = Core(config)
+        stack.enter_context(tracing.exporting(core.journal))
+        stack.push_async_callback(core.close)
+        core.journal.configure(config)
+        self._control = control = Control(core, str(local))
+        self._peers = peers = Peers(Access(config, control.supervisor.launched))
+        self._hosts = HostService(core, peers)
+        grpc_server = server.create(
+            control, peers, self._hosts, AdminService(control, peers, self.reload)
+        )
+        for address in addresses:
+            server.bind(grpc_server, address, lambda: core.registry.config)
+        emit = partial(http_emit.emit, core, peers)
+        http_servers = [
+            await stack.enter_async_context(http.serving(emit, listeners.bound(address)))
+            for address in addresses
+            if address.path
+        ]
+        if config.broker.http:
+            from hookgate_broker.services.monitoring import Monitoring
+
+            listener = listeners.bound(Address(config.broker.http))
+            await stack.enter_async_context(http.serving(Monitoring(control).route, listener))
+        await grpc_server.start()
+        stack.push_async_callback(self._drain, grpc_server, http_servers)
+        core.spawn(core.keep_time())
+        control.start()
+
+    async def _drain(
+        self, grpc_server: grpc.aio.Server, http_servers: list[asyncio.Server]
+    ) -> None:
+        core, control = self._core, self._control
+        control.stopping = True
+        # New calls go elsewhere from here on. Open streams, the plugins' among them, carry on.
+        closing = asyncio.create_task(grpc_server.stop(grace=86_400))
+        for http_server in http_servers:
+            http_server.close()
+        await self._hosts.drain()
+        await core.dispatcher.settled(core.dispatcher.last_event)
+        await control.stop()
+        await asyncio.wait([closing], timeout=0.5)
+        await grpc_server.stop(grace=None)
+        await closing
+
+
+def _private_socket(stack: contextlib.AsyncExitStack) -> Address:
+    directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-"))
+    return Address(f"unix:{directory}/gate.sock")
+
+
+def _fixed(config: Config) -> dict[str, object]:
+    """What the listening sockets were made from."""
+    return {
+        "broker.listen": config.broker.listen,
+        "broker.http": config.broker.http,
+        "limits.payload_bytes": config.limits.payload_bytes,
+        "the use of [tls]": bool(config.tls),
+        "the use of tls.client_ca_file": bool(config.tls and config.tls.client_ca_file),
+    }

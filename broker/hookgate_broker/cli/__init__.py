@@ -1,0 +1,49 @@
+"""The `hookgate` command. Each subcommand's module loads only when it is used."""
+
+import importlib
+import sys
+
+import click
+
+from hookgate import _process
+
+_COMMANDS = {
+    "demo": "demo",
+    "init": "init",
+    "serve": "serve",
+    "check": "serve",
+    "emit": "emit",
+    "status": "status",
+    "reload": "admin",
+    "plugin": "admin",
+    "tail": "tail",
+    "explain": "explain",
+    "replay": "replay",
+    "install": "install",
+    "uninstall": "install",
+    "doctor": "doctor",
+    "mcp-proxy": "mcp_proxy",
+    "proto": "proto",
+    "conformance": "conformance",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        _process.prepare_grpc()
+        module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hookgate")
+def main() -> None:
+    """A hook broker: plugins in their own processes decide what an agent may do."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

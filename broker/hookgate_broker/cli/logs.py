@@ -1,0 +1,67 @@
+"""The broker's own log: lines for a terminal, or JSON."""
+
+import contextlib
+import logging
+import logging.handlers
+import os
+import queue
+import threading
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from hookgate import _json
+from hookgate_broker.text import json_text
+
+_OUTPUT = "hookgate.output."
+
+
+def _plugin(record: logging.LogRecord) -> str | None:
+    return record.name.removeprefix(_OUTPUT) if record.name.startswith(_OUTPUT) else None
+
+
+class _Lines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        source = f"[{plugin}] " if (plugin := _plugin(record)) else ""
+        time = self.formatTime(record, "%Y-%m-%d %H:%M:%S")
+        return f"{time} {record.levelname:<7} {source}{record.getMessage()}"
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname.lower(),
+            "plugin": _plugin(record),
+            "message": record.getMessage(),
+        }
+        return json_text(_json.encode(fields).decode())
+
+
+class _Dropping(logging.handlers.QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(queue.Full):
+            super().enqueue(record)
+
+
+@contextlib.contextmanager
+def to_stderr(log_format: str) -> Iterator[None]:
+    """Written by a thread, so that a stderr that nobody reads cannot stop the broker."""
+    records: queue.Queue[logging.LogRecord] = queue.Queue(maxsize=5000)
+    formatter = _Json() if log_format == "json" else _Lines()
+
+    def write() -> None:
+        while True:
+            line = formatter.format(records.get()) + "\n"
+            with contextlib.suppress(OSError):
+                os.write(2, line.encode(errors="backslashreplace"))
+            records.task_done()
+
+    threading.Thread(target=write, daemon=True).start()
+    logging.basicConfig(handlers=[_Dropping(records)], format="%(message)s")
+    logging.getLogger("hookgate").setLevel(logging.INFO)
+    logging.getLogger(_OUTPUT.rstrip(".")).setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        with records.all_tasks_done:
+            records.all_tasks_done.wait_for(lambda: not records.unfinished_tasks, timeout=1)

@@ -1,0 +1,29 @@
+"""What the subcommands share: options, and the exit code for bad input."""
+
+import click
+
+from hookgate import _json
+from hookgate_broker.text import json_text, printable
+
+CONFIG_NAME = "hookgate.toml"
+
+address_option = click.option(
+    "--address",
+    metavar="ADDRESS",
+    help="unix:PATH or HOST:PORT. Default: $HOOKGATE_ADDRESS, or the default socket.",
+)
+config_option = click.option(
+    "--config", "config_path", metavar="FILE", help=f"Default: {CONFIG_NAME}, if it is here."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+    def __init__(self, problem: object) -> None:
+        super().__init__("\n".join(map(printable, str(problem).splitlines())))
+
+
+def echo_json(value: object) -> None:
+    click.echo(json_text(_json.encode(value).decode()).encode())

@@ -1,0 +1,110 @@
+"""hookgate status"""
+
+from typing import Any
+
+import click
+from google.protobuf.message import Message
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from hookgate import _wire
+from hookgate.v1 import admin_pb2, plugin_pb2
+from hookgate_broker.cli.admin import call_admin
+from hookgate_broker.cli.options import address_option, echo_json, json_option
+from hookgate_broker.text import duration, printable
+
+_KINDS = _wire.words(plugin_pb2.Kind)
+_STYLES = {"up": "green", "disabled": "yellow"}
+
+
+@click.command()
+@address_option
+@json_option
+def status(address: str | None, as_json: bool) -> None:
+    """Show the plugins, and each hook's chain in order."""
+    response = fetch_status(address)
+    if as_json:
+        echo_json(to_dict(response))
+    else:
+        console = Console()
+        console.width = console.width if console.is_terminal else 200
+        console.print(Group(plugins_view(response), *chain_views(response)))
+
+
+def fetch_status(address: str | None) -> admin_pb2.StatusResponse:
+    response: admin_pb2.StatusResponse = call_admin(
+        address, "Status", admin_pb2.StatusRequest(), timeout=10
+    )
+    return response
+
+
+def to_dict(value: Any) -> Any:
+    """Unlike protobuf's own JSON, with every field present and counts as numbers."""
+    if isinstance(value, Message):
+        fields = {
+            field.name: None
+            if field.has_presence and not value.HasField(field.name)
+            else to_dict(getattr(value, field.name))
+            for field in value.DESCRIPTOR.fields
+        }
+        return fields | ({"kind": _KINDS[fields["kind"] or 0]} if "kind" in fields else {})
+    return value if isinstance(value, str | int | float) else [to_dict(item) for item in value]
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        justify: Any = "right" if header.startswith(">") else "left"
+        table.add_column(header.lstrip(">"), justify=justify, overflow="fold")
+    return table
+
+
+def _cells(*values: object) -> list[Text]:
+    """As Text, so that nothing in a value is read as markup."""
+    return [value if isinstance(value, Text) else Text(printable(str(value))) for value in values]
+
+
+def plugins_view(response: admin_pb2.StatusResponse) -> RenderableType:
+    heading = Text.assemble(
+        f"hookgate {printable(response.version)}: ",
+        ("ready", "green") if response.ready else ("not ready", "red"),
+        f", {response.events_in_flight} events in flight, {response.event_timeout:g} s per event\n",
+    )
+    table = _table(
+        "plugin", "state", ">replicas", ">restarts", ">calls", ">blocks", ">failures", ">p50",
+        ">p99", ">last call",
+    )  # fmt: skip
+    notes = []
+    for plugin in response.plugins:
+        state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
+        times = [duration(plugin.p50_microseconds), duration(plugin.p99_microseconds)]
+        times = [*times, f"{plugin.idle_seconds:.0f} s ago"] if plugin.calls else ["-"] * 3
+        counts = plugin.replicas, plugin.restarts, plugin.calls, plugin.blocks, plugin.failures
+        table.add_row(*_cells(plugin.id, state, *counts, *times))
+        if plugin.observer_drops:
+            notes.append(f"{plugin.id}: its observers missed {plugin.observer_drops} decisions")
+        if plugin.HasField("exit_code") and plugin.state in ("crash_loop", "absent"):
+            notes.append(f"{plugin.id}: exited with {plugin.exit_code}")
+            notes += [f"    {line}" for line in plugin.last_output]
+    return Group(heading, table, *_cells(*([""] if notes else []), *notes))
+
+
+def chain_views(response: admin_pb2.StatusResponse) -> list[RenderableType]:
+    views: list[RenderableType] = []
+    for hook in response.hooks:
+        table = _table(hook.name, "kind", ">priority", ">timeout", "on failure", "match")
+        for handler in hook.handlers:
+            name = f"  {handler.plugin}.{handler.handler}"
+            kind = _KINDS[handler.kind] + " (shadow)" * handler.shadow
+            if not handler.handler:
+                name, kind = f"  {handler.plugin}", "not registered"
+            counts = not handler.shadow and handler.kind != plugin_pb2.KIND_OBSERVE
+            policy = handler.on_failure if counts else "-"
+            match = " ".join([*handler.match, *(f"kind={kind}" for kind in handler.tool_kinds)])
+            table.add_row(
+                *_cells(name, kind, handler.priority, f"{handler.timeout:g} s", policy, match)
+            )
+        if hook.handlers:
+            views += ["", table]
+    return views

@@ -1,0 +1,86 @@
+"""Draws a decision and its trace."""
+
+from typing import Protocol
+
+import click
+
+from hookgate._decision import Step
+from hookgate_broker.text import duration, printable
+
+_BAR = 24
+_COLOURS = {
+    "pass": "green",
+    "block": "red",
+    "ask": "yellow",
+    "answer": "cyan",
+    "rewrite": "blue",
+    "failed": "magenta",
+}
+
+
+class Decided(Protocol):
+    """A decision as a client gets it, or as the log has it."""
+
+    # fmt: off
+    @property
+    def event_id(self) -> str: ...
+    @property
+    def outcome(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def plugin(self) -> str | None: ...
+    @property
+    def failure(self) -> str | None: ...
+    @property
+    def microseconds(self) -> int: ...
+    @property
+    def trace(self) -> list[Step]: ...
+    # fmt: on
+
+
+def outcome_label(outcome: str) -> str:
+    return click.style(f"{printable(outcome).upper():<6}", fg=_COLOURS.get(outcome), bold=True)
+
+
+def waterfall(hook: str, decision: Decided) -> str:
+    """Styled lines for `click.echo`, which drops the styles when it is not on a terminal."""
+    facts = [hook]
+    if decision.event_id:
+        facts += [duration(decision.microseconds), f"event {decision.event_id}"]
+    lines = [f"{outcome_label(decision.outcome)} {printable('  '.join(facts))}"]
+    if decision.reason:
+        cause = f"[{decision.failure}]" if decision.failure else f"{decision.plugin}:"
+        lines.append(f"  {printable(f'{cause} {decision.reason}')}")
+    trace = decision.trace
+    names = [printable(".".join(filter(None, (step.plugin, step.handler)))) for step in trace]
+    results = [_result(step) for step in trace]
+    span = max([decision.microseconds, 1, *(step.start + step.microseconds for step in trace)])
+    for step, name, result in zip(trace, names, results, strict=True):
+        row = f"  {name:<{max(map(len, names))}}  "
+        if step.result in ("not_reached", "not_awaited"):
+            lines.append(click.style(row + result, dim=True))
+            continue
+        colour = _COLOURS.get(step.result)
+        row += click.style(f"{result:<{max(map(len, results))}}", fg=colour)
+        row += f"  {duration(step.microseconds):>8}  |{click.style(_bar(step, span), fg=colour)}|"
+        if step.reason and step.reason not in decision.reason:
+            row += f" {printable(step.reason)}"
+        lines.append(row)
+    if decision.event_id and not trace:
+        lines.append(click.style("  no handler ran", dim=True))
+    return "\n".join(lines)
+
+
+def _result(step: Step) -> str:
+    words: str = step.failure or step.result
+    if step.rewrote and step.result != "rewrite":
+        words += " + rewrite"
+    notes = ["second look"] * step.second_look + ["shadow"] * step.shadow
+    return words.replace("_", " ") + (f" ({', '.join(notes)})" if notes else "")
+
+
+def _bar(step: Step, span: int) -> str:
+    first = min(round(_BAR * step.start / span), _BAR - 1)
+    last = max(round(_BAR * (step.start + step.microseconds) / span), first + 1)
+    return (" " * first + "█" * (last - first)).ljust(_BAR)

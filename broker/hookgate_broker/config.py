@@ -1,0 +1,219 @@
+"""hookgate.toml: its tables as types, and errors that name the key."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hookgate._address import Address, addresses
+from hookgate_broker import hooks
+from hookgate_broker.errors import ConfigError, unknown
+from hookgate_broker.hooks import Hook
+from hookgate_broker.limits import Limits, Positive
+from hookgate_broker.tools import Tool
+
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+NAME_RULE = 'a name is 1 to 64 letters, digits, "_", "." or "-"'
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+T = TypeVar("T", bound=Struct)
+
+
+class BrokerTable(Struct, frozen=True):
+    listen: Text | tuple[Text, ...] | None = None
+    http: Text | None = None
+    timeout: Seconds = 5.0
+    event_timeout: Seconds = 10.0
+    hang_timeout: Seconds = 10.0
+    start_timeout: Seconds = 30.0
+
+
+class TlsTable(Struct, frozen=True):
+    cert_file: Text
+    key_file: Text
+    client_ca_file: Text | None = None
+
+
+class LogTable(Struct, frozen=True):
+    path: Text
+    payloads: bool = False
+    max_bytes: Positive = 100 << 20
+    keep: Positive = 5
+
+
+class Peer(Struct, frozen=True):
+    """How a host, an admin or a separate service proves that it is this one."""
+
+    token_file: Text | None = None
+    token_env: Text | None = None
+    certificate: Text | None = None
+
+    @property
+    def has_credential(self) -> bool:
+        return bool(self.token_file or self.token_env or self.certificate)
+
+
+class PluginTable(Peer, frozen=True):
+    script: Text | None = None
+    command: Annotated[tuple[Text, ...], Meta(min_length=1)] | None = None
+    builtin: Text | None = None
+    env: dict[str, str] = {}
+    max_memory: Positive | None = None
+    replicas: Annotated[int, Meta(gt=0, le=1000)] = 1
+    hooks: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
+    timeout: Seconds | None = None
+    on_failure: Literal["block", "skip"] = "block"
+    mode: Literal["enforce", "shadow"] = "enforce"
+    settings: dict[str, Any] = {}
+
+    @property
+    def argv(self) -> tuple[str, ...] | None:
+        """What the broker runs, in the config's directory. None for a separate service."""
+        if self.script:
+            return sys.executable, os.path.expanduser(self.script)
+        if self.builtin:
+            # -P: a file beside the config must not stand in for a module of the guard's.
+            return sys.executable, "-P", "-m", "hookgate_guards", self.builtin
+        return self.command
+
+    def same_process(self, other: "PluginTable") -> bool:
+        """Whether a process started for `other` can go on under this entry."""
+        keys = "argv", "env", "replicas", "hooks", "settings"
+        return all(getattr(self, key) == getattr(other, key) for key in keys)
+
+
+class HookTable(Struct, frozen=True):
+    schema: dict[str, Any] = {}
+    rewritable: Text | None = None
+    verdicts: frozenset[Literal["block", "cancel", "ask", "answer"]] = frozenset()
+    match: Text | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    """With `plugins` None there is no config, and any local plugin may join."""
+
+    path: Path | None = None
+    broker: BrokerTable = field(default_factory=BrokerTable)
+    limits: Limits = field(default_factory=Limits)
+    tls: TlsTable | None = None
+    log: LogTable | None = None
+    hooks: Mapping[str, Hook] = field(default_factory=lambda: hooks.BUILT_IN)
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+    plugins: Mapping[str, PluginTable] | None = None
+    hosts: Mapping[str, Peer] = field(default_factory=dict)
+    admins: Mapping[str, Peer] = field(default_factory=dict)
+
+    @property
+    def directory(self) -> Path:
+        return self.path.parent if self.path else Path.cwd()
+
+    def resolve(self, path: str) -> Path:
+        return self.directory / os.path.expanduser(path)
+
+    def listen(self, override: str | list[str] | None = None) -> list[Address]:
+        try:
+            if override:
+                return addresses(override)
+            return addresses(self.broker.listen, str(self.directory) if self.broker.listen else "")
+        except ValueError as error:
+            raise ConfigError(f"listen: {error}") from None
+
+
+def load(path: str | os.PathLike[str]) -> Config:
+    try:
+        tables = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return from_tables(tables, Path(path).absolute())
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, ConfigError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
+    known = "version broker limits tls log hooks tools plugins hosts admins".split()  # noqa: SIM905
+    for key in tables.keys() - known:
+        raise ConfigError(unknown("table", key, known))
+    if tables.get("version", 1) != 1:
+        raise ConfigError("version: this hookgate reads version 1 of the config")
+    custom = {name: _hook(name, table) for name, table in _each(tables, "hooks", HookTable).items()}
+    config = Config(
+        path=path,
+        broker=_table(tables.get("broker", {}), BrokerTable, "broker"),
+        limits=_table(tables.get("limits", {}), Limits, "limits"),
+        tls=_table(tables["tls"], TlsTable, "tls") if "tls" in tables else None,
+        log=_table(tables["log"], LogTable, "log") if "log" in tables else None,
+        hooks=hooks.BUILT_IN | custom,
+        tools=_each(tables, "tools", Tool),
+        plugins=(plugins := _each(tables, "plugins", PluginTable)),
+        hosts=_each(tables, "hosts", Peer),
+        admins=_each(tables, "admins", Peer),
+    )
+    for name, plugin in plugins.items():
+        _check_plugin(f"plugins.{name}", plugin, config)
+    return config
+
+
+def _table(table: object, kind: type[T], where: str) -> T:
+    if not isinstance(table, dict):
+        raise ConfigError(f"{where}: expected a table")
+    for key in table.keys() - set(kind.__struct_fields__):
+        raise ConfigError(f"{where}: {unknown('key', key, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$")
+        problem = problem.replace(" | null", "").replace("`object`", "`table`")
+        raise ConfigError(f"{where}{key.rstrip('`')}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def _each(tables: Mapping[str, Any], section: str, kind: type[T]) -> dict[str, T]:
+    entries = tables.get(section, {})
+    if not isinstance(entries, dict):
+        raise ConfigError(f"{section}: write each entry as [{section}.NAME]")
+    for name in entries:
+        if kind is not Tool and not NAME.fullmatch(name):
+            raise ConfigError(f"{section}.{name!r}: {NAME_RULE}")
+    return {name: _table(table, kind, f"{section}.{name}") for name, table in entries.items()}
+
+
+def _hook(name: str, table: HookTable) -> Hook:
+    where = f"hooks.{name}"
+    verdicts = frozenset("block" if verdict == "cancel" else verdict for verdict in table.verdicts)
+    if name in hooks.BUILT_IN:
+        raise ConfigError(f"{where}: this hook is built in")
+    if {"ask", "answer"} <= verdicts:
+        raise ConfigError(f"{where}.verdicts: a hook cannot allow both ask and answer")
+    if table.match and table.match == table.rewritable:
+        raise ConfigError(
+            f"{where}.match: it cannot be rewritable, or a rewrite could dodge a guard"
+        )
+    try:
+        return hooks.custom(name, table.schema, table.rewritable, verdicts, table.match)
+    except Exception as error:  # The compiler raises many kinds for a malformed schema.
+        raise ConfigError(f"{where}.schema: not a JSON Schema that can be used: {error}") from None
+
+
+def _check_plugin(where: str, plugin: PluginTable, config: Config) -> None:
+    if sum(map(bool, (plugin.script, plugin.command, plugin.builtin))) > 1:
+        raise ConfigError(f"{where}: give only one of script, command and builtin")
+    if plugin.argv and plugin.has_credential:
+        raise ConfigError(f"{where}: a plugin that the broker starts gets its own credential")
+    if not plugin.argv and (plugin.env or plugin.max_memory):
+        raise ConfigError(f"{where}: env and max_memory need a script, a command or a builtin")
+    for name, value in plugin.env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ConfigError(f"{where}.env: {name!r} cannot be set in an environment")
+    for hook in set(plugin.hooks or ()) - config.hooks.keys():
+        raise ConfigError(f"{where}.hooks: {unknown('hook', hook, config.hooks)}")

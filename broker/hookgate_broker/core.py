@@ -1,0 +1,81 @@
+"""The broker without its sockets: plugins, events, and the frames that connect them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from hookgate import _wire
+from hookgate.v1 import plugin_pb2
+from hookgate_broker.config import Config
+from hookgate_broker.dispatch import Dispatcher
+from hookgate_broker.errors import Refusal
+from hookgate_broker.journal import Journal
+from hookgate_broker.pool import Pool
+from hookgate_broker.registry import Registry
+from hookgate_broker.replica import TICK, Replica
+from hookgate_broker.throttle import Throttle
+
+# A frame may hold very many items. After this many, other peers get a turn.
+TURN = 256
+
+
+class Core:
+    def __init__(self, config: Config) -> None:
+        self.registry = Registry(config)
+        self.journal = Journal()
+        self.dispatcher = Dispatcher(self.registry, self.journal)
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.journal.close()
+
+    async def keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(TICK)
+            self.registry.tick()
+
+    async def receive(
+        self, pool: Pool, replica: Replica, frame: plugin_pb2.AttachRequest, log: Throttle
+    ) -> None:
+        """Takes in a frame from a plugin, its registration aside."""
+        replica.heard()
+        for count, reply in enumerate(frame.replies, 1):
+            pool.receive(replica, reply)
+            if not count % TURN:
+                await asyncio.sleep(0)
+        for count, line in enumerate(frame.logs, 1):
+            level = 10 * line.level if 0 < line.level <= plugin_pb2.LEVEL_ERROR else logging.INFO
+            log.log(None, level, line.message[: _wire.MAX_REASON])
+            if not count % TURN:
+                await asyncio.sleep(0)
+        if frame.HasField("pong"):
+            replica.pong(frame.pong.stuck)
+        if frame.HasField("goodbye") and not replica.said_goodbye:
+            replica.said_goodbye = True
+            self.registry.drain(replica, self.dispatcher.last_event)
+            self.spawn(self.dismiss(replica))
+
+    async def quiesce(self, replica: Replica) -> None:
+        """Keeps new events from a replica, and waits for those that may still need it."""
+        self.registry.drain(replica, self.dispatcher.last_event)
+        await self.dispatcher.settled(min(replica.last_event, self.dispatcher.last_event))
+        # What is left is for observers, whose timeouts are the plugin's to choose.
+        deadline = time.monotonic() + self.registry.config.broker.event_timeout
+        while replica.load and not replica.ended.done() and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+
+    async def dismiss(self, replica: Replica, refusal: Refusal | None = None) -> None:
+        """Ends a replica's stream without failing a call."""
+        await self.quiesce(replica)
+        self.registry.end(replica, refusal)

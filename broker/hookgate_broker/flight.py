@@ -1,0 +1,119 @@
+"""An event in flight, and the forms that its decision takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from hookgate import _wire
+from hookgate._decision import Step
+from hookgate.v1 import event_pb2
+from hookgate_broker import records
+from hookgate_broker.chain import Handler, Run
+from hookgate_broker.pool import Call
+from hookgate_broker.registry import Table
+
+_OUTCOMES = _wire.numbers(event_pb2.Outcome)
+_FAILURES = _wire.numbers(event_pb2.Failure)
+_RESULTS = _wire.numbers(event_pb2.Result)
+_MAX_LABEL = 256
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    """One connection's share of the events in flight. `deliver` is told each one's decision."""
+
+    name: str
+    deliver: Callable[["Flight"], None]
+    count: int = 0
+    size: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Flight:
+    """`tag` is the host's own name for the event. `event` and `sent` are what plugins last got."""
+
+    number: int
+    host: Host
+    tag: Any
+    hook: str
+    subject: object
+    conversation: str | None
+    event: event_pb2.Event
+    sent: bytes
+    began: float
+    deadline: float
+    table: Table
+    run: Run
+    observers: tuple[Handler, ...]
+    calls: list[Call] = field(default_factory=list)
+    microseconds: int = 0
+
+    def write_decision(self, into: event_pb2.Decision, *, payload: bool) -> None:
+        run = self.run
+        into.event_id = self.event.id
+        into.outcome = _OUTCOMES[run.outcome]
+        into.microseconds = self.microseconds
+        if run.outcome != "pass":
+            into.reason, into.plugin, into.answer = run.reason, run.plugin or "", run.answer
+            into.failure = _FAILURES.get(run.failure, 0)
+            for ask in run.asks:
+                into.asks.add(plugin=ask.plugin, reason=ask.reason)
+        if run.payload is not run.original:
+            into.rewritten = True
+        if payload:
+            into.payload = run.payload
+        add = into.trace.add
+        for step in run.trace:
+            wire = add(
+                plugin=step.plugin,
+                handler=step.handler,
+                result=_RESULTS[step.result],
+                microseconds=step.microseconds,
+                start=step.start,
+            )
+            if step.result != "no_opinion" or step.second_look or step.shadow:
+                wire.failure = _FAILURES.get(step.failure, 0)
+                wire.reason, wire.rewrote = step.reason, step.rewrote
+                wire.second_look, wire.shadow = step.second_look, step.shadow
+
+    def decision(self, *, payload: bool = True) -> event_pb2.Decision:
+        decision = event_pb2.Decision()
+        self.write_decision(decision, payload=payload)
+        return decision
+
+    def record(self, *, payloads: bool) -> records.DecisionRecord:
+        run, event = self.run, self.event
+        assert run.outcome
+        record = records.DecisionRecord(
+            records.VERSION,
+            datetime.now(UTC),
+            event.id,
+            self.hook,
+            self.host.name,
+            _label(self.conversation),
+            run.outcome,
+            run.reason,
+            run.plugin,
+            run.failure,
+            run.payload is not run.original,
+            self.microseconds,
+            run.trace,
+            _label(self.subject) if run.hook.has_tool else None,
+            event.traceparent,
+        )
+        if payloads:
+            record.payload = records.one_line(run.original)
+            if record.rewritten:
+                record.final_payload = records.one_line(run.payload)
+        return record
+
+    def shadow_record(self, step: Step) -> records.ShadowRecord:
+        now, event, conversation = datetime.now(UTC), self.event, _label(self.conversation)
+        return records.ShadowRecord(
+            records.VERSION, now, event.id, self.hook, conversation, step, event.traceparent
+        )
+
+
+def _label(value: object) -> str | None:
+    return _wire.text(value[:_MAX_LABEL]) if isinstance(value, str) else None

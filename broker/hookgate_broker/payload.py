@@ -1,0 +1,69 @@
+"""Reads JSON so strictly that any two readers of the same bytes see the same value."""
+
+import itertools
+import json
+import math
+from array import array
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from hookgate._errors import InvalidEvent
+from hookgate_broker.limits import Limits
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def parse(data: bytes, limits: Limits) -> Any:
+    if len(data) > limits.payload_bytes:
+        raise InvalidEvent(
+            f"the payload is {len(data):,} bytes, over the limit of {limits.payload_bytes:,} "
+            "(limits.payload_bytes)"
+        )
+    if len(data) > limits.depth and _deeper(data, limits.depth):
+        raise InvalidEvent(f"the payload is nested more than {limits.depth} deep (limits.depth)")
+    try:
+        value = _decode(data)
+        if (
+            _encode(value) == data
+        ):  # So no duplicate key was dropped. Most encoders write this form.
+            return value
+    except ValueError:
+        pass  # It may only be a lone surrogate, which is ordinary input.
+    try:
+        return _strict.decode(data.decode())
+    except ValueError as error:
+        raise InvalidEvent(f"the payload is not valid JSON: {error}") from None
+
+
+def _deeper(data: bytes, limit: int) -> bool:
+    """Measured on the bytes, since parsing is what deep nesting would break."""
+    if data.count(b"[") + data.count(b"{") <= limit:
+        return False
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = data.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(structure.split(b'"')[::2])
+    return max(itertools.accumulate(array("b", brackets)), default=0) > limit
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) != len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"duplicate key {key[:80]!r}")
+    return value
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return number
+
+
+_strict = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)

@@ -1,0 +1,256 @@
+"""One plugin's replicas and its calls in flight: routing, waiting, deadlines and bounds.
+
+Every call that `submit` takes ends exactly once: with a reply, a failure, or `cancel`.
+"""
+
+import itertools
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hookgate import _wire
+from hookgate._decision import Step
+from hookgate.v1 import event_pb2, plugin_pb2
+from hookgate_broker.chain import NO_OPINION, Failed, Handler, Reply
+from hookgate_broker.config import PluginTable
+from hookgate_broker.limits import Limits
+from hookgate_broker.replica import Replica
+from hookgate_broker.stats import PluginStats
+
+_VERDICTS = _wire.words(plugin_pb2.Verdict)
+_KINDS = _wire.numbers(plugin_pb2.Kind)
+_CONVERSATIONS = 50_000
+
+# After this many timeouts in a row, events wait for a handler only this share of its timeout.
+# Its calls still get all of it, and the first reply ends the distrust.
+_DISTRUST_AFTER, _DISTRUST_SHARE = 16, 0.1
+
+_ABSENT = Failed("unavailable", "is not connected")
+_DIED = Failed("unavailable", "went away during the call")
+_UNRESPONSIVE = Failed("unavailable", "has stopped answering")
+_REPLACED = Failed("unavailable", "came back without this handler")
+_DISTRUSTED = Failed("timeout", "keeps timing out")
+
+_ids = itertools.count(1)
+
+
+class Queue:
+    """The count and the bytes of one class of a plugin's calls."""
+
+    def __init__(self, name: str) -> None:
+        self.full = Failed("overloaded", f"is overloaded (limits.{name}_calls or {name}_bytes)")
+        self.count = self.size = self.max_count = self.max_size = 0
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """`done` is told the reply. It is told None if the absent plugin that it waits for arrives."""
+
+    flight: Any
+    handler: Handler
+    step: Step
+    event: event_pb2.Event
+    payload: bytes
+    began: float
+    deadline: float
+    done: Callable[["Call", Reply | Failed | None], None] | None
+    pool: "Pool"
+    queue: Queue
+    decision: event_pb2.Decision | None = None
+    id: int = 0
+    replica: Replica | None = None
+    patience: float = 0.0  # When `done` is told of a failure; the deadline, unless distrusted.
+
+
+class Pool:
+    def __init__(self, plugin_id: str) -> None:
+        self.id = plugin_id
+        self.entry = PluginTable()
+        self.register: plugin_pb2.Register | None = None  # It outlives the process that sent it.
+        self.replicas: list[Replica] = []
+        self.disabled = False
+        self.stats = PluginStats()
+        # No host waits for observers or shadows, so their backlog must not crowd out the others.
+        self.deciding, self.observing = Queue("plugin"), Queue("observer")
+        self._calls: dict[int, Call] = {}
+        self._alarm = _wire.Alarm(self._expire)
+        self._given_up = False
+        self._timeouts: dict[tuple[str, str], int] = {}
+        self._conversations: OrderedDict[int, Replica] = OrderedDict()
+        self._turn = 0
+
+    def configure(self, entry: PluginTable, limits: Limits) -> None:
+        self.entry = entry
+        self.deciding.max_count, self.deciding.max_size = limits.plugin_calls, limits.plugin_bytes
+        self.observing.max_count = limits.observer_calls
+        self.observing.max_size = limits.observer_bytes
+
+    @property
+    def serving(self) -> list[Replica]:
+        return [replica for replica in self.replicas if not replica.draining]
+
+    def submit(self, call: Call) -> Failed | None:
+        """Takes a call, or says at once why not."""
+        queue, size = call.queue, len(call.payload)
+        if queue.count >= queue.max_count or queue.size + size > queue.max_size:
+            return queue.full
+        call.id, call.patience = next(_ids), call.deadline
+        if self._timeouts and self._distrusts(call):
+            call.patience = min(call.deadline, call.began + call.handler.timeout * _DISTRUST_SHARE)
+        if failed := self._route(call, call.began):
+            return failed
+        queue.count += 1
+        queue.size += size
+        self._calls[call.id] = call
+        self._alarm.set(call.patience)
+        return None
+
+    def cancel(self, call: Call) -> None:
+        if call.id in self._calls:
+            self._release(call)
+            if call.replica:
+                call.replica.outbox.frame().cancelled.append(call.id)
+
+    def receive(self, replica: Replica, wire: plugin_pb2.Reply) -> None:
+        call = self._calls.get(wire.id)
+        if call is None or call.replica is not replica:
+            return
+        reply: Reply | Failed
+        if wire.error:
+            reply = Failed("error", "raised an error", wire.error[-_wire.MAX_REASON :])
+        elif wire.verdict == plugin_pb2.VERDICT_NO_OPINION and not wire.payload:
+            reply = NO_OPINION
+        else:
+            reason = wire.reason[: _wire.MAX_REASON]
+            reply = Reply(_VERDICTS.get(wire.verdict), reason, wire.payload, wire.answer)
+        if self._timeouts:
+            self._timeouts.pop((call.event.hook, call.handler.name), None)
+        self._end(call, reply)
+
+    def add(self, replica: Replica) -> None:
+        self.replicas.append(replica)
+        self.register = replica.register
+        self._given_up = False
+        self._timeouts.clear()
+
+    def remove(self, replica: Replica) -> list[Call]:
+        """Returns the calls that were lost with it, for `recover`."""
+        self.replicas.remove(replica)
+        for key in [key for key, held in self._conversations.items() if held is replica]:
+            del self._conversations[key]
+        return [call for call in self._calls.values() if call.replica is replica]
+
+    def recover(self, lost: list[Call]) -> None:
+        """Only a guard is safe to call twice."""
+        for call in lost:
+            if call.id in self._calls:
+                call.replica = None
+                movable = call.handler.kind == "guard" and self.serving
+                if not movable or self._route(call, time.monotonic()):
+                    self._end(call, _DIED)
+
+    def wake(self, present: bool) -> None:
+        """Lets waiting calls go on, now that the plugin has arrived or has left the table."""
+        for call in [call for call in self._calls.values() if call.replica is None]:
+            if call.id not in self._calls:
+                continue
+            if not call.handler.name:
+                self._end(call, None)
+            elif failed := self._route(call, time.monotonic()) if present else _ABSENT:
+                self._end(call, failed)
+
+    def _distrusts(self, call: Call) -> bool:
+        timeouts = self._timeouts.get((call.event.hook, call.handler.name), 0)
+        return timeouts >= _DISTRUST_AFTER and call.queue is self.deciding
+
+    def _route(self, call: Call, now: float) -> Failed | None:
+        """Sends a call to a replica, or leaves it waiting for one."""
+        replicas, handler = self.replicas, call.handler
+        key, kind = (call.flight.hook, handler.name), _KINDS[handler.kind]
+        able = [
+            r
+            for r in replicas
+            if r.handlers.get(key) == kind and r.last_event >= call.flight.number
+        ]
+        if not able:
+            if self.serving:
+                return _REPLACED
+            return _ABSENT if self._given_up else None
+        replica = able[0] if len(able) == 1 == self.entry.replicas else self._choose(able, call)
+        if replica.unresponsive:
+            return _UNRESPONSIVE
+        outbox = replica.outbox
+        # Calls that have timed out are still in the outbox of a process that does not read.
+        if outbox.size > call.queue.max_size + _wire.FRAME_BYTES * 16:
+            return call.queue.full
+        call.replica = replica
+        replica.load += 1
+        sent = outbox.frame(len(call.payload)).calls.add(
+            id=call.id,
+            handler=handler.name,
+            event=call.event,
+            timeout_ms=int((call.deadline - now) * 1000) + 1 if call.deadline > now else 1,
+            sent_at=now,
+        )
+        if call.decision:
+            sent.decision.CopyFrom(call.decision)
+        return None
+
+    def _choose(self, able: list[Replica], call: Call) -> Replica:
+        conversation = call.flight.conversation and hash(call.flight.conversation)
+        home = self._conversations.get(conversation) if conversation else None
+        if home in able and home and not home.unresponsive and not home.draining:
+            self._conversations.move_to_end(conversation)
+            return home
+        self._turn = (self._turn + 1) % len(able)
+        chosen = min(
+            able[self._turn :] + able[: self._turn],
+            key=lambda replica: (replica.unresponsive, replica.draining, replica.load),
+        )
+        # A conversation goes back to a home that was only unresponsive.
+        if conversation and (home is None or home.draining or not home.unresponsive):
+            self._conversations[conversation] = chosen
+            if len(self._conversations) > _CONVERSATIONS:
+                self._conversations.popitem(last=False)
+        return chosen
+
+    def _release(self, call: Call) -> None:
+        del self._calls[call.id]
+        queue = call.queue
+        queue.count -= 1
+        queue.size -= len(call.payload)
+        if call.replica:
+            call.replica.load -= 1
+
+    def _end(self, call: Call, reply: Reply | Failed | None) -> None:
+        self._release(call)
+        if call.done:
+            call.done(call, reply)
+
+    def _expire(self, now: float) -> None:
+        for call in [call for call in self._calls.values() if call.patience <= now]:
+            if call.id not in self._calls:
+                continue
+            done, call.done = call.done, None
+            failed = _DISTRUSTED if call.deadline > now else self._time_out(call)
+            call.patience = call.deadline
+            if done:
+                done(call, failed)
+        if self._calls:
+            self._alarm.set(min(call.patience for call in self._calls.values()))
+
+    def _time_out(self, call: Call) -> Failed:
+        self.cancel(call)
+        allowed = call.deadline - call.began
+        # A host in a hurry cuts calls short, which says nothing about the plugin.
+        in_full = allowed > call.handler.timeout / 2
+        if call.replica is None:
+            self._given_up |= in_full and call.queue is self.deciding
+            return _ABSENT
+        call.replica.timed_out()
+        if in_full:
+            key = call.event.hook, call.handler.name
+            self._timeouts[key] = self._timeouts.get(key, 0) + 1
+        return Failed("timeout", f"did not answer within {allowed:.3g} s")

@@ -1,0 +1,91 @@
+"""Checks a config against the machine, before `serve` or a reload acts on it."""
+
+import os
+import shutil
+import subprocess
+
+from hookgate import _json
+from hookgate._address import Address
+from hookgate_broker.access import Access
+from hookgate_broker.child import environment
+from hookgate_broker.config import Config, PluginTable
+from hookgate_broker.errors import ConfigError
+from hookgate_broker.tls import read_certificate
+
+
+def check(config: Config, listen: list[Address]) -> list[str]:
+    """Raises ConfigError for what cannot work. Returns warnings about likely mistakes."""
+    access = Access(config)
+    if config.tls:
+        read_certificate(config)
+    for address in listen:
+        if address.path:
+            continue
+        if not access.has_credentials:
+            raise ConfigError(
+                f"listening on {address} needs a config with credentials: give [hosts.NAME] "
+                "a token_file, a token_env or a certificate"
+            )
+        if not address.local and not config.tls:
+            raise ConfigError(f"listening on {address}, beyond loopback, needs a [tls] table")
+    if config.broker.http:
+        try:
+            if Address(config.broker.http).path:
+                raise ValueError("write HOST:PORT")
+        except ValueError as error:
+            raise ConfigError(f"broker.http: {error}") from None
+    if config.log and not config.resolve(config.log.path).parent.is_dir():
+        raise ConfigError(f"log.path: there is no directory for {config.resolve(config.log.path)}")
+    warnings = ["the config names no plugins, so every event will pass"] * (config.plugins == {})
+    for name, plugin in (config.plugins or {}).items():
+        _check_program(name, plugin, config)
+        if plugin.timeout and plugin.timeout > config.broker.event_timeout:
+            warnings.append(
+                f"plugins.{name}.timeout is {plugin.timeout:g} s, but broker.event_timeout ends "
+                f"every event after {config.broker.event_timeout:g} s"
+            )
+        if not (plugin.argv or plugin.has_credential or any(address.path for address in listen)):
+            raise ConfigError(f"plugins.{name}: it needs a credential to connect over TCP")
+    return warnings + _crowded(config)
+
+
+def _crowded(config: Config) -> list[str]:
+    """Finds the hooks on which skippable plugins can use up the time of required ones."""
+    plugins = [plugin for plugin in (config.plugins or {}).values() if plugin.mode == "enforce"]
+    crowded = []
+    for hook in config.hooks.values():
+        here = [plugin for plugin in plugins if hook.name in (plugin.hooks or config.hooks)]
+        skippable = [plugin for plugin in here if plugin.on_failure == "skip"]
+        total = sum(plugin.timeout or config.broker.timeout for plugin in skippable)
+        if hook.verdicts and len(skippable) < len(here) and total >= config.broker.event_timeout:
+            crowded.append(hook.name)
+    if not crowded:
+        return []
+    return [
+        f'the timeouts of plugins with on_failure = "skip" can use up broker.event_timeout on '
+        f"{', '.join(crowded)}; the event is then blocked, since a required plugin was not asked"
+    ]
+
+
+def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
+    if plugin.script and not config.resolve(plugin.script).is_file():
+        raise ConfigError(
+            f"plugins.{name}.script: there is no file {config.resolve(plugin.script)}"
+        )
+    env = environment(name, plugin, config)
+    if plugin.command:
+        program = plugin.command[0]
+        located = os.path.join(config.directory, program) if "/" in program else program
+        if not shutil.which(located, path=env.get("PATH")):
+            raise ConfigError(f"plugins.{name}.command: cannot find or run {program!r}")
+    if plugin.builtin and plugin.argv:
+        # In a process of its own, so that the guard's libraries stay out of the broker.
+        result = subprocess.run(
+            [*plugin.argv, "--check"],
+            input=_json.encode(plugin.settings),
+            capture_output=True,
+            cwd=config.directory,
+            env=env,
+        )
+        if result.returncode:
+            raise ConfigError(f"plugins.{name}: {result.stderr.decode(errors='replace').strip()}")

@@ -1,0 +1,177 @@
+"""Which plugins there are. Every change here ends in a new subscription table."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from hookgate import _json
+from hookgate.v1 import plugin_pb2
+from hookgate_broker import subscriptions
+from hookgate_broker.access import Identity
+from hookgate_broker.chain import Handler
+from hookgate_broker.config import Config, PluginTable
+from hookgate_broker.errors import Refusal, unknown
+from hookgate_broker.pool import Pool
+from hookgate_broker.replica import Replica
+from hookgate_broker.table import Chain
+from hookgate_broker.tools import Tools
+
+_log = logging.getLogger("hookgate")
+
+
+class Table(NamedTuple):
+    """Everything that an event needs, as it stood when the event arrived."""
+
+    config: Config
+    tools: Tools
+    chains: Mapping[str, Chain]
+    pools: Mapping[str, Pool]
+
+
+class Registry:
+    def __init__(self, config: Config) -> None:
+        self.pools: dict[str, Pool] = {}
+        self.on_change: list[Callable[[], None]] = []
+        self.attached: dict[Replica, Pool] = {}
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        self.config, self._tools = config, Tools(config.tools)
+        before = self.pools
+        self.pools = {name: before.get(name) or Pool(name) for name in config.plugins or ()}
+        for name, entry in (config.plugins or {}).items():
+            self.pools[name].configure(entry, config.limits)
+        self._rebuild()
+        for name in before.keys() - self.pools.keys():
+            before[name].wake(present=False)
+
+    @property
+    def missing(self) -> list[str]:
+        """The required plugins that are not connected."""
+        return [
+            name
+            for name, pool in self.pools.items()
+            if not (pool.serving or pool.disabled)
+            and pool.entry.mode == "enforce"
+            and pool.entry.on_failure == "block"
+        ]
+
+    def pool(self, plugin_id: str) -> Pool:
+        if plugin_id not in self.pools:
+            raise Refusal("NOT_FOUND", unknown("plugin", plugin_id, self.pools))
+        return self.pools[plugin_id]
+
+    def join(self, register: plugin_pb2.Register, identity: Identity) -> tuple[Pool, Replica]:
+        pool = self._admit(register, identity)
+        for warning in subscriptions.check(register, pool.entry, self.config):
+            _log.warning("plugin %r: %s", pool.id, warning)
+        replica = Replica(register, identity)
+        replica.outbox.frame().accepted.CopyFrom(
+            plugin_pb2.Accepted(
+                settings=_json.encode(pool.entry.settings),
+                max_payload_bytes=self.config.limits.payload_bytes,
+                sent_at=time.monotonic(),
+            )
+        )
+        self.pools[pool.id] = self.attached[replica] = pool
+        pool.add(replica)
+        self._rebuild()
+        pool.wake(present=True)
+        _log.info("plugin %r connected", pool.id)
+        return pool, replica
+
+    def _admit(self, register: plugin_pb2.Register, identity: Identity) -> Pool:
+        name = register.id
+        if identity.name and identity.name != name:
+            raise Refusal(
+                "PERMISSION_DENIED",
+                f"it registered as {name!r:.80}, but its credential is for {identity.name!r}",
+            )
+        pool = self.pools.get(name)
+        if pool is None:
+            if self.config.plugins is not None:
+                raise Refusal(
+                    "PERMISSION_DENIED", f"the config: {unknown('plugin', name, self.pools)}"
+                )
+            pool = Pool(name)
+            pool.configure(PluginTable(), self.config.limits)
+        if pool.entry.argv and not identity.launch:
+            raise Refusal("PERMISSION_DENIED", f"the broker starts plugin {name!r} itself")
+        if pool.entry.has_credential and not identity.name:
+            raise Refusal("UNAUTHENTICATED", f"plugin {name!r} needs its credential")
+        if pool.disabled:
+            raise Refusal("UNAVAILABLE", f"plugin {name!r} is disabled")
+        rivals = [replica for replica in pool.serving if not replica.unresponsive]
+        allowed = pool.entry.replicas
+        if identity.launch:
+            rivals, allowed = [rival for rival in rivals if rival.identity == identity], 1
+        elif self.config.plugins is not None:
+            rivals = [rival for rival in rivals if rival.register.version == register.version]
+        if len(rivals) >= allowed:
+            raise Refusal(
+                "ALREADY_EXISTS",
+                f"duplicate plugin id: {name!r} is already connected "
+                f"(plugins.{name}.replicas is {pool.entry.replicas})",
+            )
+        return pool
+
+    def drain(self, replica: Replica, last_event: int) -> None:
+        """Keeps later events from a replica. Without a config, a goodbye ends its subscriptions."""
+        if pool := self.attached.get(replica):
+            replica.last_event = min(replica.last_event, last_event)
+            if replica.said_goodbye and self.config.plugins is None and not pool.serving:
+                self.pools.pop(pool.id, None)
+            self._rebuild()
+
+    def end(self, replica: Replica, refusal: Refusal | None = None) -> None:
+        """Ends a replica's stream. Its plugin stays in the table."""
+        if pool := self.attached.pop(replica, None):
+            if not replica.ended.done():
+                replica.ended.set_result(refusal)
+            lost = pool.remove(replica)
+            self._rebuild()
+            pool.recover(lost)
+            level = logging.INFO if replica.draining else logging.WARNING
+            _log.log(level, "plugin %r disconnected%s", pool.id, f": {refusal}" if refusal else "")
+
+    def set_disabled(self, pool: Pool, disabled: bool) -> None:
+        pool.disabled = disabled
+        self._rebuild()
+        if disabled:
+            pool.wake(present=False)
+
+    def remove(self, pool: Pool) -> None:
+        del self.pools[pool.id]
+        self._rebuild()
+        pool.wake(present=False)
+
+    def tick(self) -> None:
+        """Pings replicas, and hangs up on those that have hung."""
+        for replica, pool in list(self.attached.items()):
+            seconds = replica.tick()
+            # A plugin that does one thing at a time is silent for as long as a call may take.
+            if seconds > self.config.broker.hang_timeout and seconds > self._longest(pool, replica):
+                self.end(replica, Refusal("ABORTED", f"it has hung for {seconds:g} s"))
+
+    def _longest(self, pool: Pool, replica: Replica) -> float:
+        return max(
+            subscriptions.timeout(subscription, pool.entry, self.config)
+            for subscription in replica.register.subscriptions
+        )
+
+    def _rebuild(self) -> None:
+        pools = {name: pool for name, pool in self.pools.items() if not pool.disabled}
+        handlers: dict[str, list[Handler]] = {name: [] for name in self.config.hooks}
+        for name, pool in pools.items():
+            # During an upgrade, the newest process says what the plugin is.
+            if serving := pool.serving:
+                pool.register = serving[-1].register
+            for hook, handler in subscriptions.handlers(
+                name, pool.register, pool.entry, self.config
+            ):
+                handlers[hook].append(handler)
+        chains = {name: Chain(hook, handlers[name]) for name, hook in self.config.hooks.items()}
+        self.table = Table(self.config, self._tools, chains, pools)
+        for listener in self.on_change:
+            listener()

@@ -1,0 +1,69 @@
+"""One plugin process's stream, and whether the process behind it still answers."""
+
+import asyncio
+import math
+
+from hookgate import _wire
+from hookgate.v1 import plugin_pb2
+from hookgate_broker.access import Identity
+from hookgate_broker.errors import Refusal
+
+TICK = 0.25
+_PING_TICKS = 8
+_UNRESPONSIVE_TICKS = 2
+
+
+class Replica:
+    """Time is counted in ticks, so that a pause of the broker's is not held against a plugin."""
+
+    def __init__(self, register: plugin_pb2.Register, identity: Identity) -> None:
+        self.register = register
+        self.identity = identity
+        self.handlers = {(s.hook, s.handler): s.kind for s in register.subscriptions}
+        self.outbox = _wire.Outbox(plugin_pb2.AttachResponse)
+        self.ended: asyncio.Future[Refusal | None] = asyncio.get_running_loop().create_future()
+        self.load = 0
+        self.last_event: float = math.inf  # Once it drains, the last event that may still call it.
+        self.said_goodbye = False
+        self.unresponsive = False
+        self._timed_out = False
+        self._pinged = False
+        self._ticks_since_pong = 0
+        self._silent_ticks = 0
+        self._stuck_ticks = 0
+
+    @property
+    def draining(self) -> bool:
+        return self.last_event != math.inf
+
+    def heard(self) -> None:
+        self._silent_ticks = 0
+        self.unresponsive = self._stuck_ticks > 0
+
+    def pong(self, stuck: bool) -> None:
+        self._pinged = self._timed_out = False
+        self._ticks_since_pong = 0
+        self._stuck_ticks = max(self._stuck_ticks, 1) if stuck else 0
+        self.unresponsive = stuck
+
+    def timed_out(self) -> None:
+        """A timeout alone proves nothing: the input may be to blame. A ping tells."""
+        self._timed_out = True
+        self._ping()
+
+    def tick(self) -> float:
+        """Returns for how many seconds the process has been unable to start a call."""
+        self._ticks_since_pong += 1
+        self._stuck_ticks += self._stuck_ticks > 0
+        if self._pinged:
+            self._silent_ticks += 1
+            if self._timed_out and self._silent_ticks > _UNRESPONSIVE_TICKS:
+                self.unresponsive = True
+        elif self._stuck_ticks or self._ticks_since_pong >= _PING_TICKS:
+            self._ping()
+        return max(self._silent_ticks, self._stuck_ticks) * TICK
+
+    def _ping(self) -> None:
+        if not self._pinged:
+            self._pinged = True
+            self.outbox.frame().ping.SetInParent()

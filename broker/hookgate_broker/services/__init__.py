@@ -1,0 +1,1 @@
+"""The broker's services: thin translations between the wire and the core."""

@@ -1,0 +1,117 @@
+"""Lets a peer in before any of its messages is read, and turns errors into statuses."""
+
+import asyncio
+import contextlib
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, NamedTuple
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from hookgate._errors import InvalidEvent
+from hookgate_broker.access import Access, Identity, Presented, Role
+from hookgate_broker.errors import Refusal
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+_ROLES: dict[str, Role] = {
+    "hookgate.v1.HostService": "host",
+    "hookgate.v1.PluginService": "plugin",
+    "hookgate.v1.AdminService": "admin",
+}
+_OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
+_FIRST_MESSAGE_SECONDS = 10
+
+
+class _Stream(NamedTuple):
+    presented: Presented
+    identity: Identity
+    dismiss: Callable[[], object]
+
+
+class Peers(grpc.aio.ServerInterceptor):
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._streams: dict[object, _Stream] = {}
+
+    def identify(self, presented: Presented, role: Role | None) -> Identity:
+        return self._access.identify(presented, role)
+
+    def identity(self, context: Context, role: Role) -> Identity:
+        return self.identify(_presented(context), role)
+
+    @contextlib.contextmanager
+    def hold(self, context: Context, role: Role, dismiss: Callable[[], object]) -> Iterator[None]:
+        """Has `dismiss` called if a reload takes away the credential of this open stream."""
+        key, presented = object(), _presented(context)
+        self._streams[key] = _Stream(presented, self.identify(presented, role), dismiss)
+        try:
+            yield
+        finally:
+            del self._streams[key]
+
+    def configure(self, access: Access) -> None:
+        self._access = access
+        for presented, identity, dismiss in list(self._streams.values()):
+            with contextlib.suppress(Refusal):
+                if access.identify(presented, identity.role) == identity:
+                    continue
+            dismiss()
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
+    ) -> Any:
+        handler = await continuation(handler_call_details)
+        if handler is None:
+            return None
+        method = handler_call_details.method
+        role = _ROLES.get(method.split("/")[1])
+        behaviour = handler.unary_unary or handler.unary_stream or handler.stream_stream
+
+        # Every method is served as if its requests were a stream. On the wire that is the same,
+        # but gRPC then leaves the reading to us.
+        async def serve(requests: Any, context: Context) -> Any:
+            try:
+                if method != _OPEN_TO_ALL:
+                    self.identify(_presented(context), role)
+                request = requests if handler.request_streaming else await first_message(context)
+                if not inspect.isasyncgenfunction(behaviour):
+                    return await behaviour(request, context)
+                async for response in behaviour(request, context):
+                    await context.write(response)
+            except Refusal as refusal:
+                await context.abort(grpc.StatusCode[refusal.status], str(refusal))
+            except InvalidEvent as error:
+                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+            except DecodeError:
+                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, NOT_A_FRAME)
+
+        wrap = (
+            grpc.stream_stream_rpc_method_handler
+            if handler.response_streaming
+            else grpc.stream_unary_rpc_method_handler
+        )
+        return wrap(serve, handler.request_deserializer, handler.response_serializer)
+
+
+NOT_A_FRAME = "a message is not of the type that this method takes"
+
+
+async def first_message(context: Context) -> Any:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_FIRST_MESSAGE_SECONDS):
+            if (message := await context.read()) is not grpc.aio.EOF:
+                return message
+    raise Refusal("INVALID_ARGUMENT", "no message came")
+
+
+def _presented(context: Context) -> Presented:
+    authorization = None
+    for key, value in context.invocation_metadata() or ():
+        if key == "authorization":
+            authorization = str(value)
+    if context.peer().startswith("unix:"):
+        return Presented(True, authorization)
+    names = tuple(name.decode(errors="replace") for name in context.peer_identities() or ())
+    return Presented(False, authorization, names)

@@ -1,0 +1,92 @@
+"""The gRPC server: its options, its sockets, and the standard services."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from hookgate import _wire
+from hookgate._address import Address
+from hookgate.v1 import admin_pb2_grpc, host_pb2_grpc, plugin_pb2_grpc
+from hookgate_broker import tls
+from hookgate_broker.config import Config
+from hookgate_broker.control import Control
+from hookgate_broker.errors import ConfigError
+from hookgate_broker.services.admin import AdminService
+from hookgate_broker.services.host import HostService
+from hookgate_broker.services.peers import Peers
+from hookgate_broker.services.plugin import PluginService
+
+_HOST_SERVICE = "hookgate.v1.HostService"
+_OTHER_SERVICES = "hookgate.v1.PluginService", "hookgate.v1.AdminService"
+
+OPTIONS: list[tuple[str, Any]] = [
+    ("grpc.so_reuseport", 0),  # Or a second broker would share the port.
+    # Clients may send keepalives as often as they like, and ours find peers that have vanished.
+    ("grpc.http2.max_ping_strikes", 0),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    # A peer without credentials can open no stream, so these two close its connection.
+    ("grpc.server_handshake_timeout_ms", 10_000),
+    ("grpc.max_connection_idle_ms", 30_000),
+    ("grpc.max_concurrent_streams", 1024),
+    # By default gRPC starts refusing new calls when 1,000 wait to be picked up.
+    ("grpc.server.max_pending_requests", 10_000),
+    ("grpc.server.max_pending_requests_hard_limit", 20_000),
+]
+
+
+def create(
+    control: Control, peers: Peers, hosts: HostService, admin: AdminService
+) -> grpc.aio.Server:
+    core = control.core
+    limit = _wire.max_frame_bytes(core.registry.config.limits.payload_bytes)
+    options = [*OPTIONS, ("grpc.max_receive_message_length", limit)]
+    server = grpc.aio.server(interceptors=[peers], options=options)
+    host_pb2_grpc.add_HostServiceServicer_to_server(hosts, server)
+    plugin_pb2_grpc.add_PluginServiceServicer_to_server(PluginService(core, peers), server)
+    admin_pb2_grpc.add_AdminServiceServicer_to_server(admin, server)
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    names = _HOST_SERVICE, *_OTHER_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME
+    reflection.enable_server_reflection(names, server)
+
+    async def report() -> None:
+        """The server as a whole, and its host service, are healthy when the broker is ready."""
+        states = health_pb2.HealthCheckResponse
+        for name in ("", _HOST_SERVICE, *_OTHER_SERVICES):
+            serving = control.ready or name in _OTHER_SERVICES
+            await checks.set(name, states.SERVING if serving else states.NOT_SERVING)
+
+    was_ready = None
+
+    def on_change() -> None:
+        nonlocal was_ready
+        if control.ready != was_ready:
+            was_ready = control.ready
+            core.spawn(report())
+
+    core.registry.on_change.append(on_change)
+    on_change()
+    return server
+
+
+def bind(server: grpc.aio.Server, address: Address, config: Callable[[], Config]) -> None:
+    try:
+        if address.path:
+            server.add_insecure_port(f"unix:{quote(address.path)}")
+            os.chmod(address.path, 0o600)
+        elif config().tls:
+            server.add_secure_port(str(address), tls.server_credentials(config))
+        else:
+            server.add_insecure_port(str(address))
+    except RuntimeError:
+        raise ConfigError(
+            f"cannot listen on {address}: it is in use, or is not an address of this machine"
+        ) from None

@@ -1,0 +1,116 @@
+"""Checks what a plugin asks for, and lays the operator's config over it."""
+
+from collections.abc import Iterator
+
+from hookgate import _wire
+from hookgate.v1 import plugin_pb2
+from hookgate_broker import tools
+from hookgate_broker.chain import Handler
+from hookgate_broker.config import NAME, NAME_RULE, Config, PluginTable
+from hookgate_broker.errors import Refusal, unknown
+
+_KINDS = _wire.words(plugin_pb2.Kind)
+_MAX_SUBSCRIPTIONS = 1000
+_MAX_REGISTER_BYTES = 256 << 10
+_MAX_TEXT = 200
+
+
+def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> list[str]:
+    """Refuses a registration that could look ready and never run. Returns warnings."""
+    if not NAME.fullmatch(register.id):
+        raise _invalid(f"{register.id!r:.80} cannot be a plugin's id: {NAME_RULE}")
+    if not register.subscriptions:
+        raise _invalid("it has no handlers")
+    if (
+        len(register.subscriptions) > _MAX_SUBSCRIPTIONS
+        or register.ByteSize() > _MAX_REGISTER_BYTES
+    ):
+        raise _invalid(f"it has over {_MAX_SUBSCRIPTIONS} handlers, or over 256 KiB of them")
+    if max(len(register.name), len(register.version)) > _MAX_TEXT:
+        raise _invalid(f"its name or its version is over {_MAX_TEXT} characters")
+    warnings = []
+    seen = set()
+    for subscription in register.subscriptions:
+        _check(subscription, entry, config)
+        name, hook = subscription.handler, subscription.hook
+        if (hook, name) in seen:
+            raise _invalid(f"it has two handlers named {name!r} on {hook}")
+        seen.add((hook, name))
+        asked = subscription.timeout_ms / 1000
+        if (
+            not entry.timeout
+            and asked > config.broker.event_timeout
+            and subscription.kind != plugin_pb2.KIND_OBSERVE
+        ):
+            warnings.append(
+                f"{name} asks for {asked:g} s, but broker.event_timeout ends every event after "
+                f"{config.broker.event_timeout:g} s"
+            )
+    for hook in sorted(set(entry.hooks or ()) - {hook for hook, _ in seen}):
+        warnings.append(f"its entry lists {hook}, but it has no handler there")
+    return warnings
+
+
+def _check(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config) -> None:
+    name = subscription.handler
+    hook = config.hooks.get(subscription.hook)
+    if not 0 < len(name) <= _MAX_TEXT:
+        raise _invalid(f"each handler needs a name of 1 to {_MAX_TEXT} characters")
+    if hook is None:
+        raise _invalid(f"{name}: {unknown('hook', subscription.hook, config.hooks)}")
+    if entry.hooks and hook.name not in entry.hooks:
+        raise Refusal("PERMISSION_DENIED", f"{name}: {hook.name} is not in the hooks of its entry")
+    if subscription.kind not in _KINDS:
+        raise _invalid(f"{name}: its kind must be on, guard or observe")
+    if subscription.kind == plugin_pb2.KIND_GUARD and not hook.verdicts & {"block", "ask"}:
+        raise _invalid(f"{name}: a guard can stop nothing on {hook.name}; use on or observe")
+    if subscription.match and not hook.match:
+        raise _invalid(f"{name}: {hook.name} has no field to match")
+    if subscription.tool_kinds and not hook.has_tool:
+        raise _invalid(f"{name}: {hook.name} has no tool kinds")
+    for kind in set(subscription.tool_kinds) - set(tools.KINDS):
+        raise _invalid(f"{name}: {unknown('tool kind', kind, tools.KINDS)}")
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal("INVALID_ARGUMENT", message)
+
+
+def timeout(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config) -> float:
+    """No handler that a host waits for has longer than the whole event."""
+    seconds = entry.timeout or subscription.timeout_ms / 1000 or config.broker.timeout
+    if subscription.kind == plugin_pb2.KIND_OBSERVE:
+        return seconds
+    return min(seconds, config.broker.event_timeout)
+
+
+def handlers(
+    plugin_id: str, register: plugin_pb2.Register | None, entry: PluginTable, config: Config
+) -> Iterator[tuple[str, Handler]]:
+    """A plugin's handlers, by hook. Until it has registered, a nameless guard holds its place."""
+    shadow = entry.mode == "shadow"
+    if register is not None:
+        subscriptions = list(register.subscriptions)
+    elif shadow:
+        subscriptions = []
+    else:
+        hooks = entry.hooks or [name for name, hook in config.hooks.items() if hook.verdicts]
+        guard = plugin_pb2.KIND_GUARD
+        subscriptions = [plugin_pb2.Subscription(hook=hook, kind=guard) for hook in set(hooks)]
+    for subscription in subscriptions:
+        # A reload may have taken a hook away since the plugin registered.
+        if subscription.hook in (entry.hooks or config.hooks):
+            yield (
+                subscription.hook,
+                Handler(
+                    plugin_id,
+                    subscription.handler,
+                    _KINDS[subscription.kind],
+                    subscription.priority if entry.priority is None else entry.priority,
+                    timeout(subscription, entry, config),
+                    entry.on_failure,
+                    shadow,
+                    tuple(subscription.match),
+                    tuple(subscription.tool_kinds),
+                ),
+            )

@@ -1,0 +1,155 @@
+"""Keeps the plugins that have a script, a command or a builtin running."""
+
+import asyncio
+import itertools
+import logging
+import random
+import secrets
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from hookgate_broker.access import Identity, digest
+from hookgate_broker.child import Child, environment
+from hookgate_broker.config import Config, PluginTable
+from hookgate_broker.registry import Registry
+from hookgate_broker.replica import Replica
+
+_log = logging.getLogger("hookgate")
+
+_FIRST_BACKOFF, _MAX_BACKOFF = 0.05, 5.0
+_STEADY_SECONDS = 5.0  # A process that lived this long is not part of a crash loop.
+_CRASH_LOOP = 3
+_STOP_SECONDS = 5.0
+_WATCH_SECONDS = 0.25
+
+_launches = itertools.count(1)
+
+
+@dataclass
+class History:
+    """What has become of one plugin's processes."""
+
+    restarts: int = 0
+    exit_code: int | None = None
+    output: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Slot:
+    """One replica's place. `tried` is set once its first process has attached or failed."""
+
+    plugin_id: str
+    child: Child | None = None
+    crashes: int = 0
+    tried: asyncio.Event = field(default_factory=asyncio.Event)
+    retired: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Supervisor:
+    def __init__(
+        self, registry: Registry, address: str, quiesce: Callable[[Replica], Awaitable[None]]
+    ) -> None:
+        self.launched: dict[bytes, Identity] = {}
+        self._histories: dict[str, History] = {}
+        self._registry, self._address, self._quiesce = registry, address, quiesce
+        self._slots: dict[Slot, asyncio.Task[None]] = {}
+
+    def history(self, plugin_id: str) -> History:
+        return self._histories.setdefault(plugin_id, History())
+
+    def slots(self, plugin_id: str | None = None) -> list[Slot]:
+        return [slot for slot in self._slots if plugin_id in (None, slot.plugin_id)]
+
+    def crash_looping(self, plugin_id: str) -> bool:
+        return any(slot.crashes >= _CRASH_LOOP for slot in self.slots(plugin_id))
+
+    def start(self, plugin_id: str) -> list[Slot]:
+        config, entry = self._registry.config, self._registry.pools[plugin_id].entry
+        slots = [Slot(plugin_id) for _ in range(entry.replicas if entry.argv else 0)]
+        for slot in slots:
+            self._slots[slot] = asyncio.create_task(self._keep(slot, entry, config))
+        return slots
+
+    async def stop(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            slot.retired.set()
+        if tasks := [self._slots[slot] for slot in slots if slot in self._slots]:
+            await asyncio.wait(tasks)
+
+    async def _keep(self, slot: Slot, entry: PluginTable, config: Config) -> None:
+        name, history = slot.plugin_id, self.history(slot.plugin_id)
+        retired = asyncio.create_task(slot.retired.wait())
+        assert entry.argv
+        env = environment(name, entry, config) | {"HOOKGATE_ADDRESS": self._address}
+        while not retired.done():
+            token, identity = secrets.token_urlsafe(32), Identity("plugin", name, next(_launches))
+            self.launched[digest(token)] = identity
+            try:
+                env["HOOKGATE_TOKEN"] = token
+                slot.child = child = Child(name, entry.argv, str(config.directory), env)
+                await self._watch(slot, child, identity, retired)
+                code, output = await child.exited, list(child.output)
+            except OSError as error:
+                code, output = 127, [f"cannot run {entry.argv[0]}: {error.strerror}"]
+                _log.error("plugin %r: %s", name, output[0])
+            del self.launched[digest(token)]
+            if replica := self._replica(identity):
+                self._registry.end(replica)
+            slot.child = None
+            slot.tried.set()
+            if not retired.done():
+                history.exit_code, history.output = code, output
+                history.restarts += 1
+                slot.crashes += 1
+                backoff = min(_FIRST_BACKOFF * 2 ** min(slot.crashes - 1, 10), _MAX_BACKOFF)
+                backoff *= random.uniform(0.5, 1)
+                _log.warning("plugin %r exited with %d; restarting in %.2f s", name, code, backoff)
+                await asyncio.wait([retired], timeout=backoff)
+        del self._slots[slot]
+
+    async def _watch(
+        self, slot: Slot, child: Child, identity: Identity, retired: asyncio.Task[bool]
+    ) -> None:
+        """Returns once the process has exited, or has been killed."""
+        started = attached_at = time.monotonic()
+        replica = None
+        while not child.exited.done():
+            now = time.monotonic()
+            if retired.done():
+                return await self._stop(child, identity)
+            refusal = replica.ended.result() if replica and replica.ended.done() else None
+            if refusal and refusal.status == "ABORTED":
+                return self._kill(slot, child, str(refusal))
+            if replica := self._replica(identity):
+                attached_at = now
+                slot.tried.set()
+                if now - started > _STEADY_SECONDS:
+                    slot.crashes = 0
+            elif now - attached_at > (limit := self._registry.config.broker.start_timeout):
+                return self._kill(slot, child, f"it has not connected within {limit:g} s")
+            pool = self._registry.pools.get(slot.plugin_id)
+            most = pool and pool.entry.max_memory
+            if most and (used := await asyncio.to_thread(child.memory)) > most:
+                return self._kill(slot, child, f"it uses {used:,} bytes, over max_memory")
+            wakers: list[asyncio.Future[Any]] = [child.exited, retired]
+            await asyncio.wait(wakers, timeout=_WATCH_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        return None
+
+    def _kill(self, slot: Slot, child: Child, why: str) -> None:
+        _log.error("killing plugin %r: %s", slot.plugin_id, why)
+        child.output.append(f"killed by the broker: {why}")
+        child.send(signal.SIGKILL)
+
+    async def _stop(self, child: Child, identity: Identity) -> None:
+        # Its calls end first, so that a plugin that just dies on SIGTERM loses none.
+        if replica := self._replica(identity):
+            await self._quiesce(replica)
+        child.send(signal.SIGTERM)
+        await asyncio.wait([child.exited], timeout=_STOP_SECONDS)
+        child.send(signal.SIGKILL)
+
+    def _replica(self, identity: Identity) -> Replica | None:
+        return next((r for r in self._registry.attached if r.identity == identity), None)

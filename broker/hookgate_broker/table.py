@@ -1,0 +1,56 @@
+"""The subscription table. It is built when something changes, and never changed afterwards."""
+
+import fnmatch
+import functools
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hookgate_broker import chain
+from hookgate_broker.chain import Handler, Stage
+from hookgate_broker.hooks import Hook
+
+_CACHED_SUBJECT = 256
+
+
+class Selection(NamedTuple):
+    stages: tuple[Stage, ...]
+    observers: tuple[Handler, ...]
+
+
+class Chain:
+    """One hook's handlers. `everything` is all of them, whatever they match."""
+
+    def __init__(self, hook: Hook, handlers: Iterable[Handler]) -> None:
+        self.hook = hook
+        self._handlers = [
+            (handler, re.compile("|".join(map(fnmatch.translate, handler.match))))
+            for handler in sorted(handlers, key=lambda handler: (-handler.priority, handler.plugin))
+        ]
+        self.everything = _order([handler for handler, _ in self._handlers])
+        self._cached = functools.lru_cache(maxsize=1024)(self._select)
+
+    def select(self, subject: object, tool_kind: str) -> Selection:
+        """The handlers that match an event, given its value of the hook's match field."""
+        if not isinstance(subject, str):
+            subject = "" if subject is None else str(subject)
+        return (self._cached if len(subject) < _CACHED_SUBJECT else self._select)(
+            subject, tool_kind
+        )
+
+    def _select(self, subject: str, tool_kind: str) -> Selection:
+        return _order(
+            [
+                handler
+                for handler, globs in self._handlers
+                if globs.match(subject)
+                and (not handler.tool_kinds or tool_kind in handler.tool_kinds)
+            ]
+        )
+
+
+def _order(handlers: list[Handler]) -> Selection:
+    return Selection(
+        chain.stages(handler for handler in handlers if handler.kind != "observe"),
+        tuple(handler for handler in handlers if handler.kind == "observe"),
+    )

@@ -1,0 +1,82 @@
+"""Runs plugin objects in a unit test: the real chain, with no process and no socket."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from hookgate import _json
+from hookgate._client import Payload, to_bytes
+from hookgate._decision import Decision
+from hookgate._errors import Refused
+from hookgate._plugin import Plugin
+from hookgate._runner import Runner
+from hookgate._sync_client import wait_for
+from hookgate.v1 import plugin_pb2
+from hookgate_broker.access import Identity
+from hookgate_broker.config import PluginTable, from_tables, load
+from hookgate_broker.core import Core
+from hookgate_broker.errors import Refusal
+from hookgate_broker.throttle import plugin_log
+
+
+class Harness:
+    """Emits events to the given plugins, and waits for their observers too.
+
+    `config` is the path of a hookgate.toml, or its tables as a dict. Its hooks, tools and limits
+    apply, and so do its entries for these plugins. Nothing in it is started, and other plugins
+    that it names are not required.
+    """
+
+    def __init__(
+        self, *plugins: Plugin, config: str | os.PathLike[str] | Mapping[str, Any] | None = None
+    ) -> None:
+        whole = load(config) if isinstance(config, str | os.PathLike) else from_tables(config or {})
+        entries = {
+            plugin.id: msgspec.structs.replace(
+                (whole.plugins or {}).get(plugin.id, PluginTable()),
+                script=None, command=None, builtin=None, replicas=1,
+            )
+            for plugin in plugins
+        }  # fmt: skip
+        self._plugins = plugins
+        self._config = replace(whole, plugins=entries)
+
+    def emit(self, hook: str, payload: Payload) -> Decision:
+        return wait_for(self.emit_async(hook, payload))
+
+    async def emit_async(self, hook: str, payload: Payload) -> Decision:
+        """The same as `emit`, with `async` handlers running on the caller's event loop."""
+        core, data = Core(self._config), to_bytes(payload)
+        runners: list[Runner] = []
+        try:
+            for plugin in self._plugins:
+                runners.append(_attach(core, plugin))
+            decision = await core.dispatcher.decide("test", hook, data)
+            while any(pool.observing.count for pool in core.registry.pools.values()):
+                await asyncio.sleep(0.001)
+            return Decision(decision, data)
+        finally:
+            for runner in runners:
+                runner.close()
+            await core.close()
+
+
+def _attach(core: Core, plugin: Plugin) -> Runner:
+    try:
+        pool, replica = core.registry.join(plugin._registration(), Identity("plugin", plugin.id))
+    except Refusal as refusal:
+        raise Refused(f"the broker would refuse plugin {plugin.id!r}: {refusal}") from None
+    # Done here as well, so that an error in on_settings reaches the test.
+    plugin._configure(_json.decode(_json.encode(pool.entry.settings)))
+    runner, log = Runner(plugin), plugin_log(plugin.id)
+
+    async def to_plugin(frame: plugin_pb2.AttachResponse) -> None:
+        runner.receive(frame)
+
+    core.spawn(replica.outbox.pump(to_plugin))
+    core.spawn(runner.outbox.pump(lambda frame: core.receive(pool, replica, frame, log)))
+    return runner

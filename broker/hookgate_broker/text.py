@@ -1,0 +1,23 @@
+"""Makes other people's text safe to show."""
+
+import re
+
+# Control characters, the marks that reorder or break lines, and lone surrogates.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def json_text(text: str) -> str:
+    """The same for one line of JSON, which stays JSON with the same value."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def duration(microseconds: float) -> str:
+    if microseconds >= 1e6:
+        return f"{microseconds / 1e6:.2f} s"
+    return f"{microseconds / 1000:.{2 if microseconds < 10_000 else 0}f} ms"

@@ -1,0 +1,1 @@
+"""Ready-made guards, written on the public SDK alone."""

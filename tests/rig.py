@@ -1,0 +1,183 @@
+"""Runs brokers and plugins as real processes, in a scratch directory with a throwaway HOME."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from hookgate import Client
+
+ROOT = Path(__file__).resolve().parent.parent
+HOOKGATE = [sys.executable, "-m", "hookgate_broker"]
+
+PLUGIN = """\
+import asyncio, json, os, pathlib, sys, time
+from hookgate import Plugin, answer, ask, block, cancel
+
+plugin = Plugin({id!r}, version={version!r})
+
+def note(text):
+    with open("notes", "a") as file:
+        file.write(f"{{text}}\\n")
+
+{body}
+
+plugin.run()
+"""
+
+
+def wait_until(condition, timeout=30):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(0.02)
+    return value
+
+
+def missing(reason):
+    """For a test that needs another toolchain. CI has them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def require(program):
+    path = os.pathsep.join([str(ROOT / ".tools/bin"), os.environ["PATH"], "/usr/sbin"])
+    return shutil.which(program, path=path) or missing(f"{program} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def tool_call(name="exec", conversation=None, **parameters):
+    payload = {"toolName": name, "parameters": parameters}
+    return payload | ({"conversationId": conversation} if conversation else {})
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Process(subprocess.Popen):
+    @property
+    def log(self):
+        """Its stdout and stderr so far."""
+        return self.log_path.read_text(errors="replace")
+
+    def wait_for(self, text, timeout=60):
+        wait_until(lambda: text in self.log or self.poll() is not None, timeout)
+        assert text in self.log, self.log
+
+
+class Rig:
+    def __init__(self):
+        # Short, because a socket's path has little room.
+        self.dir = Path(tempfile.mkdtemp(prefix="hg-", dir="/tmp")).resolve()
+        self.address = f"unix:{self.dir}/gate.sock"
+        self.env = {
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+            "HOME": str(self.dir),
+            "LANG": "C.UTF-8",
+            "HOOKGATE_ADDRESS": self.address,
+        }
+        self.processes = []
+        self.brokers = []
+        self._stack = contextlib.ExitStack()
+
+    def write(self, name, text):
+        path = self.dir / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def plugin(self, id, body, version="", name=None):
+        """Writes ID.py around some handlers. They may call `note(text)`; see `notes`."""
+        text = PLUGIN.format(id=id, version=version, body=textwrap.dedent(body))
+        return self.write(name or f"{id}.py", text)
+
+    def notes(self):
+        path = self.dir / "notes"
+        return path.read_text().splitlines() if path.exists() else []
+
+    def start(self, *argv, env=None):
+        log_path = self.dir / f"process-{len(self.processes)}.log"
+        with log_path.open("w") as log:
+            process = Process(
+                list(map(str, argv)),
+                cwd=self.dir,
+                env=self.env | (env or {}),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+        process.log_path = log_path
+        self.processes.append(process)
+        return process
+
+    def service(self, script, env=None, wait=True):
+        """Starts a Python plugin as a separate service."""
+        process = self.start(sys.executable, script, env=env)
+        if wait:
+            process.wait_for("is attached")
+        return process
+
+    def serve(self, config=None, *arguments, env=None, wait=" ready\n"):
+        """Starts a broker, with `config` as the text of its hookgate.toml."""
+        if config is not None:
+            self.write("hookgate.toml", config)
+        broker = self.start(*HOOKGATE, "serve", *arguments, env=env)
+        self.brokers.append(broker)
+        if wait:
+            broker.wait_for(wait)
+        return broker
+
+    def run(self, *argv, input=None, env=None, timeout=100):
+        return subprocess.run(
+            list(map(str, argv)),
+            cwd=self.dir,
+            env=self.env | (env or {}),
+            input=input or "",
+            capture_output=True,
+            encoding="utf-8",
+            timeout=timeout,
+        )
+
+    def cli(self, *arguments, **options):
+        result = self.run(*HOOKGATE, *arguments, **options)
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def status(self, plugin=None, **options):
+        result = self.cli("status", "--json", **options)
+        assert result.returncode == 0, result.stderr
+        status = json.loads(result.stdout)
+        return next(p for p in status["plugins"] if p["id"] == plugin) if plugin else status
+
+    def client(self, address=None, **options):
+        return self._stack.enter_context(Client(address or self.address, **options))
+
+    def close(self):
+        self._stack.close()
+        for process in self.processes:
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+            print(f"--- {' '.join(process.args[-3:])}\n{process.log[-4000:]}")
+        logs = [broker.log for broker in self.brokers]
+        shutil.rmtree(self.dir, ignore_errors=True)
+        for log in logs:
+            assert "hookgate_broker/" not in log, "the broker printed a traceback of its own"
