@@ -1,0 +1,28 @@
+"""What one benchmark case is. Both systems' workers read this, so it needs only the stdlib."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Case:
+    """The defaults are the standard case."""
+
+    via: str = "async"  # One of ours.INTERFACES, or "cpex-grpc" or "cpex-socket".
+    plugins: int = 3
+    handler: str = "async"  # Or "def", "sleeping-guard", "node" or "go".
+    size: int = 250
+    nested: bool = False
+    misses: int = 0  # Further handlers, whose `match` misses.
+    hung: bool = False  # A plugin on another hook is stopped, and gets events all the while.
+    log: bool = False
+    in_flight: int = 64  # For the throughput run; 0 leaves that out.
+    paced: bool = False  # Also measure p99 at a fixed arrival rate of half the peak.
+
+    def parameters(self) -> dict[str, Any]:
+        if not self.nested:
+            return {"command": "ls -la", "cwd": "/srv", "text": "x" * (self.size - 43)}
+        row = {"id": 100_000, "name": "report.txt", "tags": ["a", "b"], "owner": {"uid": 1000}}
+        count = self.size // (len(json.dumps(row, separators=(",", ":"))) + 1)
+        return {"rows": [row | {"id": 100_000 + index} for index in range(count)]}

@@ -1,0 +1,34 @@
+"""The plugin under load: it has no opinion. Arguments: the kind of handler, and how many miss."""
+
+import asyncio
+import os
+import sys
+
+from hookgate import Plugin
+from hookgate.events import Event
+
+plugin = Plugin(os.environ["HOOKGATE_PLUGIN_ID"])
+kind, misses = sys.argv[1], int(sys.argv[2])
+
+
+async def async_handler(event: Event) -> None:
+    pass
+
+
+def def_handler(event: Event) -> None:
+    pass
+
+
+async def sleeping_guard(event: Event) -> None:
+    await asyncio.sleep(0.02)
+
+
+if kind == "sleeping-guard":
+    plugin.guard("before_tool_call")(sleeping_guard)
+elif kind == "other-hook":
+    plugin.register_hook("message_sending", async_handler)
+else:
+    plugin.register_hook("before_tool_call", def_handler if kind == "def" else async_handler)
+for index in range(misses):
+    plugin.register_hook("before_tool_call", async_handler, match=f"other_{index}_*")
+plugin.run()
