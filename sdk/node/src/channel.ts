@@ -1,0 +1,86 @@
+/** Opens gRPC streams to a broker, each on a connection of its own. */
+
+import { readFileSync } from "node:fs";
+import { isIP } from "node:net";
+import { checkServerIdentity } from "node:tls";
+
+import * as grpc from "@grpc/grpc-js";
+
+import type { Address, Target } from "./address.js";
+import { type Credentials, currentToken } from "./credentials.js";
+
+const OPTIONS: grpc.ChannelOptions = {
+  "grpc.max_receive_message_length": -1, // The broker enforces the limit, on what it takes in.
+  "grpc.enable_http_proxy": 0,
+  "grpc.enable_retries": 0,
+  "grpc.enable_channelz": 0,
+  // A pool shared with earlier channels would bring their reconnection backoff with it.
+  "grpc.use_local_subchannel_pool": 1,
+  "grpc.keepalive_time_ms": 10_000,
+  "grpc.keepalive_timeout_ms": 10_000,
+  // With Node's 64 KiB, a large payload would wait for a round trip at every step.
+  "grpc-node.flow_control_window": 8 << 20,
+};
+
+export interface Method<Request, Response> {
+  path: string;
+  request: { encode(frame: Request): { finish(): Uint8Array } };
+  response: { decode(bytes: Uint8Array): Response };
+}
+
+export interface Stream<Request, Response> {
+  call: grpc.ClientDuplexStream<Request, Response>;
+  /** Resolves after the last frame has been read, with the connection closed. */
+  ended: Promise<{ code: grpc.status; why: string }>;
+}
+
+/** Throws if the credentials cannot be read. */
+export function openStream<Request, Response>(
+  { address, endpoint }: Target,
+  credentials: Credentials,
+  method: Method<Request, Response>,
+): Stream<Request, Response> {
+  const metadata = new grpc.Metadata();
+  const token = currentToken(credentials);
+  if (token) metadata.set("authorization", `Bearer ${token}`);
+  const tls = tlsFor(address, credentials);
+  const client = new grpc.Client(endpoint, tls ?? grpc.credentials.createInsecure(), {
+    ...OPTIONS,
+    "grpc.default_authority": address.path ? "localhost" : String(address),
+    // grpc-js always sends a server name, and Node objects to an IP address there.
+    ...(tls && { "grpc.ssl_target_name_override": isIP(address.host) ? "invalid" : address.host }),
+  });
+  const call = client.makeBidiStreamRequest(
+    method.path,
+    (frame: Request) => method.request.encode(frame).finish() as Buffer,
+    (bytes) => method.response.decode(bytes),
+    metadata,
+  );
+  call.on("error", () => undefined); // The status says the same.
+  const ended = new Promise<grpc.StatusObject>((resolve) => call.on("status", resolve));
+  return {
+    call,
+    ended: ended.then(({ code, details }) => {
+      client.close();
+      return { code, why: explain(code, details) };
+    }),
+  };
+}
+
+/** TLS is used beyond this machine always, and on loopback if a TLS file is given. */
+function tlsFor(address: Address, { caFile, keyFile, certFile }: Credentials) {
+  const files = [caFile, keyFile, certFile];
+  if (address.path || (address.local && !files.some(Boolean))) return undefined;
+  const [ca, key, cert] = files.map((file) => (file ? readFileSync(file) : null));
+  return grpc.credentials.createSsl(ca, key, cert, {
+    checkServerIdentity: (_name, certificate) => checkServerIdentity(address.host, certificate),
+  });
+}
+
+/** Why a stream ended, in a few words. */
+function explain(code: grpc.status, details: string): string {
+  if (code === grpc.status.OK) return "the broker ended the stream";
+  return (
+    details.replace(/^.*Last error: (Error: )?|\.? Resolution note:.*$/gs, "") || grpc.status[code]
+  );
+}

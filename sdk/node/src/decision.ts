@@ -1,0 +1,128 @@
+/** The decision, as hosts and observers read it. */
+
+import { inspect } from "node:util";
+
+import * as json from "./json.js";
+import { toNumber, v1, words } from "./wire.js";
+
+export type Outcome = "pass" | "block" | "ask" | "answer";
+export type Failure =
+  "timeout" | "unavailable" | "error" | "invalid_reply" | "overloaded" | "broker_unavailable";
+export type Result =
+  "no_opinion" | "rewrite" | "block" | "ask" | "answer" | "failed" | "not_reached" | "not_awaited";
+
+/** What one handler did. `start` is in microseconds after the event reached the broker. */
+export interface Step {
+  plugin: string;
+  handler: string;
+  result: Result;
+  microseconds: number;
+  start: number;
+  failure: Failure | null;
+  reason: string;
+  rewrote: boolean;
+  secondLook: boolean;
+  shadow: boolean;
+}
+
+const OUTCOMES = words(v1.Outcome) as Outcome[];
+const FAILURES = words(v1.Failure) as Failure[];
+const RESULTS = words(v1.Result) as Result[];
+
+/** What to do with an event. Go ahead only if `proceed` is true, and then with `payload`. */
+export class Decision<Payload = json.JsonObject> {
+  readonly #wire: v1.Decision;
+  readonly #unchanged: Uint8Array;
+  #payload: Payload | undefined;
+
+  /** @internal */
+  constructor(wire: v1.IDecision | null | undefined, payload: Uint8Array) {
+    this.#wire = wire instanceof v1.Decision ? wire : new v1.Decision(wire ?? {});
+    this.#unchanged = payload;
+  }
+
+  /** True only for a pass. */
+  get proceed(): boolean {
+    return this.#wire.outcome === v1.Outcome.OUTCOME_PASS;
+  }
+
+  get outcome(): Outcome {
+    return OUTCOMES[this.#wire.outcome] ?? "block";
+  }
+
+  /** Why, in words that a person or a model may read. Empty on a pass. */
+  get reason(): string {
+    return this.#wire.reason;
+  }
+
+  /** The plugin whose verdict or failure gave the outcome. */
+  get plugin(): string | null {
+    return this.#wire.plugin || null;
+  }
+
+  /** What went wrong. Null when a plugin chose the outcome, or nobody objected. */
+  get failure(): Failure | null {
+    return FAILURES[this.#wire.failure] ?? null;
+  }
+
+  get eventId(): string {
+    return this.#wire.eventId;
+  }
+
+  get rewritten(): boolean {
+    return this.#wire.rewritten;
+  }
+
+  /** The final payload as JSON: the host's own bytes, unless a handler rewrote it. */
+  get payloadBytes(): Uint8Array {
+    return this.#wire.payload.length ? this.#wire.payload : this.#unchanged;
+  }
+
+  /** The final payload. */
+  get payload(): Payload {
+    return (this.#payload ??= json.parse(json.decode(this.payloadBytes)) as Payload);
+  }
+
+  /** With the outcome "answer", the result to use instead. */
+  get answer(): unknown {
+    return this.#wire.answer.length ? json.parse(json.decode(this.#wire.answer)) : null;
+  }
+
+  /** With the outcome "ask", every request for approval. */
+  get asks(): { plugin: string; reason: string }[] {
+    return (this.#wire.asks as v1.Ask[]).map(({ plugin, reason }) => ({ plugin, reason }));
+  }
+
+  /** The event's time in the broker. */
+  get microseconds(): number {
+    return toNumber(this.#wire.microseconds);
+  }
+
+  /** A step for each handler that matched, and one more for each guard's second look. */
+  get trace(): Step[] {
+    return (this.#wire.trace as v1.Step[]).map((step) => ({
+      plugin: step.plugin,
+      handler: step.handler,
+      result: RESULTS[step.result] ?? "failed",
+      microseconds: toNumber(step.microseconds),
+      start: toNumber(step.start),
+      failure: FAILURES[step.failure] ?? null,
+      reason: step.reason,
+      rewrote: step.rewrote,
+      secondLook: step.secondLook,
+      shadow: step.shadow,
+    }));
+  }
+
+  toJSON(): json.JsonObject {
+    const { eventId, outcome, reason, plugin, failure, payload, rewritten } = this;
+    const { answer, asks, microseconds, trace } = this;
+    const verdict = { eventId, outcome, reason, plugin, failure };
+    return { ...verdict, payload, rewritten, answer, asks, microseconds, trace };
+  }
+
+  /** @internal */
+  [inspect.custom](): json.JsonObject {
+    return this.toJSON();
+  }
+}

@@ -1,0 +1,15 @@
+/** The errors that the SDK throws. */
+
+/** The caller's own mistake: an unknown hook, or a payload that the hook cannot take. */
+export class InvalidEvent extends Error {
+  override name = "InvalidEvent";
+}
+
+/** The broker will not have this plugin. */
+export class Refused extends Error {
+  override name = "Refused";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,115 @@
+/**
+ * JSON that keeps every number: an integer that a double cannot hold is a BigInt.
+ *
+ * Node 20's JSON neither shows a number's source nor writes raw text, so such numbers cross it
+ * as strings that start with a mark which no payload can know.
+ */
+
+import { randomUUID } from "node:crypto";
+
+export type JsonObject = Record<string, unknown>;
+
+const MARK = randomUUID();
+const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
+const LONG_DIGITS = /\d{16}/;
+const INTEGER = /^-?\d+$/;
+// JSON.stringify would write these as {}, and a guard would pass what it never saw.
+const OPAQUE = [Map, Set, Promise, ArrayBuffer];
+
+export function decode(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+}
+
+export function parse(text: string): unknown {
+  return LONG_DIGITS.test(text) ? parseNumbers(text, isBigInteger, BigInt) : JSON.parse(text);
+}
+
+export function stringify(value: unknown): string {
+  return write(value, (_key, item) => plain(item));
+}
+
+/** The JSON of `value`, which was parsed from `source`; or nothing, if it has not been changed. */
+export function rewrite(source: string, value: unknown): string | undefined {
+  const text = stringify(value);
+  if (text === source || text === stringify(parse(source))) return undefined;
+  // A number that is still in its place keeps its spelling: a host may tell 1.0 from 1.
+  const original = parseNumbers(
+    source,
+    (token) => !isBigInteger(token) && String(Number(token)) !== token,
+    (token) => new Spelling(token),
+  );
+  const originals = new Map<unknown, unknown>();
+  return write(value, function (key, item) {
+    const was = originals.size ? (originals.get(this) as JsonObject | undefined)?.[key] : original;
+    if (was instanceof Spelling && Object.is(item, Number(was.token))) return MARK + was.token;
+    if (typeof item === "object") originals.set(item, was);
+    return plain(item);
+  });
+}
+
+class Spelling {
+  constructor(readonly token: string) {}
+}
+
+function isBigInteger(token: string): boolean {
+  return token.length > 15 && INTEGER.test(token) && !Number.isSafeInteger(Number(token));
+}
+
+/** Parses valid JSON, with `revive` making the value of each number that `wanted` picks. */
+function parseNumbers(
+  text: string,
+  wanted: (token: string) => boolean,
+  revive: (token: string) => unknown,
+): unknown {
+  const tokens = /"|-?\d[\d.eE+-]*/g;
+  let marked = "";
+  let copied = 0;
+  for (let match; (match = tokens.exec(text));) {
+    if (match[0] === '"') {
+      tokens.lastIndex = endOfString(text, tokens.lastIndex);
+    } else if (wanted(match[0])) {
+      marked += `${text.slice(copied, match.index)}"${MARK}${match[0]}"`;
+      copied = tokens.lastIndex;
+    }
+  }
+  if (!copied) return JSON.parse(text);
+  return JSON.parse(marked + text.slice(copied), (_key, item: unknown) =>
+    typeof item === "string" && item.startsWith(MARK) ? revive(item.slice(MARK.length)) : item,
+  );
+}
+
+/** A pattern for a whole string would overflow the stack on one with millions of escapes. */
+function endOfString(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - backslashes - 1] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
+}
+
+function write(value: unknown, replacer: (this: unknown, key: string, item: unknown) => unknown) {
+  if (value === undefined) throw new TypeError("undefined is not a JSON value");
+  const text = JSON.stringify(value, replacer);
+  return text.includes(MARK) ? text.replace(MARKED, "$1") : text;
+}
+
+function plain(item: unknown): unknown {
+  switch (typeof item) {
+    case "bigint":
+      return MARK + item.toString();
+    case "number":
+      if (!Number.isFinite(item)) throw new TypeError(`${item} is not a JSON value`);
+      return item;
+    case "function":
+    case "symbol":
+      throw new TypeError(`a ${typeof item} is not a JSON value`);
+    case "object":
+      for (const type of OPAQUE) {
+        if (item instanceof type) throw new TypeError(`a ${type.name} is not a JSON value`);
+      }
+      return item;
+    default:
+      return item;
+  }
+}

@@ -1,0 +1,185 @@
+/** A host's stream to one broker, and the events in flight on it. */
+
+import type { Target } from "./address.js";
+import { type Method, openStream, type Stream } from "./channel.js";
+import type { Credentials } from "./credentials.js";
+import { InvalidEvent } from "./errors.js";
+import { milliseconds, Outbox, text, toNumber, v1 } from "./wire.js";
+
+interface HostFrame {
+  events: v1.IEmitRequest[];
+  cancelled: number[];
+}
+
+interface Pending {
+  resolve: (decision: v1.IDecision | null | undefined) => void;
+  reject: (error: unknown) => void;
+  deadline: number;
+}
+
+const EMIT_STREAM: Method<HostFrame, v1.EmitStreamResponse> = {
+  path: "/hookgate.v1.HostService/EmitStream",
+  request: v1.EmitStreamRequest,
+  response: v1.EmitStreamResponse,
+};
+const GRACE_MS = 1000; // For a decision to arrive, after the broker's own limit on an event.
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export function unavailable(why: string): v1.IDecision {
+  return {
+    outcome: v1.Outcome.OUTCOME_BLOCK,
+    failure: v1.Failure.FAILURE_BROKER_UNAVAILABLE,
+    reason: text(`the hookgate broker is unavailable: ${why}`),
+  };
+}
+
+/** A timer that first lets in what arrived while the host kept the event loop busy. */
+export function afterInput(ms: number, ring: () => void): NodeJS.Timeout {
+  return setTimeout(() => setImmediate(ring), Math.min(ms, MAX_TIMER_MS));
+}
+
+export class Link {
+  open = false;
+  ready = false;
+  /** Resolves to nothing once events can be sent, or to the reason that none can. */
+  readonly welcomed: Promise<string | undefined>;
+  readonly ended: Promise<void>;
+  readonly #call: Stream<HostFrame, v1.EmitStreamResponse>["call"];
+  readonly #outbox: Outbox<HostFrame>;
+  readonly #pending = new Map<number, Pending>();
+  #welcome: ((why?: string) => void) | undefined;
+  #lastId = 0;
+  #maxPayloadBytes = 0;
+  #eventTimeoutMs = 0;
+  // One timer for all deadlines, since most are met and a timer each is costly.
+  #alarm: NodeJS.Timeout | undefined;
+  #alarmAt = Infinity;
+
+  /** Throws if the credentials cannot be read. */
+  constructor(
+    readonly target: Target,
+    credentials: Credentials,
+  ) {
+    const { call, ended } = openStream(target, credentials, EMIT_STREAM);
+    this.#call = call.on("data", (frame: v1.EmitStreamResponse) => {
+      this.#receive(frame);
+    });
+    this.#outbox = new Outbox<HostFrame>(() => ({ events: [], cancelled: [] }), call);
+    this.welcomed = new Promise((resolve) => (this.#welcome = resolve));
+    this.ended = ended.then(({ why }) => {
+      this.#end(why);
+    });
+  }
+
+  send(
+    event: { hook: string; payload: Uint8Array; traceparent: string | undefined },
+    timeoutMs: number | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<v1.IDecision | null | undefined> {
+    const size = event.payload.length;
+    if (size > this.#maxPayloadBytes) {
+      throw new InvalidEvent(
+        `the payload is ${size.toLocaleString("en")} bytes, over the limit of ` +
+          `${this.#maxPayloadBytes.toLocaleString("en")} (limits.payload_bytes)`,
+      );
+    }
+    const id = ++this.#lastId;
+    this.#outbox.frame(size).events.push({
+      id,
+      hook: event.hook,
+      payload: event.payload,
+      traceparent: event.traceparent,
+      // The broker gives up a little sooner, so that its decision can say who was slow.
+      timeoutMs:
+        timeoutMs === undefined ? null : milliseconds(timeoutMs - Math.min(timeoutMs / 5, 250)),
+    });
+    const deadline =
+      performance.now() + Math.min(this.#eventTimeoutMs + GRACE_MS, timeoutMs ?? Infinity);
+    this.#setAlarm(deadline);
+    const decided = new Promise<v1.IDecision | null | undefined>((resolve, reject) => {
+      this.#pending.set(id, { resolve, reject, deadline });
+    });
+    if (!signal) return decided;
+    const cancel = () => {
+      this.#take(id)?.reject(signal.reason);
+      if (this.open) this.#outbox.frame().cancelled.push(id);
+      else this.retire();
+    };
+    signal.addEventListener("abort", cancel);
+    return decided.finally(() => {
+      signal.removeEventListener("abort", cancel);
+    });
+  }
+
+  /** Takes no more events, and ends once those in flight have their decisions. */
+  retire(): void {
+    this.open = false;
+    if (this.#pending.size) this.#outbox.close();
+    else this.hangUp();
+  }
+
+  hangUp(): void {
+    this.#end("the connection was closed");
+    this.#call.cancel();
+  }
+
+  #end(why: string): void {
+    this.open = false;
+    clearTimeout(this.#alarm);
+    this.#welcome?.(why);
+    this.#welcome = undefined;
+    // They are never sent again, since an `on` handler may already have run.
+    for (const id of this.#pending.keys()) this.#fail(id, why);
+  }
+
+  #receive(frame: v1.EmitStreamResponse): void {
+    const welcome = frame.welcome as v1.Welcome | null;
+    if (welcome) {
+      this.#maxPayloadBytes = welcome.maxPayloadBytes;
+      this.#eventTimeoutMs = welcome.eventTimeoutMs;
+      if (this.#welcome) {
+        [this.open, this.ready] = [true, welcome.ready];
+        this.#welcome();
+        this.#welcome = undefined;
+      }
+    }
+    for (const result of frame.results as v1.EmitResult[]) {
+      const pending = this.#take(toNumber(result.id));
+      if (result.error) pending?.reject(new InvalidEvent(result.error));
+      else pending?.resolve(result.decision);
+    }
+    if (frame.draining || !this.open) this.retire();
+  }
+
+  #setAlarm(when: number): void {
+    if (when >= this.#alarmAt) return;
+    clearTimeout(this.#alarm);
+    this.#alarmAt = when;
+    this.#alarm = afterInput(Math.max(when - performance.now(), 5), () => {
+      this.#expire();
+    });
+  }
+
+  #expire(): void {
+    const now = performance.now();
+    const before = this.#pending.size;
+    let next = (this.#alarmAt = Infinity);
+    for (const [id, { deadline }] of this.#pending) {
+      if (deadline <= now) this.#fail(id, "no decision came in time");
+      else next = Math.min(next, deadline);
+    }
+    this.#setAlarm(next);
+    // A working broker answers in time, if only to say who did not.
+    if (this.#pending.size < before) this.retire();
+  }
+
+  #fail(id: number, why: string): void {
+    this.#take(id)?.resolve(unavailable(`${this.target.address}: ${why}`));
+  }
+
+  #take(id: number): Pending | undefined {
+    const pending = this.#pending.get(id);
+    this.#pending.delete(id);
+    return pending;
+  }
+}

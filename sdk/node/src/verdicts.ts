@@ -1,0 +1,64 @@
+/** What a handler may return. */
+
+/** `{ block: false }` and `{ cancel: false }` mean "no opinion". There is no "allow". */
+export type Block =
+  | { block: boolean; reason?: string; blockReason?: string }
+  | { cancel: boolean; reason?: string; cancelReason?: string };
+
+export interface Ask {
+  ask: boolean;
+  reason?: string;
+}
+
+export interface Answer {
+  answer: unknown;
+  reason?: string;
+}
+
+export type Verdict = Block | Ask | Answer;
+
+/** Stop the event. A model or a user may read the reason. */
+export function block(reason?: string): Block {
+  return { block: true, reason };
+}
+
+export const cancel = block;
+
+/** Have a person approve the event, unless a later handler blocks it. */
+export function ask(reason?: string): Ask {
+  return { ask: true, reason };
+}
+
+/** Stop the event, and give the host a JSON value to use instead. */
+export function answer(result: unknown, reason?: string): Answer {
+  return { answer: result, reason };
+}
+
+const FLAGS = ["block", "cancel", "ask"];
+const REASONS = ["reason", "blockReason", "cancelReason"];
+
+/**
+ * Reads a handler's return value. Anything unclear is an error, never a pass.
+ * @internal
+ */
+export function toVerdict(
+  returned: unknown,
+): { kind: "block" | "ask" | "answer"; reason: string; result?: unknown } | undefined {
+  if (returned === undefined || returned === null) return undefined;
+  const fields = returned as Record<string, unknown>;
+  const keys = Object.keys(fields).filter((key) => !REASONS.includes(key));
+  const reason = REASONS.map((key) => fields[key]).find(Boolean) ?? "";
+  if (typeof reason !== "string") throw new TypeError("a verdict's reason must be a string");
+  if (keys.length === 1 && keys[0] === "answer") {
+    return { kind: "answer", reason, result: fields.answer };
+  }
+  if (keys.length && keys.every((key) => FLAGS.includes(key) && typeof fields[key] === "boolean")) {
+    if (fields.block || fields.cancel) return { kind: "block", reason };
+    return fields.ask ? { kind: "ask", reason } : undefined;
+  }
+  throw new TypeError(
+    `the handler returned a value of type ${typeof returned} that is not a verdict: return ` +
+      "nothing, { block: true }, { cancel: true }, { ask: true } or { answer: value }, with an " +
+      "optional reason. To rewrite, edit the event in place",
+  );
+}
