@@ -1,0 +1,285 @@
+"""The checks, in the order that they run. A function's docstring is the rule that it checks."""
+
+import asyncio
+import json
+import signal
+from collections.abc import Awaitable, Callable
+from typing import Literal, NamedTuple
+
+import grpc
+
+from hookgate.v1 import plugin_pb2
+from hookgate_broker.conformance.replies import expect, new_call, reply_to, tool_call, try_call
+from hookgate_broker.conformance.stage import Fault, Stage
+from hookgate_broker.limits import Limits
+
+Level = Literal["must", "should"]
+Script = Callable[[Stage], Awaitable[None]]
+
+_PING = plugin_pb2.Ping()
+_UNKNOWN_FIELD = b"\xc2\x3e\x05later"  # Field 1000, a string.
+_TEXT = 'naïve 密码 שלום 🙂 e\u0301 \u2028 "quoted" \\ <&> \t\n\x00'
+
+
+class Check(NamedTuple):
+    name: str
+    level: Level
+    rule: str
+    run: Script
+
+
+CHECKS: dict[str, Check] = {}
+
+
+def _check(level: Level) -> Callable[[Script], Script]:
+    def add(script: Script) -> Script:
+        name = script.__name__.replace("_", "-")
+        CHECKS[name] = Check(name, level, script.__doc__ or "", script)
+        return script
+
+    return add
+
+
+must, should = _check("must"), _check("should")
+
+
+@must
+async def register(stage: Stage) -> None:
+    """Registers first, with its id and its token."""
+    await stage.attached()
+
+
+@must
+async def no_opinion(stage: Stage) -> None:
+    """Replies once to each call, with its id and a verdict."""
+    await try_call(stage, tool_call("exec", command="ls"))
+    await try_call(stage, tool_call("exec"))
+
+
+@must
+async def block(stage: Stage) -> None:
+    """Blocks, with a reason."""
+    await try_call(stage, tool_call("block", reason="not today"))
+
+
+@must
+async def ask(stage: Stage) -> None:
+    """Asks, with a reason."""
+    await try_call(stage, tool_call("ask", reason="are you sure?"))
+
+
+@must
+async def answer(stage: Stage) -> None:
+    """Answers, with a JSON value."""
+    await try_call(stage, {"message": {"text": "hello"}}, "message_received")
+
+
+@must
+async def error(stage: Stage) -> None:
+    """Reports a handler's failure in Reply.error, and goes on."""
+    await stage.attached()
+    await stage.send(calls=[call := new_call(stage, tool_call("fail"))])
+    if not (await reply_to(stage, call)).error:
+        raise Fault("its reply to a call that failed has no `error`")
+    await try_call(stage, tool_call("exec"))
+
+
+@must
+async def rewrite(stage: Stage) -> None:
+    """Rewrites by sending the whole payload, using its settings."""
+    await try_call(stage, tool_call("rewrite", drop=1, keep="this"))
+    await try_call(stage, tool_call("rewrite"))
+
+
+@must
+async def unknown_keys(stage: Stage) -> None:
+    """Keeps the rest of the payload in a rewrite, whatever it holds."""
+    odd = {"": None, "__proto__": {"a": 1}, "list": [], "map": {}, "no": False, "0": [[None, ""]]}
+    await try_call(stage, tool_call("rewrite", **odd) | {"context": odd, "addedLater": odd})
+
+
+@must
+async def key_case(stage: Stage) -> None:
+    """Tells apart keys that differ only in case."""
+    payload = tool_call("block", REASON="wrong", reason="right", Reason="wrong")
+    await try_call(stage, {"TOOLNAME": "exec", **payload, "ToolName": "exec"})
+    await try_call(stage, tool_call("rewrite", Drop=1, STAMP=2))
+
+
+@must
+async def numbers(stage: Stage) -> None:
+    """Keeps big integers and fractions exact in a rewrite."""
+    more = [-(2**63), 2**64 - 1, 10**30 + 1, 0.1, 1.2345678901234567, 1e-300, 0]
+    await try_call(stage, tool_call("rewrite", id=2**53 + 1, more=more))
+
+
+@must
+async def text(stage: Stage) -> None:
+    """Reads and writes text in any script, escaped or not."""
+    for payload in tool_call("block", reason=_TEXT), tool_call("rewrite", **{_TEXT: _TEXT}):
+        await try_call(stage, payload)
+        await try_call(stage, json.dumps(payload, indent=1).encode())
+
+
+@must
+async def half_emoji(stage: Stage) -> None:
+    """Keeps a lone surrogate, which is what cutting an emoji leaves."""
+    await try_call(stage, tool_call("rewrite", text="cut here \ud83d"))
+
+
+@must
+async def large(stage: Stage) -> None:
+    """Takes and rewrites a payload of nearly 16 MiB."""
+    await try_call(stage, tool_call("rewrite", text="x" * (Limits().payload_bytes - 1024)))
+
+
+@must
+async def unknown_fields(stage: Stage) -> None:
+    """Ignores proto fields that it does not know."""
+    await stage.attached()
+    call = new_call(stage, tool_call("block", reason="as before"))
+    frame = plugin_pb2.AttachResponse(calls=[call])
+    for message in frame, frame.calls[0], frame.calls[0].event, frame.calls[0].event.tool:
+        message.MergeFromString(_UNKNOWN_FIELD)
+    await stage.write(plugin_pb2.AttachResponse.FromString(_UNKNOWN_FIELD))
+    await stage.write(frame)
+    await expect(stage, call)
+
+
+@must
+async def ping(stage: Stage) -> None:
+    """Answers each ping with a pong."""
+    stream = await stage.attached()
+    for _ in range(2):
+        stream.pongs.clear()
+        await stage.send(ping=_PING)
+        await stage.until(lambda: stream.pongs, "a pong")
+        if stream.pongs[0].stuck:
+            raise Fault("its pong says `stuck`, though it has nothing to do")
+
+
+@must
+async def many_calls(stage: Stage) -> None:
+    """Reads all of a frame that holds many calls and a ping."""
+    stream = await stage.attached()
+    names = ["block", "rewrite", "exec", "ask"] * 50
+    calls = [new_call(stage, tool_call(name, reason=f"#{n}")) for n, name in enumerate(names)]
+    stream.pongs.clear()
+    await stage.send(calls=calls, ping=_PING)
+    for number, call in enumerate(calls, 1):
+        await expect(stage, call, f"a reply to call {number} of {len(calls)} in one frame")
+    await stage.until(lambda: stream.pongs, "a pong for a ping that came with calls")
+
+
+@must
+async def deadline(stage: Stage) -> None:
+    """Goes on after a call expires, and after any id is cancelled."""
+    await stage.attached()
+    await stage.send(calls=[answered := new_call(stage, tool_call("exec"))])
+    await expect(stage, answered)
+    late = new_call(stage, tool_call("sleep", ms=200))
+    late.timeout_ms = 50
+    await stage.send(calls=[late])
+    await asyncio.sleep(0.05)
+    await stage.send(cancelled=[late.id, answered.id])
+    await try_call(stage, tool_call("sleep", ms=250))
+
+
+@should
+async def concurrency(stage: Stage) -> None:
+    """Answers calls and pings while a slow call runs."""
+    stream = await stage.attached()
+    slow, quick = (new_call(stage, tool_call("sleep", ms=ms)) for ms in (_slow_ms(stage), 0))
+    stream.pongs.clear()
+    await stage.send(calls=[slow])
+    await stage.send(calls=[quick], ping=_PING)
+    await stage.until(lambda: quick.id in stream.replies and stream.pongs, "a reply and a pong")
+    if slow.id in stream.replies:
+        raise Fault("a quick call or a ping had to wait for a slow call")
+    await stage.send(cancelled=[slow.id])
+
+
+def _slow_ms(stage: Stage) -> int:
+    return round(min(stage.timeout / 2, 2) * 1000)
+
+
+@should
+async def cancel(stage: Stage) -> None:
+    """Drops a call that is cancelled."""
+    stream = await stage.attached()
+    await stage.send(calls=[call := new_call(stage, tool_call("sleep", ms=500))])
+    await stage.send(cancelled=[call.id])
+    await try_call(stage, tool_call("sleep", ms=600))
+    if call.id in stream.replies:
+        raise Fault("it finished a cancelled call, and replied to it")
+
+
+@must
+async def stream_end(stage: Stage) -> None:
+    """Exits when the stream ends, or reconnects and drops unfinished calls."""
+    await stage.attached()
+    await stage.send(calls=[new_call(stage, tool_call("sleep", ms=300))])
+    stage.hang_up(grpc.StatusCode.UNAVAILABLE, "the broker is stopping")
+    await stage.until(
+        lambda: stage.arrivals or stage.exit_code is not None, "a new stream or an exit"
+    )
+    if stage.arrivals:
+        await try_call(stage, tool_call("sleep", ms=400))
+    else:
+        await stage.reset()
+
+
+@should
+async def reconnect(stage: Stage) -> None:
+    """Finds a broker that has restarted, and takes its settings."""
+    await try_call(stage, tool_call("rewrite"))
+    await stage.vanish()
+    await asyncio.sleep(0.3)  # So that its first attempts fail.
+    await stage.listen()
+    await try_call(stage, tool_call("rewrite"))
+
+
+@should
+async def shutdown(stage: Stage) -> None:
+    """On SIGTERM, says goodbye, answers until the stream ends, and exits with 0."""
+    await try_call(stage, tool_call("exec"))
+    stream = await stage.attached()
+    await stage.send(calls=[call := new_call(stage, tool_call("sleep", ms=200))])
+    assert stage.child
+    stage.child.send(signal.SIGTERM)
+    await stage.until(lambda: stream.said_goodbye, "its `goodbye`")
+    await stage.send(calls=[last := new_call(stage, tool_call("exec"))])
+    await expect(stage, call, "a reply to a call in flight")
+    await expect(stage, last, "a reply to a call after its `goodbye`")
+    stage.hang_up(grpc.StatusCode.OK)
+    await stage.until(lambda: stage.exit_code is not None, "an exit")
+    if stage.exit_code:
+        raise Fault(f"it exited with {stage.exit_code}")
+    await stage.reset()
+
+
+@should
+async def refusal(stage: Stage) -> None:
+    """Exits with the broker's message when it is refused."""
+    await stage.reset()
+    await stage.registered()
+    stage.hang_up(grpc.StatusCode.PERMISSION_DENIED, message := "this refusal is a test")
+    await stage.until(lambda: stage.arrivals or stage.exit_code is not None, "an exit")
+    assert stage.child
+    if stage.arrivals:
+        raise Fault("it tried again after PERMISSION_DENIED")
+    if not stage.exit_code:
+        raise Fault("it exited with 0, as if all were well")
+    if not any(message in line for line in stage.child.output):
+        raise Fault("its last lines of output lack the status's message")
+    await stage.reset()
+
+
+@must
+async def first_frame(stage: Stage) -> None:
+    """Answers a call that comes in the same frame as `accepted`."""
+    await stage.reset()
+    stream = await stage.registered()
+    accepted, call = stream.accepted(), new_call(stage, tool_call("rewrite"))
+    await stage.send(accepted=accepted, calls=[call])
+    await expect(stage, call)

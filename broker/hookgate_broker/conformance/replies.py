@@ -1,0 +1,107 @@
+"""Makes calls on the test behaviour, and judges replies by the broker's own rules."""
+
+from typing import Any
+
+from hookgate import _json, _wire
+from hookgate.v1 import plugin_pb2
+from hookgate_broker import chain
+from hookgate_broker.conformance.stage import Fault, Stage
+from hookgate_broker.hooks import BUILT_IN
+from hookgate_broker.limits import Limits
+
+_VERDICTS = _wire.words(plugin_pb2.Verdict)
+_HANDLER = chain.Handler("", "test", "on")
+
+
+def tool_call(name: str, **parameters: object) -> dict[str, Any]:
+    return {"toolName": name, "parameters": parameters}
+
+
+def new_call(
+    stage: Stage, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
+) -> plugin_pb2.Call:
+    assert stage.stream
+    data = payload if isinstance(payload, bytes) else _json.encode(payload)
+    # Far longer than we wait, so that no call expires unless a check means it to.
+    return stage.stream.call(hook, data, _wire.milliseconds(stage.timeout + 60))
+
+
+async def reply_to(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> plugin_pb2.Reply:
+    assert stage.stream
+    replies = stage.stream.replies
+    await stage.until(lambda: call.id in replies, what)
+    return replies[call.id]
+
+
+async def try_call(
+    stage: Stage, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
+) -> None:
+    """Sends one call, and raises Fault unless the reply is that of the test behaviour."""
+    await stage.attached()
+    await stage.send(calls=[call := new_call(stage, payload, hook)])
+    await expect(stage, call)
+
+
+async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> None:
+    assert stage.stream
+    reply, seen = await reply_to(stage, call, what), call.event.payload
+    wanted = _behaviour(call.event.hook, _json.decode(seen), stage.stream.stamp)
+    if reply.error:
+        raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
+    run = chain.Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())
+    [(_, step)] = run.advance()
+    said = chain.Reply(_VERDICTS.get(reply.verdict), reply.reason, reply.payload, reply.answer)
+    if failed := run.take(_HANDLER, step, seen, said):
+        raise Fault(f"it {failed.why}" + (f" ({failed.detail})" if failed.detail else ""))
+    got = {
+        "verdict": said.verdict,
+        "reason": step.reason if said.verdict != "answer" else "",
+        "payload": _json.decode(run.payload),
+        "answer": _json.decode(run.answer) if said.verdict == "answer" else None,
+    }
+    for part in wanted:
+        if problem := difference(wanted[part], got[part], part):
+            raise Fault(problem)
+
+
+def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]:
+    """What docs/protocol.md asks of the plugin under test."""
+    wanted = {"verdict": "no_opinion", "reason": "", "payload": payload, "answer": None}
+    if hook == "message_received":
+        return wanted | {"verdict": "answer", "answer": payload["message"]}
+    name, parameters = payload["toolName"], payload["parameters"]
+    if name in ("block", "ask"):
+        return wanted | {"verdict": name, "reason": parameters["reason"]}
+    if name == "rewrite":
+        parameters["stamp"] = stamp
+        parameters.pop("drop", None)
+    return wanted
+
+
+def difference(wanted: Any, got: Any, path: str) -> str | None:
+    """Names the first place where two JSON values differ. 1 and 1.0 are the same number."""
+    if isinstance(wanted, list) and isinstance(got, list):
+        wanted, got = dict(enumerate(wanted)), dict(enumerate(got))
+    elif isinstance(wanted, list) or isinstance(got, list):
+        return _mismatch(wanted, got, path)
+    if not (isinstance(wanted, dict) and isinstance(got, dict)):
+        same = wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
+        return None if same else _mismatch(wanted, got, path)
+    for key in wanted | got:
+        place = f"{path}.{key!s:.80}"
+        if key not in got:
+            return f"{place} is missing"
+        if key not in wanted:
+            return f"{place} should not be there"
+        if problem := difference(wanted[key], got[key], place):
+            return problem
+    return None
+
+
+def _mismatch(wanted: Any, got: Any, path: str) -> str:
+    return f"{path} should be {_show(wanted)}, but is {_show(got)}"
+
+
+def _show(value: Any) -> str:
+    text = _json.encode(value).decode()
+    return text if len(text) <= 80 else f"{text[:60]}... ({len(text):,} characters)"

@@ -1,0 +1,42 @@
+"""Runs checks on one command."""
+
+import tempfile
+from collections.abc import AsyncIterator, Iterable
+from typing import Literal, NamedTuple
+
+from hookgate._address import Address
+from hookgate_broker.conformance.checks import Check
+from hookgate_broker.conformance.stage import Fault, Stage
+
+
+class Result(NamedTuple):
+    """With a failure, `output` is the last that the plugin printed or logged."""
+
+    check: Check
+    result: Literal["pass", "fail", "skip"]
+    problem: str = ""
+    output: tuple[str, ...] = ()
+
+
+async def run(
+    argv: tuple[str, ...], checks: Iterable[Check], timeout: float
+) -> AsyncIterator[Result]:
+    """A failure ends the process, so that one fault does not fail the checks that follow."""
+    # Not $TMPDIR, which can be too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
+        stage, hopeless = Stage(argv, Address(f"unix:{directory}/gate.sock"), timeout), False
+        try:
+            for check in checks:
+                if hopeless:
+                    yield Result(check, "skip")
+                    continue
+                try:
+                    await check.run(stage)
+                    result = Result(check, "pass")
+                except Fault as fault:
+                    child, hopeless = stage.child, check.name == "register"
+                    await stage.reset()
+                    result = Result(check, "fail", str(fault), tuple(child.output if child else ()))
+                yield result
+        finally:
+            await stage.reset()
