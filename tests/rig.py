@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import threading
 import time
 from pathlib import Path
 
@@ -181,3 +182,36 @@ class Rig:
         shutil.rmtree(self.dir, ignore_errors=True)
         for log in logs:
             assert "hookgate_broker/" not in log, "the broker printed a traceback of its own"
+
+
+class Load:
+    """Emits tool calls from several threads during its `with`. `seen` has each distinct result."""
+
+    def __init__(self, rig, threads=8):
+        self.seen = set()
+        self._count, self._stop, self._gate = 0, False, rig.client()
+        self._threads = [threading.Thread(target=self._emit) for _ in range(threads)]
+
+    def _emit(self):
+        while not self._stop:
+            decision = self._gate.emit("before_tool_call", tool_call())
+            self.seen.add((decision.outcome, decision.failure, decision.reason))
+            self._count += 1
+
+    def _flow(self):
+        goal = self._count + 3 * len(self._threads)
+        wait_until(lambda: self._count > goal)
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        self._flow()
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self._flow()
+        finally:
+            self._stop = True
+            for thread in self._threads:
+                thread.join()

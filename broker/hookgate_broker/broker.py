@@ -188,7 +188,10 @@ class Broker:
 
 def _private_socket(stack: contextlib.AsyncExitStack) -> Address:
     directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-"))
-    return Address(f"unix:{directory}/gate.sock")
+    try:
+        return Address(f"unix:{directory}/gate.sock")
+    except ValueError as error:
+        raise ConfigError(f"{error}; set TMPDIR to a shorter one") from None
 
 
 def _fixed(config: Config) -> dict[str, object]:

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tomllib
+import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,7 +88,7 @@ class PluginTable(Peer, frozen=True):
 
     def same_process(self, other: "PluginTable") -> bool:
         """Whether a process started for `other` can go on under this entry."""
-        keys = "argv", "env", "replicas", "hooks", "settings"
+        keys = "argv", "env", "replicas", "hooks", "settings", "has_credential"
         return all(getattr(self, key) == getattr(other, key) for key in keys)
 
 
@@ -174,6 +175,9 @@ def _table(table: object, kind: type[T], where: str) -> T:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$")
+        field = next((f for f in msgspec.structs.fields(kind) if key == f".{f.name}`"), None)
+        if field and typing.get_origin(field.type) is Literal:
+            problem = f"it must be {' or '.join(map(repr, typing.get_args(field.type)))}"
         problem = problem.replace(" | null", "").replace("`object`", "`table`")
         raise ConfigError(f"{where}{key.rstrip('`')}: {problem[0].lower()}{problem[1:]}") from None
 

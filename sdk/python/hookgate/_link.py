@@ -98,8 +98,9 @@ class Link:
         if frame.HasField("welcome"):
             self._max_payload_bytes = frame.welcome.max_payload_bytes
             self._event_timeout = frame.welcome.event_timeout_ms / 1000
+            self.ready = frame.welcome.ready
             if not self.welcomed.done():
-                self.open, self.ready = True, frame.welcome.ready
+                self.open = True
                 self.welcomed.set_result(None)
         for result in frame.results:
             if (entry := self._pending.pop(result.id, None)) and not entry[0].done():

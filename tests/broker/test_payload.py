@@ -1,0 +1,58 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hookgate import InvalidEvent, _json
+from hookgate_broker.limits import Limits
+from hookgate_broker.payload import parse
+
+texts = st.text(st.sampled_from('ab"\\[]{}:,\n机😀\ud83d'), max_size=6)
+scalars = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)
+)
+values = st.recursive(
+    scalars | texts,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+)
+
+
+def depth(value):
+    if not isinstance(value, list | dict):
+        return 0
+    return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+@given(values)
+def test_every_spelling_of_a_value_reads_the_same(value):
+    for data in (_json.encode(value), json.dumps(value, indent=1).encode()):
+        assert repr(parse(data, Limits())) == repr(_json.decode(data)) == repr(value)
+
+
+@given(values)
+def test_depth_is_measured_exactly_whatever_the_strings_hold(value):
+    data, deep = _json.encode([[value]]), depth(value) + 2
+    assert parse(data, Limits(depth=deep)) == [[value]]
+    with pytest.raises(InvalidEvent, match="nested more than"):
+        parse(data, Limits(depth=deep - 1))
+
+
+@given(texts, values, values)
+def test_a_duplicate_key_is_refused_however_it_is_spelt(key, first, second):
+    members = _json.encode(key), _json.encode(first), json.dumps(key).encode(), _json.encode(second)
+    with pytest.raises(InvalidEvent, match="duplicate key"):
+        parse(b'[{"x":{%s:%s,%s:%s}}]' % members, Limits())
+
+
+@pytest.mark.parametrize(
+    "data", [b"", b"{", b"{} {}", b"NaN", b"[-Infinity]", b"1e999", b'"\xff"', b'"\n"', b"9" * 5000]
+)
+def test_what_readers_could_disagree_on_is_refused(data):
+    with pytest.raises(InvalidEvent, match="not valid JSON"):
+        parse(data, Limits())
+
+
+def test_a_million_brackets_are_refused_without_recursion():
+    with pytest.raises(InvalidEvent, match=r"limits\.depth"):
+        parse(b"[" * 1_000_000, Limits())

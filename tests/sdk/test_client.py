@@ -1,0 +1,126 @@
+"""Client, AsyncClient and the embedded Broker."""
+
+import asyncio
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hookgate import AsyncClient, Client, InvalidEvent
+from hookgate_broker import Broker
+from raw import RawPlugin
+from rig import is_gone, tool_call
+
+HOOK = "before_tool_call"
+ECHO = f"""
+import random
+
+@plugin.on("{HOOK}")
+async def echo(event):
+    await asyncio.sleep(random.random() / 100)
+    return block(event.parameters["n"])
+"""
+
+
+def test_an_unreachable_broker_gives_a_block_that_says_so(rig):
+    decision = rig.client(connect_timeout=0.2).emit(HOOK, tool_call(n=1))
+    assert (decision.outcome, decision.failure, decision.plugin) == (
+        "block",
+        "broker_unavailable",
+        None,
+    )
+    assert rig.address in decision.reason
+    assert decision.payload == tool_call(n=1)
+
+
+def test_a_hung_broker_gives_a_block_and_is_used_again_when_it_recovers(rig):
+    broker, gate = rig.serve(), rig.client()
+    assert gate.emit(HOOK, tool_call()).proceed
+    broker.send_signal(signal.SIGSTOP)
+    for _ in range(2):  # On the open stream, and then while connecting.
+        assert gate.emit(HOOK, tool_call(), timeout=0.3).failure == "broker_unavailable"
+    broker.send_signal(signal.SIGCONT)
+    assert rig.client(connect_timeout=30).emit(HOOK, tool_call()).proceed
+    assert gate.emit(HOOK, tool_call()).proceed
+
+
+def test_an_event_in_flight_when_the_broker_dies_is_blocked(rig):
+    broker = rig.serve()
+    with RawPlugin(rig.address, "p") as plugin, ThreadPoolExecutor() as threads:
+        decided = threads.submit(rig.client().emit, HOOK, tool_call())
+        plugin.call()
+        broker.kill()
+        assert decided.result().failure == "broker_unavailable"
+
+
+def test_each_thread_and_task_gets_its_own_decision(rig):
+    rig.serve()
+    rig.service(rig.plugin("p", ECHO))
+    gate, expected = rig.client(), [str(n) for n in range(1, 500)]
+    with ThreadPoolExecutor(32) as threads:
+        assert (
+            list(threads.map(lambda n: gate.emit(HOOK, tool_call(n=n)).reason, expected))
+            == expected
+        )
+
+    async def main():
+        async with AsyncClient(rig.address) as gate:
+            return await asyncio.gather(*(gate.emit(HOOK, tool_call(n=n)) for n in expected))
+
+    assert [decision.reason for decision in asyncio.run(main())] == expected
+
+
+def test_a_decision_cannot_be_mistaken_for_a_truth_value(rig):
+    with pytest.raises(TypeError, match="proceed"):
+        bool(rig.client(connect_timeout=0.01).emit(HOOK, tool_call()))
+
+
+@pytest.mark.parametrize(
+    "address", ["gate.sock", "host:port", "unix:", "http://a:1", "unix:/" + "x" * 200]
+)
+def test_a_bad_address_is_the_callers_mistake(address):
+    with pytest.raises(ValueError, match=r"not an address|over the limit"):
+        Client(address)
+
+
+def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(rig):
+    rig.serve()
+    source = f"""
+    import asyncio
+    from hookgate import AsyncClient, Client
+
+    async def main():
+        blocking, gate = Client(), AsyncClient()
+        for _ in range(300):
+            assert (await asyncio.to_thread(blocking.emit, "{HOOK}", {tool_call()})).proceed
+            assert (await gate.emit("{HOOK}", {tool_call()})).proceed
+
+    asyncio.run(main())
+    """
+    result = rig.run(sys.executable, rig.write("host.py", source))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_client_outlives_the_event_loop_that_it_first_ran_on(rig):
+    rig.serve()
+    gate = AsyncClient(rig.address)
+    assert all(asyncio.run(gate.emit(HOOK, tool_call())).proceed for _ in range(3))
+
+
+def test_the_embedded_broker_runs_plugins_in_their_own_processes_and_cleans_up(rig):
+    rig.plugin("p", ECHO + "note(os.getpid())")
+    config = rig.write("hookgate.toml", '[plugins.p]\nscript = "p.py"')
+
+    async def main():
+        async with Broker(config) as broker, AsyncClient(broker.address) as gate:
+            await broker.ready(timeout=60)
+            assert (await broker.emit(HOOK, tool_call(n="inside"))).reason == "inside"
+            assert (await gate.emit(HOOK, tool_call(n="outside"))).reason == "outside"
+            with pytest.raises(InvalidEvent, match="unknown hook"):
+                await broker.emit("nope", {})
+        with pytest.raises(RuntimeError, match="not running"):
+            await broker.emit(HOOK, tool_call())
+
+    asyncio.run(main())
+    assert is_gone(int(rig.notes()[0]))

@@ -1,0 +1,196 @@
+"""Handlers, run by the unit-test harness."""
+
+import asyncio
+import contextvars
+import functools
+import sys
+import threading
+
+import pytest
+
+from hookgate import Plugin, ask, block
+from hookgate_broker.testing import Harness
+from rig import tool_call
+
+HOOK = "before_tool_call"
+
+
+def decide(handler, config=None, **options):
+    plugin = Plugin("p")
+    plugin.register_hook(HOOK, handler, **options)
+    return Harness(plugin, config=config).emit(HOOK, tool_call(command="ls"))
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        True,
+        False,
+        0,
+        "block",
+        {},
+        {"blok": True},
+        {"block": "true"},
+        {"block": 1},
+        block,
+        [block()],
+    ],
+)
+def test_a_return_value_that_is_not_a_verdict_is_an_error(returned):
+    assert decide(lambda event: returned).failure == "error"
+
+
+@pytest.mark.parametrize(
+    "error", [SystemExit, KeyboardInterrupt, asyncio.CancelledError, StopIteration]
+)
+def test_any_exception_is_an_error(error):
+    def plain(event):
+        raise error
+
+    async def awaited(event):
+        raise error
+
+    assert decide(plain).failure == decide(awaited).failure == "error"
+
+
+def test_a_misspelt_attribute_is_an_error_not_a_lost_edit():
+    def handler(event):
+        event.paramters = {}
+
+    assert decide(handler).failure == "error"
+
+
+def test_an_edit_that_json_cannot_hold_is_an_error():
+    assert decide(lambda event: event.parameters.update(x=object())).failure == "error"
+
+
+def test_a_rewrite_over_the_limit_fails_that_call():
+    config = {"limits": {"payload_bytes": 100}}
+    assert decide(lambda event: event.parameters.update(x="x" * 100), config).failure == "error"
+
+
+def test_a_wrapped_async_handler_is_awaited():
+    async def handler(reason, event):
+        return block(reason)
+
+    assert decide(lambda event: handler("wrapped", event)).reason == "wrapped"
+    assert decide(functools.partial(handler, "partial")).reason == "partial"
+
+
+def test_half_an_emoji_in_a_reason_is_no_failure():
+    decision = decide(lambda event: {"block": True, "reason": "cut \ud83d"})
+    assert (decision.reason, decision.failure) == ("cut ?", None)
+
+
+def test_a_def_handler_that_blocks_stalls_nothing_else():
+    plugin, both = Plugin("p"), threading.Barrier(2, timeout=4)
+    for _ in range(2):
+        plugin.guard(HOOK)(lambda event: {"block": both.wait() < 0})
+    decision = Harness(plugin).emit(HOOK, tool_call())
+    assert decision.proceed
+    assert [step.handler for step in decision.trace] == ["<lambda>", "<lambda>#2"]
+
+
+def test_each_async_call_has_its_own_task_and_context():
+    plugin, seen = Plugin("p"), []
+    user = contextvars.ContextVar("user", default=None)
+
+    async def handler(event):
+        seen.append((user.get(), asyncio.current_task()))
+        user.set("someone")
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0):
+                await asyncio.sleep(100)
+
+    for _ in range(3):
+        plugin.guard(HOOK)(handler)
+    assert Harness(plugin).emit(HOOK, tool_call()).proceed
+    assert [user for user, _ in seen] == [None] * 3
+    assert len({task for _, task in seen}) == 3
+
+
+def test_an_async_handler_is_cancelled_when_its_time_is_up(rig):
+    body = f"""
+    @plugin.on("{HOOK}", timeout=1)
+    async def slow(event):
+        try:
+            await asyncio.sleep(100)
+        except asyncio.CancelledError:
+            plugin.logger.info("cancelled")
+            raise
+    """
+    broker = rig.serve()
+    plugin = rig.service(rig.plugin("p", body))
+    assert rig.client().emit(HOOK, tool_call()).failure == "timeout"
+    broker.wait_for("[p] cancelled")
+    plugin.wait_for("cancelled")
+
+
+def test_a_plugin_waits_for_its_broker_and_registers_again_after_a_restart(rig):
+    plugin = rig.service(
+        rig.plugin("p", f'plugin.on("{HOOK}")(lambda event: block("here"))'), wait=False
+    )
+    plugin.wait_for("still trying")
+    gate = rig.client()
+    for _ in range(2):
+        broker = rig.serve("[plugins.p]")
+        assert gate.emit(HOOK, tool_call()).reason == "here"
+        broker.kill()
+        broker.wait()
+
+
+def test_settings_are_there_before_the_first_event_and_never_silently_empty():
+    plugin, words = Plugin("p"), []
+    with pytest.raises(RuntimeError, match="on_settings"):
+        plugin.settings  # noqa: B018
+    plugin.on_settings(lambda settings: words.extend(settings["words"]))
+    plugin.register_hook(HOOK, lambda event: ask(f"{words} {plugin.settings}"))
+    gate = Harness(plugin, config={"plugins": {"p": {"settings": {"words": [1]}}}})
+    assert {gate.emit(HOOK, tool_call()).reason for _ in range(2)} == {"[1] {'words': [1]}"}
+
+
+def test_the_harness_waits_for_observers_and_fills_in_typed_events():
+    plugin, seen = Plugin("p"), []
+
+    @plugin.on_conversation_binding_resolved
+    def bound(binding):
+        seen.append((binding.conversation_id, binding.agent_id, binding.channel_id))
+
+    @plugin.observe("after_tool_call")
+    def observe(event, decision):
+        seen.append((event.tool_name, event.result, event.error, event.context, decision.outcome))
+
+    gate = Harness(plugin)
+    gate.emit(
+        "conversation_binding_resolved", {"conversationId": "c", "agentId": "a", "channelId": "x"}
+    )
+    asyncio.run(gate.emit_async("after_tool_call", tool_call("t") | {"result": 1}))
+    assert seen == [("c", "a", "x"), ("t", 1, None, {}, "pass")]
+
+
+def test_a_type_checker_knows_the_event_from_the_hooks_name(rig):
+    pytest.importorskip("mypy")
+    source = """
+    from hookgate import Plugin
+    from hookgate.events import MessageSending
+
+    def handler(event: MessageSending) -> None:
+        event.message.text = "fine"
+
+    Plugin("p").on("message_sending")(handler)
+    Plugin("p").on("before_tool_call")(handler)
+    """
+    result = rig.run(sys.executable, "-m", "mypy", "--strict", rig.write("typed.py", source))
+    errors = [line for line in result.stdout.splitlines() if ": error:" in line]
+    assert len(errors) == 1, result.stdout
+    assert "typed.py:9" in errors[0]
+    assert "BeforeToolCall" in errors[0]
+
+
+def test_the_sdk_loads_none_of_the_broker(rig):
+    code = (
+        "import sys; from hookgate import *; print(*{name.split('.')[0] for name in sys.modules})"
+    )
+    loaded = set(rig.run(sys.executable, "-c", code).stdout.split())
+    assert "grpc" in loaded
+    assert not loaded & {"hookgate_broker", "click", "rich", "psutil", "fastjsonschema", "h11"}
