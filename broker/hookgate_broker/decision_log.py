@@ -1,9 +1,21 @@
 """The decision log's file: private, appended to, and rotated by size."""
 
 import contextlib
+import errno
 import itertools
 import os
 from pathlib import Path
+
+
+def files(path: Path) -> list[Path]:
+    """The log and what has been rotated out of it, newest first."""
+    path = Path(os.path.realpath(path))
+    older = (_rotated(path, number) for number in itertools.count(1))
+    return [path, *itertools.takewhile(Path.exists, older)]
+
+
+def _rotated(path: Path, number: int) -> Path:
+    return Path(f"{path}.{number}")
 
 
 class DecisionLog:
@@ -22,13 +34,14 @@ class DecisionLog:
             self._rotate()
             size = self._size()
         assert self._file is not None
+        rest = memoryview(lines)
         try:
-            rest = memoryview(lines)
             while rest:
                 rest = rest[os.write(self._file, rest) :]
         except OSError:
-            with contextlib.suppress(OSError):
-                os.ftruncate(self._file, size)
+            if len(rest) < len(lines):
+                with contextlib.suppress(OSError):
+                    os.ftruncate(self._file, size)
             self.close()
             raise
 
@@ -46,10 +59,13 @@ class DecisionLog:
 
     def _open(self) -> int:
         self.close()
+        # A pipe could stall the broker, and a device would only seem to keep the records.
+        if self._path.exists() and not self._path.is_file():
+            raise OSError(errno.EINVAL, "it is not a regular file")
         self._file = file = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             stat = os.fstat(file)
-            if self._path.is_file() and stat.st_mode & 0o077:
+            if stat.st_mode & 0o077:
                 os.fchmod(file, 0o600)
             self._inode, size = stat.st_ino, stat.st_size
             if size and os.pread(file, 1, size - 1) != b"\n":
@@ -60,7 +76,7 @@ class DecisionLog:
         return size
 
     def _rotate(self) -> None:
-        names = [str(self._path), *(f"{self._path}.{n}" for n in range(1, self._keep + 1))]
-        for newer, older in reversed(list(itertools.pairwise(names))):
+        kept = files(self._path)[: self._keep]
+        for number, file in reversed(list(enumerate(kept, 1))):
             with contextlib.suppress(FileNotFoundError):
-                os.replace(newer, older)
+                os.replace(file, _rotated(kept[0], number))

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from hookgate import _wire
 from hookgate_broker import records
 from hookgate_broker.config import Config
 from hookgate_broker.decision_log import DecisionLog
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.records import Record
+from hookgate_broker.text import printable
 
 _log = logging.getLogger("hookgate")
 
@@ -48,8 +50,9 @@ class Journal:
             self._waiting.append(written)
 
     def admin(self, admin: str, action: str, plugin: str | None = None, detail: str = "") -> None:
-        _log.warning("%s", " ".join(filter(None, [f"admin {admin}:", action, plugin, detail])))
-        now = datetime.now(UTC)
+        words = filter(None, [f"admin {admin}:", action, plugin, detail])
+        _log.warning("%s", printable(" ".join(words)))
+        now, admin, detail = datetime.now(UTC), _wire.text(admin), _wire.text(detail)
         self.add(records.AdminRecord(records.VERSION, now, admin, action, plugin, detail))
 
     def close(self) -> None:
@@ -70,9 +73,10 @@ class Journal:
                 trouble = f"the decision log cannot be written: {error.strerror}"
         if trouble != self.trouble:
             self.trouble = trouble
-            _log.error(
-                "%s", f"{trouble}; blocking events" if trouble else "the decision log is back"
-            )
+            if trouble:
+                _log.error("%s; blocking events", trouble)
+            else:
+                _log.info("the decision log can be written again")
         for written in waiting:
             written(trouble)
         for follower in self.followers:

@@ -1,5 +1,6 @@
 """The decision log's format: one JSON object per line. `tail` streams the same lines."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 import msgspec
@@ -16,7 +17,7 @@ class _Record(Struct, tag_field="type", omit_defaults=True, gc=False):
 
 
 class DecisionRecord(_Record, tag="decision"):
-    """`payload` is the host's, and `final_payload` is there only if that was rewritten."""
+    """`payload` is the host's. `final_payload` is there if that was rewritten."""
 
     event_id: str
     hook: str
@@ -33,6 +34,7 @@ class DecisionRecord(_Record, tag="decision"):
     traceparent: str = ""
     payload: Raw = Raw()
     final_payload: Raw = Raw()
+    answer: Raw = Raw()
 
 
 class ShadowRecord(_Record, tag="shadow"):
@@ -56,7 +58,51 @@ Record = DecisionRecord | ShadowRecord | AdminRecord
 
 to_lines = msgspec.json.Encoder().encode_lines
 
+_decode: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
+_OPENING = b'{"type":"'
+
+
+class Torn(ValueError):
+    """The start of a record whose writing was cut short. No host got that decision."""
+
+
+class _Head(Struct):
+    type: object = None
+    version: object = None
+
+
+def parse(line: bytes) -> Record | None:
+    """Reads a line without its ending. None is for JSON that does not claim to be a record."""
+    try:
+        head = msgspec.json.decode(line, type=_Head)
+    except RecursionError:
+        raise ValueError("it is nested too deep") from None
+    except msgspec.ValidationError:
+        raise ValueError("it is not a JSON object") from None
+    except msgspec.DecodeError as error:
+        if "truncated" in str(error) and _OPENING.startswith(line[: len(_OPENING)]):
+            raise Torn("it was cut short while it was being written") from None
+        raise ValueError(f"it is not valid JSON: {error}") from None
+    if head.type is None or head.version is None:
+        return None
+    if head.version != VERSION:
+        raise ValueError(
+            f"it is in version {head.version!r:.20} of the log's format, "
+            f"and this hookgate reads version {VERSION}"
+        )
+    return _decode(line)
+
 
 def one_line(payload: bytes) -> Raw:
     """Valid JSON has line breaks only between its tokens."""
     return Raw(payload.replace(b"\n", b" ").replace(b"\r", b" "))
+
+
+def turn(step: Step) -> tuple[str, str, bool]:
+    """Tells a step from the others of its event, so that a shadow record finds its place."""
+    return step.plugin, step.handler, step.second_look
+
+
+def acted(step: Step) -> bool:
+    """Whether the handler gave a verdict, rewrote or failed."""
+    return step.result not in ("no_opinion", "not_reached", "not_awaited")

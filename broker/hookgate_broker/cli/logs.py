@@ -9,10 +9,13 @@ import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+import click
+
 from hookgate import _json
 from hookgate_broker.text import json_text
 
 _OUTPUT = "hookgate.output."
+_COLOURS = {logging.WARNING: "yellow", logging.ERROR: "red", logging.CRITICAL: "red"}
 
 
 def _plugin(record: logging.LogRecord) -> str | None:
@@ -20,10 +23,17 @@ def _plugin(record: logging.LogRecord) -> str | None:
 
 
 class _Lines(logging.Formatter):
+    def __init__(self, colour: bool) -> None:
+        super().__init__()
+        self._colours = _COLOURS if colour else {}
+
     def format(self, record: logging.LogRecord) -> str:
         source = f"[{plugin}] " if (plugin := _plugin(record)) else ""
         time = self.formatTime(record, "%Y-%m-%d %H:%M:%S")
-        return f"{time} {record.levelname:<7} {source}{record.getMessage()}"
+        level = f"{record.levelname:<7}"
+        if colour := self._colours.get(record.levelno):
+            level = click.style(level, fg=colour)
+        return f"{time} {level} {source}{record.getMessage()}"
 
 
 class _Json(logging.Formatter):
@@ -38,16 +48,27 @@ class _Json(logging.Formatter):
 
 
 class _Dropping(logging.handlers.QueueHandler):
+    _dropped = 0
+
     def enqueue(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(queue.Full):
+        try:
+            if self._dropped:
+                note = f"left out {self._dropped} lines: standard error was not being read"
+                super().enqueue(
+                    logging.LogRecord("hookgate", logging.WARNING, "", 0, note, (), None)
+                )
+                self._dropped = 0
             super().enqueue(record)
+        except queue.Full:
+            self._dropped += 1
 
 
 @contextlib.contextmanager
 def to_stderr(log_format: str) -> Iterator[None]:
     """Written by a thread, so that a stderr that nobody reads cannot stop the broker."""
     records: queue.Queue[logging.LogRecord] = queue.Queue(maxsize=5000)
-    formatter = _Json() if log_format == "json" else _Lines()
+    colour = os.isatty(2) and not os.environ.get("NO_COLOR")
+    formatter = _Json() if log_format == "json" else _Lines(colour)
 
     def write() -> None:
         while True:
@@ -58,6 +79,7 @@ def to_stderr(log_format: str) -> Iterator[None]:
 
     threading.Thread(target=write, daemon=True).start()
     logging.basicConfig(handlers=[_Dropping(records)], format="%(message)s")
+    logging.captureWarnings(True)
     logging.getLogger("hookgate").setLevel(logging.INFO)
     logging.getLogger(_OUTPUT.rstrip(".")).setLevel(logging.DEBUG)
     try:

@@ -1,10 +1,15 @@
 """hookgate status"""
 
+import contextlib
+import itertools
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import click
 from google.protobuf.message import Message
 from rich.console import Console, Group, RenderableType
+from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
@@ -20,16 +25,47 @@ _STYLES = {"up": "green", "disabled": "yellow"}
 
 @click.command()
 @address_option
+@click.option("--watch", is_flag=True, help="Keep the table of plugins up to date, until Ctrl-C.")
 @json_option
-def status(address: str | None, as_json: bool) -> None:
+def status(address: str | None, watch: bool, as_json: bool) -> None:
     """Show the plugins, and each hook's chain in order."""
     response = fetch_status(address)
-    if as_json:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 200
+    if watch:
+        with contextlib.suppress(KeyboardInterrupt):
+            _watch(console, itertools.chain([response], _poll(address)), as_json)
+    elif as_json:
         echo_json(to_dict(response))
     else:
-        console = Console()
-        console.width = console.width if console.is_terminal else 200
         console.print(Group(plugins_view(response), *chain_views(response)))
+
+
+def _poll(address: str | None) -> Iterator[admin_pb2.StatusResponse | str]:
+    """A status each second, or why there is none. A watch outlasts a broker's restart."""
+    while True:
+        time.sleep(1)
+        try:
+            yield fetch_status(address)
+        except click.ClickException as error:
+            yield error.message
+
+
+def _watch(
+    console: Console, updates: Iterator[admin_pb2.StatusResponse | str], as_json: bool
+) -> None:
+    views = (Text(u, "red") if isinstance(u, str) else plugins_view(u) for u in updates)
+    if as_json:
+        for update in updates:
+            echo_json({"error": update} if isinstance(update, str) else to_dict(update))
+    elif console.is_interactive:
+        with Live(console=console, auto_refresh=False) as live:
+            for view in views:
+                live.update(view, refresh=True)
+    else:
+        for view in views:
+            console.print(Group(view, ""))
 
 
 def fetch_status(address: str | None) -> admin_pb2.StatusResponse:
@@ -65,6 +101,13 @@ def _cells(*values: object) -> list[Text]:
     return [value if isinstance(value, Text) else Text(printable(str(value))) for value in values]
 
 
+def _ago(seconds: float) -> str:
+    for unit, size in ("d", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return f"{seconds:.0f} s ago"
+
+
 def plugins_view(response: admin_pb2.StatusResponse) -> RenderableType:
     heading = Text.assemble(
         f"hookgate {printable(response.version)}: ",
@@ -75,11 +118,13 @@ def plugins_view(response: admin_pb2.StatusResponse) -> RenderableType:
         "plugin", "state", ">replicas", ">restarts", ">calls", ">blocks", ">failures", ">p50",
         ">p99", ">last call",
     )  # fmt: skip
+    shadows = {h.plugin for hook in response.hooks for h in hook.handlers if h.shadow}
     notes = []
     for plugin in response.plugins:
         state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
+        state.append(" (shadow)" * (plugin.id in shadows), "dim")
         times = [duration(plugin.p50_microseconds), duration(plugin.p99_microseconds)]
-        times = [*times, f"{plugin.idle_seconds:.0f} s ago"] if plugin.calls else ["-"] * 3
+        times = [*times, _ago(plugin.idle_seconds)] if plugin.calls else ["-"] * 3
         counts = plugin.replicas, plugin.restarts, plugin.calls, plugin.blocks, plugin.failures
         table.add_row(*_cells(plugin.id, state, *counts, *times))
         if plugin.observer_drops:

@@ -1,6 +1,7 @@
 """Draws a decision and its trace."""
 
 from typing import Protocol
+from unicodedata import east_asian_width
 
 import click
 
@@ -50,21 +51,19 @@ def waterfall(hook: str, decision: Decided) -> str:
         facts += [duration(decision.microseconds), f"event {decision.event_id}"]
     lines = [f"{outcome_label(decision.outcome)} {printable('  '.join(facts))}"]
     if decision.reason:
-        cause = f"[{decision.failure}]" if decision.failure else f"{decision.plugin}:"
-        lines.append(f"  {printable(f'{cause} {decision.reason}')}")
+        lines.append(f"  {cause(decision)}")
     trace = decision.trace
-    names = [printable(".".join(filter(None, (step.plugin, step.handler)))) for step in trace]
-    results = [_result(step) for step in trace]
+    names, results = list(map(step_name, trace)), list(map(step_result, trace))
     span = max([decision.microseconds, 1, *(step.start + step.microseconds for step in trace)])
-    for step, name, result in zip(trace, names, results, strict=True):
-        row = f"  {name:<{max(map(len, names))}}  "
+    for step, name, result in zip(trace, _aligned(names), _aligned(results), strict=True):
+        row = f"  {name}  "
         if step.result in ("not_reached", "not_awaited"):
-            lines.append(click.style(row + result, dim=True))
+            lines.append(click.style(row + result.rstrip(), dim=True))
             continue
         colour = _COLOURS.get(step.result)
-        row += click.style(f"{result:<{max(map(len, results))}}", fg=colour)
+        row += click.style(result, fg=colour)
         row += f"  {duration(step.microseconds):>8}  |{click.style(_bar(step, span), fg=colour)}|"
-        if step.reason and step.reason not in decision.reason:
+        if step.reason and (step.shadow or step.reason not in decision.reason):
             row += f" {printable(step.reason)}"
         lines.append(row)
     if decision.event_id and not trace:
@@ -72,12 +71,28 @@ def waterfall(hook: str, decision: Decided) -> str:
     return "\n".join(lines)
 
 
-def _result(step: Step) -> str:
+def cause(decision: Decided) -> str:
+    """The reason, after the plugin that chose the outcome or the failure that forced it."""
+    source = f"[{decision.failure}]" if decision.failure else f"{decision.plugin}:"
+    return printable(f"{source} {decision.reason}") if decision.reason else ""
+
+
+def step_name(step: Step) -> str:
+    return printable(".".join(filter(None, (step.plugin, step.handler))))
+
+
+def step_result(step: Step) -> str:
     words: str = step.failure or step.result
     if step.rewrote and step.result != "rewrite":
         words += " + rewrite"
     notes = ["second look"] * step.second_look + ["shadow"] * step.shadow
     return words.replace("_", " ") + (f" ({', '.join(notes)})" if notes else "")
+
+
+def _aligned(cells: list[str]) -> list[str]:
+    widths = [len(cell) + sum(east_asian_width(c) in "WF" for c in cell) for cell in cells]
+    most = max(widths, default=0)
+    return [cell + " " * (most - width) for cell, width in zip(cells, widths, strict=True)]
 
 
 def _bar(step: Step, span: int) -> str:

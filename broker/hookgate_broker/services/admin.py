@@ -50,15 +50,19 @@ class AdminService:
                 dropped += len(batch)
                 return
             lines = records.to_lines(batch)
-            frame = outbox.frame(len(lines))
-            frame.lines += lines
-            frame.dropped += dropped
-            dropped = 0
+            outbox.frame(len(lines)).lines += lines
+
+        async def write(frame: admin_pb2.TailResponse) -> None:
+            nonlocal dropped
+            await context.write(frame)
+            if dropped:
+                outbox.frame().dropped += dropped
+                dropped = 0
 
         followers = self._control.core.journal.followers
         followers.append(follow)
         try:
             with self._peers.hold(context, "admin", outbox.close):
-                await outbox.pump(context.write)
+                await outbox.pump(write)
         finally:
             followers.remove(follow)

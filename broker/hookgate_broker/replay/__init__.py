@@ -1,0 +1,1 @@
+"""Runs recorded events through a private broker, and says which decisions changed."""

@@ -1,0 +1,95 @@
+"""Reads the events to replay: a decision log, or lines that a person typed, or both mixed."""
+
+import re
+import typing
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, TextIO
+
+import msgspec
+from msgspec import Raw
+
+from hookgate._decision import Outcome
+from hookgate_broker import records
+from hookgate_broker.errors import unknown
+from hookgate_broker.records import DecisionRecord
+
+_KEYS = "hook", "payload", "expected", "name"
+_OUTCOMES: dict[str, Outcome] = {word: word for word in typing.get_args(Outcome)}
+_OUTCOMES["cancel"] = "block"
+_NOT_UTF8 = "it is not UTF-8 text: save the file as UTF-8"
+
+
+class Case(NamedTuple):
+    """`name` is a recorded event's id, or what the person called the case."""
+
+    line: int
+    name: str
+    hook: str
+    payload: bytes
+    expected: Outcome | None
+    record: DecisionRecord | None = None
+
+
+class Unusable(NamedTuple):
+    """A line that cannot be replayed. Only a bad one is the user's mistake."""
+
+    line: int
+    status: Literal["bad", "torn", "no_payload"]
+    problem: str = ""
+
+
+class _Typed(msgspec.Struct):
+    hook: str
+    payload: Raw
+    expected: str | None = None
+    name: str = ""
+
+
+def read(file: TextIO, max_line: int) -> Iterator[Case | Unusable]:
+    """`file` must be opened with errors="surrogateescape": a torn line may end in a character."""
+    number = 0
+    while line := file.readline(max_line):
+        number += 1
+        if len(line) == max_line and not line.endswith("\n"):
+            yield Unusable(number, "bad", "it is too long for limits.payload_bytes")
+            while line and not line.endswith("\n"):
+                line = file.readline(max_line)
+        elif line := line.strip().removeprefix("\ufeff"):
+            try:
+                if item := _item(number, line):
+                    yield item
+            except records.Torn as error:
+                yield Unusable(number, "torn", str(error))
+            except ValueError as error:
+                problem = str(error).replace("`$.", "`") if _is_text(line) else _NOT_UTF8
+                yield Unusable(number, "bad", problem)
+
+
+def _is_text(line: str) -> bool:
+    return not re.search("[\0\udc80-\udcff]", line)
+
+
+def _item(number: int, line: str) -> Case | Unusable | None:
+    data = line.encode(errors="surrogateescape")
+    record = records.parse(data)
+    if not _is_text(line):
+        raise ValueError(_NOT_UTF8)
+    if record is None:
+        return _typed(number, data)
+    if not isinstance(record, DecisionRecord):
+        return None
+    if not record.payload:
+        return Unusable(number, "no_payload")
+    return Case(number, record.event_id, record.hook, bytes(record.payload), record.outcome, record)
+
+
+def _typed(number: int, data: bytes) -> Case:
+    # A misspelt "expected" would otherwise make a test that cannot fail.
+    for key in msgspec.json.decode(data, type=dict[str, Raw]).keys() - _KEYS:
+        raise ValueError(unknown("key", key, _KEYS))
+    typed = msgspec.json.decode(data, type=_Typed)
+    word = typed.expected and typed.expected.strip().lower()
+    if word is not None and word not in _OUTCOMES:
+        raise ValueError(unknown("outcome", word, _OUTCOMES))
+    expected = None if word is None else _OUTCOMES[word]
+    return Case(number, typed.name, typed.hook, bytes(typed.payload), expected)

@@ -1,0 +1,104 @@
+"""Sets a replayed decision beside what was recorded or expected. No I/O."""
+
+import fnmatch
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from hookgate import _json
+from hookgate._decision import Decision, Step
+from hookgate_broker.records import DecisionRecord, turn
+from hookgate_broker.replay.cases import Case
+
+Status = Literal["same", "changed", "failed", "outage", "unchecked"]
+
+_STRICTNESS = {"pass": 0, "ask": 1, "answer": 2, "block": 3}
+_MAX_FIELDS = 20
+_MISSING = object()
+
+
+class Finding(NamedTuple):
+    """`plugins` are those behind it. `fields` are where the final payload or answer differs."""
+
+    status: Status
+    plugins: tuple[str, ...] = ()
+    reason: str = ""
+    fields: tuple[str, ...] = ()
+
+
+def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
+    """A failure is never taken for policy, on either side."""
+    record, trace = case.record, now.trace
+    before = [step for step in record.trace if not step.shadow] if record else []
+    failed_before = {(step.plugin, step.failure) for step in before if step.failure}
+    for step in trace:
+        if step.failure and (step.plugin, step.failure) not in failed_before:
+            return Finding("failed", (step.plugin,), f"[{step.failure}] {step.reason}")
+    if record and record.failure:
+        return Finding("outage", _named(record.plugin), record.reason)
+    if now.failure:
+        return Finding("failed", _named(now.plugin), f"[{now.failure}] {now.reason}")
+    if case.expected is None:
+        return Finding("unchecked", _named(now.plugin), now.reason)
+    if record is None:
+        status: Status = "same" if now.outcome == case.expected else "changed"
+        return Finding(status, _named(now.plugin), now.reason)
+    finding = _against_record(record, before, now, ignore)
+    # A plugin that was skipped then, and answers now, has not changed its policy.
+    skipped = {plugin for plugin, _ in failed_before if plugin != record.plugin}
+    if finding.plugins and skipped.issuperset(finding.plugins):
+        return finding._replace(status="outage")
+    return finding
+
+
+def _against_record(
+    record: DecisionRecord, before: list[Step], now: Decision, ignore: Sequence[str]
+) -> Finding:
+    if now.outcome != record.outcome:
+        lifted = _STRICTNESS[now.outcome] < _STRICTNESS[record.outcome]
+        strict: DecisionRecord | Decision = record if lifted else now
+        # The stricter verdict came or went: by itself, or because of a rewrite ahead of it.
+        steps = before if lifted else now.trace
+        verdict = [
+            turn(s) for s in steps if (s.plugin, s.result) == (strict.plugin, strict.outcome)
+        ]
+        rewriters = _rewriters(before, verdict) ^ _rewriters(now.trace, verdict)
+        plugins = dict.fromkeys([*_named(strict.plugin), *sorted(rewriters)])
+        reason = f"no longer: {record.reason}" if lifted else now.reason
+        return Finding("changed", tuple(plugins), reason)
+    if now.outcome == "answer" and record.answer:
+        fields = _fields(_json.decode(bytes(record.answer)), now.answer, "answer", ignore)
+        plugins = dict.fromkeys([*_named(now.plugin), *_named(record.plugin)])
+    elif now.outcome in ("pass", "ask") and (record.rewritten or now.rewritten):
+        final = _json.decode(bytes(record.final_payload or record.payload))
+        fields = _fields(final, now.payload, "", ignore)
+        old, new = _rewriters(before), _rewriters(now.trace)
+        plugins = dict.fromkeys(sorted(old ^ new or new))
+    else:
+        return Finding("same")
+    if differing := tuple(itertools.islice(fields, _MAX_FIELDS)):
+        return Finding("changed", tuple(plugins), fields=differing)
+    return Finding("same")
+
+
+def _named(plugin: str | None) -> tuple[str, ...]:
+    return (plugin,) if plugin else ()
+
+
+def _rewriters(trace: list[Step], until: Sequence[object] = ()) -> set[str]:
+    ahead = itertools.takewhile(lambda step: turn(step) not in until, trace)
+    return {step.plugin for step in ahead if step.rewrote}
+
+
+def _fields(old: Any, new: Any, path: str, ignore: Sequence[str]) -> Iterator[str]:
+    """The dotted paths at which two JSON values differ."""
+    if any(fnmatch.fnmatchcase(path, pattern) for pattern in ignore):
+        return
+    if isinstance(old, list) and isinstance(new, list):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            inner = f"{path}.{key}" if path else key
+            yield from _fields(old.get(key, _MISSING), new.get(key, _MISSING), inner, ignore)
+    elif old != new or isinstance(old, bool) != isinstance(new, bool):
+        yield path
