@@ -64,7 +64,11 @@ class Access:
             raise ValueError("give it a token_file, a token_env or a certificate")
         tokens = read_tokens(config.resolve(peer.token_file)) if peer.token_file else []
         if peer.token_env:
-            tokens += split_tokens(os.environ.get(peer.token_env, ""), f"${peer.token_env}")
+            # The errors leave out the variable's name, in case a token was written in its place.
+            source = "the environment variable that token_env names"
+            if peer.token_env not in os.environ:
+                raise ValueError(f"{source} is not set")
+            tokens += split_tokens(os.environ[peer.token_env], source)
         for token in tokens:
             if len(token) < _MIN_TOKEN:
                 raise ValueError(f"a token needs at least {_MIN_TOKEN} characters")

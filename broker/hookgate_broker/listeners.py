@@ -1,6 +1,7 @@
 """Claims the broker's sockets, so that a second broker cannot take over the traffic."""
 
 import contextlib
+import errno
 import os
 import socket
 import stat
@@ -27,7 +28,10 @@ def claim(address: Address) -> Iterator[None]:
         raise ConfigError(f"cannot listen on {address}: {error.strerror}") from None
     try:
         for path in paths:
-            _remove_stale(path)
+            try:
+                _remove_stale(path)
+            except OSError as error:
+                raise ConfigError(f"cannot listen on {path}: {error.strerror}") from None
         try:
             yield
         finally:
@@ -36,6 +40,23 @@ def claim(address: Address) -> Iterator[None]:
                     os.unlink(path)
     finally:
         lock.release()
+
+
+def check_free(address: Address) -> None:
+    """gRPC is content with any one of a name's records, and does not say why it got none."""
+    try:
+        records = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+        failures = []
+        for family, _, _, _, endpoint in records:
+            try:
+                socket.create_server(endpoint, family=family).close()
+            except OSError as error:
+                failures.append(OSError(error.errno, os.strerror(error.errno or 0)))
+        for failure in failures:
+            if failure.errno == errno.EADDRINUSE or len(failures) == len(records):
+                raise failure
+    except OSError as error:
+        raise ConfigError(f"cannot listen on {address}: {error.strerror}") from None
 
 
 def bound(address: Address) -> socket.socket:
@@ -66,6 +87,7 @@ def _remove_stale(path: str) -> None:
     if not stat.S_ISSOCK(os.lstat(path).st_mode):
         raise ConfigError(f"cannot listen on {path}: it exists, and is not a socket")
     with socket.socket(socket.AF_UNIX) as probe:
-        if probe.connect_ex(path) == 0:
+        probe.setblocking(False)  # A listener with a full backlog would keep us waiting.
+        if probe.connect_ex(path) != errno.ECONNREFUSED:
             raise ConfigError(f"another program is already listening on {path}")
     os.unlink(path)

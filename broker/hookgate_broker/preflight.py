@@ -12,6 +12,8 @@ from hookgate_broker.config import Config, PluginTable
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.tls import read_certificate
 
+_CHECK_SECONDS = 60
+
 
 def check(config: Config, listen: list[Address]) -> list[str]:
     """Raises ConfigError for what cannot work. Returns warnings about likely mistakes."""
@@ -80,12 +82,18 @@ def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
             raise ConfigError(f"plugins.{name}.command: cannot find or run {program!r}")
     if plugin.builtin and plugin.argv:
         # In a process of its own, so that the guard's libraries stay out of the broker.
-        result = subprocess.run(
-            [*plugin.argv, "--check"],
-            input=_json.encode(plugin.settings),
-            capture_output=True,
-            cwd=config.directory,
-            env=env,
-        )
+        try:
+            result = subprocess.run(
+                [*plugin.argv, "--check"],
+                input=_json.encode(plugin.settings),
+                capture_output=True,
+                cwd=config.directory,
+                env=env,
+                timeout=_CHECK_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise ConfigError(
+                f"plugins.{name}: checking its settings took over {_CHECK_SECONDS} s"
+            ) from None
         if result.returncode:
             raise ConfigError(f"plugins.{name}: {result.stderr.decode(errors='replace').strip()}")

@@ -1,55 +1,50 @@
 """The broker's certificate, which is read again whenever a peer connects."""
 
 import logging
-import ssl
 from collections.abc import Callable
 
 import grpc
 
+from hookgate import _pem
 from hookgate_broker.config import Config
 from hookgate_broker.errors import ConfigError
 
 _log = logging.getLogger("hookgate")
 
 
-def read_certificate(config: Config) -> grpc.ServerCertificateConfiguration:
+def read_certificate(config: Config, known: _pem.Pem | None = None) -> _pem.Pem:
+    """Files that still hold what is `known` are not checked again."""
     assert config.tls
-    cert, key = config.resolve(config.tls.cert_file), config.resolve(config.tls.key_file)
-    ca = config.resolve(config.tls.client_ca_file) if config.tls.client_ca_file else None
+    names = config.tls.client_ca_file, config.tls.key_file, config.tls.cert_file
+    files = [config.resolve(name) if name else None for name in names]
     try:
-        pair, roots = (key.read_bytes(), cert.read_bytes()), ca.read_bytes() if ca else None
-        # gRPC would only say that it failed to bind.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(cert, key, password="")
-        if ca:
-            context.load_verify_locations(ca)
-    except ssl.SSLError as error:
-        raise ConfigError(f"tls: these are not PEM files that belong together: {error}") from None
-    except OSError as error:
-        raise ConfigError(f"tls: cannot read {error.filename}: {error.strerror}") from None
-    return grpc.ssl_server_certificate_configuration([pair], roots)
+        if (pem := _pem.read(*files)) != known:
+            _pem.check(*files)
+    except ValueError as error:
+        raise ConfigError(f"tls: {error}") from None
+    return pem
 
 
 def server_credentials(current: Callable[[], Config]) -> grpc.ServerCredentials:
-    def stamp() -> object:
-        config = current()
-        assert config.tls
-        names = config.tls.cert_file, config.tls.key_file, config.tls.client_ca_file
-        stats = (config.resolve(name).stat() for name in names if name)
-        return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]
-
-    loaded = stamp()
+    loaded, told = read_certificate(current()), ""
 
     def fetch() -> grpc.ServerCertificateConfiguration | None:
-        nonlocal loaded
+        nonlocal loaded, told
         try:
-            if (now := stamp()) != loaded:
-                loaded = now
-                return read_certificate(current())
-        except (OSError, ConfigError) as error:
-            _log.warning("keeping the old certificate: %s", error)
-        return None
+            pem, told = read_certificate(current(), loaded), ""
+        except ConfigError as error:
+            if str(error) != told:  # Once, or anyone who can connect could fill the log.
+                _log.warning("keeping the old certificate: %s", told := str(error))
+            return None
+        if pem == loaded:
+            return None
+        loaded = pem
+        _log.info("the TLS files have changed; new connections use them")
+        return _for_grpc(pem)
 
-    config = current()
-    mutual = bool(config.tls and config.tls.client_ca_file)
-    return grpc.dynamic_ssl_server_credentials(read_certificate(config), fetch, mutual)  # type: ignore[arg-type]
+    return grpc.dynamic_ssl_server_credentials(_for_grpc(loaded), fetch, loaded.ca is not None)  # type: ignore[arg-type]
+
+
+def _for_grpc(pem: _pem.Pem) -> grpc.ServerCertificateConfiguration:
+    assert pem.key and pem.cert
+    return grpc.ssl_server_certificate_configuration([(pem.key, pem.cert)], pem.ca)

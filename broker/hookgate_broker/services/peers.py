@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.message import DecodeError
+from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from hookgate._errors import InvalidEvent
 from hookgate_broker.access import Access, Identity, Presented, Role
@@ -22,6 +23,7 @@ _ROLES: dict[str, Role] = {
 }
 _OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
 _FIRST_MESSAGE_SECONDS = 10
+_PROBES, _PROBE_SECONDS = 8, 1
 
 
 class _Stream(NamedTuple):
@@ -34,6 +36,7 @@ class Peers(grpc.aio.ServerInterceptor):
     def __init__(self, access: Access) -> None:
         self._access = access
         self._streams: dict[object, _Stream] = {}
+        self._probes = asyncio.Semaphore(_PROBES)
 
     def identify(self, presented: Presented, role: Role | None) -> Identity:
         return self._access.identify(presented, role)
@@ -73,8 +76,9 @@ class Peers(grpc.aio.ServerInterceptor):
         # but gRPC then leaves the reading to us.
         async def serve(requests: Any, context: Context) -> Any:
             try:
-                if method != _OPEN_TO_ALL:
-                    self.identify(_presented(context), role)
+                if method == _OPEN_TO_ALL:
+                    return await behaviour(await self._probe(context), context)
+                self.identify(_presented(context), role)
                 request = requests if handler.request_streaming else await first_message(context)
                 if not inspect.isasyncgenfunction(behaviour):
                     return await behaviour(request, context)
@@ -94,13 +98,24 @@ class Peers(grpc.aio.ServerInterceptor):
         )
         return wrap(serve, handler.request_deserializer, handler.response_serializer)
 
+    async def _probe(self, context: Context) -> Any:
+        """Reading is what lets a peer take up memory, so few probes are read, and briefly.
+
+        The rest are taken to ask about the broker as a whole, as nearly all of them do.
+        """
+        if not self._probes.locked():
+            async with self._probes:
+                with contextlib.suppress(Refusal):
+                    return await first_message(context, _PROBE_SECONDS)
+        return HealthCheckRequest()
+
 
 NOT_A_FRAME = "a message is not of the type that this method takes"
 
 
-async def first_message(context: Context) -> Any:
+async def first_message(context: Context, seconds: float = _FIRST_MESSAGE_SECONDS) -> Any:
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_FIRST_MESSAGE_SECONDS):
+        async with asyncio.timeout(seconds):
             if (message := await context.read()) is not grpc.aio.EOF:
                 return message
     raise Refusal("INVALID_ARGUMENT", "no message came")

@@ -12,7 +12,7 @@ from grpc_reflection.v1alpha import reflection
 from hookgate import _wire
 from hookgate._address import Address
 from hookgate.v1 import admin_pb2_grpc, host_pb2_grpc, plugin_pb2_grpc
-from hookgate_broker import tls
+from hookgate_broker import listeners, tls
 from hookgate_broker.config import Config
 from hookgate_broker.control import Control
 from hookgate_broker.errors import ConfigError
@@ -32,7 +32,7 @@ OPTIONS: list[tuple[str, Any]] = [
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
-    # A peer without credentials can open no stream, so these two close its connection.
+    # A peer without credentials can keep no stream open, so these two close its connection.
     ("grpc.server_handshake_timeout_ms", 10_000),
     ("grpc.max_connection_idle_ms", 30_000),
     ("grpc.max_concurrent_streams", 1024),
@@ -71,6 +71,7 @@ def create(
         if control.ready != was_ready:
             was_ready = control.ready
             core.spawn(report())
+            hosts.welcome()
 
     core.registry.on_change.append(on_change)
     on_change()
@@ -80,13 +81,18 @@ def create(
 def bind(server: grpc.aio.Server, address: Address, config: Callable[[], Config]) -> None:
     try:
         if address.path:
-            server.add_insecure_port(f"unix:{quote(address.path)}")
+            # gRPC listens as it binds, so a chmod alone would come too late for an early peer.
+            umask = os.umask(0o077)
+            try:
+                server.add_insecure_port(f"unix:{quote(address.path)}")
+            finally:
+                os.umask(umask)
             os.chmod(address.path, 0o600)
-        elif config().tls:
+            return
+        listeners.check_free(address)
+        if config().tls:
             server.add_secure_port(str(address), tls.server_credentials(config))
         else:
             server.add_insecure_port(str(address))
     except RuntimeError:
-        raise ConfigError(
-            f"cannot listen on {address}: it is in use, or is not an address of this machine"
-        ) from None
+        raise ConfigError(f"cannot listen on {address}: gRPC failed to bind to it") from None

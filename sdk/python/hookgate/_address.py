@@ -28,7 +28,7 @@ class Address:
 
     def __init__(self, text: str, base: str = "") -> None:
         self.path, self.host, self.port = "", "", 0
-        if text.startswith("unix:") and text != "unix:":
+        if text.startswith("unix:") and text != "unix:" and "\0" not in text:
             written = os.path.expanduser(text.removeprefix("unix:").removeprefix("//"))
             self.path = os.path.abspath(os.path.join(base, written))
             if len(os.fsencode(self.path)) > _MAX_SOCKET_PATH:
@@ -37,7 +37,7 @@ class Address:
                 )
             return
         host, _, port = text.rpartition(":")
-        if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 65536:
+        if not _is_host(host) or not port.isdecimal() or not 0 < int(port) < 65536:
             raise ValueError(f"{text!r} is not an address: write unix:PATH or HOST:PORT")
         self.host, self.port = host.strip("[]"), int(port)
 
@@ -62,3 +62,14 @@ class Address:
         if self.path:
             return f"unix:{self.path}"
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _is_host(text: str) -> bool:
+    """A name, an IPv4 address, or an IPv6 address in brackets."""
+    if text.startswith("[") and text.endswith("]"):
+        return ":" in text and all(c.isalnum() or c in ":.%" for c in text[1:-1]) and text.isascii()
+    try:
+        labels = text.encode("idna").removesuffix(b".").split(b".")
+    except UnicodeError:
+        return False
+    return all(label.replace(b"-", b"a").replace(b"_", b"a").isalnum() for label in labels)

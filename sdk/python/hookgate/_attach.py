@@ -1,13 +1,13 @@
 """Keeps a plugin attached to every broker at its addresses."""
 
 import asyncio
-import contextlib
 import logging
 import os
 import random
 import signal
 import sys
 import threading
+from typing import NamedTuple
 
 import grpc
 
@@ -48,6 +48,18 @@ def run(plugin: Plugin, address: str | list[str] | None, credentials: Credential
         _process.run(attachment.serve(supervised))
     except Refused as error:
         sys.exit(f"the broker refused plugin {plugin.id!r}: {error}")
+    except _Fatal as error:
+        sys.exit(f"plugin {plugin.id!r} {error}")
+
+
+class _Ending(NamedTuple):
+    accepted: bool
+    refused: bool
+    why: str
+
+
+class _Fatal(Exception):
+    """Ends the process. The text follows the plugin's id."""
 
 
 class Attachment:
@@ -55,11 +67,15 @@ class Attachment:
         self._plugin = plugin
         self._addresses = addresses
         self._credentials = credentials
-        self._sessions: dict[_channel.Target, asyncio.Task[None]] = {}
         self._wanted: dict[Address, list[_channel.Target]] = {}
-        self._accepted: list[Runner] = []
+        # By endpoint, since two addresses may name one broker.
+        self._sessions: dict[str, asyncio.Task[None]] = {}
+        self._refusals: dict[str, str | None] = {}  # How the last attempt ended, once one has.
+        self._followers: list[asyncio.Task[None]] = []
+        self._registering: set[str] = set()  # From here on, a broker may send calls.
+        self._accepted: dict[str, Runner] = {}
         self._was_accepted = False
-        self._stopping = asyncio.Event()
+        self._stopping = False
 
     async def serve(self, supervised: bool) -> None:
         loop = asyncio.get_running_loop()
@@ -70,89 +86,108 @@ class Attachment:
         try:
             async with asyncio.TaskGroup() as group:
                 for address in self._addresses:
-                    group.create_task(self._follow(address, group))
+                    self._followers.append(group.create_task(self._follow(address, group)))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
     def _stop(self) -> None:
-        if self._stopping.is_set():
+        if self._stopping:
             os._exit(1)  # A second signal: whoever sent it will not wait.
-        self._stopping.set()
-        for runner in self._accepted:
-            runner.outbox.frame().goodbye.SetInParent()
-
-    async def _pause(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._stopping.wait(), seconds)
+        self._stopping = True
+        for follower in self._followers:
+            follower.cancel()
+        for endpoint, session in self._sessions.items():
+            if runner := self._accepted.get(endpoint):
+                runner.outbox.frame().goodbye.SetInParent()
+            elif endpoint not in self._registering:
+                session.cancel()
 
     async def _follow(self, address: Address, group: asyncio.TaskGroup) -> None:
         """Starts a session for each broker that the address comes to name."""
         told = False
-        while not self._stopping.is_set():
+        while True:
             try:
-                self._wanted[address] = await _channel.resolve(address)
+                self._wanted[address], told = await _channel.resolve(address), False
             except OSError as error:
                 if not told:
                     _log.warning("cannot resolve %s: %s; still trying", address, error)
                 told = True
-            for target in self._wanted.get(address, ()):
-                if target not in self._sessions:
-                    self._sessions[target] = group.create_task(self._keep_attached(target))
-            await self._pause(_RESOLVE_SECONDS)
+            for target in self._wanted.setdefault(address, []):
+                if target.endpoint not in self._sessions:
+                    self._sessions[target.endpoint] = group.create_task(self._keep_attached(target))
+            await asyncio.sleep(_RESOLVE_SECONDS)
 
     async def _keep_attached(self, target: _channel.Target) -> None:
         # A broker that has left DNS may still have hosts, so it is dropped only once it hangs up.
         backoff, told = _FIRST_BACKOFF, ""
-        while not self._stopping.is_set() and target in self._wanted[target.address]:
-            accepted, trouble = await self._attach(target)
+        while target in self._wanted[target.address]:
+            accepted, refused, trouble = await self._attach(target)
+            if self._stopping:
+                break
+            self._refusals[target.endpoint] = trouble if refused else None
+            self._exit_if_refused()
             if accepted:
                 backoff, told = _FIRST_BACKOFF, ""
-            if trouble != told and not self._stopping.is_set():
-                _log.warning("not attached to %s: %s; still trying", target.address, trouble)
+            if trouble != told:
+                _log.warning("not attached to %s: %s; still trying", target, trouble)
                 told = trouble
-            await self._pause(backoff * random.uniform(0.5, 1))
+            await asyncio.sleep(backoff * random.uniform(0.5, 1))
             backoff = min(backoff * 2, _MAX_BACKOFF)
-        del self._sessions[target]
+        del self._sessions[target.endpoint]
+        self._refusals.pop(target.endpoint, None)
 
-    async def _attach(self, target: _channel.Target) -> tuple[bool, str]:
-        """Serves one stream. Returns whether the broker accepted it, and why it ended."""
+    def _exit_if_refused(self) -> None:
+        """Brokers' configs differ during a rollout, so one refusal must not cost the others a
+        guard. A plugin that has been of use stays for as long as any broker may yet take it.
+        """
+        heard_all = len(self._wanted) == len(self._addresses) and (
+            self._refusals.keys() == self._sessions.keys()
+        )
+        reasons = [reason for reason in self._refusals.values() if reason]
+        hopeless = len(reasons) == len(self._sessions) or not self._was_accepted
+        if reasons and heard_all and hopeless and not self._accepted:
+            raise Refused(reasons[0])
+
+    async def _attach(self, target: _channel.Target) -> _Ending:
+        """Serves one stream."""
         try:
             metadata = _channel.metadata(self._credentials)
             channel = _channel.open_channel(target, self._credentials)
         except (OSError, ValueError) as error:
             if not self._was_accepted:
-                sys.exit(f"plugin {self._plugin.id!r} cannot read its credentials: {error}")
-            return False, str(error)
+                raise _Fatal(f"cannot read its credentials: {error}") from None
+            return _Ending(False, False, str(error))
         runner, accepted = Runner(self._plugin), False
         try:
             stream = plugin_pb2_grpc.PluginServiceStub(channel).Attach(metadata=metadata)
             # A refusal comes without headers. A write that raced with it would hide its status.
-            if not await asyncio.wait_for(stream.initial_metadata(), _HANDSHAKE_SECONDS):
-                await stream.code()
+            async with asyncio.timeout(_HANDSHAKE_SECONDS):
+                if not await stream.initial_metadata():
+                    await stream.code()
+            self._registering.add(target.endpoint)
             async with _channel.writing(runner.outbox, stream):
                 while (frame := await stream.read()) is not grpc.aio.EOF:
                     runner.receive(frame)
                     if not accepted:
                         accepted = self._was_accepted = True
-                        self._accepted.append(runner)
-                        _log.info("plugin %r is attached to %s", self._plugin.id, target.address)
-                        if self._stopping.is_set():
+                        self._accepted[target.endpoint] = runner
+                        _log.info("plugin %r is attached to %s", self._plugin.id, target)
+                        if self._stopping:
                             runner.outbox.frame().goodbye.SetInParent()
-            return accepted, "the broker ended the stream"
+            return _Ending(accepted, False, "the broker ended the stream")
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.ABORTED and runner.stuck:
                 # Only a new process gets the threads back.
-                sys.exit(f"plugin {self._plugin.id!r} exits: stuck handlers hold all its threads")
+                raise _Fatal("exits: stuck handlers hold all its threads") from None
             # The broker may not have noticed yet that our own last stream is dead.
             own_stream = error.code() is grpc.StatusCode.ALREADY_EXISTS and self._was_accepted
-            if error.code() in _REFUSALS and not own_stream and self._accepted in ([], [runner]):
-                raise Refused(error.details()) from None
-            return accepted, _channel.explain(error)
+            refused = error.code() in _REFUSALS and not own_stream
+            return _Ending(accepted, refused, _channel.explain(error))
         except TimeoutError as error:
-            return accepted, _channel.explain(error)
+            return _Ending(accepted, False, _channel.explain(error))
         finally:
-            if accepted:
-                self._accepted.remove(runner)
+            self._registering.discard(target.endpoint)
+            self._accepted.pop(target.endpoint, None)
             runner.close()
             await channel.close()
 
@@ -160,7 +195,7 @@ class Attachment:
         self, loop: asyncio.AbstractEventLoop, record: logging.LogRecord, supervised: bool
     ) -> bool:
         """Sends a record to a broker, and says whether to show it here too."""
-        for runner in self._accepted[:1]:
+        for runner in list(self._accepted.values())[:1]:
             if runner.outbox.size < _LOG_BACKLOG_BYTES:
                 level = min(
                     max(record.levelno // 10, plugin_pb2.LEVEL_DEBUG), plugin_pb2.LEVEL_ERROR

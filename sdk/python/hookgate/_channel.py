@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import grpc
 
+from hookgate import _pem
 from hookgate._address import Address
 from hookgate._credentials import Credentials
 from hookgate._wire import Outbox
@@ -32,6 +32,10 @@ class Target(NamedTuple):
 
     address: Address
     endpoint: str
+
+    def __str__(self) -> str:
+        given, resolved = str(self.address), self.endpoint.partition(":")[2]
+        return given if self.address.path or given == resolved else f"{given} ({resolved})"
 
 
 async def resolve(address: Address) -> list[Target]:
@@ -56,9 +60,8 @@ def open_channel(target: Target, credentials: Credentials) -> grpc.aio.Channel:
     files = (credentials.ca_file, credentials.key_file, credentials.cert_file)
     if address.path or (address.local and not any(files)):
         return grpc.aio.insecure_channel(target.endpoint, options)
-    tls = grpc.ssl_channel_credentials(
-        *(Path(file).read_bytes() if file else None for file in files)
-    )
+    tls = grpc.ssl_channel_credentials(*_pem.read(*files))
+    _pem.check(*files)
     options.append(("grpc.ssl_target_name_override", address.host))
     return grpc.aio.secure_channel(target.endpoint, tls, options)
 

@@ -2,21 +2,23 @@
 
 import asyncio
 import math
-import random
 import time
 from collections.abc import Mapping
 from typing import Any, Self
 
-from hookgate import _channel, _json
+from hookgate import _json
 from hookgate._address import addresses
 from hookgate._credentials import Credentials
 from hookgate._decision import Decision
 from hookgate._errors import InvalidEvent
 from hookgate._link import Link, unavailable
+from hookgate._search import Search
 
 Payload = Mapping[str, Any] | bytes
 
-_RETRY_SECONDS = 0.1
+# While its broker is not ready, how often a client looks for one that is, and for how long
+# events wait on the result.
+_LOOK_EVERY, _LOOK_WAIT = 1.0, 0.5
 _MAX_FIELD = 256
 
 
@@ -33,8 +35,8 @@ class AsyncClient:
     """Emits events over one stream, from one event loop.
 
     `address` may name several brokers; the client uses the first that is ready, and moves on
-    when it fails. `timeout` limits each `emit`; without it, the broker's limit on an event does.
-    An event waits up to `connect_timeout` for a broker to be reachable.
+    when it fails or is no longer ready. `timeout` limits each `emit`; without it, the broker's
+    limit on an event does. An event waits up to `connect_timeout` for a broker to be reachable.
     """
 
     def __init__(
@@ -45,15 +47,14 @@ class AsyncClient:
         connect_timeout: float = 2.0,
         credentials: Credentials | None = None,
     ) -> None:
-        self._addresses = addresses(address)
+        brokers = addresses(address)
+        self._has_choice = len(brokers) > 1 or not brokers[0].path
+        self._search = Search(brokers, credentials or Credentials(), connect_timeout)
         self._timeout = timeout
         self._connect_timeout = connect_timeout
-        self._credentials = credentials or Credentials()
         self._link: Link | None = None
-        self._links: set[Link] = set()
         self._connecting: asyncio.Task[None] | None = None
-        self._wanted_until = 0.0
-        self._trouble = ""
+        self._began_at = self._ended_at = -math.inf
 
     async def emit(
         self,
@@ -78,11 +79,11 @@ class AsyncClient:
         if timeout is not None and not 0 < timeout < math.inf:
             raise ValueError("timeout must be a positive number of seconds")
         link = self._link
-        if link is None or not link.open:
+        if link is None or not (link.open and link.ready):
             began = time.monotonic()
             link = await self._connected(min(self._connect_timeout, timeout or math.inf))
             if link is None:
-                return Decision(unavailable(self._trouble or "no answer in time"), data)
+                return Decision(unavailable(self._search.trouble), data)
             if timeout is not None:
                 timeout -= time.monotonic() - began
         event_id, decided = link.send(hook, data, timeout, traceparent)
@@ -94,10 +95,10 @@ class AsyncClient:
 
     async def close(self) -> None:
         """Hangs up. Events in flight are blocked."""
-        tasks = [link.task for link in self._links]
+        tasks = self._search.tasks
         if self._connecting:
             tasks.append(self._connecting)
-        self._link, self._connecting, self._wanted_until = None, None, 0.0
+        self._link = self._connecting = None
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -109,56 +110,35 @@ class AsyncClient:
         await self.close()
 
     async def _connected(self, wait: float) -> Link | None:
-        deadline = time.monotonic() + wait
+        now = time.monotonic()
+        deadline = now + wait
+        if (
+            self._link
+            and self._link.open
+            and self._has_choice
+            and now > self._ended_at + _LOOK_EVERY
+        ):
+            looking = self._connect()
+            if (left := min(wait / 2, self._began_at + _LOOK_WAIT - time.monotonic())) > 0:
+                await asyncio.wait([looking], timeout=left)
+                if looking.cancelled():
+                    return None
+        # Even for an event in a hurry, so that the next one finds the connection made.
+        self._search.wanted_until = now + self._connect_timeout
         while not (self._link and self._link.open):
-            left = deadline - time.monotonic()
-            if left <= 0:
+            if (left := deadline - time.monotonic()) <= 0:
                 return None
-            self._wanted_until = max(self._wanted_until, deadline)
-            if self._connecting is None or self._connecting.done():
-                self._connecting = asyncio.create_task(self._connect())
-            connecting = self._connecting
+            connecting = self._connect()
             await asyncio.wait([connecting], timeout=left)
             if connecting.cancelled():
                 return None
         return self._link
 
-    async def _connect(self) -> None:
-        while not await self._try_each() and time.monotonic() < self._wanted_until:
-            await asyncio.sleep(_RETRY_SECONDS * random.uniform(0.5, 1))
+    def _connect(self) -> asyncio.Task[None]:
+        async def connect() -> None:
+            self._link = await self._search.find(self._link)
+            self._ended_at = time.monotonic()
 
-    async def _try_each(self) -> bool:
-        targets = await self._targets()
-        reached: list[Link] = []
-        for target in targets:
-            link = Link(target, self._credentials)
-            self._links.add(link)
-            link.task.add_done_callback(lambda _, link=link: self._links.discard(link))  # type: ignore[misc]
-            await asyncio.wait([link.welcomed], timeout=self._connect_timeout / len(targets))
-            if link.open:
-                reached.append(link)
-                if link.ready:
-                    break
-            else:
-                why = link.welcomed.result() if link.welcomed.done() else "no answer in time"
-                self._trouble = f"{target.address}: {why or 'it is stopping'}"
-                link.retire()
-        if not reached:
-            return False
-        self._link = max(reached, key=lambda link: link.ready)
-        for link in reached:
-            if link is not self._link:
-                link.retire()
-        return True
-
-    async def _targets(self) -> list[_channel.Target]:
-        """In the order given, a name's records shuffled, and the broker that just failed last."""
-        targets = []
-        for address in self._addresses:
-            try:
-                resolved = await _channel.resolve(address)
-            except (OSError, UnicodeError) as error:
-                self._trouble = f"{address}: {error}"
-            else:
-                targets += random.sample(resolved, len(resolved))
-        return sorted(targets, key=lambda target: bool(self._link and target == self._link.target))
+        if self._connecting is None or self._connecting.done():
+            self._connecting, self._began_at = asyncio.create_task(connect()), time.monotonic()
+        return self._connecting

@@ -41,12 +41,14 @@ class Credentials:
 
 
 def read_tokens(path: str | os.PathLike[str]) -> list[str]:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
+    with open(path, encoding="utf-8", errors="replace") as file:
         return split_tokens(file.read(), str(path))
 
 
 def split_tokens(text: str, source: str) -> list[str]:
-    tokens = [line.strip() for line in text.splitlines() if line.strip()]
+    # A byte order mark survives `$(cat FILE)`, and `cat NEW OLD` puts one on a later line.
+    lines = (line.removeprefix("\ufeff").strip() for line in text.splitlines())
+    tokens = [line for line in lines if line]
     if not tokens:
         raise ValueError(f"{source} is empty")
     if not all(token.isascii() and token.isprintable() and " " not in token for token in tokens):
