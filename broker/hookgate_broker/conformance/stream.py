@@ -16,6 +16,7 @@ from hookgate_broker.limits import Limits
 from hookgate_broker.services.peers import Context
 
 _ids = itertools.count(2**32)  # A busy broker gets this far.
+_EPOCH = time.monotonic()
 
 
 class Stream:
@@ -115,6 +116,3 @@ class Stream:
 def _clock() -> float:
     """Far behind the plugin's own steady clock, as that of another machine may be."""
     return time.monotonic() - _EPOCH
-
-
-_EPOCH = time.monotonic()

@@ -1,5 +1,6 @@
 """Runs checks on one command."""
 
+import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Iterable
 from typing import Literal, NamedTuple
@@ -22,6 +23,7 @@ async def run(
     argv: tuple[str, ...], checks: Iterable[Check], timeout: float
 ) -> AsyncIterator[Result]:
     """A failure ends the process, so that one fault does not fail the checks that follow."""
+    before = asyncio.all_tasks()
     # Not $TMPDIR, which can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
         stage, hopeless = Stage(argv, Address(f"unix:{directory}/gate.sock"), timeout), False
@@ -40,3 +42,6 @@ async def run(
                 yield result
         finally:
             await stage.reset()
+            # gRPC prints a traceback if the loop ends before its tasks for the last streams do.
+            if leftovers := asyncio.all_tasks() - before:
+                await asyncio.wait(leftovers, timeout=timeout)

@@ -1,0 +1,169 @@
+"""Each plugin here is a correct one with one mistake made in its source."""
+
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+HERE = Path(__file__).parent
+LOADS = "json.loads(event.payload)"
+DUMPS = "json.dumps(payload).encode()"
+SEND = "outbox.put(pb.AttachRequest(replies=[reply]))"
+PING = 'if frame.HasField("ping"):'
+RUN = "plugin.run()"
+
+
+class Mistake(NamedTuple):
+    check: str
+    right: str
+    wrong: str
+    problem: str
+    source: str = "minimal.py"
+
+
+def patched_sdk(check, patch, problem):
+    wrong = f"from hookgate import _attach, _runner\n{patch}\n{RUN}"
+    return Mistake(check, RUN, wrong, problem, "on_sdk.py")
+
+
+MISTAKES = {
+    "no token": Mistake("register", ", metadata=metadata", "", 'lacks "authorization: Bearer'),
+    "own id": Mistake("register", 'os.environ["HOOKGATE_PLUGIN_ID"]', '"me"', "registered as 'me'"),
+    "no kind": Mistake("register", ", kind=pb.KIND_ON", "", "its kind must be on, guard or"),
+    "one handler": Mistake("register", ', "message_received"):', ",):", "all of message_received"),
+    "pong first": Mistake("register", "register=register", "pong={}", "frame has no `register`"),
+    "registers twice": Mistake("no-opinion", "[reply]", "[reply], register=register", "twice"),
+    "no verdict": Mistake("no-opinion", "(verdict=pb.VERDICT_NO_OPINION)", "()", "has no verdict"),
+    "32-bit ids": Mistake("no-opinion", "= call.id", "= call.id % 2**32", "which no call"),
+    "replies twice": Mistake("no-opinion", SEND, f"{SEND}; {SEND}", "replied twice"),
+    "never blocks": Mistake(
+        "block", "_BLOCK", "_NO_OPINION", 'verdict should be "block", but is "no_opinion"'
+    ),
+    "blocks for ask": Mistake("ask", "_ASK", "_BLOCK", 'verdict should be "ask", but is "block"'),
+    "answer is not JSON": Mistake(
+        "answer", 'json.dumps(payload["m', 'str(payload["m', "its answer is not JSON"
+    ),
+    "fails open": Mistake(
+        "error", "error=repr(error)", "verdict=pb.VERDICT_NO_OPINION", "has no `error`"
+    ),
+    "crashes": Mistake("error", "except Exception", "except KeyError", "exited with 1 before"),
+    "sends only parameters": Mistake(
+        "rewrite", DUMPS, "json.dumps(parameters).encode()", "rewrite is not a valid payload"
+    ),
+    "cannot remove": Mistake(
+        "rewrite", "parameters.pop(", "parameters.get(", "parameters.drop should not be there"
+    ),
+    "drops unknown keys": Mistake(
+        "unknown-keys",
+        DUMPS,
+        'json.dumps({"toolName": name, "parameters": parameters}).encode()',
+        "only parameters may be rewritten",
+    ),
+    "folds case": Mistake(
+        "key-case",
+        'payload["toolName"]',
+        '{k.lower(): v for k, v in payload.items()}["toolname"]',
+        'verdict should be "block"',
+    ),
+    "doubles": Mistake(
+        "numbers",
+        LOADS,
+        "json.loads(event.payload, parse_int=lambda text: int(float(text)))",
+        "parameters.id should be 9007199254740993, but is 9007199254740992",
+    ),
+    "latin-1": Mistake("text", LOADS, 'json.loads(event.payload.decode("latin-1"))', "naÃ¯ve"),
+    "mends surrogates": Mistake(
+        "half-emoji",
+        DUMPS,
+        'json.dumps(payload, ensure_ascii=False).encode(errors="replace")',
+        'but is "cut here ?"',
+    ),
+    "4 MiB limit": Mistake("large", "-1)", "4 << 20)", "before a reply"),
+    "strict frames": Mistake(
+        "unknown-fields",
+        PING,
+        f"assert frame.ListFields()\n        {PING}",
+        "exited with 1 before a reply",
+    ),
+    "no pong": Mistake("ping", PING, "if False:", "passed without a pong"),
+    "always stuck": Mistake("ping", "Pong()", "Pong(stuck=True)", "says `stuck`"),
+    "first call only": Mistake(
+        "many-calls", "frame.calls:", "frame.calls[:1]:", "without a reply to call 2 of 200"
+    ),
+    "ping or calls": Mistake(
+        "many-calls",
+        PING,
+        f"{PING[:-1]} and not frame.calls:",
+        "without a pong for a ping that came with",
+    ),
+    "dies on cancel": Mistake(
+        "deadline", PING, f"assert not frame.cancelled\n        {PING}", "exited with 1"
+    ),
+    "accepted or calls": Mistake(
+        "first-frame",
+        "accepted.settings)",
+        "accepted.settings); continue",
+        "passed without a reply",
+    ),
+    "lingers": Mistake(
+        "stream-end",
+        "\nserve()",
+        "\ntry: serve()\nfinally: time.sleep(100)",
+        "without a new stream or an exit",
+    ),
+    "replies across streams": patched_sdk(
+        "stream-end",
+        "Runner, runners = _runner.Runner, []\n"
+        "Runner.close = lambda self: None\n"
+        "_attach.Runner = lambda plugin: runners.append(Runner(plugin)) or runners[-1]\n"
+        "Runner._send = lambda _, id, r: runners[-1].outbox.frame().replies.add(id=id, **r)",
+        "which no call on this stream has",
+    ),
+    "keeps old settings": patched_sdk(
+        "reconnect",
+        "configure = plugin._configure\n"
+        "plugin._configure = lambda settings: configure(plugin._settings or settings)",
+        "parameters.stamp should be",
+    ),
+    "retries refusals": patched_sdk("refusal", "_attach._REFUSALS.clear()", "tried again"),
+    "leaves after goodbye": Mistake(
+        "shutdown",
+        "    options = ",
+        "    import signal\n"
+        "    last = pb.AttachRequest(goodbye={}), None\n"
+        "    signal.signal(signal.SIGTERM, lambda *_: list(map(outbox.put, last)))\n"
+        "    options = ",
+        "closed the stream before a reply",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def reports(shared_rig):
+    """Several at a time, since some mistakes show only as silence."""
+
+    def run(name):
+        mistake = MISTAKES[name]
+        source = (HERE / mistake.source).read_text()
+        assert source.count(mistake.right) == 1
+        path = shared_rig.write(f"{name}.py", source.replace(mistake.right, mistake.wrong))
+        timeout = 5 if "without" in mistake.problem else 30
+        options = "--json", "--strict", "--timeout", timeout, "--only", mistake.check
+        return shared_rig.cli("conformance", *options, "--", sys.executable, path)
+
+    with ThreadPoolExecutor(4) as pool:
+        yield {name: pool.submit(run, name) for name in MISTAKES}
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_broken_plugin_fails_for_the_right_reason(reports, name):
+    result = reports[name].result()
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["conforms"]) == (1, False)
+    [failure] = [check for check in report["checks"] if check["result"] == "fail"]
+    assert failure["name"] == MISTAKES[name].check
+    assert MISTAKES[name].problem in failure["problem"]
