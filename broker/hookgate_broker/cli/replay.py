@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import io
 import itertools
 import logging
 import os
@@ -78,7 +77,7 @@ def replay(
         max_line = 3 * config.limits.payload_bytes + (8 << 20)
         async with private_broker(config) as broker:
             with _progress(as_json) as progress:
-                for file in files:
+                for file in dict.fromkeys(files):  # Standard input can be read only once.
                     name = getattr(file, "name", "<stdin>")
                     items = _read(file, name, max_line, progress)
                     # Reading and printing may stall, so no event is in flight while they go on.
@@ -119,16 +118,13 @@ def _read(
 ) -> Iterator[Case | Unusable]:
     size = os.fstat(file.fileno()).st_size if file.seekable() else None
     task = progress.add_task(printable(name), total=size, line=0)
-    text = io.TextIOWrapper(file, encoding="utf-8", errors="surrogateescape")
     try:
-        for item in cases.read(text, max_line):
+        for item in cases.read(file, max_line):
             yield item
             if not progress.disable:
                 progress.update(task, line=item.line, completed=file.tell() if size else None)
     except OSError as error:
         raise BadInput(f"cannot read {name}: {error.strerror}") from None
-    finally:
-        text.detach()
 
 
 def _progress(as_json: bool) -> Progress:
@@ -152,4 +148,4 @@ class _Stderr(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):
-            click.echo(f"{record.levelname.lower()}: {record.getMessage()}", err=True)
+            click.echo(f"{record.levelname.lower()}: {record.getMessage()}", sys.stderr)

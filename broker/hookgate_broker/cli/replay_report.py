@@ -1,5 +1,6 @@
 """Tells of each difference as it is found, and keeps only counts for the summary."""
 
+import sys
 from collections import Counter
 
 import click
@@ -27,6 +28,8 @@ _MAX_PROBLEMS = 100
 
 
 class Report:
+    """Names its streams, or click would write past the progress bar that stands in for them."""
+
     def __init__(self, as_json: bool, everything: bool) -> None:
         self._as_json, self._everything = as_json, everything
         self._counts: Counter[str] = Counter()
@@ -46,7 +49,7 @@ class Report:
         if self._as_json:
             echo_json({"type": "line", "file": file, **item._asdict()})
         elif self._counts[item.status] <= _MAX_PROBLEMS:
-            click.echo(printable(f"{file}:{item.line}: {item.problem}"), err=True)
+            click.echo(printable(f"{file}:{item.line}: {item.problem}"), sys.stderr)
 
     def replayed(self, file: str, case: Case, now: Decision, finding: Finding) -> None:
         self._counts[finding.status] += 1
@@ -72,7 +75,7 @@ class Report:
             why,
         ]
         label = click.style(f"{finding.status:<9}", fg=_COLOURS.get(finding.status))
-        click.echo(f"{label} {printable('  '.join(filter(None, facts)))}")
+        click.echo(f"{label} {printable('  '.join(filter(None, facts)))}", sys.stdout)
 
     def summarize(self) -> None:
         counts, total = self._counts, self._outcomes.total()

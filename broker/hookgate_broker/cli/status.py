@@ -39,7 +39,7 @@ def status(address: str | None, watch: bool, as_json: bool) -> None:
     elif as_json:
         echo_json(to_dict(response))
     else:
-        console.print(Group(plugins_view(response), *chain_views(response)))
+        console.print(Group(plugins_view(console, response), *chain_views(response)))
 
 
 def _poll(address: str | None) -> Iterator[admin_pb2.StatusResponse | str]:
@@ -55,7 +55,7 @@ def _poll(address: str | None) -> Iterator[admin_pb2.StatusResponse | str]:
 def _watch(
     console: Console, updates: Iterator[admin_pb2.StatusResponse | str], as_json: bool
 ) -> None:
-    views = (Text(u, "red") if isinstance(u, str) else plugins_view(u) for u in updates)
+    views = (Text(u, "red") if isinstance(u, str) else plugins_view(console, u) for u in updates)
     if as_json:
         for update in updates:
             echo_json({"error": update} if isinstance(update, str) else to_dict(update))
@@ -108,16 +108,15 @@ def _ago(seconds: float) -> str:
     return f"{seconds:.0f} s ago"
 
 
-def plugins_view(response: admin_pb2.StatusResponse) -> RenderableType:
+def plugins_view(console: Console, response: admin_pb2.StatusResponse) -> RenderableType:
     heading = Text.assemble(
         f"hookgate {printable(response.version)}: ",
         ("ready", "green") if response.ready else ("not ready", "red"),
         f", {response.events_in_flight} events in flight, {response.event_timeout:g} s per event\n",
     )
-    table = _table(
-        "plugin", "state", ">replicas", ">restarts", ">calls", ">blocks", ">failures", ">p50",
-        ">p99", ">last call",
-    )  # fmt: skip
+    health = "plugin", "state", ">replicas", ">restarts"
+    work = ">calls", ">blocks", ">failures", ">p50", ">p99", ">last call"
+    whole, halves = _table(*health, *work), (_table(*health), _table("plugin", *work))
     shadows = {h.plugin for hook in response.hooks for h in hook.handlers if h.shadow}
     notes = []
     for plugin in response.plugins:
@@ -126,12 +125,17 @@ def plugins_view(response: admin_pb2.StatusResponse) -> RenderableType:
         times = [duration(plugin.p50_microseconds), duration(plugin.p99_microseconds)]
         times = [*times, _ago(plugin.idle_seconds)] if plugin.calls else ["-"] * 3
         counts = plugin.replicas, plugin.restarts, plugin.calls, plugin.blocks, plugin.failures
-        table.add_row(*_cells(plugin.id, state, *counts, *times))
+        cells = _cells(plugin.id, state, *counts, *times)
+        whole.add_row(*cells)
+        halves[0].add_row(*cells[: len(health)])
+        halves[1].add_row(cells[0], *cells[len(health) :])
         if plugin.observer_drops:
             notes.append(f"{plugin.id}: its observers missed {plugin.observer_drops} decisions")
         if plugin.HasField("exit_code") and plugin.state in ("crash_loop", "absent"):
             notes.append(f"{plugin.id}: exited with {plugin.exit_code}")
             notes += [f"    {line}" for line in plugin.last_output]
+    needed = console.measure(whole, options=console.options.update_width(1000)).maximum
+    table = whole if needed <= console.width else Group(halves[0], "", halves[1])
     return Group(heading, table, *_cells(*([""] if notes else []), *notes))
 
 

@@ -1,9 +1,10 @@
 """Reads the events to replay: a decision log, or lines that a person typed, or both mixed."""
 
+import io
 import re
 import typing
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TextIO
+from typing import BinaryIO, Literal, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -45,8 +46,10 @@ class _Typed(msgspec.Struct):
     name: str = ""
 
 
-def read(file: TextIO, max_line: int) -> Iterator[Case | Unusable]:
-    """`file` must be opened with errors="surrogateescape": a torn line may end in a character."""
+def read(source: BinaryIO, max_line: int) -> Iterator[Case | Unusable]:
+    """Skips the log's other records, and closes `source`."""
+    # Not strict, since a torn line may end in the middle of a character.
+    file = io.TextIOWrapper(source, encoding="utf-8", errors="surrogateescape")
     number = 0
     while line := file.readline(max_line):
         number += 1

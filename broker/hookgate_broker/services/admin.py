@@ -60,9 +60,16 @@ class AdminService:
                 dropped = 0
 
         followers = self._control.core.journal.followers
+
+        def stop() -> None:
+            outbox.close()
+            if follow in followers:
+                followers.remove(follow)
+
         followers.append(follow)
         try:
-            with self._peers.hold(context, "admin", outbox.close):
+            with self._peers.hold(context, "admin", stop):
                 await outbox.pump(write)
         finally:
-            followers.remove(follow)
+            stop()
+        self._admin(context)  # A reload has taken the credential away, and this says so.
