@@ -13,7 +13,7 @@ import pytest
 from hookgate import AsyncClient
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc, plugin_pb2
 from raw import NO_OPINION, RawHost, RawPlugin
-from rig import tool_call, wait_until
+from rig import tool_call
 
 HOOK = "before_tool_call"
 PAYLOAD = json.dumps(tool_call(text="x" * 50)).encode()

@@ -67,7 +67,7 @@ def test_killing_one_of_two_guard_processes_under_load_fails_no_event(rig):
 
 def test_two_versions_overlap_without_a_gap(rig):
     rig.serve("[plugins.p]", wait="listening")
-    body = f'@plugin.guard("{HOOK}")\nasync def {{0}}(event): await asyncio.sleep(0.01); return block("{{0}}")'
+    body = f'@plugin.guard("{HOOK}")\nasync def {{0}}(event): return block("{{0}}")'
     old = rig.service(rig.plugin("p", body.format("old"), version="1", name="old.py"))
     with Load(rig) as load:
         rig.service(rig.plugin("p", body.format("new"), version="2", name="new.py"))
