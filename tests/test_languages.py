@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -178,6 +179,25 @@ def test_the_go_stubs_are_up_to_date(tmp_path):
     assert result.returncode == 0, result.stderr
     fresh, kept = ({f.name: f.read_text() for f in (d / "pb").iterdir()} for d in (copy, GO))
     assert fresh == kept, "run `go generate` in example_plugins/go"
+
+
+def test_the_broker_takes_keepalives_at_any_rate(rig):
+    """Its own pings keep an idle plugin's keepalives rare, so this sends some as bare HTTP/2."""
+    settings, ping, goaway, ack = 4, 6, 7, 1
+
+    def frame(kind, body=b""):
+        return len(body).to_bytes(3) + bytes([kind]) + bytes(5) + body
+
+    rig.serve()
+    with socket.socket(socket.AF_UNIX) as peer, peer.makefile("rb") as incoming:
+        peer.connect(rig.address.removeprefix("unix:"))
+        peer.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings))
+        for _ in range(20):
+            peer.sendall(frame(ping, bytes(8)))
+            while (head := incoming.read(9))[3:5] != bytes([ping, ack]):
+                body = incoming.read(int.from_bytes(head[:3]))
+                assert head[3] != goaway, body
+            incoming.read(8)
 
 
 def test_an_idle_go_plugin_with_keepalive_stays_connected(idle):
