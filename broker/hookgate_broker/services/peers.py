@@ -23,7 +23,7 @@ _ROLES: dict[str, Role] = {
 }
 _OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
 _FIRST_MESSAGE_SECONDS = 10
-_PROBES, _PROBE_SECONDS = 8, 1
+_PROBES, _PROBE_SECONDS = 2, 1
 
 
 class _Stream(NamedTuple):

@@ -12,6 +12,7 @@ from hookgate._link import Link
 
 _HEAD_START = 0.25  # What a broker or a name server gets, before the next is tried beside it.
 _RETRY_SECONDS = 0.1
+_RESOLVE_SECONDS = 1
 _SILENT = "no answer in time"
 
 
@@ -51,8 +52,13 @@ class Search:
 
     async def _race(self, last: Link | None, dialled: dict[Link, float]) -> Link | None:
         settle_at = time.monotonic() + self._patience / 2
+        resolve_at = 0.0
         while True:
-            for target in await self._targets(last):
+            if time.monotonic() >= resolve_at:
+                await self._resolve()
+                resolve_at = time.monotonic() + _RESOLVE_SECONDS
+            targets = self._targets(last)
+            for target in targets:
                 if not (_ready(dialled) or self._is_dialled(target, dialled)):
                     dialled[self._dial(target)] = time.monotonic()
                     await _next_answer(dialled, _HEAD_START)
@@ -65,7 +71,10 @@ class Search:
                 return None
             for link in [link for link in dialled if link.task.done()]:
                 del dialled[link]
-            await _next_answer(dialled, _RETRY_SECONDS * random.uniform(0.5, 1))
+            # With nothing to try again, frequent looks would only slow a busy host's handshakes.
+            waiting = targets and all(self._is_dialled(target, dialled) for target in targets)
+            pause = _RESOLVE_SECONDS if waiting and not reached else _RETRY_SECONDS
+            await _next_answer(dialled, pause * random.uniform(0.5, 1))
 
     def _is_dialled(self, target: _channel.Target, dialled: dict[Link, float]) -> bool:
         """A slow attempt goes on, but in time gets company: the fault may be its connection's."""
@@ -86,12 +95,14 @@ class Search:
         if not task.cancelled() and link.welcomed.done() and (why := link.welcomed.result()):
             self._troubles[link.target.address] = why
 
-    async def _targets(self, last: Link | None) -> list[_channel.Target]:
-        """In the order given, a name's records shuffled, and the broker being left at the end."""
+    async def _resolve(self) -> None:
         for address in self._addresses:
             if address not in self._lookups or self._lookups[address].done():
                 self._lookups[address] = asyncio.create_task(self._look_up(address))
         await asyncio.wait(self._lookups.values(), timeout=_HEAD_START)
+
+    def _targets(self, last: Link | None) -> list[_channel.Target]:
+        """In the order given, a name's records shuffled, and the broker being left at the end."""
         targets = []
         for address in self._addresses:
             records = self._records.get(address, [])

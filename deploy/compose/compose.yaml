@@ -1,0 +1,65 @@
+# Two brokers, and two processes of one plugin that each connect to both.
+# Hosts on this machine use HOOKGATE_ADDRESS=localhost:7443,localhost:7444.
+name: hookgate
+
+x-container: &container
+  image: hookgate:0.1.0
+  pull_policy: never
+  restart: unless-stopped
+  stop_grace_period: 30s
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-broker: &broker
+  <<: *container
+  volumes:
+    - ./hookgate.toml:/etc/hookgate/hookgate.toml:ro
+  secrets:
+    - { source: broker.pem, target: /etc/hookgate/secrets/broker.pem }
+    - { source: broker.key, target: /etc/hookgate/secrets/broker.key }
+    - { source: agent.token, target: /etc/hookgate/secrets/agent.token }
+    - { source: ops.token, target: /etc/hookgate/secrets/ops.token }
+    - { source: block_commands.token, target: /etc/hookgate/secrets/block_commands.token }
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - |
+        import http.client
+        connection = http.client.HTTPConnection("127.0.0.1:9090")
+        connection.request("GET", "/readyz")
+        raise SystemExit(connection.getresponse().status != 200)
+    interval: 5s
+    start_period: 30s
+
+services:
+  broker-a:
+    <<: *broker
+    ports: ["127.0.0.1:7443:7443"]
+
+  broker-b:
+    <<: *broker
+    ports: ["127.0.0.1:7444:7443"]
+
+  # No depends_on: a broker is not healthy until this has connected to it.
+  block-commands:
+    <<: *container
+    command: [python, /opt/plugins/block_commands.py]
+    deploy:
+      replicas: 2
+    environment:
+      HOOKGATE_ADDRESS: broker-a:7443,broker-b:7443
+      HOOKGATE_TOKEN_FILE: /run/secrets/block_commands.token
+      HOOKGATE_CA_FILE: /run/secrets/ca.pem
+    secrets: [block_commands.token, ca.pem]
+
+secrets:
+  ca.pem: { file: secrets/ca.pem }
+  broker.pem: { file: secrets/broker.pem }
+  broker.key: { file: secrets/broker.key }
+  agent.token: { file: secrets/agent.token }
+  ops.token: { file: secrets/ops.token }
+  block_commands.token: { file: secrets/block_commands.token }
