@@ -39,6 +39,7 @@ class Handler:
     shadow: bool = False
     match: tuple[str, ...] = ()
     tool_kinds: tuple[str, ...] = ()
+    key: str = ""  # Equal for the same handler in any of its plugin's replicas.
 
 
 class Reply(NamedTuple):

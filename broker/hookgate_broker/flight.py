@@ -1,9 +1,10 @@
 """An event in flight, and the forms that its decision takes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec import Struct, field
 
 from hookgate import _wire
 from hookgate._decision import Step
@@ -19,8 +20,7 @@ _RESULTS = _wire.numbers(event_pb2.Result)
 _MAX_LABEL = 256
 
 
-@dataclass(slots=True, eq=False)
-class Host:
+class Host(Struct, eq=False):
     """One connection's share of the events in flight. `deliver` is told each one's decision."""
 
     name: str
@@ -29,8 +29,7 @@ class Host:
     size: int = 0
 
 
-@dataclass(slots=True, eq=False)
-class Flight:
+class Flight(Struct, eq=False):
     """`tag` is the host's own name for the event. `event` and `sent` are what plugins last got."""
 
     number: int
@@ -65,13 +64,13 @@ class Flight:
             into.payload = run.payload
         add = into.trace.add
         for step in run.trace:
-            wire = add(
-                plugin=step.plugin,
-                handler=step.handler,
-                result=_RESULTS[step.result],
-                microseconds=step.microseconds,
-                start=step.start,
+            wire = add()
+            wire.plugin, wire.handler, wire.result = (
+                step.plugin,
+                step.handler,
+                _RESULTS[step.result],
             )
+            wire.microseconds, wire.start = step.microseconds, step.start
             if step.result != "no_opinion" or step.second_look or step.shadow:
                 wire.failure = _FAILURES.get(step.failure, 0)
                 wire.reason, wire.rewrote = step.reason, step.rewrote

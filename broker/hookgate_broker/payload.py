@@ -25,7 +25,7 @@ def parse(data: bytes, limits: Limits) -> Any:
             f"the payload is {len(data):,} bytes, over the limit of {limits.payload_bytes:,} "
             "(limits.payload_bytes)"
         )
-    if len(data) > limits.depth and _deeper(data, limits.depth):
+    if _deeper(data, limits.depth):
         raise InvalidEvent(f"the payload is nested more than {limits.depth} deep (limits.depth)")
     try:
         value = _decode(data)
@@ -43,7 +43,8 @@ def parse(data: bytes, limits: Limits) -> Any:
 
 def _deeper(data: bytes, limit: int) -> bool:
     """Measured on the bytes, since parsing is what deep nesting would break."""
-    if data.count(b"[") + data.count(b"{") <= limit:
+    # Most payloads have too few brackets to be deep. `replace` counts faster than `count` does.
+    if len(data) - len(data.replace(b"[", b"", limit + 1).replace(b"{", b"", limit + 1)) <= limit:
         return False
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -7,8 +7,9 @@ import itertools
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from hookgate import _wire
 from hookgate._decision import Step
@@ -20,7 +21,7 @@ from hookgate_broker.replica import Replica
 from hookgate_broker.stats import PluginStats
 
 _VERDICTS = _wire.words(plugin_pb2.Verdict)
-_KINDS = _wire.numbers(plugin_pb2.Kind)
+_OUTBOX_SLACK = 16 << 20  # For what an outbox holds besides payloads.
 _CONVERSATIONS = 50_000
 
 # After this many timeouts in a row, events wait for a handler only this share of its timeout.
@@ -44,8 +45,7 @@ class Queue:
         self.count = self.size = self.max_count = self.max_size = 0
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Struct, eq=False):
     """`done` is told the reply. It is told None if the absent plugin that it waits for arrives."""
 
     flight: Any
@@ -77,7 +77,7 @@ class Pool:
         self._calls: dict[int, Call] = {}
         self._alarm = _wire.Alarm(self._expire)
         self._given_up = False
-        self._timeouts: dict[tuple[str, str], int] = {}
+        self._timeouts: dict[str, int] = {}
         self._conversations: OrderedDict[int, Replica] = OrderedDict()
         self._turn = 0
 
@@ -126,7 +126,7 @@ class Pool:
             reason = wire.reason[: _wire.MAX_REASON]
             reply = Reply(_VERDICTS.get(wire.verdict), reason, wire.payload, wire.answer)
         if self._timeouts:
-            self._timeouts.pop((call.event.hook, call.handler.name), None)
+            self._timeouts.pop(call.handler.key, None)
         self._end(call, reply)
 
     def add(self, replica: Replica) -> None:
@@ -162,18 +162,15 @@ class Pool:
                 self._end(call, failed)
 
     def _distrusts(self, call: Call) -> bool:
-        timeouts = self._timeouts.get((call.event.hook, call.handler.name), 0)
+        timeouts = self._timeouts.get(call.handler.key, 0)
         return timeouts >= _DISTRUST_AFTER and call.queue is self.deciding
 
     def _route(self, call: Call, now: float) -> Failed | None:
         """Sends a call to a replica, or leaves it waiting for one."""
-        replicas, handler = self.replicas, call.handler
-        key, kind = (call.flight.hook, handler.name), _KINDS[handler.kind]
-        able = [
-            r
-            for r in replicas
-            if r.handlers.get(key) == kind and r.last_event >= call.flight.number
-        ]
+        handler, able = call.handler, []
+        for replica in self.replicas:
+            if handler.key in replica.handlers and replica.last_event >= call.flight.number:
+                able.append(replica)
         if not able:
             if self.serving:
                 return _REPLACED
@@ -183,17 +180,14 @@ class Pool:
             return _UNRESPONSIVE
         outbox = replica.outbox
         # Calls that have timed out are still in the outbox of a process that does not read.
-        if outbox.size > call.queue.max_size + _wire.FRAME_BYTES * 16:
+        if outbox.size > call.queue.max_size + _OUTBOX_SLACK:
             return call.queue.full
         call.replica = replica
         replica.load += 1
-        sent = outbox.frame(len(call.payload)).calls.add(
-            id=call.id,
-            handler=handler.name,
-            event=call.event,
-            timeout_ms=int((call.deadline - now) * 1000) + 1 if call.deadline > now else 1,
-            sent_at=now,
-        )
+        sent = outbox.frame(len(call.payload)).calls.add()  # Twice as fast as with keywords.
+        sent.id, sent.handler, sent.sent_at = call.id, handler.name, now
+        sent.timeout_ms = int((call.deadline - now) * 1000) + 1 if call.deadline > now else 1
+        sent.event.CopyFrom(call.event)
         if call.decision:
             sent.decision.CopyFrom(call.decision)
         return None
@@ -251,6 +245,6 @@ class Pool:
             return _ABSENT
         call.replica.timed_out()
         if in_full:
-            key = call.event.hook, call.handler.name
+            key = call.handler.key
             self._timeouts[key] = self._timeouts.get(key, 0) + 1
         return Failed("timeout", f"did not answer within {allowed:.3g} s")

@@ -5,6 +5,7 @@ import math
 
 from hookgate import _wire
 from hookgate.v1 import plugin_pb2
+from hookgate_broker import subscriptions
 from hookgate_broker.access import Identity
 from hookgate_broker.errors import Refusal
 
@@ -19,7 +20,7 @@ class Replica:
     def __init__(self, register: plugin_pb2.Register, identity: Identity) -> None:
         self.register = register
         self.identity = identity
-        self.handlers = {(s.hook, s.handler): s.kind for s in register.subscriptions}
+        self.handlers = set(map(subscriptions.key, register.subscriptions))
         self.outbox = _wire.Outbox(plugin_pb2.AttachResponse)
         self.ended: asyncio.Future[Refusal | None] = asyncio.get_running_loop().create_future()
         self.load = 0

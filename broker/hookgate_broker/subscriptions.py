@@ -76,6 +76,10 @@ def _invalid(message: str) -> Refusal:
     return Refusal("INVALID_ARGUMENT", message)
 
 
+def key(subscription: plugin_pb2.Subscription) -> str:
+    return f"{subscription.hook} {subscription.kind} {subscription.handler}"
+
+
 def timeout(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config) -> float:
     """No handler that a host waits for has longer than the whole event."""
     seconds = entry.timeout or subscription.timeout_ms / 1000 or config.broker.timeout
@@ -112,5 +116,6 @@ def handlers(
                     shadow,
                     tuple(subscription.match),
                     tuple(subscription.tool_kinds),
+                    key(subscription),
                 ),
             )

@@ -48,7 +48,8 @@ class Link:
                 f"{self._max_payload_bytes:,} (limits.payload_bytes)"
             )
         event_id = next(self._ids)
-        event = self._outbox.frame(len(payload)).events.add(id=event_id, hook=hook, payload=payload)
+        event = self._outbox.frame(len(payload)).events.add()
+        event.id, event.hook, event.payload = event_id, hook, payload
         wait = self._event_timeout + _GRACE
         if timeout is not None:
             # The broker gives up a little sooner, so that its decision can say who was slow.

@@ -118,10 +118,13 @@ class Runner:
         return reply
 
     def _send(self, call_id: int, reply: dict[str, Any]) -> None:
-        if self._running.pop(call_id, False) is not False:
-            size = 0
-            if reply is not _NO_OPINION:
-                size = sum(len(value) for value in reply.values() if not isinstance(value, int))
+        if self._running.pop(call_id, False) is False:
+            return
+        if reply is _NO_OPINION:
+            sent = self.outbox.frame().replies.add()  # Twice as fast as with keywords.
+            sent.id, sent.verdict = call_id, plugin_pb2.VERDICT_NO_OPINION
+        else:
+            size = sum(len(value) for value in reply.values() if not isinstance(value, int))
             self.outbox.frame(size).replies.add(id=call_id, **reply)
 
 
