@@ -7,6 +7,7 @@ import shlex
 import typing
 from collections.abc import Mapping
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -25,33 +26,63 @@ class Tool(Struct, frozen=True):
 
 
 _NAMES: dict[Kind, str] = {
-    "shell": "Bash PowerShell Shell bash exec exec_command local_shell run_shell_command shell "
-    "shell_command",
-    "file_read": "Glob Grep LS NotebookRead Read glob grep_search list_directory read read_file "
-    "read_many_files search_file_content view_image",
-    "file_write": "Edit MultiEdit NotebookEdit Write apply_patch edit replace write write_file",
-    "fetch": "WebFetch WebSearch google_web_search web_fetch web_search",
-    "mcp": "mcp_* MCP:*",
+    "shell": "Bash Monitor PowerShell Shell bash exec exec_command execute_command local_shell "
+    "run_command run_shell_command shell shell_command start_process",
+    "file_read": "Glob Grep LS LSP NotebookRead Read directory_tree get_file_info glob glob_search "
+    "grep_search list_directory list_directory_with_sizes ls read read_file read_many_files "
+    "read_media_file read_multiple_files read_text_file search_file_content search_files "
+    "view_image",
+    "file_write": "Edit MultiEdit NotebookEdit Write apply-patch apply_patch create_directory edit "
+    "edit_file move_file replace write write_file",
+    "fetch": "WebFetch WebSearch fetch google_web_search web_fetch web_search x_search",
+    "mcp": "ListMcpResourcesTool ReadMcpResourceTool list_mcp_resources read_mcp_resource",
 }
+_BUILT_IN = {name: Tool(kind) for kind, names in _NAMES.items() for name in names.split()}
+_MCP, _OTHER = Tool("mcp"), Tool("other")
+
 _COMMAND = ("command", "cmd")
-_PATHS = ("file_path", "path", "paths", "notebook_path", "absolute_path", "dir_path", "include")
-_DIRECTORY = ("workdir", "cwd", "dir_path", "directory")
+_DIRECTORY = ("workdir", "cwd", "directory")
+# Where the agents' own shell tools take a directory from. They ignore any other parameter, so a
+# model could add one only to mislead a guard.
+_AGENT_SHELLS = {
+    "Bash": (),
+    "Monitor": (),
+    "PowerShell": (),
+    "exec": ("workdir",),
+    "run_shell_command": ("dir_path",),
+}
+
+_PATHS = (
+    "file_path", "filePath", "path", "paths", "notebook_path", "absolute_path", "dir_path",
+    "source", "destination",
+)  # fmt: skip
+_FILTERS = ("glob", "include", "include_pattern")
+_GLOB_TOOLS = frozenset({"Glob", "glob", "glob_search", "search_files"})
+_PATCH_TOOLS = frozenset({"apply_patch", "apply-patch"})
 _PATCH = ("command", "input", "patch")
-_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
-_OTHER = Tool("other")
+# Hosts trim each line of a patch, and JavaScript's idea of white space takes in U+FEFF.
+_PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
+_RESPELT = re.compile(r"[@%\0<]|^file:")
+
+# An MCP tool takes the kind that its own name suggests only if it has that kind's parameters.
+_EVIDENCE = {
+    "shell": _COMMAND,
+    "file_read": _PATHS,
+    "file_write": _PATHS + _PATCH,
+    "fetch": ("url",),
+}
 
 
 class Tools:
-    """The built-in names, and the config's, which take precedence. Both may be globs."""
+    """The built-in names, and the config's, which take precedence and may be globs."""
 
     def __init__(self, configured: Mapping[str, Tool]) -> None:
-        built_in = {name: Tool(kind) for kind, names in _NAMES.items() for name in names.split()}
         self._globs = [
             (re.compile(fnmatch.translate(name)).match, tool)
-            for name, tool in [*configured.items(), *built_in.items()]
+            for name, tool in configured.items()
             if set(name) & set("*?[")
         ]
-        self._names = {name: self._glob(name) or tool for name, tool in built_in.items()}
+        self._names = {name: self._glob(name) or tool for name, tool in _BUILT_IN.items()}
         self._names.update(configured)
 
     def _glob(self, name: str) -> Tool | None:
@@ -63,43 +94,103 @@ class Tools:
     def describe(self, payload: dict[str, Any], into: event_pb2.Tool) -> str:
         """Fills in what plugins are told about a tool call, and returns its kind."""
         name, parameters = payload["toolName"], payload["parameters"]
-        tool = self._names.get(name) or self._glob(name) or _OTHER
-        into.kind = tool.kind
+        tool = self._names.get(name) or self._glob(name) or _unlisted(name, parameters)
+        if name == "Monitor" and "ws" in parameters and "command" not in parameters:
+            tool = _BUILT_IN["fetch"]  # Claude Code's Monitor watches a command or a WebSocket.
+        into.kind = kind = tool.kind
         cwd = context.get("cwd") if (context := payload.get("context")) else None
         if not isinstance(cwd, str):
             cwd = ""
-        if tool.kind == "shell":
-            # Of two candidates the tool runs one, and we cannot know which: guards see both.
-            if commands := _commands(parameters, tool.parameters or _COMMAND):
-                into.command = _wire.text("\n".join(commands))
-            for key in _DIRECTORY:
+        if kind == "shell":
+            directory_keys = _AGENT_SHELLS.get(name)
+            if (command := _command(parameters, tool.parameters or _COMMAND)) is not None:
+                if directory_keys is None and (arguments := _line(parameters.get("args"))):
+                    # Whether the tool reads `args` is not known, so guards see it both ways.
+                    command = f"{command}\n{command} {arguments}"
+                into.command = _wire.text(command)
+            for key in _DIRECTORY if directory_keys is None else directory_keys:
                 if isinstance(directory := parameters.get(key), str) and directory:
-                    cwd = directory if directory.startswith("~") else posixpath.join(cwd, directory)
+                    cwd = _within(cwd, directory)
                     break
-        elif tool.kind in ("file_read", "file_write"):
-            paths = _strings(parameters, tool.parameters or _PATHS)
-            if name == "apply_patch":
-                for patch in _strings(parameters, _PATCH):
-                    paths += map(str.strip, _PATCHED_FILE.findall(patch))
-            into.paths.extend(map(_wire.text, paths))
+        elif kind in ("file_read", "file_write"):
+            into.paths.extend(map(_wire.text, _paths(_own_name(name), tool, parameters)))
         if cwd:
             into.cwd = _wire.text(cwd)
-        return tool.kind
+        return kind
 
 
-def _commands(parameters: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
-    commands = []
+def _own_name(name: str) -> str:
+    """The TOOL of mcp__SERVER__TOOL or MCP:TOOL."""
+    return name.rpartition("__")[2].removeprefix("MCP:")
+
+
+def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
+    if not name.startswith(("mcp_", "MCP:")):
+        return _OTHER
+    tool = _BUILT_IN.get(_own_name(name), _MCP)
+    return _MCP if parameters.keys().isdisjoint(_EVIDENCE.get(tool.kind, ())) else tool
+
+
+def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    """None if two candidates differ. Joined, one could open a quote that hides the other."""
+    found = None
     for key in keys:
-        if isinstance(value := parameters.get(key), str):
-            commands.append(value)
-        elif isinstance(value, list) and all(isinstance(word, str) for word in value):
-            commands.append(shlex.join(value))
-        elif value is not None:
-            return []
-    return commands
+        if (value := parameters.get(key)) is not None:
+            line = _line(value)
+            if line is None or found not in (None, line):
+                return None
+            found = line
+    return found
+
+
+def _line(value: object) -> str | None:
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return shlex.join(value)
+    return value if isinstance(value, str) else None
+
+
+def _paths(name: str, tool: Tool, parameters: dict[str, Any]) -> list[str]:
+    paths = _strings(parameters, tool.parameters or _PATHS)
+    if name in _PATCH_TOOLS:
+        for patch in _strings(parameters, _PATCH):
+            paths += map(str.strip, _PATCHED_FILE.findall(patch.replace("\ufeff", " ")))
+    elif tool.kind == "file_read" and not tool.parameters:
+        filters = _strings(parameters, (*_FILTERS, "pattern") if name in _GLOB_TOOLS else _FILTERS)
+        # One filter is joined to the directory searched. Joining many could take quadratic room.
+        paths += [_within(paths[0], filters[0])] if len(paths) == len(filters) == 1 else filters
+    if any(map(_RESPELT.search, paths)):
+        return list(dict.fromkeys(spelling for path in paths for spelling in _spellings(path)))
+    return paths
+
+
+def _spellings(path: str) -> list[str]:
+    """A path as it was written, and each other file that a host may take it to mean.
+
+    Gemini CLI drops NULs and a leading "@" or "@/", and decodes %XX. OpenClaw drops "@" and a
+    stray closing tag, and reads file: URLs.
+    """
+    bare = path.replace("\0", "")
+    if (untagged := bare.rstrip(">")).endswith("</arg_value"):
+        bare = untagged.removesuffix("</arg_value")
+    found = [path, bare]
+    if bare.startswith("@"):
+        found += [bare := bare[1:], bare.lstrip("/\\")]
+    if bare.startswith("file://"):
+        found.append(
+            "/" + bare.removeprefix("file://").partition("/")[2].split("?")[0].split("#")[0]
+        )
+    return [spelling for spelling in (*found, *map(unquote, found)) if spelling]
+
+
+def _within(directory: str, path: str) -> str:
+    return path if path.startswith("~") else posixpath.join(directory, path)
 
 
 def _strings(parameters: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
-    values = (parameters.get(key) for key in keys)
-    lists = (value if isinstance(value, list) else [value] for value in values)
-    return [item for items in lists for item in items if isinstance(item, str)]
+    found = []
+    for key in keys:
+        if isinstance(value := parameters.get(key), str):
+            found.append(value)
+        elif isinstance(value, list):
+            found += [item for item in value if isinstance(item, str)]
+    return found

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import h11
 
+from hookgate import _json
+
 _PATIENCE = 10.0  # For a request's head, for its body, and for the response to be read.
 _MAX_CONNECTIONS = 1024
 
@@ -19,6 +21,10 @@ class Response(NamedTuple):
     status: int
     body: bytes
     content_type: str = "application/json"
+
+
+def failure(status: int, message: str) -> Response:
+    return Response(status, _json.encode({"error": message}) + b"\n")
 
 
 class TooLarge(Exception):
@@ -90,7 +96,7 @@ class _Connection:
                 return
             status, body, content_type = await route(Request(head, self))
         except h11.RemoteProtocolError as error:
-            status, body, content_type = 400, f"bad HTTP: {error}\n".encode(), "text/plain"
+            status, body, content_type = failure(400, f"bad HTTP: {error}")
         headers = [
             ("content-type", content_type),
             ("content-length", str(len(body))),

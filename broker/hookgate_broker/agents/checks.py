@@ -1,0 +1,141 @@
+"""Finds out whether an agent's settings really guard it, by running what they hold."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from hookgate.adapters import hook
+from hookgate.adapters._ruling import BEFORE, UNCHECKED
+from hookgate.adapters.mcp.messages import field
+from hookgate_broker.agents.settings import PROGRAM, Settings
+
+
+class Finding(NamedTuple):
+    """A "todo" is what only the user can do, or see."""
+
+    level: Literal["ok", "fail", "todo"]
+    text: str
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    problems = [*_entry_problems(settings), *_switches(settings)]
+    yield from (Finding("fail", problem) for problem in problems)
+    if not problems:
+        yield Finding("ok", f"hooks are set for {', '.join(settings.agent.events)}")
+    event = next(name for name, known in settings.agent.events.items() if known == BEFORE)
+    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
+    for command in dict.fromkeys(str(handler["command"]) for _, handler in entries):
+        yield from _trials(settings, event, command)
+    if settings.layout.manual_step:
+        yield Finding("todo", f"if you have not yet, {settings.layout.manual_step}")
+
+
+def _entry_problems(settings: Settings) -> Iterator[str]:
+    again = f"run `hookgate install {settings.agent.name}`"
+    if settings.original.startswith("\ufeff"):
+        yield f"the file starts with a byte order mark, which not every agent reads: {again}"
+    for event in settings.agent.events:
+        if not (entries := settings.entries(event)):
+            yield f"{event} has no hook: {again}"
+        for group, handler in entries:
+            if group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
+                yield f"the {event} hook is limited to some calls: {again}"
+            if handler.get("async") or handler.get("type") != "command":
+                yield f"the agent does not wait for the {event} hook: {again}"
+            try:
+                words = shlex.split(_halves(handler["command"])[0])
+                start = next(n for n, word in enumerate(words) if word.endswith(PROGRAM))
+                own = float(
+                    hook.parse_arguments(words[start + 1 :])[1].get("timeout", hook.TIMEOUT)
+                )
+                if (
+                    handler.get("timeout", 60 * settings.layout.ticks)
+                    <= own * settings.layout.ticks
+                ):
+                    yield f"the agent gives up on the {event} hook before it can refuse: {again}"
+            except (StopIteration, TypeError, ValueError):
+                yield f"the {event} hook's command or timeout cannot be read: {again}"
+
+
+def _switches(settings: Settings) -> Iterator[str]:
+    """The settings that turn hooks off, in this file and in Codex's config beside it."""
+    value = settings.document.value
+    if value.get("disableAllHooks"):
+        yield "disableAllHooks is set"
+    if field(value, "hooksConfig", "enabled") is False:
+        yield "hooksConfig.enabled is false"
+    if isinstance(names := field(value, "hooksConfig", "disabled"), list) and "hookgate" in names:
+        yield "hooksConfig.disabled lists hookgate"
+    if settings.agent.name == "codex" and (path := settings.path.with_name("config.toml")).exists():
+        try:
+            config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            yield f"cannot read {path}: {error}"
+        else:
+            if field(config, "features", "hooks") is False:
+                yield f"features.hooks is false in {path}"
+
+
+def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Finding]:
+    event = {
+        "hook_event_name": event_name,
+        "session_id": "hookgate-doctor",
+        "cwd": os.getcwd(),
+        "tool_name": "hookgate_doctor",
+        "tool_input": {},
+    } | ({"turn_id": "", "model": ""} if settings.agent.name == "codex" else {})
+    decided, refusal = _run(command, event)
+    if decided and not refusal.startswith(UNCHECKED):
+        yield Finding("ok", "the installed command gets a decision from the broker")
+    else:
+        yield Finding("fail", f"the installed command gets no decision: {refusal}")
+    with tempfile.TemporaryDirectory(dir="/tmp") as empty:
+        line, fallback = _halves(command)
+        broken = {
+            "the broker is unreachable": f"{line} --address unix:{empty}/none {fallback}",
+            f"{PROGRAM} cannot start": command.replace(PROGRAM, f"{PROGRAM}-missing"),
+        }
+        for trouble, changed in broken.items():
+            replied, refusal = _run(changed, event)
+            if refusal if replied else refusal.startswith("exit code 2: "):
+                yield Finding("ok", f"a call is refused when {trouble}")
+            else:
+                yield Finding("fail", f"a call would run when {trouble}")
+
+
+def _halves(command: str) -> tuple[str, str]:
+    """The hook's own command line, and what follows from the first `||` outside quotes."""
+    line = re.match(r"""(?:'[^']*'|"[^"]*"|[^|])*""", command)
+    assert line
+    return line[0], command[line.end() :]
+
+
+def _run(command: str, event: dict[str, Any]) -> tuple[bool, str]:
+    """Whether the command replied, and its refusal or else how it failed."""
+    # The agent may be started from a shell that has none of these.
+    env = {key: value for key, value in os.environ.items() if not key.startswith("HOOKGATE_")}
+    try:
+        done = subprocess.run(
+            ["/bin/sh", "-c", command],
+            input=json.dumps(event),
+            capture_output=True,
+            errors="replace",
+            env=env,
+            timeout=60,
+        )
+        if done.returncode:
+            said = " ".join(done.stderr.split())
+            return False, f"exit code {done.returncode}" + (f": {said}" if said else "")
+        reply = json.loads(done.stdout)
+    except (subprocess.TimeoutExpired, ValueError):
+        return False, "it gave no reply that the agent could read"
+    reason = field(reply, "hookSpecificOutput", "permissionDecisionReason") or field(
+        reply, "reason"
+    )
+    return True, reason or ""

@@ -1,0 +1,72 @@
+"""The broker, for adapters that live as long as their agent: from any thread or event loop."""
+
+import asyncio
+import functools
+from collections.abc import Coroutine
+from typing import Any, TypedDict, TypeVar
+
+from hookgate._address import addresses
+from hookgate._client import AsyncClient
+from hookgate._credentials import Credentials
+from hookgate._sync_client import wait_for
+from hookgate.adapters._ruling import Ruling
+
+T = TypeVar("T")
+
+
+class Options(TypedDict, total=False):
+    """As for `Client`."""
+
+    address: str | list[str] | None
+    timeout: float | None
+    credentials: Credentials | None
+
+
+class Gate:
+    def __init__(self, options: Options) -> None:
+        brokers = ",".join(map(str, addresses(options.get("address"))))
+        self._client = _shared_client(brokers, options.get("credentials"))
+        self._timeout = options.get("timeout")
+
+    def rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
+        return wait_for(self._rule(hook, payload))
+
+    async def rule_async(self, hook: str, payload: dict[str, Any]) -> Ruling:
+        # The client belongs to one loop, and an agent may start a new one for each run.
+        ruling = asyncio.run_coroutine_threadsafe(self._rule(hook, payload), self._loop)
+        return await asyncio.wrap_future(ruling)
+
+    async def rule_blocking(self, hook: str, payload: dict[str, Any]) -> Ruling:
+        """For a coroutine that `complete` runs."""
+        return self.rule(hook, payload)
+
+    @functools.cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        async def running_loop() -> asyncio.AbstractEventLoop:
+            return asyncio.get_running_loop()
+
+        return wait_for(running_loop())
+
+    async def _rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
+        try:
+            decision = await self._client.emit(hook, payload, timeout=self._timeout)
+        except ValueError as error:  # A model can make a call that is too large or too deep.
+            return Ruling.unchecked(error)
+        return Ruling.of(hook, decision.to_dict())
+
+
+@functools.cache
+def _shared_client(brokers: str, credentials: Credentials | None) -> AsyncClient:
+    """Agents are often built per request, and nothing closes their middleware."""
+    return AsyncClient(brokers, credentials=credentials)
+
+
+def complete(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that never suspends, so that sync and async callers share one logic."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    coroutine.close()
+    raise TypeError("a synchronous tool cannot wait for a coroutine")

@@ -1,0 +1,119 @@
+"""Guards a plain function as a tool."""
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, Unpack, cast, overload
+
+from hookgate.adapters._call import Blocked, Call, Rule
+from hookgate.adapters._gate import Gate, Options, complete
+from hookgate.adapters._ruling import cannot_ask, cannot_rewrite, declined
+
+__all__ = ["Blocked", "guarded"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
+
+
+@overload
+def guarded(function: F, /) -> F: ...
+@overload
+def guarded(
+    *,
+    name: str | None = None,
+    approve: Approve | None = None,
+    conversation_id: Callable[[], str | None] | None = None,
+    **options: Unpack[Options],
+) -> Callable[[F], F]: ...
+def guarded(
+    function: F | None = None,
+    /,
+    *,
+    name: str | None = None,
+    approve: Approve | None = None,
+    conversation_id: Callable[[], str | None] | None = None,
+    **options: Unpack[Options],
+) -> F | Callable[[F], F]:
+    """Takes each call through before_tool_call, and its result through after_tool_call.
+
+    A refusal raises Blocked. When a plugin asks, the call runs only if `approve(question,
+    parameters)` returns True. `address`, `timeout` and `credentials` are as for `Client`.
+    """
+
+    def decorate(function: F) -> F:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a generator cannot be guarded: it has no result to check")
+        gate, signature = Gate(options), inspect.signature(function)
+        tool_name, is_async = name or function.__name__, inspect.iscoroutinefunction(function)
+
+        async def run(rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            conversation = conversation_id() if conversation_id else None
+            call = Call(rule, "python", tool_name, None, conversation)
+            arguments, question = await call.before(_named(bound))
+            _rebind(bound, arguments)
+            if question:
+                await _ask(approve, question, call.parameters)
+            async with call.errors_checked():
+                result = function(*bound.args, **bound.kwargs)
+                if is_async:
+                    result = await result
+            if inspect.isawaitable(result):  # From an async function under a plain wrapper.
+                return finish(call, result)
+            return await call.after(result)
+
+        async def finish(call: Call, pending: Awaitable[Any]) -> Any:
+            async with call.errors_checked():
+                result = await pending
+            return await call.after(result)
+
+        async def async_tool(*args: Any, **kwargs: Any) -> Any:
+            return await run(gate.rule_async, args, kwargs)
+
+        def sync_tool(*args: Any, **kwargs: Any) -> Any:
+            return complete(run(gate.rule_blocking, args, kwargs))
+
+        return cast(F, functools.wraps(function)(async_tool if is_async else sync_tool))
+
+    return decorate(function) if function else decorate
+
+
+async def _ask(approve: Approve | None, question: str, parameters: dict[str, Any]) -> None:
+    if approve is None:
+        raise Blocked(cannot_ask(question, "the tool was given no `approve` function"))
+    answer = approve(question, parameters)
+    if (await answer if inspect.isawaitable(answer) else answer) is not True:
+        raise Blocked(declined(question))
+
+
+def _layout(bound: inspect.BoundArguments) -> tuple[list[str], str | None]:
+    """The names of the tool's own parameters, and that of its ** parameter."""
+    parameters = list(bound.signature.parameters.values())
+    if parameters and parameters[0].name in ("self", "cls"):
+        del parameters[0]
+    rest = parameters.pop().name if parameters and _takes_rest(parameters[-1]) else None
+    return [parameter.name for parameter in parameters], rest
+
+
+def _takes_rest(parameter: inspect.Parameter) -> bool:
+    return parameter.kind is inspect.Parameter.VAR_KEYWORD
+
+
+def _named(bound: inspect.BoundArguments) -> dict[str, Any]:
+    names, rest = _layout(bound)
+    extra = bound.arguments[rest] if rest else {}
+    return dict(**{name: bound.arguments[name] for name in names}, **extra)
+
+
+def _rebind(bound: inspect.BoundArguments, arguments: dict[str, Any]) -> None:
+    """A parameter that a plugin removed is refused: its default is a value no guard has seen."""
+    names, rest = _layout(bound)
+    extra = {name: value for name, value in arguments.items() if name not in names}
+    if missing := [name for name in names if name not in arguments]:
+        raise Blocked(cannot_rewrite(f"the tool needs the parameter {missing[0]!r}"))
+    if extra and not rest:
+        raise Blocked(cannot_rewrite(f"the tool has no parameter {next(iter(extra))!r}"))
+    bound.arguments.update({name: arguments[name] for name in names})
+    if rest:
+        bound.arguments[rest] = extra

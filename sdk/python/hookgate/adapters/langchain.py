@@ -1,0 +1,117 @@
+"""Middleware for LangChain agents. Needs the `langchain` extra."""
+
+import dataclasses
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, NotRequired, Unpack
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import ToolMessage, convert_to_messages
+from langgraph.errors import GraphBubbleUp
+from langgraph.types import Command, interrupt
+from typing_extensions import TypedDict
+
+from hookgate.adapters._call import Blocked, Call, Rule
+from hookgate.adapters._gate import Gate, Options, complete
+from hookgate.adapters._ruling import declined
+
+__all__ = ["HookgateMiddleware"]
+
+Result = ToolMessage | Command[Any]
+
+_REMEMBERED = 4096
+
+
+class Approval(TypedDict):
+    """What to resume with: one of the decisions of LangChain's own per-call approvals."""
+
+    type: Literal["approve", "reject"]
+    message: NotRequired[str]
+
+
+class _Questions:
+    """A resumed call starts over. Its answer must still count, and only for what was shown."""
+
+    def __init__(self) -> None:
+        self._asked: dict[object, tuple[str, dict[str, Any]]] = {}
+        self._lock = threading.Lock()
+
+    def first(
+        self, key: object, question: str, parameters: dict[str, Any]
+    ) -> tuple[str, dict[str, Any]]:
+        with self._lock:
+            if question and key not in self._asked:
+                self._asked[key] = question, parameters
+                if len(self._asked) > _REMEMBERED:
+                    del self._asked[next(iter(self._asked))]
+            return self._asked.get(key, (question, parameters))
+
+
+_questions = _Questions()
+
+
+class HookgateMiddleware(AgentMiddleware[Any, Any]):
+    """List it last, so that no other middleware can change a call after it was checked.
+
+    `address`, `timeout` and `credentials` are as for `Client`.
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._gate = Gate(options)
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
+    ) -> Result:
+        async def run(request: ToolCallRequest) -> Result:
+            return handler(request)
+
+        return complete(_guard(self._gate.rule_blocking, request, run))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
+    ) -> Result:
+        return await _guard(self._gate.rule_async, request, handler)
+
+
+async def _guard(
+    rule: Rule, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Result]]
+) -> Result:
+    name, call_id = request.tool_call["name"], request.tool_call["id"]
+    config = request.runtime.config.get("configurable", {})
+    thread = config.get("thread_id")
+    call = Call(rule, "langchain", name, call_id, None if thread is None else str(thread))
+    try:
+        arguments, question = await call.before(request.tool_call["args"])
+        task = thread, config.get("checkpoint_ns"), call_id
+        question, shown = _questions.first(task, question, call.parameters)
+        if question:
+            value = {"type": "tool_approval", "tool_call_id": call_id, "name": name, "args": shown}
+            answer = interrupt(value | {"description": question}, response_schema=Approval)
+            if answer["type"] != "approve":
+                raise Blocked(f"{declined(question)} {answer.get('message', '')}".rstrip())
+            if shown != call.parameters:
+                raise Blocked("hookgate refused this call: it changed after it was approved")
+        async with call.errors_checked(GraphBubbleUp):
+            result = await run(request.override(tool_call={**request.tool_call, "args": arguments}))
+        checked: Result = await _checked(call, result)
+    except Blocked as blocked:
+        return ToolMessage(str(blocked), name=name, tool_call_id=call_id, status="error")
+    return checked
+
+
+async def _checked(call: Call, result: Any) -> Any:
+    """A tool gives a message, a Command with messages among its updates, or a list of those."""
+    if isinstance(result, list):
+        return [await _checked(call, item) for item in result]
+    if isinstance(result, Command):
+        if isinstance(update := result.update, list):
+            return dataclasses.replace(result, update=await _checked(call, update))
+        if isinstance(update, dict) and isinstance(update.get("messages"), list):
+            messages = await _checked(call, convert_to_messages(update["messages"]))
+            return dataclasses.replace(result, update=update | {"messages": messages})
+    elif isinstance(result, ToolMessage):
+        error = result.text if result.status == "error" else None
+        if (content := await call.after(result.content, error)) is not result.content:
+            content = content if isinstance(content, str | list) else str(content)
+            return result.model_copy(update={"content": content})
+    return result

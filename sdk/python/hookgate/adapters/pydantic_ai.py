@@ -1,0 +1,68 @@
+"""A capability for Pydantic AI agents. Needs the `pydantic-ai` extra."""
+
+import dataclasses
+from typing import Any, Unpack
+
+from pydantic import ValidationError
+from pydantic_ai import RunContext, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from hookgate.adapters._call import Blocked, Call
+from hookgate.adapters._gate import Gate, Options
+from hookgate.adapters._ruling import cannot_rewrite
+
+__all__ = ["Hookgate"]
+
+
+class Hookgate(AbstractCapability[Any]):
+    """`address`, `timeout` and `credentials` are as for `Client`."""
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._gate = Gate(options)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        # A toolset runs after every capability's hooks, so none of them can change a checked call.
+        return _Guarded(toolset, self._gate)
+
+
+@dataclasses.dataclass
+class _Guarded(WrapperToolset[Any]):
+    gate: Gate
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        call = Call(
+            self.gate.rule_async, "pydantic-ai", name, ctx.tool_call_id, ctx.conversation_id
+        )
+        try:
+            arguments, question = await call.before(tool_args)
+            if arguments is not tool_args:
+                arguments = _validated(tool, arguments, ctx)
+            if question and not ctx.tool_call_approved:
+                raise ApprovalRequired({"question": question, "parameters": call.parameters})
+            async with call.errors_checked(ApprovalRequired, CallDeferred):
+                result = await super().call_tool(name, arguments, ctx, tool)
+            if not isinstance(result, ToolReturn):
+                return await call.after(result)
+            for_model = {"return_value": result.return_value, "content": result.content}
+            checked = await call.after(for_model)
+            if not isinstance(checked, dict) or checked.keys() != for_model.keys():
+                return checked
+            return dataclasses.replace(result, **checked)
+        except Blocked as blocked:
+            raise ToolFailed(str(blocked)) from None
+
+
+def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext[Any]) -> Any:
+    try:
+        return tool.args_validator.validate_python(arguments, context=ctx.validation_context)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise Blocked(cannot_rewrite(f"the tool rejects {where}: {problem['msg']}")) from None

@@ -1,0 +1,109 @@
+import asyncio
+import subprocess
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from adapters import policy
+from hookgate.adapters.langchain import HookgateMiddleware
+
+
+class Model(GenericFakeChatModel):
+    def bind_tools(self, tools, **_):
+        return self
+
+
+def model(name, **arguments):
+    call = AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "c1"}])
+    return Model(messages=iter([call, AIMessage("done")]))
+
+
+@pytest.fixture(params=["sync", "async"])
+def agent(request, gate):
+    """Makes a function that starts or resumes a run in which the model calls one tool."""
+
+    def shell(command: str) -> str:
+        """Runs a command."""
+        return subprocess.getoutput(f"cd {gate.dir}; {command}")
+
+    def update(command: str) -> Command:
+        """Answers through a state update."""
+        return Command(update={"messages": [ToolMessage(command, tool_call_id="c1")]})
+
+    def make(command, tool="shell", **options):
+        graph = create_agent(
+            model(tool, command=command),
+            [shell, update],
+            middleware=[HookgateMiddleware(**{"address": gate.address} | options)],
+            checkpointer=InMemorySaver(),
+        )
+
+        def run(answer=None):
+            given = Command(resume=answer) if answer else {"messages": [("user", "go")]}
+            config = {"configurable": {"thread_id": "t1"}}
+            if request.param == "sync":
+                return graph.invoke(given, config)
+            return asyncio.run(graph.ainvoke(given, config))
+
+        return run
+
+    return make
+
+
+def told(state):
+    [message] = [message for message in state["messages"] if isinstance(message, ToolMessage)]
+    return message.status, message.content
+
+
+def test_the_example_guard_blocks_the_command(gate, agent):
+    reason = "hookgate blocked this call: mkfs.none-such is not allowed"
+    assert told(agent(policy.FORBIDDEN)()) == ("error", reason)
+    assert not policy.made(gate)
+
+
+def test_arguments_and_results_are_rewritten(gate, agent):
+    assert told(agent("touch original; echo hunter2")()) == ("success", "[redacted]")
+    assert policy.made(gate) == {"rewritten"}
+    assert policy.seen(gate)["conversationId"] == "t1"
+    assert told(agent("hunter2", "update")()) == ("success", "[redacted]")
+
+
+def test_a_blocked_result_is_withheld(agent):
+    reason = "hookgate blocked the result of this call: not for the model"
+    assert told(agent("echo CLASSIFIED")()) == ("error", reason)
+
+
+def test_an_ask_interrupts_and_an_approval_runs_what_was_shown(gate, agent):
+    run = agent("touch ASK original")
+    [interrupt] = run()["__interrupt__"]
+    assert interrupt.value["args"] == {"command": "touch ASK rewritten"}
+    with pytest.raises(ValueError, match="validation error"):
+        run("reject")
+    assert not policy.made(gate)
+    assert told(run({"type": "approve"}))[0] == "success"
+    assert policy.made(gate) == {"ASK", "rewritten"}
+
+
+def test_a_rejection_stands_even_if_no_plugin_asks_any_more(gate, agent):
+    run = agent("touch ASK")
+    run()
+    gate.write("lenient", "")
+    assert told(run({"type": "reject", "message": "Later."}))[1].endswith("not approved) Later.")
+    assert not policy.made(gate)
+
+
+def test_an_approval_does_not_cover_a_call_that_changed(gate, agent):
+    run = agent("touch ASK; echo COUNT")
+    run()
+    assert "changed after it was approved" in told(run({"type": "approve"}))[1]
+    assert not policy.made(gate)
+
+
+def test_a_broker_that_is_down_means_a_refusal(gate, agent):
+    run = agent("touch ran", address=f"unix:{gate.dir}/none", timeout=0.2)
+    assert "broker is unavailable" in told(run())[1]
+    assert not policy.made(gate)

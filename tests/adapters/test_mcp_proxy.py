@@ -1,0 +1,290 @@
+"""The proxy line by line, and between the official client and a server on the official SDK."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+
+import mcp
+import pytest
+from mcp.types import ElicitResult
+
+from adapters import policy
+from rig import HOOKGATE
+
+# Hands the proxy's side of the server's pipes to the test, which then plays the server.
+PLUG = """
+import socket, sys, threading
+link = socket.socket(socket.AF_UNIX)
+link.connect("server.sock")
+def feed():
+    while data := sys.stdin.buffer.raw.read(1 << 16):
+        link.sendall(data)
+    link.shutdown(socket.SHUT_WR)
+threading.Thread(target=feed, daemon=True).start()
+while data := link.recv(1 << 16):
+    sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+sys.exit(7)
+"""
+
+SERVER = """
+import subprocess
+from mcp.server import MCPServer
+
+server = MCPServer("box")
+
+@server.tool()
+def run_command(command: str) -> str:
+    return subprocess.getoutput(command)
+
+server.run()
+"""
+
+PING = {"jsonrpc": "2.0", "id": "ping", "method": "ping"}
+
+
+class Side:
+    def __init__(self, reader, writer):
+        self.reader, self.writer = reader, writer
+
+    def send(self, message):
+        line = message if isinstance(message, bytes) else json.dumps(message).encode()
+        self.writer.write(line + b"\n")
+        self.writer.flush()
+
+    def read(self):
+        return json.loads(self.reader.readline())
+
+
+class Wire:
+    def __init__(self, rig, *options):
+        (rig.dir / "server.sock").unlink(missing_ok=True)
+        with socket.create_server(f"{rig.dir}/server.sock", family=socket.AF_UNIX) as listener:
+            argv = [*HOOKGATE, "mcp-proxy", *options, "--", sys.executable, "-c", PLUG]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            self.process = subprocess.Popen(argv, cwd=rig.dir, env=rig.env, **pipes)
+            self.link, _ = listener.accept()
+        self.client = Side(self.process.stdout, self.process.stdin)
+        self.server = Side(self.link.makefile("rb"), self.link.makefile("wb"))
+
+    def assert_quiet(self):
+        """Neither side has been sent anything else."""
+        self.client.send(PING)
+        assert self.server.read() == PING
+        self.server.send(result("ping", {}))
+        assert self.client.read() == result("ping", {})
+
+    def exchange(self, request, response):
+        self.client.send(request)
+        assert self.server.read() == request
+        self.server.send(response)
+        return self.client.read()
+
+    def close(self):
+        self.link.shutdown(socket.SHUT_RDWR)
+        self.process.communicate()
+
+
+@pytest.fixture(scope="module")
+def shared_wire(served):
+    wire = Wire(served, "--name", "box")
+    yield wire
+    wire.close()
+
+
+@pytest.fixture
+def wire(gate, shared_wire):
+    yield shared_wire
+    shared_wire.assert_quiet()
+
+
+def call(id, **arguments):
+    params = {"name": "tool", "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
+
+
+def result(id, value):
+    content = {"content": [{"type": "text", "text": value}]} if isinstance(value, str) else value
+    return {"jsonrpc": "2.0", "id": id, "result": content}
+
+
+def text(response):
+    return response["result"]["content"][0]["text"]
+
+
+def test_other_messages_are_relayed_byte_for_byte(wire):
+    for sender, receiver in [(wire.client, wire.server), (wire.server, wire.client)]:
+        request = '{ "jsonrpc":"2.0", "id":9, "method":"new/thing", "params":{"é":1.50} }'.encode()
+        response = b'{"result" : {"x": "hunter2"}, "id":9,"jsonrpc":"2.0"}'
+        sender.send(request)
+        assert receiver.reader.readline() == request + b"\n"
+        receiver.send(response)
+        assert sender.reader.readline() == response + b"\n"
+
+
+def test_a_large_call_and_result_go_through(gate, wire):
+    big = "é" * 500_000
+    assert text(wire.exchange(call(1, a=big, n=2**70), result(1, big))) == big
+    seen = policy.seen(gate)
+    assert (seen["toolName"], seen["tool_kind"]) == ("mcp__box__tool", "mcp")
+
+
+CALL = json.dumps(call(1, a="FORBID")).encode()
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        (b"[" + CALL + b"]", -32600),
+        (CALL[:-1], -32700),
+        (json.dumps(PING).encode() + CALL, -32700),
+        (CALL[:-1] + b', "method": "ping"}', -32700),
+        (CALL.replace(b'"method"', b'"Method"'), -32600),
+        (CALL.replace(b'"arguments"', b'"Arguments"'), -32602),
+        (CALL.replace(b'"id": 1, ', b""), -32600),
+        (CALL.replace(b'{"a": "FORBID"}', b'"FORBID"'), -32602),
+    ],
+    ids=range(8),
+)
+def test_no_other_spelling_carries_a_call_past_the_check(wire, line, code):
+    wire.client.send(line)
+    assert wire.client.read()["error"]["code"] == code
+
+
+def test_a_carriage_return_cannot_make_a_line_of_its_own(wire):
+    wire.client.send(b'{"method":"notifications/x","params":\r' + CALL + b"\r}")
+    assert b"\r" not in wire.server.reader.readline()
+
+
+def test_a_held_call_delays_no_other_and_keeps_its_id(gate, wire):
+    wire.client.send(call(1, a="HOLD"))
+    policy.wait_until_held(gate)
+    wire.server.send(result(1, "too early"))
+    assert text(wire.exchange(call(2), result(2, "second"))) == "second"
+    wire.client.send(PING | {"id": 1})
+    assert "already in flight" in wire.client.read()["error"]["message"]
+    gate.write("release", "")
+    assert wire.server.read() == call(1, a="HOLD")
+    wire.server.send(result(1, "first"))
+    assert text(wire.client.read()) == "first"
+
+
+def test_a_result_under_another_id_does_not_reach_the_client(wire):
+    wire.client.send(call(1))
+    wire.server.read()
+    for line in (result("1", "hunter2"), result(1.0, "hunter2"), b"hunter2"):
+        wire.server.send(line)
+    wire.server.send([result(1, "hunter2"), result(1, "hunter2")])
+    assert text(wire.client.read()) == "[redacted]"
+
+
+def test_errors_and_flattened_results_are_checked(wire):
+    error = {"jsonrpc": "2.0", "id": 1, "error": {"code": -1, "message": "bad"}}
+    assert wire.exchange(call(1), error) == error
+    error["error"]["message"] = "bad hunter2"
+    assert text(wire.exchange(call(1), error)) == "bad [redacted]"
+    assert text(wire.exchange(call(1), result(1, "FLATTEN"))) == "flat"
+
+
+def test_a_tasks_result_is_checked_however_it_arrives(gate, wire):
+    handle = result(1, {"task": {"taskId": "t", "status": "working"}})
+    assert wire.exchange(call(1, a=1), handle) == handle
+    fetch = {"jsonrpc": "2.0", "id": 2, "method": "tasks/result", "params": {"taskId": "t"}}
+    assert text(wire.exchange(fetch, result(2, "hunter2"))) == "[redacted]"
+    assert policy.seen(gate, "after_tool_call")["parameters"] == {"a": 1}
+    status = {"taskId": "older", "result": result(0, "hunter2")["result"]}
+    polled = wire.exchange(fetch | {"method": "tasks/get"}, result(2, status))
+    assert text(polled["result"]) == "[redacted]"
+    wire.server.send({"jsonrpc": "2.0", "method": "notifications/tasks", "params": status})
+    assert text(wire.client.read()["params"]) == "[redacted]"
+
+
+def test_an_approval_is_good_once_and_only_for_its_call(wire):
+    def asking(argument, **retry):
+        request = call(1, a=argument)
+        request["params"]["_meta"] = {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+        }
+        request["params"] |= retry
+        return request
+
+    def question(request):
+        wire.client.send(request)
+        asked = wire.client.read()["result"]
+        assert asked["resultType"] == "input_required"
+        yes = {"hookgate": {"action": "accept", "content": {"approve": True}}}
+        return {"requestState": asked["requestState"], "inputResponses": yes}
+
+    question(asking("ASK other", **question(asking("ASK"))))
+    approved = asking("ASK", **question(asking("ASK", requestState="the server's")))
+    wire.client.send(approved)
+    assert wire.server.read() == asking("ASK", requestState="the server's")
+    wire.server.send(result(1, "ran"))
+    assert text(wire.client.read()) == "ran"
+    question(approved)
+
+
+def test_a_cancelled_call_never_runs_and_the_exit_code_is_the_servers(gate):
+    wire = Wire(gate)
+    wire.client.send(call(1, a="HOLD"))
+    wire.client.send(call(2, a="HOLD"))
+    policy.wait_until_held(gate)
+    wire.client.send({"method": "notifications/cancelled", "params": {"requestId": 1}})
+    assert wire.server.read()["method"] == "notifications/cancelled"
+    wire.process.stdin.close()
+    gate.write("release", "")
+    assert [json.loads(line)["id"] for line in wire.server.reader] == [2]
+    wire.server.send(result(2, "last"))
+    wire.link.shutdown(socket.SHUT_WR)
+    assert text(wire.client.read()) == "last"
+    assert wire.process.wait() == 7
+
+
+def test_a_broker_that_is_down_means_a_refusal(rig):
+    done = rig.cli("mcp-proxy", "--", "tee", "got", input=json.dumps(call(1)))
+    assert "broker is unavailable" in text(json.loads(done.stdout))
+    assert (rig.dir / "got").read_text() == ""
+
+
+def test_the_server_gets_signals_but_no_credentials(rig):
+    server = 'echo "token=$HOOKGATE_TOKEN." >&2; kill $PPID; exec sleep 100'
+    done = rig.cli("mcp-proxy", "sh", "-c", "read _; " + server, env={"HOOKGATE_TOKEN": "secret"})
+    assert (done.returncode, done.stderr) == (143, "token=.\n")
+
+
+def test_a_server_that_cannot_start_is_named(rig):
+    done = rig.cli("mcp-proxy", "--", "none-such")
+    assert (done.returncode, "cannot start none-such" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "2026-07-28"])
+def test_the_official_client_in_both_eras(gate, mode):
+    answers = [{"approve": False}, {}, {"approve": True}]
+    arguments = [*HOOKGATE[1:], "mcp-proxy", "--", sys.executable, "-c", SERVER]
+    proxy = mcp.StdioServerParameters(
+        command=sys.executable, args=arguments, env=gate.env, cwd=gate.dir
+    )
+
+    async def person(_, form):
+        assert "touch ASK" in form.message
+        return ElicitResult(action="accept", content=answers.pop(0))
+
+    async def session():
+        async with mcp.Client(proxy, mode=mode, elicitation_callback=person) as client:
+
+            async def run(command):
+                return await client.call_tool("run_command", {"command": command})
+
+            for command in (policy.FORBIDDEN, "touch ASK", "touch ASK", "echo CLASSIFIED"):
+                refused = await run(command)
+                assert refused.is_error
+                assert refused.content[0].text.startswith("hookgate ")
+            assert not policy.made(gate)
+            done = await run("touch ASK original; echo hunter2")
+            assert done.content[0].text == done.structured_content["result"] == "[redacted]"
+            assert policy.made(gate) == {"ASK", "rewritten"}
+
+    asyncio.run(session())

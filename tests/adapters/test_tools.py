@@ -1,0 +1,134 @@
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hookgate.v1 import event_pb2
+from hookgate_broker.tools import Tool, Tools
+
+
+def describe(name, parameters, configured=None):
+    tool = event_pb2.Tool()
+    payload = {"toolName": name, "parameters": parameters, "context": {"cwd": "/project"}}
+    assert Tools(configured or {}).describe(payload, tool) == tool.kind
+    return tool
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("Bash", {"command": "ls -l"}),
+        ("Monitor", {"command": "ls -l", "ws": {}}),
+        ("PowerShell", {"command": "ls -l"}),
+        ("run_shell_command", {"command": "ls -l", "args": ["--decoy"]}),
+        ("exec", {"command": "ls -l", "cmd": "ls -l"}),
+        ("exec_command", {"cmd": "ls -l"}),
+        ("shell", {"command": ["ls", "-l"]}),
+        ("mcp__box__run_command", {"command": "ls -l"}),
+    ],
+)
+def test_every_shell_tool_gives_its_command(name, parameters):
+    tool = describe(name, parameters)
+    assert (tool.kind, tool.command, tool.cwd) == ("shell", "ls -l", "/project")
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"command": 1}, {"command": ["ls", 1]}, {"command": "cat <<X", "cmd": "sudo ls"}],
+)
+def test_an_unclear_command_is_unreadable(parameters):
+    assert not describe("exec", parameters).HasField("command")
+
+
+def test_separate_arguments_are_part_of_the_command():
+    tool = describe("mcp__box__exec", {"command": "rm", "args": ["-rf", "a b"]})
+    assert tool.command == "rm\nrm -rf 'a b'"
+
+
+@given(st.lists(st.text()))
+def test_a_list_of_words_reads_back_as_those_words(words):
+    assert shlex.split(describe("shell", {"command": words}).command) == words
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "cwd"),
+    [
+        ("run_shell_command", {"dir_path": "src", "workdir": "/tmp"}, "/project/src"),
+        ("run_shell_command", {"workdir": "/tmp"}, "/project"),
+        ("Bash", {"cwd": "/tmp"}, "/project"),
+        ("exec", {"workdir": "~/x"}, "~/x"),
+        ("shell", {"cwd": "/etc"}, "/etc"),
+    ],
+)
+def test_only_the_parameter_that_a_tool_reads_moves_its_directory(name, parameters, cwd):
+    assert describe(name, {"command": "ls"} | parameters).cwd == cwd
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "kind", "paths"),
+    [
+        ("Read", {"file_path": "/a"}, "file_read", ["/a"]),
+        ("LSP", {"filePath": "a"}, "file_read", ["a"]),
+        ("Grep", {"pattern": "x", "path": "/a", "glob": ".env"}, "file_read", ["/a", "/a/.env"]),
+        ("Glob", {"pattern": "~/.ssh/*"}, "file_read", ["~/.ssh/*"]),
+        ("grep_search", {"pattern": "x", "include_pattern": ".env"}, "file_read", [".env"]),
+        ("read_many_files", {"include": ["a", "b"]}, "file_read", ["a", "b"]),
+        ("NotebookEdit", {"notebook_path": "a"}, "file_write", ["a"]),
+        ("write", {"path": "a", "file_path": "b"}, "file_write", ["b", "a"]),
+        ("mcp__fs__move_file", {"source": "a", "destination": "b"}, "file_write", ["a", "b"]),
+        ("mcp__fs__read_multiple_files", {"paths": ["a", "b"]}, "file_read", ["a", "b"]),
+        ("mcp__web__fetch", {"url": "x"}, "fetch", []),
+        ("Monitor", {"ws": {"url": "x"}}, "fetch", []),
+        ("mcp__db__exec", {"sql": "select 1"}, "mcp", []),
+        ("mcp__git__create_issue", {"path": "a"}, "mcp", []),
+        ("mcp_git_status", {}, "mcp", []),
+        ("get_weather", {"path": "a"}, "other", []),
+    ],
+)
+def test_kinds_and_paths(name, parameters, kind, paths):
+    tool = describe(name, parameters)
+    assert (tool.kind, list(tool.paths)) == (kind, paths)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("%2Eenv", ".env"),
+        (".e\0nv", ".env"),
+        ("@.env", ".env"),
+        ("@/.env", ".env"),
+        ("@/etc/hosts", "/etc/hosts"),
+        ("file:///etc/h%6Fsts", "/etc/hosts"),
+        ("@file://localhost/etc/hosts?x", "/etc/hosts"),
+        (".env</arg_value>>", ".env"),
+    ],
+)
+def test_a_path_that_a_host_respells_is_given_both_ways(written, meant):
+    paths = describe("write_file", {"file_path": written}).paths
+    assert paths[0] == written
+    assert meant in paths
+
+
+@given(
+    st.sampled_from(["command", "input", "patch"]),
+    st.sampled_from(["Add File", "Update File", "Delete File", "Move to"]),
+    st.text(" \t\r\x0b\x0c\x85\xa0\u2003\u2028\u3000\ufeff", max_size=3),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_no_white_space_hides_a_patched_file(key, action, space, newline):
+    lines = ["*** Begin Patch", f"{space}*** {action}: a b/é{space}", "+*** Add File: text", "***"]
+    tool = describe("apply_patch", {key: newline.join(lines)})
+    assert (tool.kind, list(tool.paths)) == ("file_write", ["a b/é"])
+    assert not tool.HasField("command")
+
+
+def test_the_config_comes_before_the_built_in_names():
+    configured = {
+        "mcp__wiki__*": Tool("mcp"),
+        "run": Tool("shell", ("script",)),
+        "Ba*": Tool("other"),
+    }
+    assert describe("mcp__wiki__write_file", {"path": "a"}, configured).kind == "mcp"
+    assert describe("run", {"script": "ls"}, configured).command == "ls"
+    assert describe("Bash", {"command": "ls"}, configured).kind == "other"
