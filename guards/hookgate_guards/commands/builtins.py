@@ -1,0 +1,60 @@
+"""The shell's own commands that change its state, and the environment that it starts with."""
+
+import posixpath
+
+from hookgate_guards.commands import output
+from hookgate_guards.commands.model import UNKNOWN, Call, Shell, is_known, resolve
+from hookgate_guards.commands.options import Options
+
+# By convention these name a tool, so `$CC -o a a.c` is not a mystery.
+_TOOLS = (
+    "AR AWK BROWSER CARGO CC CMAKE CXX EDITOR GIT GO GREP JAVA LD MAKE NODE NPM PAGER PERL PIP "
+    "PYTHON PYTHON3 RM RUBY SED TAR VISUAL"
+)
+_STACK = "directory stack"  # Not a name that a script can use.
+
+
+def environment(home: str) -> dict[str, tuple[str, ...]]:
+    values = {name: name.lower() for name in _TOOLS.split()}
+    values |= dict.fromkeys(("$", "!", "?", "#", "RANDOM", "UID", "PPID", "BASHPID"), "0")
+    values |= dict.fromkeys(("TMPDIR", "RUNNER_TEMP"), "/tmp")
+    values |= dict.fromkeys(("SHELL", "BASH"), "/bin/bash")
+    values |= {"HOME": home, "USER": posixpath.basename(home), "IFS": " \t\n", "@": UNKNOWN}
+    values |= {"XDG_CACHE_HOME": f"{home}/.cache", "XDG_CONFIG_HOME": f"{home}/.config"}
+    return {name: (value,) for name, value in values.items()}
+
+
+def apply(call: Call, shell: Shell) -> None:
+    variables = shell.variables
+    match call.program:
+        case "cd" | "pushd":
+            target = [*Options(call.args).operands, shell.get("HOME")][0]
+            if call.program == "pushd":
+                variables[_STACK] = (shell.cwd, *variables.get(_STACK, ()))
+            target = resolve(shell.get("OLDPWD") if target == "-" else target, shell.cwd)
+            variables["OLDPWD"], shell.cwd = (shell.cwd,), target
+        case "popd":
+            shell.cwd = shell.get(_STACK) or UNKNOWN
+            variables[_STACK] = variables.get(_STACK, ())[1:]
+        case "read":
+            options = Options(call.args, "-a -d -i -n -N -p -t -u")
+            line, names = (call.stdin or UNKNOWN).partition("\n")[0], options.operands or ["REPLY"]
+            words = line.split(None, len(names) - 1) if is_known(line) else []
+            for at, name in enumerate(names):
+                variables[name] = (words[at] if at < len(words) else line,)
+            for name in options.values("-a"):
+                variables[name] = tuple(line.split())
+        case "mapfile" | "readarray":
+            for name in Options(call.args, "-d -n -O -s -u").operands:
+                variables[name] = tuple((call.stdin or UNKNOWN).splitlines())
+        case "printf" if call.args[:1] == ("-v",) and len(call.args) > 2:
+            variables[call.args[1]] = (output.printf(call.args[2:]),)
+        case "set" if (options := Options(call.args, "-o", wrapper=True)).operands:
+            if not options.operands[0].startswith("+"):
+                variables["@"] = tuple(options.operands)
+        case "shift" if variables["@"] != (UNKNOWN,):
+            count = call.args[0] if call.args else "1"
+            variables["@"] = variables["@"][int(count[:9]) :] if count.isdecimal() else (UNKNOWN,)
+        case "unset":
+            for name in Options(call.args).operands:
+                variables[name] = (" \t\n",) if name == "IFS" else ()

@@ -1,0 +1,138 @@
+"""What well-known programs do to the paths that they are given."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from hookgate_guards.commands import output
+from hookgate_guards.commands.model import UNKNOWN, Access, Call, resolve
+from hookgate_guards.commands.options import Options
+
+Effect = tuple[Any, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
+
+_RECURSIVE = "-r -R --recursive"
+# These show no file's contents, or use a key without showing it, or start another program.
+_READS_NOTHING = re.compile(
+    r"[:[]|basename|cd|chgrp|chmod|chown|dirname|du|echo|file|find|ls|mkdir|printf|pushd|readlink"
+    r"|realpath|rm|rmdir|ssh|ssh-add|ssh-copy-id|ssh-keygen|stat|test|touch|tree|wc|which"
+    r"|sudo|env|timeout|xargs|command|tee"
+)
+_TAKES_A_PATTERN = re.compile(r"[ef]?grep|rg|ag|ack|sed|[gm]?awk|jq")
+_READS_TREES = re.compile(r"tar|zip|7z|rsync|rg|ag|ack|mv|ln|docker|rclone")
+_EDITORS = re.compile(r"vim?|nvim|nano|emacs|ed|ex|sponge|sudoedit|patch")
+_KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
+
+
+def accesses(call: Call) -> Iterator[Access]:
+    for kind, paths, tree in (*_changes(call), *_reads(call)):
+        for path in paths:
+            if path:
+                yield Access(kind, resolve(path, call.cwd), call.program, tree, call)
+
+
+def _changes(call: Call) -> Iterator[Effect]:
+    program, args, options = call.program, call.args, Options(call.args)
+    operands = options.operands
+    yield "write", output.downloads(call), False
+    match program:
+        case "rm" | "grm" | "unlink" | "srm" | "wipe":
+            # An argument that cannot be known may be the option.
+            hidden = len(operands) > 1 and operands[0] == UNKNOWN
+            if hidden and not options.has(_RECURSIVE):
+                yield "delete", (path for path in operands[1:] if UNKNOWN not in path), True
+            yield "delete", operands, options.has(_RECURSIVE)
+        case "rimraf" | "trash" | "trash-put":
+            yield "delete", operands, True
+        case "shred":
+            yield "delete", Options(args, "-n -s --iterations --size").operands, False
+        case "truncate":
+            yield "write", Options(args, "-s --size -r --reference").operands, False
+        case "tee":
+            yield "append" if options.has("-a --append") else "write", operands, False
+        case "touch" | "mkdir":
+            yield "create", operands, False
+        case "dd" | "dcfldd" | "dc3dd":
+            yield "write", (arg[3:] for arg in args if arg.startswith("of=")), False
+        case "ddrescue":
+            yield "write", operands[1:2], False
+        case "chmod" | "chown" | "chgrp" | "chattr" | "setfacl":
+            # A mode such as -x looks like an option, and then every operand is a path.
+            has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in args)
+            yield "permissions", operands[not has_mode :], options.has("-R --recursive")
+        case "sed" | "gsed" | "perl" | "ruby" | "yq":
+            options = Options(
+                args, "-e -E --expression -f --file" if "sed" not in program else "-e"
+            )
+            if options.has("-i --in-place --inplace"):
+                skip = not options.has("-e --expression" if "sed" in program else "-e -E")
+                yield "write", [path for path in options.operands if path][skip:], False
+        case "cp" | "mv" | "ln" | "install" | "rsync" | "scp":
+            yield from _copy(call)
+        case "tar":
+            options = _tar(args)
+            if options.has("--remove-files"):
+                yield "delete", options.operands, True
+            if options.has("-x --extract"):
+                yield "write", [f"{path}/…" for path in options.values("-C --directory")], False
+            elif options.has("-c --create"):
+                yield "write", options.values("-f --file"), False
+        case "sort" | "openssl":
+            yield "write", Options(args, "-o -out --output").values("-o -out --output"), False
+        case "git" if operands[:1] in (["rm"], ["mv"]) and not options.has("--cached"):
+            yield "write", operands[1:], False
+        case _ if _EDITORS.fullmatch(program):
+            yield "write", operands, False
+
+
+def _copy(call: Call) -> Iterator[Effect]:
+    valued = {
+        "install": "-t -m -o -g",
+        "rsync": "-e --rsh --exclude --include --filter --exclude-from",
+        "scp": "-i -P -o -F",
+    }.get(call.program, "-t --target-directory")
+    options = Options(call.args, valued)
+    directories = options.values("-t --target-directory") if "-t" in valued else []
+    *sources, target = [*options.operands, *directories] or [""]
+    if not sources or (call.program == "rsync" and options.has("-n --dry-run")):
+        return
+    if call.program in ("rsync", "scp"):
+        target = re.sub(r"^[^/]*:", "", target)
+    if call.program == "mv":
+        yield "delete" if target == "/dev/null" else "move", sources, True
+    if options.has("--remove-source-files"):
+        yield "move", sources, True
+    names = [posixpath.basename(source) for source in sources]
+    if call.program == "rsync" and any(name.startswith("--del") for name, _ in options.given):
+        yield "delete", (f"{target}/{name or '*'}" for name in names), True
+    # Whether the target is a directory is not known, so both readings count.
+    yield "write", [target, *(f"{target}/{name}" for name in names if name.strip("."))], False
+
+
+def _tar(args: tuple[str, ...]) -> Options:
+    dashed = [f"-{arg.removeprefix('-')}" for arg in args[:1]]
+    return Options([*dashed, *args[1:]], "-f --file -C --directory --exclude")
+
+
+def _reads(call: Call) -> Iterator[Effect]:
+    program = call.program
+    if _READS_NOTHING.fullmatch(program):
+        return
+    if program == "tar":
+        options = _tar(call.args)
+        base = options.value("-C --directory", ".")
+        yield "read", (posixpath.join(base, name) for name in options.operands), True
+        return
+    uses_keys = program in ("scp", "sftp", "kubectl", "helm") or program.startswith("ansible")
+    options = Options(call.args, _KEY_OPTIONS if uses_keys else "-m" if program == "git" else "")
+    words = options.operands
+    if _TAKES_A_PATTERN.fullmatch(program) and not options.has("-f --file"):
+        words = words[1:]
+    elif program in ("cp", "scp", "rsync", "mv", "ln") and not options.has("-t"):
+        words = words[:-1]
+    elif not uses_keys:
+        words += (value for name, value in options.given if not re.search("exclude|^-m", name))
+    tree = bool(_READS_TREES.fullmatch(program)) or options.has(f"{_RECURSIVE} -a --archive")
+    # As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside.
+    inside = (re.sub(r"^(\w+=[@<]?|@|file://)|:/.*", "", word) for word in words)
+    yield "read", (word for word in inside if len(word) < 4096), tree

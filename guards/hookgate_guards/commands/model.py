@@ -1,0 +1,134 @@
+"""What reading a command line yields.
+
+Values are plain strings. A character that Unicode reserves for internal use stands for each part
+that cannot be known, so that it survives being joined, piped and parsed again.
+"""
+
+import posixpath
+import re
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+UNKNOWN = "\ufdd0"
+FETCHED = "\ufdd1"  # Unknown, and it came from the network.
+SOME = "\ufdd2"  # A path component that stands for a selection, such as a filtered `find`.
+HERE = "/\ufdd3/\ufdd3/\ufdd3"  # The working directory, if the host did not say.
+RESERVED = re.compile("[\ufdd0-\ufdef]")
+
+
+def is_known(text: str) -> bool:
+    return UNKNOWN not in text and FETCHED not in text
+
+
+def shown(text: str) -> str:
+    """Text as a reason may quote it: short, on one line, with no control characters."""
+    text = RESERVED.sub("…", text.replace(HERE, "."))
+    return repr(text if len(text) <= 100 else text[:100] + "…")
+
+
+def resolve(path: str, cwd: str) -> str:
+    if not path.startswith((UNKNOWN, FETCHED)):
+        path = posixpath.join(cwd, path)
+    if not is_known(path) and ".." in path.split("/"):
+        return UNKNOWN
+    return re.sub("^//", "/", posixpath.normpath(path))
+
+
+@dataclass(frozen=True)
+class Call:
+    """One program that would run. A bare redirection has the program `:`."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    stdin: str | None = None
+
+    @cached_property
+    def program(self) -> str:
+        # In lower case, since macOS and Windows find a program in any case.
+        return posixpath.basename(self.argv[0]).lower().removesuffix(".exe")
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        return self.argv[1:]
+
+
+class Access(NamedTuple):
+    """Something done to an absolute path. With `tree`, to all that is under it too."""
+
+    kind: Literal["read", "write", "append", "create", "delete", "move", "permissions"]
+    path: str
+    by: str
+    tree: bool = False
+    call: Call | None = None
+
+
+class Concern(NamedTuple):
+    """Something found in the shape of a command, and not in any one call."""
+
+    rule: Literal["unreadable", "unresolved", "run-download", "fork-bomb", "remote-shell"]
+    part: str
+
+
+class Script(NamedTuple):
+    """Text that a shell would run. With `args` None, it runs in the current shell."""
+
+    text: str
+    args: tuple[str, ...] | None = ()
+    cwd: str | None = None
+
+
+class ScriptFile(NamedTuple):
+    path: str
+    args: tuple[str, ...] | None = ()
+
+
+Launch = Call | Script | ScriptFile | Access | Concern
+
+
+@dataclass
+class Reading:
+    calls: list[Call] = field(default_factory=list)
+    accesses: list[Access] = field(default_factory=list)
+    concerns: list[Concern] = field(default_factory=list)
+
+
+class Unreadable(Exception):
+    """The message says why, and holds none of the command's text."""
+
+
+class Budget:
+    """Bounds the work on one command, which loops and expansions could make endless."""
+
+    def __init__(self) -> None:
+        self._left = 4_000_000  # About one for each character handled.
+        self.deadline = time.monotonic() + 3
+
+    def spend(self, amount: int) -> None:
+        self._left -= amount
+        if self._left < 0 or time.monotonic() > self.deadline:
+            raise Unreadable("it is too complex")
+
+
+@dataclass
+class Shell:
+    """The state of one shell. Each variable is a list, and "@" holds the arguments."""
+
+    cwd: str
+    variables: dict[str, tuple[str, ...]]
+
+    def get(self, name: str) -> str:
+        return "".join(self.variables.get(name, (UNKNOWN,))[:1])
+
+    def copy(self) -> "Shell":
+        return Shell(self.cwd, dict(self.variables))
+
+    def merge(self, other: "Shell") -> None:
+        """Keeps only what holds whichever of two branches ran."""
+        if self.cwd != other.cwd:
+            self.cwd = UNKNOWN
+        for name in self.variables.keys() | other.variables.keys():
+            mine, theirs = self.variables.get(name, ()), other.variables.get(name, ())
+            if mine != theirs:
+                self.variables[name] = (FETCHED if FETCHED in "".join(mine + theirs) else UNKNOWN,)

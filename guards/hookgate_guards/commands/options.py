@@ -1,0 +1,42 @@
+"""Splits a program's arguments into options and operands, in any spelling and order."""
+
+from collections.abc import Sequence
+
+
+class Options:
+    """`valued` lists the options that take a value. A wrapper's end at its first operand."""
+
+    def __init__(self, args: Sequence[str], valued: str = "", *, wrapper: bool = False) -> None:
+        self.given: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        takes_value, rest = valued.split(), iter(args)
+        for arg in rest:
+            if arg == "--":
+                self.operands += rest
+            elif not arg.startswith("-") or arg == "-":
+                self.operands += [arg, *rest] if wrapper else [arg]
+            elif arg.startswith("--") or arg in takes_value:
+                name, _, value = arg.partition("=")
+                self.given.append((name, next(rest, "") if arg in takes_value else value))
+            else:
+                for at, letter in enumerate(arg[1:64], 2):
+                    if f"-{letter}" in takes_value:
+                        self.given.append((f"-{letter}", arg[at:] or next(rest, "")))
+                        break
+                    self.given.append((f"-{letter}", ""))
+
+    def values(self, names: str) -> list[str]:
+        """The values of these options. A long option may have been shortened."""
+        wanted = names.split()
+        return [
+            value
+            for given, value in self.given
+            if given in wanted
+            or (given.startswith("--") and any(name.startswith(given) for name in wanted))
+        ]
+
+    def has(self, names: str) -> bool:
+        return bool(self.values(names))
+
+    def value(self, names: str, default: str = "") -> str:
+        return [default, *self.values(names)][-1]

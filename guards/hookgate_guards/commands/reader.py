@@ -1,0 +1,176 @@
+"""Reads a command line into every call and file access that it would lead to."""
+
+import posixpath
+import shlex
+from dataclasses import replace
+
+from hookgate_guards.commands import builtins, effects, launches, output, windows
+from hookgate_guards.commands.model import (
+    FETCHED,
+    RESERVED,
+    UNKNOWN,
+    Access,
+    Budget,
+    Call,
+    Concern,
+    Launch,
+    Reading,
+    Script,
+    ScriptFile,
+    Shell,
+    Unreadable,
+    is_known,
+    resolve,
+)
+from hookgate_guards.commands.parser import Node, parse
+from hookgate_guards.commands.walker import Walker
+
+MAX_CHARACTERS = 1 << 18
+
+
+def read(command: str, cwd: str, home: str, *, powershell: bool = False) -> Reading:
+    """Whatever cannot be followed becomes a concern, beside all that was found before it."""
+    reader, shell = Reader(), Shell(cwd, builtins.environment(home))
+    try:
+        if len(command) > MAX_CHARACTERS:
+            raise Unreadable(f"it is over {MAX_CHARACTERS:,} characters long")
+        command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff")).replace("\r\n", "\n")
+        if powershell:
+            reader.windows(command, shell, None)
+        else:
+            reader.script(command, shell, None)
+        reader.read_unused_functions(shell)
+    except Unreadable as error:
+        reader.reading.concerns.append(Concern("unreadable", str(error)))
+    except RecursionError:
+        reader.reading.concerns.append(Concern("unreadable", "it is nested too deeply"))
+    return reader.reading
+
+
+class Reader:
+    """Its methods return what the command would print."""
+
+    def __init__(self) -> None:
+        self.reading, self.budget = Reading(), Budget()
+        self.files: dict[str, str] = {}  # What the command itself has written.
+        self.forks = 0  # How many pipelines and background jobs enclose this point.
+        self.has_fetched = False
+        self._functions: dict[str, list[tuple[Walker, Node]]] = {}
+        self._unused: set[str] = set()
+        self._running: dict[str, int] = {}  # Each function under way, and `forks` at its start.
+        self._aliases: dict[str, str] = {}
+        self._trees: dict[str, list[Node]] = {}
+
+    def script(self, text: str, shell: Shell, stdin: str | None) -> str:
+        text = text.replace("\0", "")
+        if text not in self._trees:
+            try:
+                self._trees[text] = parse(text, self.budget)
+            except Unreadable as error:
+                self.reading.concerns.append(Concern("unreadable", str(error)))
+                self.budget.spend(0)
+                return self.windows(text, shell, stdin) if windows.resembles(text) else UNKNOWN
+        return Walker(self, text).run(self._trees[text], shell, stdin)
+
+    def windows(self, text: str, shell: Shell, stdin: str | None) -> str:
+        self.budget.spend(20 * len(text))
+        self.reading.concerns += windows.concerns(text)
+        for argv, is_piped in windows.commands(text, shell):
+            for launch in windows.translate(Call(argv, shell.cwd, stdin if is_piped else None)):
+                stdin = self._launch(launch, shell, None, "PowerShell")
+        return stdin or ""
+
+    def call(self, call: Call, shell: Shell) -> str:
+        self.budget.spend(300 + sum(20 + len(word) for word in call.argv) + len(call.stdin or ""))
+        self.reading.calls.append(call)
+        name = call.argv[0]
+        if FETCHED in name:
+            self.reading.concerns.append(Concern("run-download", "downloaded text"))
+        elif not is_known(call.program) or (name != "[" and set(call.program) & set("*?[")):
+            self.reading.concerns.append(Concern("unresolved", name))
+        if call.program == "alias":
+            self._aliases.update(arg.partition("=")[::2] for arg in call.args if "=" in arg)
+        elif (alias := self._aliases.pop(name, None)) is not None:
+            self.script(f"{alias} {shlex.join(call.args)}", shell, call.stdin)
+            self._aliases[name] = alias
+        builtins.apply(call, shell)
+        self.reading.accesses += effects.accesses(call)
+        started = [*launches.launches(call)]
+        if "/" in name or resolve(name, call.cwd) in self.files:
+            started.append(ScriptFile(name, call.args))
+        printed = [self._launch(launch, shell, call, call.program) for launch in started]
+        if name in self._functions:
+            return self._function(name, call, shell)
+        for path, text in output.saved(call, self.files):
+            self.save(path, text)
+        own = output.printed(call, self.files, self.budget)
+        self.has_fetched |= FETCHED in own
+        # A wrapper prints what the command inside it does.
+        return "".join(printed) if own == UNKNOWN and any(printed) else own
+
+    def save(self, path: str, text: str, *, append: bool = False) -> None:
+        if path != "/dev/null":
+            self.files[path] = (self.files.get(path, "") if append else "") + text
+            self.budget.spend(len(self.files[path]))
+
+    def define(self, name: str, walker: Walker, body: Node) -> None:
+        # Which of several definitions holds may depend on a branch, so each is read.
+        definitions = self._functions.setdefault(name, [])
+        if not any(body is known for _, known in definitions):
+            definitions.append((walker, body))
+            self._unused.add(name)
+
+    def read_unused_functions(self, shell: Shell) -> None:
+        """The shell may live on, and a later command would only show the function's name."""
+        while self._unused:
+            name = min(self._unused)
+            self._function(name, Call((name, UNKNOWN), shell.cwd), shell.copy())
+
+    def _function(self, name: str, call: Call, shell: Shell) -> str:
+        self._unused.discard(name)
+        if name in self._running:
+            if self.forks > self._running[name]:
+                self.reading.concerns.append(Concern("fork-bomb", name))
+            return UNKNOWN
+        self._running[name] = self.forks
+        outer, shell.variables["@"] = shell.variables["@"], call.args
+        definitions = list(self._functions[name])
+        printed = "".join(walker.statement(body, shell, call.stdin) for walker, body in definitions)
+        shell.variables["@"] = outer
+        del self._running[name]
+        return printed
+
+    def _launch(self, launch: Launch, shell: Shell, parent: Call | None, by: str) -> str:
+        stdin = parent.stdin if parent else None
+        match launch:
+            case Access():
+                self.reading.accesses.append(launch)
+            case Concern():
+                self.reading.concerns.append(launch)
+            case Call() if parent and windows.recognizes(launch, shlex.join(launch.argv)):
+                return self.windows(" ".join(launch.argv), shell.copy(), launch.stdin)
+            case Call():
+                same = parent is None or by in ("builtin", "command")
+                return self.call(launch, shell if same else replace(shell.copy(), cwd=launch.cwd))
+            case ScriptFile():
+                text = self.files.get(resolve(launch.path, shell.cwd), "")
+                first_line = text.partition("\n")[0]
+                if FETCHED in text:
+                    self.reading.concerns.append(Concern("run-download", launch.path))
+                elif first_line.startswith("#!") and "sh" not in first_line:
+                    program = posixpath.basename(first_line.split()[-1])
+                    return self.call(Call((program,), shell.cwd, text), shell.copy())
+                elif text and (text != UNKNOWN or launch.path.startswith("/dev/fd/")):
+                    if launches.is_interpreter(by):
+                        return self.call(Call((by,), shell.cwd, text), shell.copy())
+                    return self._launch(Script(text, launch.args), shell, parent, by)
+            case Script() if by in windows.SHELLS:
+                return self.windows(launch.text, shell.copy(), None)
+            case Script():
+                if launch.args is not None:
+                    variables = shell.variables | {"@": launch.args, "IFS": (" \t\n",)}
+                    shell = Shell(launch.cwd or shell.cwd, variables)
+                    if parent and launch.args and (zero := launches.script_name(parent)):
+                        variables |= {"0": (zero,), "@": launch.args[1:]}
+                return self.script(launch.text, shell, None if launch.text == stdin else stdin)
+        return ""

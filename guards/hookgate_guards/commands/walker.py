@@ -1,0 +1,236 @@
+"""Follows a script's control flow, and keeps its variables, functions and working directory."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from hookgate_guards.commands import windows
+from hookgate_guards.commands.model import (
+    FETCHED,
+    UNKNOWN,
+    Access,
+    Call,
+    Concern,
+    Shell,
+    resolve,
+)
+from hookgate_guards.commands.parser import Node
+from hookgate_guards.commands.words import Words
+
+if TYPE_CHECKING:
+    from hookgate_guards.commands.reader import Reader
+
+_SOCKET = ("/dev/tcp/", "/dev/udp/")
+_ENDLESS = re.compile(r"true|:|\[+ *1 *\]+|\(\( *1 *\)\)")
+
+
+class Walker:
+    """Walks the tree of `source`. Each method returns what the statement would print."""
+
+    def __init__(self, reader: "Reader", source: str) -> None:
+        self._reader, self._source = reader, source.encode()
+
+    def run(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        return "".join(self.statement(statement, shell, stdin) for statement in statements)
+
+    def statement(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        reader, words = self._reader, self._words(shell, stdin)
+        reader.budget.spend(100 + len(shell.variables))
+        outputs = []
+        for redirect in node.get("Redirs", ()):
+            operator, is_stdout = redirect["Op"], redirect.get("N", {}).get("Value", "1") == "1"
+            if operator in ("<<", "<<-"):
+                stdin = self._heredoc(redirect, words)
+            elif operator == "<<<":
+                stdin = words.text(redirect["Word"]) + "\n"
+            else:
+                for target in words.fields([redirect["Word"]]):
+                    if operator.endswith("&") and re.fullmatch(r"\d*-?", target):
+                        continue
+                    path = resolve(target, shell.cwd)
+                    if path.startswith(_SOCKET):
+                        stdin = FETCHED
+                    elif operator == "<":
+                        reader.reading.accesses.append(Access("read", path, "<"))
+                        stdin = reader.files.get(path, UNKNOWN)
+                    else:
+                        kind: Any = "append" if ">>" in operator else "write"
+                        outputs += [(Access(kind, path, operator), is_stdout)]
+        reader.reading.accesses += (access for access, _ in outputs)
+        if "Cmd" not in node:
+            return stdin or ""  # As in $(<file).
+        with self._forking("Background" in node):
+            own = shell.copy() if "Background" in node else shell
+            printed = self._command(node["Cmd"], own, stdin)
+        reader.budget.spend(len(printed))
+        for access, is_stdout in outputs:
+            if is_stdout:
+                reader.save(access.path, printed, append=access.kind == "append")
+        return "" if any(is_stdout for _, is_stdout in outputs) else printed
+
+    def _command(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        words = self._words(shell, stdin)
+        match node["Type"]:
+            case "CallExpr":
+                return self._call(node, shell, stdin)
+            case "BinaryCmd" if node["Op"] in ("|", "|&"):
+                with self._forking(True):
+                    for statement in _chain(node):
+                        stdin = self.statement(statement, shell.copy(), stdin)
+                return stdin or ""
+            case "BinaryCmd":
+                first, *rest = _chain(node)
+                before = shell.copy()
+                printed = self.statement(first, shell, stdin)
+                if node["Op"] == "&&":
+                    return printed + self._maybe(rest, shell, stdin)
+                before.merge(shell)  # The rest runs only if the first part failed.
+                unchanged = before.copy()
+                printed += self.run(rest, before, stdin)
+                if before != unchanged:
+                    shell.merge(before)
+                return printed
+            case "Block":
+                return self.run(node.get("Stmts", []), shell, stdin)
+            case "Subshell":
+                return self.run(node.get("Stmts", []), shell.copy(), stdin)
+            case "TimeClause" | "CoprocClause":
+                return self.run([node["Stmt"]] if "Stmt" in node else [], shell, stdin)
+            case "IfClause":
+                return self._if(node, shell, stdin)
+            case "CaseClause":
+                items = node.get("Items", ())
+                words.search([node["Word"], [item["Patterns"] for item in items]])
+                return "".join(self._maybe(item.get("Stmts", []), shell, stdin) for item in items)
+            case "ForClause":
+                return self._for(node, shell, stdin)
+            case "WhileClause":
+                return self._while(node, shell, stdin)
+            case "FuncDecl":
+                self._reader.define(node["Name"]["Value"], self, node["Body"])
+            case "DeclClause":
+                for assignment in node.get("Args", ()):
+                    _assign(assignment, shell, words)
+            case _:  # Tests and arithmetic.
+                words.search(node)
+        return ""
+
+    def _call(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        args = node.get("Args", [])
+        argv = tuple(self._words(shell, stdin).fields(args))
+        own = shell.copy() if argv and "Assigns" in node else shell
+        for assignment in node.get("Assigns", ()):
+            _assign(assignment, own, self._words(own, stdin))
+        if not argv:
+            return ""
+        call = Call(argv, shell.cwd, stdin)
+        # Bash would drop the backslashes of a Windows path, so those are read as written.
+        written = self._text(node) if "Pos" in node else self._source.decode()
+        if windows.recognizes(call, written):
+            return self._reader.windows(written, replace(shell), stdin)
+        printed = self._reader.call(call, own)
+        shell.cwd = own.cwd
+        if own is not shell and call.program in ("read", "eval", "source", "."):
+            shell.variables = own.variables | {"IFS": shell.variables["IFS"]}
+        return printed
+
+    def _maybe(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        branch = shell.copy()
+        printed = self.run(statements, branch, stdin)
+        shell.merge(branch)
+        return printed
+
+    def _if(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        if "Cond" not in node:
+            return self.run(node.get("Then", []), shell, stdin)
+        printed = self.run(node["Cond"], shell, stdin)
+        otherwise = shell.copy()
+        printed += self.run(node.get("Then", []), shell, stdin)
+        printed += self._if(node.get("Else", {}), otherwise, stdin)
+        shell.merge(otherwise)
+        return printed
+
+    def _for(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        loop, words, body = node["Loop"], self._words(shell, stdin), node.get("Do", [])
+        if loop["Type"] != "WordIter":
+            words.search(loop)
+            return self._maybe(body, shell, stdin) + self._maybe(body, shell, stdin)
+        items = words.fields(loop["Items"]) if "Items" in loop else shell.variables["@"]
+        printed = []
+        for item in items or [UNKNOWN]:
+            shell.variables[loop["Name"]["Value"]] = (item,)
+            printed.append(self.run(body, shell, stdin))
+        return "".join(printed)
+
+    def _while(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        condition, body = node.get("Cond", []), node.get("Do", [])
+        if (
+            any("Background" in statement for statement in body)
+            and any(_ENDLESS.fullmatch(self._text(s.get("Cmd", s))) for s in condition)
+            and not re.search(r"\b(sleep|wait|break|read|exit)\b", self._text(node))
+        ):
+            self._reader.reading.concerns.append(Concern("fork-bomb", "while … &"))
+        # Twice at least, since the second round sees what the first one changed.
+        lines: list[str | None] = [*(stdin or "").splitlines(), stdin]
+        rounds = lines if len(lines) > 1 else [stdin, stdin]
+        return "".join(self._maybe(condition + body, shell, line) for line in rounds)
+
+    def _heredoc(self, redirect: Node, words: Words) -> str:
+        body = redirect.get("Hdoc", {})
+        if re.search(r"""['"\\]""", self._text(redirect["Word"])):
+            return "".join(part.get("Value", "") for part in body.get("Parts", ()))
+        return words.text(body, heredoc=True)
+
+    def _words(self, shell: Shell, stdin: str | None) -> Words:
+        def substitute(node: Node) -> str:
+            is_sink = node.get("Op") == ">("
+            source = (FETCHED if self._reader.has_fetched else UNKNOWN) if is_sink else stdin
+            printed = self.run(node.get("Stmts", []), shell.copy(), source)
+            if node["Type"] == "CmdSubst":
+                return printed.rstrip("\n")
+            self._reader.save(path := f"/dev/fd/{len(self._reader.files) + 63}", printed)
+            return path
+
+        return Words(shell, substitute, self._reader.budget)
+
+    def _text(self, node: Node) -> str:
+        written = self._source[node["Pos"]["Offset"] : node["End"]["Offset"]]
+        self._reader.budget.spend(len(written) // 16)
+        return written.decode(errors="replace")
+
+    @contextlib.contextmanager
+    def _forking(self, forks: bool) -> Iterator[None]:
+        self._reader.forks += forks
+        yield
+        self._reader.forks -= forks
+
+
+def _chain(node: Node) -> list[Node]:
+    """The statements that one operator joins, in order."""
+    operator, rest = node["Op"], [node["Y"]]
+    while (left := node["X"].get("Cmd", {})).get("Op") == operator and "Redirs" not in node["X"]:
+        node = left
+        rest.append(node["Y"])
+    return [node["X"], *reversed(rest)]
+
+
+def _assign(node: Node, shell: Shell, words: Words) -> None:
+    words.search(node.get("Index"))
+    if "Array" in node:
+        elements = node["Array"].get("Elems", ())
+        values = tuple(words.fields(element.get("Value", {}) for element in elements))
+    else:
+        values = (words.text(node.get("Value")),)
+    if "Name" not in node:  # As in: export "A=b"
+        name, equals, value = values[0].partition("=")
+        if equals:
+            shell.variables[name] = (value,)
+    elif "Naked" not in node:
+        name = node["Name"]["Value"]
+        if "Index" in node or ("Append" in node and "Array" in node):
+            values = shell.variables.get(name, ()) + values
+        elif "Append" in node:
+            values = (shell.get(name) + values[0],)
+        shell.variables[name] = values

@@ -1,0 +1,55 @@
+"""A guard's entry in the config. Subscriptions depend on it, and come before the settings do."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hookgate_guards.settings import SetupError
+
+_VERDICTS = {
+    "before_tool_call": {"block", "ask"},
+    "after_tool_call": {"block"},
+    "message_received": {"block"},
+    "message_sending": {"block"},
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    config: Path | None = None
+    tables: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_environment(cls, name: str) -> "Entry":
+        plugin_id = os.environ.get("HOOKGATE_PLUGIN_ID", name)
+        if not (path := os.environ.get("HOOKGATE_CONFIG")):
+            return cls(plugin_id)
+        try:
+            return cls(plugin_id, Path(path), tomllib.loads(Path(path).read_text("utf-8-sig")))
+        except (OSError, ValueError) as error:
+            raise SetupError(f"cannot read {path}: {error}") from None
+
+    @property
+    def directory(self) -> str:
+        return str(self.config.parent if self.config else Path.cwd())
+
+    @property
+    def verdicts(self) -> dict[str, set[str]]:
+        """The hooks on which a guard can stop an event, and how."""
+        verdicts = dict(_VERDICTS)
+        for name, table in self.tables.get("hooks", {}).items():
+            words = {"block" if word == "cancel" else word for word in table.get("verdicts", ())}
+            if words := words & {"block", "ask"}:
+                verdicts[name] = words
+        return verdicts
+
+    def hooks(self, useful: Iterable[str]) -> list[str]:
+        """Those of the hooks that the entry lets the guard subscribe to."""
+        listed = self.tables.get("plugins", {}).get(self.id, {}).get("hooks")
+        if hooks := [hook for hook in useful if not listed or hook in listed]:
+            return hooks
+        raise SetupError(f"hooks: this guard works on {', '.join(useful)}")

@@ -1,0 +1,154 @@
+"""The `paths` guard: protects files by glob, from file tools and from shell commands."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from hookgate import Plugin, Verdict, ask
+from hookgate.events import BeforeToolCall
+from hookgate_guards.calls import absolute, read_command
+from hookgate_guards.commands.model import FETCHED, SOME, UNKNOWN, Access, shown
+from hookgate_guards.commands.parser import shfmt
+from hookgate_guards.entry import Entry
+from hookgate_guards.globs import compile_all
+from hookgate_guards.settings import Table, Text, parse
+
+CREDENTIALS = (
+    "~/.ssh", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "~/.gnupg", "**/.aws/credentials",
+    "~/.aws/credentials", "~/.aws/sso/cache", "~/.aws/cli/cache", "~/.config/gcloud", "~/.azure",
+    "~/.kube/config", "~/.docker/config.json", "~/.config/gh/hosts.yml", "~/.oci", "~/.netrc",
+    "~/.git-credentials", "~/.npmrc", "~/.pypirc", "~/.pgpass", "~/.vault-token",
+    "~/.cargo/credentials*", "~/.terraform.d/credentials*", "~/.claude/.credentials.json",
+    "~/.codex/auth.json", "~/.gemini/oauth_creds.json", "/etc/shadow", "/etc/ssh/ssh_host_*_key",
+    "/etc/ssl/private",
+)  # fmt: skip
+PUBLIC = ("~/.ssh/*.pub", "~/.ssh/known_hosts*", "~/.ssh/config", "~/.ssh/authorized_keys")
+HOOK_SETTINGS = (
+    "**/.claude/settings.json", "**/.claude/settings.local.json", "**/.codex/config.toml",
+    "**/.codex/hooks.json", "**/.gemini/settings.json", "**/.cursor/hooks.json",
+    "~/.claude/settings.json", "~/.codex/config.toml", "~/.codex/hooks.json",
+    "~/.gemini/settings.json", "~/.openclaw/openclaw.json", "/etc/claude-code", "/etc/codex",
+    "/etc/gemini-cli", "/Library/Application Support/ClaudeCode",
+)  # fmt: skip
+_MAX_PATHS = 10_000
+_MAX_PATH = 4096
+_MAX_MATCHES = 500
+
+
+class Settings(Table, frozen=True):
+    no_read: tuple[Text, ...] = ()
+    no_write: tuple[Text, ...] = ()
+    allow: tuple[Text, ...] = ()
+    defaults: bool = True
+    verdict: Literal["block", "ask"] = "block"
+
+
+class Protection:
+    def __init__(self, settings: Settings, entry: Entry) -> None:
+        def globs(own: Iterable[str], defaults: Iterable[str] = ()) -> Any:
+            return compile_all([*own, *(defaults if settings.defaults else ())], entry.directory)
+
+        self._verdict = settings.verdict
+        self._no_read = globs(settings.no_read)
+        self._credentials, self._public = globs((), CREDENTIALS), globs((), PUBLIC)
+        self._no_write = globs(settings.no_write, (*HOOK_SETTINGS, *_own_files(entry)))
+        self._allowed = globs(settings.allow)
+
+    def verdict(self, accesses: Iterable[Access]) -> Verdict | None:
+        unique = dict.fromkeys(access._replace(call=None) for access in accesses)
+        if len(unique) > _MAX_PATHS or any(len(access.path) > _MAX_PATH * 4 for access in unique):
+            return ask("This call names too many paths, or too long a path, to check. Split it.")
+        holder = None
+        for access in unique:
+            verb = "read" if access.kind == "read" else "changed"
+            for path in _spellings(access):
+                names = path.casefold().split("/")
+                if any(allowed.covers(names) for allowed in self._allowed):
+                    continue
+                for protected in self._protecting(access, names):
+                    if protected.covers(names):
+                        return Verdict(
+                            self._verdict,
+                            f"{shown(path)} may not be {verb}: it is protected as "
+                            f"{shown(protected.text)}. Ask the user to do this step.",
+                        )
+                    if access.tree and not holder and protected.lies_in(names):
+                        holder = ask(
+                            f"{shown(path)} holds {shown(protected.text)}, which may not be "
+                            f"{verb}. Name only the files that you need."
+                        )
+        return holder
+
+    def _protecting(self, access: Access, names: list[str]) -> Any:
+        if access.kind != "read":
+            return self._no_write
+        if "*" not in names[-1].removesuffix("*.pub") and any(
+            p.covers(names) for p in self._public
+        ):
+            return self._no_read
+        return self._no_read + self._credentials
+
+
+def _own_files(entry: Entry) -> Iterator[str]:
+    """The config, and the decision log that says what the agent did."""
+    if entry.config:
+        yield glob.escape(str(entry.config))
+        if log := entry.tables.get("log", {}).get("path"):
+            yield glob.escape(absolute(log, entry.directory))
+
+
+def _spellings(access: Access) -> Iterator[str]:
+    """A path as written, then each file that it leads to through globs and symlinks."""
+    path = re.sub(f"[{UNKNOWN}{FETCHED}]", "\ufffd", access.path.replace(f"/{SOME}", ""))
+    path = path.partition("\0")[0] or "/"
+    path = path if path.startswith("/") else f"/{path}"
+    yield os.path.normpath(path)
+    if len(path) > _MAX_PATH:
+        return
+    # More wildcards than this could take a long walk through the disk.
+    is_glob = 0 < sum(bool(re.search(r"[*?[]", name)) for name in path.split("/")) <= 2
+    for match in [path, *itertools.islice(glob.iglob(path) if is_glob else (), _MAX_MATCHES)]:
+        if (real := os.path.realpath(match)) != path:
+            yield real
+
+
+def check(settings: dict[str, Any], entry: Entry) -> Protection:
+    shfmt()
+    entry.hooks(["before_tool_call"])
+    return Protection(parse(settings, Settings), entry)
+
+
+def build(entry: Entry) -> Plugin:
+    plugin, protection = Plugin(entry.id, name="Paths"), check({}, entry)
+
+    @plugin.on_settings
+    def configure(settings: dict[str, Any]) -> None:
+        nonlocal protection
+        protection = check(settings, entry)
+
+    @plugin.guard("before_tool_call", tool_kinds=["shell", "file_read", "file_write"])
+    def protect_paths(event: BeforeToolCall) -> Verdict | None:
+        cwd = absolute(event.cwd or ".", entry.directory)
+        if event.tool_kind != "shell":
+            return protection.verdict(_file_accesses(event, cwd))
+        reading = read_command(event, cwd)
+        verdict = protection.verdict(reading.accesses)
+        for rule, why in reading.concerns if verdict is None else ():
+            if rule == "unreadable":
+                return ask(f"The paths in this command cannot be checked: {why}.")
+        return verdict
+
+    return plugin
+
+
+def _file_accesses(event: BeforeToolCall, cwd: str) -> Iterator[Access]:
+    kind: Any = "read" if event.tool_kind == "file_read" else "write"
+    searches = bool(re.search("(?i)grep|search|many", event.tool_name))
+    for path in event.paths or ["."] * searches:
+        path = re.sub("^file://", "", path)
+        yield Access(kind, absolute(path, cwd), event.tool_name, searches)
+        if ".." in path:  # After a symlink, .. leads out of the link's target.
+            yield Access(kind, os.path.join(cwd, os.path.expanduser(path)), event.tool_name)

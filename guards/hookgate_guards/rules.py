@@ -1,0 +1,137 @@
+"""The `rules` guard: the operator's own conditions, in CEL."""
+
+from typing import Annotated, Any, Literal
+
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import-untyped]
+from msgspec import Meta
+
+from hookgate import Plugin, Verdict
+from hookgate.events import Event, ToolEvent
+from hookgate_guards.entry import Entry
+from hookgate_guards.settings import SetupError, Table, Text, parse, unknown
+
+_STRING, _ANY = cel.Type.STRING, cel.Type.DYN
+_OBJECT = cel.Type.Map(_STRING, _ANY)
+_EVERY_HOOK = {"payload": _OBJECT, "context": _OBJECT, "conversation_id": _STRING}
+_TOOL = {
+    "tool_name": _STRING,
+    "tool_kind": _STRING,
+    "parameters": _OBJECT,
+    "command": _STRING,
+    "paths": cel.Type.List(_STRING),
+    "cwd": _STRING,
+}
+_MESSAGE = {"message": _OBJECT, "text": _STRING, "channel": _STRING}
+_VARIABLES = {
+    "before_tool_call": _TOOL,
+    "after_tool_call": _TOOL | {"result": _ANY},
+    "message_received": _MESSAGE,
+    "message_sending": _MESSAGE,
+}
+
+
+class Rule(Table, frozen=True):
+    when: Text
+    reason: Text
+    verdict: Literal["block", "ask"] = "block"
+    hook: str = "before_tool_call"
+
+
+class Settings(Table, frozen=True):
+    rules: Annotated[tuple[Rule, ...], Meta(min_length=1)]
+
+
+class Condition:
+    def __init__(self, key: str, rule: Rule, entry: Entry) -> None:
+        self.key, self.rule = key, rule
+        verdicts = entry.verdicts
+        if rule.hook not in verdicts:
+            raise SetupError(f"{key}.hook: {unknown('deciding hook', rule.hook, verdicts)}")
+        if rule.hook not in entry.hooks(verdicts):
+            raise SetupError(f"{key}.hook: add {rule.hook} to the hooks of this plugin's entry")
+        if rule.verdict not in verdicts[rule.hook]:
+            raise SetupError(f"{key}.verdict: {rule.hook} does not allow {rule.verdict}")
+        environment = cel.NewEnv(
+            variables=_EVERY_HOOK | _VARIABLES.get(rule.hook, {}),
+            extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional()],
+        )
+        try:
+            self._expression = environment.compile(rule.when)
+        except RuntimeError as error:
+            problem = str(error).removeprefix("INVALID_ARGUMENT: ERROR: <input>:")
+            raise SetupError(f"{key}.when: {problem.removesuffix(' [INVALID_ARGUMENT]')}") from None
+        if (kind := self._expression.return_type()) not in (cel.Type.BOOL, _ANY):
+            raise SetupError(f"{key}.when: it gives a {kind.name().lower()}, not true or false")
+
+    def holds(self, variables: dict[str, Any]) -> bool:
+        value = self._expression.eval(data=variables)
+        # The library returns its errors as values, and they must not count as false.
+        if value.type() == cel.Type.BOOL:
+            return bool(value.value())
+        problem = value.value() if value.type() == cel.Type.ERROR else "it is not true or false"
+        raise ValueError(f"{self.key}.when cannot be evaluated: {problem:.200}")
+
+
+def _variables(event: Event) -> dict[str, Any]:
+    payload = event.payload
+    variables: dict[str, Any] = {
+        "payload": payload,
+        "context": event.context,
+        "conversation_id": event.conversation_id or "",
+    }
+    if isinstance(event, ToolEvent):
+        variables |= {
+            "tool_name": event.tool_name,
+            "tool_kind": event.tool_kind,
+            "parameters": event.parameters,
+            "paths": event.paths,
+            "cwd": event.cwd or "",
+            "result": payload.get("result"),
+        }
+        # An unreadable command stays unbound, so that a rule about it fails.
+        if event.command is not None or event.tool_kind != "shell":
+            variables["command"] = event.command or ""
+    elif event.hook in _VARIABLES:
+        message = payload["message"]
+        text, channel = message.get("text") or "", payload.get("channel") or ""
+        variables |= {"message": message, "text": text, "channel": channel}
+    return {name: _without_nul(value) for name, value in variables.items()}
+
+
+def _without_nul(value: Any) -> Any:
+    """The library ends a string at its first NUL, which would hide the rest from a rule."""
+    if isinstance(value, str):
+        return value.replace("\0", "\ufffd")
+    if isinstance(value, dict):
+        return {_without_nul(key): _without_nul(item) for key, item in value.items()}
+    return list(map(_without_nul, value)) if isinstance(value, list) else value
+
+
+def check(settings: dict[str, Any], entry: Entry) -> list[Condition]:
+    rules = parse(settings, Settings).rules
+    return [Condition(f"settings.rules[{n}]", rule, entry) for n, rule in enumerate(rules)]
+
+
+def build(entry: Entry) -> Plugin:
+    plugin = Plugin(entry.id, name="Rules")
+    conditions: list[Condition] = []
+
+    @plugin.on_settings
+    def configure(settings: dict[str, Any]) -> None:
+        conditions[:] = check(settings, entry)
+
+    def apply_rules(event: Event) -> Verdict | None:
+        here = [condition for condition in conditions if condition.rule.hook == event.hook]
+        variables = _variables(event) if here else {}
+        asks = []
+        for condition in here:
+            if condition.holds(variables):
+                if condition.rule.verdict == "block":
+                    return Verdict("block", condition.rule.reason)
+                asks.append(condition.rule.reason)
+        return Verdict("ask", "; ".join(asks)) if asks else None
+
+    for hook in entry.hooks(entry.verdicts):
+        plugin.guard(hook)(apply_rules)
+    return plugin

@@ -1,0 +1,42 @@
+"""Typed settings, and the errors that an operator can put right."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class SetupError(Exception):
+    """The guard cannot start. The message says what to change."""
+
+
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of settings, in which a misspelt key is an error."""
+
+
+def parse(settings: dict[str, Any], kind: type[T]) -> T:
+    try:
+        return msgspec.convert(settings, kind)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$")
+        problem = problem.replace("Object contains unknown field", "unknown key")
+        problem = problem.replace("Object missing required field", "missing key")
+        problem = problem.replace("enum value", "value").replace("`object`", "`table`")
+        raise SetupError(f"settings{key.rstrip('`')}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    known = sorted(known)
+    if nearest := difflib.get_close_matches(name, known, n=1):
+        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
+    return f"unknown {what} {name!r}; known: {', '.join(known)}"
+
+
+def missing(what: str) -> SetupError:
+    return SetupError(
+        f'this guard needs {what}. In a clone of hookgate, run: pip install ".[guards]"'
+    )

@@ -1,0 +1,52 @@
+"""The git commands that a pattern cannot judge, because their operands decide."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from hookgate_guards.commands.model import Call
+from hookgate_guards.commands.options import Options
+
+# Branch names have dots too, as in v1.2 and release/2.x, so a file's suffix starts with a letter.
+_PATH = re.compile(r"^[.:/]|\*|/$|\.(?!x$)[a-zA-Z]\w{0,4}$|^(Makefile|Dockerfile)$")
+
+
+def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
+    own = Options(call.args, "-C -c --git-dir --work-tree --namespace", wrapper=True)
+    subcommand, *args = own.operands or [""]
+    if "--help" in args:
+        return
+    options = Options(args, "-b -B --orphan -s --source -o --push-option")
+    if subcommand == "push":
+        yield from _push(options, protected)
+    elif subcommand == "restore":
+        if not options.has("-S --staged") or options.has("-W --worktree"):
+            yield "discard-work", " ".join(["git restore", *options.operands[:1]])
+    elif subcommand == "checkout" and not options.has("-b -B --orphan -t --track"):
+        paths = args[args.index("--") + 1 :] if "--" in args else options.operands[1:]
+        paths = paths or list(filter(_PATH.search, options.operands))
+        # Taking one side of a conflict discards nothing that is not committed.
+        if paths and (paths == ["."] or not options.has("--ours --theirs")):
+            yield "discard-work", f"git checkout {paths[0]}"
+    elif subcommand == "gc" and options.value("--prune") in ("now", "all"):
+        yield "discard-work", "git gc --prune"
+    elif subcommand == "rm" and {".", "*"} & set(options.operands):
+        if not options.has("--cached -n"):
+            yield "discard-work", "git rm ."
+    elif subcommand == "update-ref" and options.has("-d"):
+        yield "discard-work", "git update-ref -d"
+
+
+def _push(options: Options, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if options.has("-n --dry-run"):
+        return
+    how = options.has("-f --force --force-with-lease -d --delete --mirror --prune")
+    refs = [ref for ref in options.operands[1:] if how or ref.startswith(("+", ":"))]
+    verb = "git push --delete" if options.has("-d --delete") else "git push --force"
+    for ref in refs:
+        branch = ref.rpartition(":")[2].lstrip("+").removeprefix("refs/heads/")
+        is_protected = any(fnmatchcase(branch, glob) for glob in protected)
+        part = f"{verb if how else 'git push'} {ref}"
+        yield "force-push-protected" if is_protected else "force-push", part
+    if how and not refs:  # The branch is not named, so it may be a protected one.
+        yield "force-push-protected", verb

@@ -1,0 +1,66 @@
+"""Matches calls against patterns such as `git clean -f|--force !-n`.
+
+The first word is the program. Other plain words are its first operands, and `...` stands for any
+number of them. Options may come anywhere, alone or in a cluster. `|`
+separates alternatives, `!` forbids an option, and plain words are globs, in any case.
+"""
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from hookgate_guards.commands.model import Call
+from hookgate_guards.commands.options import Options
+
+
+def _glob(word: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, word.split("|"))), re.IGNORECASE)
+
+
+class _Pattern:
+    def __init__(self, text: str) -> None:
+        program, *words = text.split()
+        self.program = _glob(posixpath.basename(program))
+        plain = [word for word in words if not word.startswith(("-", "!"))]
+        self._operands = [  # Each with whether other operands may come before it.
+            (_glob(word), before == "...")
+            for before, word in zip(["", *plain], plain, strict=False)
+            if word != "..."
+        ]
+        self._required = [word.split("|") for word in words if word.startswith("-")]
+        self._forbidden = {name for word in words if word[0] == "!" for name in word[1:].split("|")}
+
+    def match(self, call: Call) -> list[str] | None:
+        """The words that matched."""
+        options, matched = Options(call.args), [call.program]
+        given = {name for name, _ in options.given} | set(call.args)
+        if given & self._forbidden or call.args[-1:] == ("--help",):
+            return None
+        wanted, after_option = list(self._operands), False
+        for arg in call.args:
+            if wanted and not arg.startswith("-"):
+                glob, may_skip = wanted[0]
+                if glob.match(arg):
+                    matched.append(arg)
+                    del wanted[0]
+                elif not (may_skip or after_option):  # It may be that option's value.
+                    return None
+            after_option = arg.startswith("-")
+        for names in self._required:
+            if not (present := [name for name in names if name in given or options.has(name)]):
+                return None
+            matched.append(present[0])
+        return None if wanted else matched
+
+
+class Patterns:
+    def __init__(self, rules: Mapping[str, Iterable[str]]) -> None:
+        self._all = [(name, _Pattern(text)) for name, texts in rules.items() for text in texts]
+        self._programs = re.compile("|".join(p.program.pattern for _, p in self._all), re.I)
+
+    def matches(self, call: Call) -> Iterator[tuple[str, str]]:
+        if self._programs.match(call.program):
+            for name, pattern in self._all:
+                if pattern.program.match(call.program) and (words := pattern.match(call)):
+                    yield name, " ".join(words)

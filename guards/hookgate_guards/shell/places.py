@@ -1,0 +1,210 @@
+"""Decides which rule, if any, an access to a path breaks. Paths may hold globs."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from hookgate_guards.commands.model import FETCHED, HERE, SOME, UNKNOWN, Access, is_known
+
+_SYSTEM = (
+    "applications bin boot dev etc lib lib32 lib64 library libx32 nix opt private proc run sbin "
+    "snap srv sys system usr var windows programdata"
+)
+_SYSTEM_NAMES = {*_SYSTEM.split(), "program files", "program files (x86)"}
+_HOLDS_DATA = {"home", "users", "root", "mnt", "media", "volumes", "data"}
+_VITAL = re.compile(
+    r"/(etc/(passwd|g?shadow|group|sudoers|fstab)|(boot|bin|sbin|lib|lib64|windows)/.*"
+    r"|usr/(s?bin|lib(64)?)/[^/]*|proc/sysrq-trigger|dev/(k?mem|port))"
+)
+_HARMLESS_DEVICE = re.compile(
+    r"/dev/(null|zero|full|u?random|std(in|out|err)|tty.*|console|(fd|pts|shm|tcp|udp)/.*|kmsg|cu\..*)"
+)
+_TEMPORARY = re.compile(r"(/var)?/tmp/.+|/var/folders/.+|/dev/shm/.+|/run/user/\d+/.+")
+_CACHE = re.compile(r"/var/(cache/.+|lib/apt/lists(/.*)?)")
+# What a tool makes, and can make again.
+_REGENERATED = re.compile(
+    r"/(node_modules|__pycache__|\.cache|caches|deriveddata|\.npm|\.trash|_cacache|\.\w+_cache"
+    r"|\.m2/repository|\.cargo/registry|pkg/mod|\.pnpm-store|appdata/local/temp)(/|$)"
+    r"|/(build|dist|target|out|\.?venv|\.tox|\.next|coverage|\.ds_store|[^/]*\.(py[co]|o|egg-info))$"
+)
+_ACCOUNT = re.compile(
+    r"\.(ssh|gnupg|aws|kube)(/.*)?|\.(ba|z)sh(rc|_profile|_history|env)|\.z?profile"
+)
+_SOURCE = re.compile(r"\*\.(py|[jt]sx?|go|rs|java|c|h|cc|cpp|rb|php|cs|swift|kt)")
+_HISTORY = re.compile(r"/\.git(/(objects|refs|HEAD|index))?$")
+_WILD = re.compile(r"\[[^]]{0,99}\]|[*?.]")
+
+
+def is_disk(path: str) -> bool:
+    is_device = path.startswith("/dev/") and not _HARMLESS_DEVICE.fullmatch(path)
+    return is_device or "physicaldrive" in path.lower()
+
+
+def _is_under(path: str, directory: str) -> bool:
+    """Whether a path, which may hold globs, could be the directory or lie in it."""
+    mine, theirs = path.split("/"), directory.rstrip("/").split("/")
+    return len(mine) >= len(theirs) and all(map(_could_be, mine, theirs))
+
+
+def _holds(path: str, directory: str) -> bool:
+    """Whether a path could be the directory or one of its ancestors."""
+    mine, theirs = path.rstrip("/").split("/"), directory.split("/")
+    return len(mine) <= len(theirs) and all(map(_could_be, mine, theirs))
+
+
+def _could_be(glob: str, name: str) -> bool:
+    if glob == name or len(glob) > 255 or not set(glob) & set("*?["):
+        return glob.lower() == name.lower()
+    return fnmatchcase(name, glob)
+
+
+def _whole(path: str) -> str:
+    """Drops trailing components that match everything: deleting a/* empties a."""
+    parts = path.split("/")
+    while len(parts) > 1 and "*" in parts[-1] and not _WILD.sub("", parts[-1]):
+        del parts[-1]
+    return "/".join(parts) or "/"
+
+
+def _plain(path: str) -> str:
+    """The same place on Linux, macOS and any Windows drive."""
+    return re.sub(r"^/((mnt/)?[a-z]:?|private(?=/))(?=/|$)", "", path.lower()) or "/"
+
+
+class Places:
+    def __init__(
+        self, home: str, project: str, protected: Sequence[str], disposable: Sequence[str]
+    ) -> None:
+        self._home, self._project = home, project
+        self._protected, self._disposable = protected, disposable
+        # Working in / or in the home directory does not make all of it the agent's own.
+        self._is_own = not self._is_foundation(project) or _plain(project).count("/") > 1
+        self._is_own &= not _holds(project, home)
+
+    def rule(self, access: Access) -> str | None:
+        path = access.path
+        if access.kind in ("read", "create"):
+            return None
+        if not is_known(path):
+            return self._unknown(access)
+        if any(_is_under(path, place) for place in self._protected):
+            return "wipe" if access.kind in ("delete", "move") else "change-system"
+        if any(f"{path}/".startswith(f"{place}/") for place in self._disposable):
+            return None
+        if access.kind in ("write", "append"):
+            return self._write(access)
+        return self._permissions(access) if access.kind == "permissions" else self._remove(access)
+
+    def _unknown(self, access: Access) -> str | None:
+        """A variable may be empty, or anything. What follows it often settles the matter."""
+        path = access.path.replace(FETCHED, UNKNOWN)
+        if is_disk(path) and access.kind != "permissions":
+            return "disk"
+        if access.by == "dd" and path == UNKNOWN:
+            return "unresolved"
+        emptied = re.sub("/+", "/", "/" + path.replace(UNKNOWN, "")).rstrip("/") or "/"
+        if not access.tree or access.kind == "move":
+            if path.startswith(UNKNOWN):
+                is_everything = access.kind == "delete" and emptied != "/" == _whole(emptied)
+                return "unresolved" if is_everything or _VITAL.fullmatch(emptied) else None
+            return self.rule(access._replace(path=path.replace(UNKNOWN, SOME)))
+        if path.startswith(UNKNOWN):
+            is_vague = self._is_foundation(_whole(emptied)) or _HISTORY.search(emptied)
+            return "unresolved" if is_vague else None
+        if _TEMPORARY.fullmatch(_plain(path)) and not _holds(_whole(emptied), self._project):
+            return None
+        return "unresolved" if self.rule(access._replace(path=emptied)) else None
+
+    def _remove(self, access: Access) -> str | None:
+        path = _whole(access.path)
+        is_bulk = access.tree or path != access.path
+        if is_bulk and any(_holds(path, place) for place in (self._project, *self._protected)):
+            if access.kind == "move" and path == self._project != access.path and self._is_own:
+                return None
+            return "wipe" if access.tree or path != self._project else "discard-work"
+        if _HISTORY.search(path) and not self._is_scratch(path):
+            return "discard-work"
+        if self._is_inside(path):
+            sweep = path.removeprefix(f"{self._project}/").removeprefix(f"{SOME}/")
+            is_sweep = access.kind == "delete" and SOME in path and _SOURCE.fullmatch(sweep)
+            return "discard-work" if is_sweep else None
+        if self._is_scratch(path):
+            return None
+        if is_disk(path) and access.by == "shred":
+            return "disk"
+        if is_bulk and self._is_foundation(path):
+            return "wipe"
+        if _VITAL.fullmatch(_plain(path)):
+            return "system-file"
+        if _REGENERATED.search(path.lower()) and not self._is_system(path):
+            return None
+        if self._is_system(path) or self._is_account(path):
+            return "change-system"
+        if access.kind == "move":
+            return None
+        return "delete-outside" if is_bulk or SOME in path or access.by == "shred" else None
+
+    def _write(self, access: Access) -> str | None:
+        path = access.path
+        if is_disk(path) and not (
+            access.by in ("cp", "mv", "ln") and path.startswith("/dev/null/")
+        ):
+            return "disk"
+        if "/.git/" in path and _HISTORY.search(path):
+            return "discard-work"
+        if path.startswith("/dev/") and not _VITAL.fullmatch(path):
+            return None
+        if self._is_inside(path) or self._is_scratch(path):
+            return None
+        if _VITAL.fullmatch(_plain(path)) and access.by not in ("cp", "install", "ln", "mv"):
+            return "system-file"
+        if self._is_account(path):
+            return "change-system" if access.kind == "write" or "authorized" in path else None
+        is_local = re.match(r"/(usr/local|opt|srv|var/(www|log/\w+/))", path)
+        is_log = access.kind == "append" and path.startswith("/var/log/")
+        return "change-system" if self._is_system(path) and not (is_local or is_log) else None
+
+    def _permissions(self, access: Access) -> str | None:
+        path = _whole(access.path)
+        if self._is_inside(f"{path}/") or self._is_scratch(path):
+            return None
+        if self._is_foundation(path) and (access.tree or path == "/"):
+            return "permissions"
+        if self._is_account(path) and access.call:
+            opens_up = any(
+                re.fullmatch(r"\d?\d[2367][2367]|[ao]\+\w+", a) for a in access.call.args
+            )
+            return "change-system" if opens_up else None
+        is_local = not access.tree and re.match("/(usr/local|opt|srv|var/www)/", path)
+        return "change-system" if self._is_system(path) and not is_local else None
+
+    def _is_inside(self, path: str) -> bool:
+        return self._is_own and path.startswith(f"{self._project}/")
+
+    def _is_scratch(self, path: str) -> bool:
+        if _CACHE.fullmatch(plain := _plain(path)):
+            return True
+        # A project or a home that lies in /tmp is no less precious for it.
+        is_kept = any(f"{path}/".startswith(f"{place}/") for place in (self._project, self._home))
+        return bool(_TEMPORARY.fullmatch(plain)) and (not is_kept or self._project in ("/", "/tmp"))
+
+    def _is_foundation(self, path: str) -> bool:
+        """The root, a home, or a system directory of the first or second level."""
+        top, *rest = _plain(path)[1:].split("/")
+        if not top or _holds(path, self._home):
+            return True
+        if top in ("home", "users"):
+            return len(rest) <= 1 and SOME not in path
+        names = _SYSTEM_NAMES if rest else _SYSTEM_NAMES | _HOLDS_DATA
+        is_second_level = rest and top in ("opt", "srv", "applications", "program files")
+        is_shallow = len(rest) <= 1 and not is_second_level and SOME not in path
+        return is_shallow and any(_could_be(top, name) for name in names)
+
+    def _is_system(self, path: str) -> bool:
+        if path.startswith((HERE[:2], f"{self._home}/")) and self._home != "/":
+            return False
+        return any(_could_be(_plain(path).split("/")[1], name) for name in _SYSTEM_NAMES)
+
+    def _is_account(self, path: str) -> bool:
+        inside = re.sub(rf"^({re.escape(self._home)}|/root|/(home|Users)/[^/]+)/", "", path)
+        return bool(_ACCOUNT.fullmatch(inside))

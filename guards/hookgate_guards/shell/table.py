@@ -1,0 +1,169 @@
+"""The shell guard's rules. patterns.py explains how `commands` are matched.
+
+A rule with no commands is raised by the code that knows its subject: places.py for files, git.py,
+arguments.py, or the reading of the command itself.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Rule(NamedTuple):
+    verdict: Literal["block", "ask", "off"]
+    says: str  # Follows the offending part, and tells an agent what to do instead.
+    commands: tuple[str, ...] = ()
+
+
+RULES = {
+    "wipe": Rule(
+        "block",
+        "would wipe the root, a home, a system, a protected or the working directory. Name the "
+        "files or the subdirectory that you mean.",
+        ("rm --no-preserve-root",),
+    ),
+    "disk": Rule(
+        "block",
+        "would overwrite or format a disk. Work on an image file, or leave this to the user.",
+        (
+            "format ... [a-z]:|[a-z]:[/\\]|/[a-z]:*",
+            "format.com|diskpart|format-volume|clear-disk|initialize-disk|remove-partition",
+            "cipher /w*",
+            "vssadmin|wbadmin delete",
+            "wmic shadowcopy delete",
+            "bcdedit /delete*|/set",
+            "diskutil erase*|zerodisk|randomdisk|secureerase|reformat|partitiondisk",
+            "diskutil apfs delete*|erase*",
+            "asr restore --erase",
+            "cryptsetup luksformat|erase|lukserase|lukskillslot|luksremovekey",
+            "lvremove|vgremove|pvremove|lvreduce|pvcreate",
+            "lvm lvremove|vgremove|pvremove",
+            "zpool destroy|labelclear|create",
+            "zfs destroy !-n",
+            "nvme format|sanitize|delete-ns|write-zeroes",
+            "mdadm --zero-superblock|--create",
+            "hdparm --security-erase|--security-erase-enhanced|--trim-sector-ranges|--write-sector",
+        ),
+    ),
+    "system-file": Rule(
+        "block", "would destroy something that the system needs. Leave this to the user."
+    ),
+    "permissions": Rule(
+        "block",
+        "would change the owner or mode of a whole system or home directory. Name the files that "
+        "need it.",
+    ),
+    "run-download": Rule(
+        "block",
+        "would be run unseen, straight from the network. Save it, read it, and then run it in a "
+        "separate call.",
+    ),
+    "fork-bomb": Rule("block", "would start processes without end. Give it a bound."),
+    "remote-shell": Rule(
+        "block",
+        "would hand a shell to another machine. Run the commands that you need directly.",
+        ("nc|ncat|netcat -e|--exec|--sh-exec",),
+    ),
+    "sudo": Rule(
+        "ask",
+        "runs with another user's rights. Do without it if you can.",
+        ("sudo|sudoedit|doas|su|pkexec|run0|runas|runuser|gsudo",),
+    ),
+    "force-push": Rule("ask", "overwrites or deletes history on the remote. Push new commits."),
+    "force-push-protected": Rule(
+        "ask", "overwrites or deletes a protected branch. Push to a branch of your own."
+    ),
+    "discard-work": Rule(
+        "ask",
+        "discards work that may be saved nowhere else. Commit or stash it first.",
+        (
+            "git reset --hard|--merge",
+            "git clean !-n|--dry-run|-i|--interactive",
+            "git checkout|switch -f|--force|--discard-changes",
+            "git checkout-index|rm -f|--force !--cached",
+            "git read-tree --reset -u",
+            "git stash drop|clear",
+            "git branch -D|-M|-C",
+            "git branch -d|--delete -f|--force",
+            "git worktree remove -f|--force",
+            "git submodule deinit -f|--force",
+            "git reflog expire|delete",
+            "git prune !-n|--dry-run",
+            "git filter-branch|filter-repo !--analyze",
+            "git-filter-repo !--analyze",
+            "hg purge|strip|revert",
+            "hg update|up -C|--clean",
+            "svn revert",
+        ),
+    ),
+    "delete-outside": Rule(
+        "ask", "removes files outside the working directory. Keep to the project, or to /tmp."
+    ),
+    "change-system": Rule(
+        "ask",
+        "changes the machine or the user's account, beyond this project. Leave this to the user.",
+        (
+            "shutdown|reboot|halt|poweroff|telinit|kexec|stop-computer|restart-computer",
+            "init 0|1|6",
+            "systemctl poweroff|reboot|halt|kexec|suspend|hibernate|rescue|emergency|isolate",
+            "systemctl stop|disable|mask|kill !--user",
+            "service * stop",
+            "launchctl reboot|bootout",
+            "killall5|userdel|deluser|groupdel|usermod|passwd|chpasswd|visudo|swapoff|rmmod",
+            "crontab -r",
+            "iptables|ip6tables -F|--flush|-P|--policy",
+            "nft flush",
+            "ufw disable|reset",
+            "pfctl -d",
+            "setenforce 0|permissive",
+            "csrutil disable",
+            "spctl --master-disable",
+            "tmutil delete*",
+            "ip link|l set ... down",
+            "ifconfig * down",
+            "umount -a",
+            "btrfs sub* del*",
+            "reg delete",
+            "net user|localgroup ... /delete|/add",
+            "set-mppreference|remove-localuser",
+            "netsh advfirewall set ... off",
+            "wsl --unregister",
+            "apt|apt-get|yum|dnf remove|purge ... libc6|glibc|coreutils|systemd|bash|linux-*|[*]",
+        ),
+    ),
+    "destroy-data": Rule(
+        "ask",
+        "destroys data or infrastructure that may have no copy. Show the user what would go.",
+        (
+            "terraform|tofu|terragrunt|pulumi|cdk|vagrant destroy",
+            "terraform|tofu apply -destroy",
+            "kubectl|oc delete ns|namespace*|pv|pvc|persistentvolume*|node*|crd*|all",
+            "kubectl|oc delete --all|-A|--all-namespaces",
+            "helm uninstall|delete !--dry-run",
+            "docker|podman volume rm|remove|prune",
+            "docker|podman system prune -a|--all|--volumes",
+            "podman system reset",
+            "docker|podman compose down -v|--volumes",
+            "docker-compose down -v|--volumes",
+            "aws s3 rb",
+            "aws s3 rm --recursive !--dryrun",
+            "aws s3 sync --delete !--dryrun",
+            "aws ... delete-*|terminate-* !--dry-run",
+            "gcloud|az|doctl|eksctl ... delete|delete-batch",
+            "gcloud storage rm -r|--recursive",
+            "gsutil rm -r|-R",
+            "gsutil rb",
+            "rclone purge|delete !--dry-run",
+            "gh repo delete",
+            "heroku apps:destroy|pg:reset",
+            "fly|flyctl apps|volumes destroy",
+            "npm unpublish",
+            "dropdb",
+            "mysqladmin drop",
+            "rails|rake db:drop*|db:reset",
+            "prisma migrate reset",
+        ),
+    ),
+    "unresolved": Rule(
+        "ask", "depends on a value that cannot be known in advance. Write the value out."
+    ),
+    "unreadable": Rule("ask", "Correct it, or split it into simpler commands."),
+}
