@@ -8,6 +8,7 @@ import { resolve } from "node:path";
 // The size of sun_path on macOS, the smaller of the two systems, less its NUL and the suffix of
 // the broker's HTTP socket.
 const MAX_SOCKET_PATH = 103 - ".http".length;
+const HOST_AND_PORT = /^(?:([\p{L}\p{M}\p{N}_.-]+)|\[(.+)\]):(\d+)$/u;
 
 const loopback = new BlockList();
 loopback.addSubnet("127.0.0.0", 8);
@@ -17,6 +18,13 @@ loopback.addAddress("::1", "ipv6");
 export interface Target {
   address: Address;
   endpoint: string;
+}
+
+export function describe({ address, endpoint }: Target): string {
+  const resolved = endpoint.slice(endpoint.indexOf(":") + 1);
+  return address.path || String(address) === resolved
+    ? String(address)
+    : `${address} (${resolved})`;
 }
 
 /** The given addresses, or else those in the environment, or else the default socket. */
@@ -34,7 +42,7 @@ export class Address {
   readonly port: number = 0;
 
   constructor(text: string) {
-    const written = /^unix:(?:\/\/)?(.+)$/s.exec(text)?.[1];
+    const written = /^unix:(?:\/\/)?([^\0]+)$/.exec(text)?.[1];
     if (written) {
       this.path = resolve(written.replace(/^~(?=\/)/, homedir));
       if (Buffer.byteLength(this.path) > MAX_SOCKET_PATH) {
@@ -44,7 +52,8 @@ export class Address {
       }
       return;
     }
-    const [, host, port] = /^\[?([^/[\]]+)\]?:(\d+)$/.exec(text) ?? [];
+    const [, name, ipv6 = "", port] = HOST_AND_PORT.exec(text) ?? [];
+    const host = isIPv6(ipv6) ? ipv6 : name;
     this.port = Number(port);
     if (!host || this.port < 1 || this.port > 65535) {
       throw new TypeError(

@@ -1,11 +1,10 @@
 /** Keeps a plugin attached to every broker at its addresses. */
 
 import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 
 import { status } from "@grpc/grpc-js";
 
-import { type Address, addresses, type Target } from "./address.js";
+import { type Address, addresses, describe, type Target } from "./address.js";
 import type { PluginEntry } from "./api.js";
 import { type Method, openStream } from "./channel.js";
 import { type Credentials, withEnvironment } from "./credentials.js";
@@ -13,6 +12,7 @@ import { messageOf, Refused } from "./errors.js";
 import { createLogger, print, supervised } from "./logger.js";
 import { Plugin } from "./plugin.js";
 import { type PluginFrame, Runner } from "./runner.js";
+import { afterInput, within } from "./timers.js";
 import { Outbox, v1 } from "./wire.js";
 
 const ATTACH: Method<PluginFrame, v1.AttachResponse> = {
@@ -47,21 +47,25 @@ export interface RunOptions {
  */
 export async function runPlugin(entry: PluginEntry, options: RunOptions = {}): Promise<void> {
   const plugin = new Plugin(entry);
-  const attachment = new Attachment(plugin, withEnvironment(options.credentials));
-  const where = addresses(options.address);
+  const attachment = new Attachment(
+    plugin,
+    addresses(options.address),
+    withEnvironment(options.credentials),
+  );
   await plugin.register(attachment.logger);
   if (options.signal?.aborted) return;
   options.signal?.addEventListener("abort", attachment.stop);
   try {
-    await attachment.serve(where);
+    await attachment.serve();
   } finally {
     options.signal?.removeEventListener("abort", attachment.stop);
   }
 }
 
 class Attachment {
-  /** By endpoint. */
+  // By endpoint, since two addresses may name one broker.
   readonly #sessions = new Map<string, Promise<void>>();
+  readonly #refusals = new Map<string, string>(); // Empty if the last attempt was not refused.
   readonly #wanted = new Map<Address, Target[]>();
   readonly #accepted = new Set<Runner>();
   readonly #stopping = new AbortController();
@@ -70,6 +74,7 @@ class Attachment {
 
   constructor(
     private readonly plugin: Plugin,
+    private readonly addresses: Address[],
     private readonly credentials: Credentials,
   ) {
     setMaxListeners(0, this.#stopping.signal); // Each broker adds one.
@@ -86,8 +91,8 @@ class Attachment {
     this.#stopping.abort();
   };
 
-  async serve(where: Address[]): Promise<void> {
-    await Promise.all(where.map((address) => this.#follow(address)));
+  async serve(): Promise<void> {
+    await Promise.all(this.addresses.map((address) => this.#follow(address)));
     await Promise.all(this.#sessions.values());
     if (this.#failure) throw this.#failure.error;
   }
@@ -101,8 +106,8 @@ class Attachment {
     return !this.#stopping.signal.aborted;
   }
 
-  async #pause(ms: number): Promise<void> {
-    await sleep(ms, undefined, { signal: this.#stopping.signal }).catch(() => undefined);
+  #pause(ms: number): Promise<void> {
+    return within(ms, [], this.#stopping.signal);
   }
 
   /** Starts a session for each broker that the address comes to name. */
@@ -111,15 +116,20 @@ class Attachment {
     while (this.#running()) {
       try {
         this.#wanted.set(address, await address.resolve());
+        told = false;
       } catch (error) {
         if (!told) print("WARNING", `cannot resolve ${address}: ${messageOf(error)}; still trying`);
         told = true;
+        this.#wanted.set(address, this.#wanted.get(address) ?? []);
       }
       for (const target of this.#wanted.get(address) ?? []) {
         if (this.#sessions.has(target.endpoint)) continue;
         const session = this.#keepAttached(target)
           .catch(this.#fail)
-          .then(() => void this.#sessions.delete(target.endpoint));
+          .then(() => {
+            this.#sessions.delete(target.endpoint);
+            this.#refusals.delete(target.endpoint);
+          });
         this.#sessions.set(target.endpoint, session);
       }
       await this.#pause(RESOLVE_MS);
@@ -132,10 +142,13 @@ class Attachment {
       this.#wanted.get(target.address)?.some(({ endpoint }) => endpoint === target.endpoint);
     let [backoff, told] = [FIRST_BACKOFF_MS, ""];
     while (this.#running() && wanted()) {
-      const { accepted, why } = await this.#attach(target);
+      const { accepted, refused, why } = await this.#attach(target);
+      if (!this.#running()) return;
+      this.#refusals.set(target.endpoint, refused ? why : "");
+      this.#endIfRefused();
       if (accepted) [backoff, told] = [FIRST_BACKOFF_MS, ""];
-      if (why !== told && this.#running()) {
-        print("WARNING", `not attached to ${target.address}: ${why}; still trying`);
+      if (why !== told) {
+        print("WARNING", `not attached to ${describe(target)}: ${why}; still trying`);
         told = why;
       }
       await this.#pause((backoff * (1 + Math.random())) / 2);
@@ -143,34 +156,55 @@ class Attachment {
     }
   }
 
-  /** Serves one stream. Returns whether the broker accepted it, and why it ended. */
-  async #attach(target: Target): Promise<{ accepted: boolean; why: string }> {
+  /**
+   * Brokers' configs differ during a rollout, so one refusal must not cost the others a guard.
+   * A plugin that has been of use stays for as long as any broker may yet take it.
+   */
+  #endIfRefused(): void {
+    const heardAll =
+      this.#wanted.size === this.addresses.length && this.#refusals.size === this.#sessions.size;
+    const reasons = [...this.#refusals.values()].filter(Boolean);
+    const hopeless = reasons.length === this.#sessions.size || !this.#wasAccepted;
+    if (reasons.length && heardAll && hopeless && !this.#accepted.size) {
+      throw new Refused(`the broker refused it: ${reasons[0]}`);
+    }
+  }
+
+  /** Serves one stream, and says how it ended. */
+  async #attach(target: Target): Promise<{ accepted: boolean; refused: boolean; why: string }> {
     let stream;
     try {
       stream = openStream(target, this.credentials, ATTACH);
     } catch (error) {
       const why = `cannot read the credentials: ${messageOf(error)}`;
-      if (!this.#wasAccepted) throw new Refused(why);
-      return { accepted: false, why };
+      if (!this.#wasAccepted) throw new Error(why, { cause: error });
+      return { accepted: false, refused: false, why };
     }
     const { call, ended } = stream;
     const runner = new Runner(this.plugin, new Outbox(() => ({ replies: [], logs: [] }), call));
+    let registering = false; // From then on, the broker may send calls.
+    call.on("metadata", () => (registering = true));
     const leave = () => {
-      if (this.#accepted.has(runner) && !this.#failure) runner.outbox.frame().goodbye = {};
-      else call.cancel();
+      if (this.#failure || !registering) call.cancel();
+      else if (this.#accepted.has(runner)) runner.outbox.frame().goodbye = {};
     };
-    const handshake = setTimeout(leave, HANDSHAKE_MS);
+    const handshake = afterInput(HANDSHAKE_MS, () => {
+      if (!this.#accepted.has(runner)) call.cancel();
+    });
     this.#stopping.signal.addEventListener("abort", leave);
     call.on("data", (frame: v1.AttachResponse) => {
       try {
         if (frame.accepted) {
-          clearTimeout(handshake);
           this.#wasAccepted = true;
           this.#accepted.add(runner);
+          if (!this.#running()) leave();
         }
         if (!this.#failure) runner.receive(frame);
         if (frame.accepted && !supervised) {
-          print("INFO", `plugin '${this.plugin.registration.id}' is attached to ${target.address}`);
+          print(
+            "INFO",
+            `plugin '${this.plugin.registration.id}' is attached to ${describe(target)}`,
+          );
         }
       } catch (error) {
         this.#fail(error);
@@ -184,9 +218,8 @@ class Attachment {
     const accepted = this.#accepted.delete(runner);
     // The broker may not have noticed yet that our own last stream is dead.
     const ownStream = code === status.ALREADY_EXISTS && this.#wasAccepted;
-    if (REFUSALS.includes(code) && !ownStream && !this.#accepted.size) {
-      throw new Refused(`the broker refused it: ${why}`);
-    }
-    return { accepted, why: code === status.CANCELLED && !accepted ? "no answer in time" : why };
+    const refused = REFUSALS.includes(code) && !ownStream;
+    const silent = code === status.CANCELLED && !accepted;
+    return { accepted, refused, why: silent ? "no answer in time" : why };
   }
 }

@@ -1,8 +1,9 @@
 /** Opens gRPC streams to a broker, each on a connection of its own. */
 
+import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
-import { checkServerIdentity } from "node:tls";
+import { checkServerIdentity, createSecureContext } from "node:tls";
 
 import * as grpc from "@grpc/grpc-js";
 
@@ -57,7 +58,10 @@ export function openStream<Request, Response>(
     metadata,
   );
   call.on("error", () => undefined); // The status says the same.
-  const ended = new Promise<grpc.StatusObject>((resolve) => call.on("status", resolve));
+  const ended = new Promise<grpc.StatusObject>((resolve) => {
+    // The status can overtake a frame that is still in the stream's buffer.
+    call.on("status", (status: grpc.StatusObject) => setImmediate(resolve, status));
+  });
   return {
     call,
     ended: ended.then(({ code, details }) => {
@@ -71,10 +75,23 @@ export function openStream<Request, Response>(
 function tlsFor(address: Address, { caFile, keyFile, certFile }: Credentials) {
   const files = [caFile, keyFile, certFile];
   if (address.path || (address.local && !files.some(Boolean))) return undefined;
-  const [ca, key, cert] = files.map((file) => (file ? readFileSync(file) : null));
+  const [ca, key, cert] = files.map((file) => (file ? readFileSync(file) : undefined));
+  checkPem(`${caFile} holds no PEM certificate`, () => ca && new X509Certificate(ca));
+  checkPem(`${certFile} and ${keyFile} are not a PEM certificate and its unencrypted key`, () =>
+    createSecureContext({ key, cert }),
+  );
   return grpc.credentials.createSsl(ca, key, cert, {
     checkServerIdentity: (_name, certificate) => checkServerIdentity(address.host, certificate),
   });
+}
+
+/** OpenSSL names neither the file nor the fault. */
+function checkPem(problem: string, load: () => unknown): void {
+  try {
+    load();
+  } catch (cause) {
+    throw new Error(problem, { cause });
+  }
 }
 
 /** Why a stream ended, in a few words. */

@@ -50,7 +50,8 @@ function describe(error: unknown): string {
   const own = new URL(".", import.meta.url).href;
   const frames = (error instanceof Error ? (error.stack ?? "") : "")
     .split("\n")
-    .filter((line) => /^ +at .*:\d+/.test(line) && !line.includes(own) && !line.includes("node:"));
+    .filter((line) => /^ +at .*:\d+/.test(line) && !line.includes(own))
+    .filter((line) => !/node:|node_modules/.test(line));
   return [error instanceof Error ? error.message : inspect(error), ...frames].join("\n");
 }
 

@@ -1,19 +1,21 @@
 /** The host's client: finds a broker, emits events, and fails closed. */
 
-import { setTimeout as sleep } from "node:timers/promises";
-
-import { type Address, addresses, type Target } from "./address.js";
+import { addresses } from "./address.js";
 import { type Credentials, withEnvironment } from "./credentials.js";
 import { Decision } from "./decision.js";
 import { InvalidEvent, messageOf } from "./errors.js";
 import type { HookName, Payload } from "./hooks.js";
 import * as json from "./json.js";
-import { afterInput, Link, unavailable } from "./link.js";
+import { type Link, unavailable } from "./link.js";
+import { Search } from "./search.js";
+import { within } from "./timers.js";
 import { checkDuration } from "./wire.js";
 
-const RETRY_MS = 100;
+// While its broker is not ready, how often a client looks for one that is, and for how long
+// events wait on the result.
+const LOOK_EVERY_MS = 1000;
+const LOOK_WAIT_MS = 500;
 const FIELD = /^[ -~]{0,256}$/;
-const SILENT = "no answer in time";
 
 export interface ClientOptions {
   /** One or more brokers. The default is HOOKGATE_ADDRESS, or else the default socket. */
@@ -33,27 +35,29 @@ export interface EmitOptions {
   signal?: AbortSignal;
 }
 
-/** Emits events over one stream. It uses the first broker that is ready, until that one fails. */
+/** Emits events over one stream. It uses the first broker that is ready, for as long as it is. */
 export class Client {
-  readonly #addresses: Address[];
   readonly #timeoutMs: number | undefined;
   readonly #connectTimeoutMs: number;
-  readonly #credentials: Credentials;
-  readonly #links = new Set<Link>();
-  /** Wakes each event that waits for a link. */
-  readonly #waiting = new Set<() => void>();
+  readonly #search: Search;
+  readonly #hasChoice: boolean;
   #link: Link | undefined;
-  #connecting = false;
-  #trouble = SILENT;
+  #finding: { done: Promise<void>; stop: AbortController; beganAt: number } | undefined;
+  #foundAt = -Infinity;
 
   constructor(given: ClientOptions | string = {}) {
     const options = typeof given === "string" ? { address: given } : given;
     checkDuration("timeoutMs", options.timeoutMs);
     checkDuration("connectTimeoutMs", options.connectTimeoutMs);
-    this.#addresses = addresses(options.address);
     this.#timeoutMs = options.timeoutMs;
     this.#connectTimeoutMs = options.connectTimeoutMs ?? 2000;
-    this.#credentials = withEnvironment(options.credentials);
+    const brokers = addresses(options.address);
+    this.#hasChoice = brokers.length > 1 || !brokers[0]?.path;
+    this.#search = new Search(
+      brokers,
+      withEnvironment(options.credentials),
+      this.#connectTimeoutMs,
+    );
   }
 
   /**
@@ -76,7 +80,7 @@ export class Client {
     }
     checkDuration("timeoutMs", timeoutMs);
     signal?.throwIfAborted();
-    if (!this.#link?.open) {
+    if (!(this.#link?.open && this.#link.ready)) {
       const began = performance.now();
       await this.#connected(Math.min(this.#connectTimeoutMs, timeoutMs ?? Infinity), signal);
       signal?.throwIfAborted();
@@ -84,96 +88,46 @@ export class Client {
     }
     const decision = this.#link?.open
       ? await this.#link.send({ hook, payload: bytes, traceparent }, timeoutMs, signal)
-      : unavailable(this.#trouble);
+      : unavailable(this.#search.trouble);
     return new Decision(decision, bytes);
   }
 
   /** Hangs up, which lets the process exit. Events in flight are blocked. */
   async close(): Promise<void> {
-    this.#trouble = "the connection was closed";
-    for (const wake of this.#waiting) wake();
-    for (const link of this.#links) link.hangUp();
-    await Promise.all([...this.#links].map((link) => link.ended));
+    const finding = this.#finding;
+    finding?.stop.abort();
+    await Promise.all([this.#search.hangUp(), finding?.done]);
   }
 
-  #connected(waitMs: number, signal: AbortSignal | undefined): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = () => {
-        clearTimeout(timer);
-        signal?.removeEventListener("abort", wake);
-        this.#waiting.delete(wake);
-        resolve();
-      };
-      const timer = afterInput(waitMs, wake);
-      signal?.addEventListener("abort", wake);
-      this.#waiting.add(wake);
-      if (!this.#connecting) void this.#connect();
-    });
-  }
-
-  async #connect(): Promise<void> {
-    this.#connecting = true;
-    this.#trouble = SILENT;
-    while (this.#waiting.size) {
-      await this.#tryEach();
-      if (this.#link?.open) for (const wake of this.#waiting) wake();
-      else await sleep((RETRY_MS * (1 + Math.random())) / 2, undefined, { ref: false });
+  async #connected(waitMs: number, signal: AbortSignal | undefined): Promise<void> {
+    // One that `close` has stopped is about to end, and is not this event's.
+    if (this.#finding?.stop.signal.aborted) await this.#finding.done;
+    const now = performance.now();
+    // Even for an event in a hurry, so that the next one finds the connection made.
+    this.#search.wantedUntil = now + this.#connectTimeoutMs;
+    let finding;
+    if (this.#link?.open && this.#hasChoice && now > this.#foundAt + LOOK_EVERY_MS) {
+      finding = this.#find();
+      const left = Math.min(waitMs / 2, finding.beganAt + LOOK_WAIT_MS - now);
+      await within(left, [finding.done], signal);
     }
-    this.#connecting = false;
-  }
-
-  async #tryEach(): Promise<void> {
-    const targets = await this.#targets();
-    const reached: Link[] = [];
-    for (const target of targets) {
-      if (!this.#waiting.size) break;
-      const link = await this.#try(target, this.#connectTimeoutMs / targets.length);
-      if (link) reached.push(link);
-      if (link?.ready) break;
+    while (!this.#link?.open && !signal?.aborted && !finding?.stop.signal.aborted) {
+      const left = now + waitMs - performance.now();
+      if (left <= 0) return;
+      finding = this.#find();
+      await within(left, [finding.done], signal);
     }
-    const best = reached.find((link) => link.ready) ?? reached[0];
-    for (const link of reached) if (link !== best) link.retire();
-    this.#link = best ?? this.#link;
   }
 
-  async #try(target: Target, waitMs: number): Promise<Link | undefined> {
-    let timer;
-    try {
-      const link = new Link(target, this.#credentials);
-      this.#links.add(link);
-      void link.ended.then(() => this.#links.delete(link));
-      const late = new Promise<string>((resolve) => {
-        timer = afterInput(waitMs, () => {
-          resolve(SILENT);
-        });
+  #find() {
+    if (!this.#finding) {
+      const stop = new AbortController();
+      const done = this.#search.find(this.#link, stop.signal).then((link) => {
+        [this.#link, this.#finding, this.#foundAt] = [link, undefined, performance.now()];
       });
-      const why = await Promise.race([link.welcomed, late]);
-      if (link.open) return link;
-      this.#trouble = `${target.address}: ${why ?? "it is stopping"}`;
-      link.retire();
-    } catch (error) {
-      this.#trouble = `${target.address}: ${messageOf(error)}`;
-    } finally {
-      clearTimeout(timer);
+      this.#finding = { done, stop, beganAt: performance.now() };
     }
-    return undefined;
-  }
-
-  /** In the order given, a name's records shuffled, and the broker that just failed last. */
-  async #targets(): Promise<Target[]> {
-    const targets: Target[] = [];
-    for (const address of this.#addresses) {
-      try {
-        const records = await address.resolve();
-        while (records.length) {
-          targets.push(...records.splice(Math.floor(Math.random() * records.length), 1));
-        }
-      } catch (error) {
-        this.#trouble = `${address}: ${messageOf(error)}`;
-      }
-    }
-    const failed = (target: Target) => Number(target.endpoint === this.#link?.target.endpoint);
-    return targets.sort((one, other) => failed(one) - failed(other));
+    return this.#finding;
   }
 }
 

@@ -4,6 +4,7 @@ import type { Target } from "./address.js";
 import { type Method, openStream, type Stream } from "./channel.js";
 import type { Credentials } from "./credentials.js";
 import { InvalidEvent } from "./errors.js";
+import { afterInput } from "./timers.js";
 import { milliseconds, Outbox, text, toNumber, v1 } from "./wire.js";
 
 interface HostFrame {
@@ -23,7 +24,6 @@ const EMIT_STREAM: Method<HostFrame, v1.EmitStreamResponse> = {
   response: v1.EmitStreamResponse,
 };
 const GRACE_MS = 1000; // For a decision to arrive, after the broker's own limit on an event.
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function unavailable(why: string): v1.IDecision {
   return {
@@ -33,21 +33,18 @@ export function unavailable(why: string): v1.IDecision {
   };
 }
 
-/** A timer that first lets in what arrived while the host kept the event loop busy. */
-export function afterInput(ms: number, ring: () => void): NodeJS.Timeout {
-  return setTimeout(() => setImmediate(ring), Math.min(ms, MAX_TIMER_MS));
-}
-
 export class Link {
   open = false;
   ready = false;
-  /** Resolves to nothing once events can be sent, or to the reason that none can. */
-  readonly welcomed: Promise<string | undefined>;
+  dialling = true;
+  readonly dialledAt = performance.now();
+  /** Resolves when dialling is over: to the reason, if the connection failed. */
+  readonly answered: Promise<string | undefined>;
   readonly ended: Promise<void>;
   readonly #call: Stream<HostFrame, v1.EmitStreamResponse>["call"];
   readonly #outbox: Outbox<HostFrame>;
   readonly #pending = new Map<number, Pending>();
-  #welcome: ((why?: string) => void) | undefined;
+  #answer: ((why?: string) => void) | undefined;
   #lastId = 0;
   #maxPayloadBytes = 0;
   #eventTimeoutMs = 0;
@@ -65,7 +62,7 @@ export class Link {
       this.#receive(frame);
     });
     this.#outbox = new Outbox<HostFrame>(() => ({ events: [], cancelled: [] }), call);
-    this.welcomed = new Promise((resolve) => (this.#welcome = resolve));
+    this.answered = new Promise((resolve) => (this.#answer = resolve));
     this.ended = ended.then(({ why }) => {
       this.#end(why);
     });
@@ -119,15 +116,15 @@ export class Link {
   }
 
   hangUp(): void {
+    this.#answer?.();
     this.#end("the connection was closed");
     this.#call.cancel();
   }
 
   #end(why: string): void {
-    this.open = false;
+    this.open = this.dialling = false;
     clearTimeout(this.#alarm);
-    this.#welcome?.(why);
-    this.#welcome = undefined;
+    this.#answer?.(why);
     // They are never sent again, since an `on` handler may already have run.
     for (const id of this.#pending.keys()) this.#fail(id, why);
   }
@@ -137,10 +134,10 @@ export class Link {
     if (welcome) {
       this.#maxPayloadBytes = welcome.maxPayloadBytes;
       this.#eventTimeoutMs = welcome.eventTimeoutMs;
-      if (this.#welcome) {
-        [this.open, this.ready] = [true, welcome.ready];
-        this.#welcome();
-        this.#welcome = undefined;
+      this.ready = welcome.ready;
+      if (this.dialling) {
+        [this.open, this.dialling] = [true, false];
+        this.#answer?.();
       }
     }
     for (const result of frame.results as v1.EmitResult[]) {

@@ -1,0 +1,49 @@
+/** What plugins are told of OpenClaw's context. It goes by allow-list: the rest holds secrets. */
+
+import type { JsonObject } from "../json.js";
+import type { Api, Context } from "./host.js";
+
+const ALLOWED = (
+  "accountId agentId channelId chatId messageId modelId modelProviderId runId senderId " +
+  "sessionId sessionKey trigger workspaceDir"
+).split(" ");
+const REQUESTER = ["channel", "accountId", "senderId", "senderIsOwner", "roleIds"];
+
+export function pick(source: object, keys: readonly string[]): JsonObject {
+  return Object.fromEntries(Object.entries(source).filter(([key]) => keys.includes(key)));
+}
+
+/** The fields that every payload has. A session's key is the one id that all hooks are given. */
+export function common(context: Context, more: JsonObject = {}) {
+  const { requester } = context;
+  return {
+    conversationId: context.sessionKey ?? context.sessionId ?? context.conversationId,
+    context: {
+      host: "openclaw",
+      ...pick(context, ALLOWED),
+      requester: requester ? pick(requester, REQUESTER) : undefined,
+      ...more,
+    },
+  };
+}
+
+/** OpenClaw gives `before_tool_call` no directory, so this reads the settings that choose it. */
+export function workingDirectory({ runtime }: Api, { agentId, sessionKey }: Context) {
+  if (!agentId) return undefined;
+  const config = runtime.config.current();
+  const session = sessionKey
+    ? runtime.agent.session.getSessionEntry({ agentId, sessionKey })
+    : undefined;
+  return (
+    session?.spawnedCwd ??
+    config.agents?.entries?.[agentId]?.cwd ??
+    config.agents?.defaults?.cwd ??
+    session?.spawnedWorkspaceDir ??
+    runtime.agent.resolveAgentWorkspaceDir(config, agentId)
+  );
+}
+
+export function traceparent({ trace }: Context): string | undefined {
+  if (!trace?.traceId || !trace.spanId) return undefined;
+  return `00-${trace.traceId}-${trace.spanId}-${trace.traceFlags ?? "01"}`;
+}

@@ -1,0 +1,90 @@
+/** Asks the broker on a hook's behalf. Whatever goes wrong becomes that hook's way to say no. */
+
+import { Client } from "../client.js";
+import type { Decision } from "../decision.js";
+import { messageOf } from "../errors.js";
+import type { JsonObject } from "../json.js";
+import { traceparent } from "./context.js";
+import type { Api, Context, HookHandler, Settings } from "./host.js";
+
+const TIMEOUT_MS = 12_000; // Over the broker's own 10 s for an event.
+const CONNECT_TIMEOUT_MS = 5000; // OpenClaw can keep its event loop busy for seconds.
+const OUR_SHARE = 0.8; // Of OpenClaw's time for a handler. Past that, it would send the message.
+const IDLE_MS = 5000;
+
+/** Thrown to refuse an event. A model or a user may read the message. */
+export class Refusal extends Error {}
+
+export type Emit = (hook: string, payload: JsonObject) => Promise<Decision>;
+
+/** How one of OpenClaw's hooks is bridged. */
+export interface Mapping<Event> {
+  /** OpenClaw's reply for the event, or undefined for no opinion. `emit` throws on a block. */
+  decide(event: Event, context: Context, emit: Emit, api: Api): Promise<object | undefined>;
+  /** OpenClaw's reply that stops the event. A notification has none. */
+  refuse?(reason: string): object;
+}
+
+export class Gate {
+  readonly #settings: Settings;
+  #client: Client | undefined;
+  #inFlight = 0;
+  #idle: NodeJS.Timeout | undefined;
+
+  constructor(private readonly api: Api) {
+    this.#settings = api.pluginConfig ?? {};
+  }
+
+  on<Event>(hook: string, mapping: Mapping<Event>, priority = 0): void {
+    const timeoutMs = Math.ceil(this.#timeoutMs(hook) / OUR_SHARE);
+    this.api.on(hook, this.handler(hook, mapping), { priority, timeoutMs });
+  }
+
+  handler<Event>(hook: string, mapping: Mapping<Event>): HookHandler<Event> {
+    return async (event, context) => {
+      try {
+        const emit: Emit = (name, payload) => this.#emit(name, payload, hook, context);
+        return await mapping.decide(event, context, emit, this.api);
+      } catch (error) {
+        const reason =
+          error instanceof Refusal
+            ? error.message
+            : `hookgate could not check this: ${messageOf(error)}`;
+        this.api.logger.warn(`hookgate: ${hook}: ${JSON.stringify(reason)}`);
+        return mapping.refuse?.(reason);
+      }
+    };
+  }
+
+  /** The operator's timeouts for the bridge override what it asks OpenClaw for. */
+  #timeoutMs(hook: string): number {
+    const policy = this.api.config.plugins?.entries?.hookgate?.hooks;
+    const allowed = policy?.timeouts?.[hook] ?? policy?.timeoutMs ?? Infinity;
+    return Math.min(this.#settings.timeoutMs ?? TIMEOUT_MS, allowed * OUR_SHARE);
+  }
+
+  async #emit(name: string, payload: JsonObject, hook: string, context: Context) {
+    // Not made in `register`: if that threw, OpenClaw would carry on with nothing guarded.
+    const client = (this.#client ??= new Client({
+      address: this.#settings.address,
+      credentials: this.#settings,
+      connectTimeoutMs: CONNECT_TIMEOUT_MS,
+    }));
+    clearTimeout(this.#idle);
+    this.#inFlight++;
+    try {
+      const decision = await client.emit(name, payload, {
+        timeoutMs: this.#timeoutMs(hook),
+        traceparent: traceparent(context),
+        signal: context.abortSignal,
+      });
+      if (decision.outcome === "block") {
+        throw new Refusal(decision.reason || `blocked by the hookgate plugin ${decision.plugin}`);
+      }
+      return decision;
+    } finally {
+      // OpenClaw registers a plugin several times, and does not say when it drops a registration.
+      if (!--this.#inFlight) this.#idle = setTimeout(() => void client.close(), IDLE_MS).unref();
+    }
+  }
+}

@@ -1,0 +1,37 @@
+/** The OpenClaw plugin that sends its hooks through a broker. docs/openclaw.md has the mapping. */
+
+import { Gate } from "./gate.js";
+import type { Api } from "./host.js";
+import { beforeAgentReply, beforeDispatch, messageSending, messageSent } from "./messages.js";
+import { FORWARDABLE, notification } from "./notifications.js";
+import { beforeToolCall, toolResult } from "./tools.js";
+
+// In OpenClaw the first plugin to claim a message has it, and the last rewrite wins.
+const FIRST = 1_000_000;
+const LAST = -FIRST;
+
+export default {
+  id: "hookgate",
+  name: "hookgate",
+  register(api: Api): void {
+    const gate = new Gate(api);
+    gate.on("before_tool_call", beforeToolCall, LAST);
+    gate.on("message_sending", messageSending, LAST);
+    gate.on("before_dispatch", beforeDispatch, FIRST);
+    gate.on("before_agent_reply", beforeAgentReply, FIRST);
+    gate.on("message_sent", messageSent);
+    gate.on("session_start", notification("session_start", "resumedFrom"));
+    gate.on("session_end", notification("session_end", "reason messageCount durationMs"));
+    api.registerAgentToolResultMiddleware(gate.handler("tool result", toolResult), {
+      runtimes: ["openclaw", "codex"],
+    });
+    for (const hook of api.pluginConfig?.forward ?? []) {
+      const fields = FORWARDABLE.get(hook);
+      if (fields) gate.on(hook, notification(`openclaw_${hook}`, fields));
+      else
+        api.logger.warn(
+          `hookgate: forward takes ${[...FORWARDABLE.keys()].join(", ")}; not ${JSON.stringify(hook)}`,
+        );
+    }
+  },
+};

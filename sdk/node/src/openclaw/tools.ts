@@ -1,0 +1,92 @@
+/** Tool calls and their results. */
+
+import type { Decision } from "../decision.js";
+import { type JsonObject, stringify } from "../json.js";
+import { common, workingDirectory } from "./context.js";
+import { type Mapping, Refusal } from "./gate.js";
+
+interface ToolCall {
+  toolName: string;
+  params: JsonObject;
+  toolCallId?: string;
+  toolKind?: string;
+}
+
+interface ToolResult {
+  toolName: string;
+  args: JsonObject;
+  toolCallId?: string;
+  cwd?: string;
+  isError?: boolean;
+  result: unknown;
+}
+
+export const beforeToolCall: Mapping<ToolCall> = {
+  async decide({ toolName, params, toolCallId, toolKind }, context, emit, api) {
+    const decision = await emit("before_tool_call", {
+      // Code mode's `exec` takes JavaScript, which a shell guard must not read as a command line.
+      toolName: toolKind === "code_mode_exec" ? toolKind : toolName,
+      parameters: params,
+      toolCallId,
+      ...common(context, { cwd: workingDirectory(api, context) }),
+    });
+    if (decision.proceed && !decision.rewritten) return undefined;
+    // OpenClaw lays a rewrite over the original, so a key that is only left out would come back.
+    const removed = Object.fromEntries(Object.keys(params).map((key) => [key, undefined]));
+    const rewrite = decision.rewritten && {
+      params: { ...removed, ...(withNumbers(decision.payload.parameters) as JsonObject) },
+    };
+    return { ...rewrite, ...(!decision.proceed && { requireApproval: approval(decision) }) };
+  },
+  refuse: (reason) => ({ block: true, blockReason: reason }),
+};
+
+/** Tool-result middleware: the `after_tool_call` hook can neither stop nor change a result. */
+export const toolResult: Mapping<ToolResult> = {
+  async decide({ toolName, args, toolCallId, cwd, isError, result }, context, emit) {
+    const decision = await emit("after_tool_call", {
+      toolName,
+      parameters: args,
+      toolCallId,
+      result,
+      error: isError ? "the tool failed" : undefined,
+      ...common(context, { cwd }),
+    });
+    if (!decision.rewritten) return undefined;
+    const rewritten = decision.payload.result ?? "";
+    if (Array.isArray((rewritten as JsonObject).content)) return { result: withNumbers(rewritten) };
+    return textResult(typeof rewritten === "string" ? rewritten : stringify(rewritten), {});
+  },
+  refuse: (reason) =>
+    textResult(`The tool ran, but its result was withheld: ${reason}`, { status: "error" }),
+};
+
+function textResult(text: string, details: JsonObject) {
+  return { result: { content: [{ type: "text", text }], details } };
+}
+
+function approval({ asks, payload }: Decision) {
+  const reasons = asks.map(({ plugin, reason }) => `${plugin}: ${reason || "approval is needed"}`);
+  return {
+    title: cut(`Run ${String(payload.toolName)}?`, 80),
+    description: cut(`${cut(reasons.join("; "), 250)}\n${stringify(payload.parameters)}`, 512),
+    severity: "warning",
+    allowedDecisions: ["allow-once", "deny"], // A plugin asks about one call, not about all.
+  };
+}
+
+/** OpenClaw refuses a request for approval whose texts are too long. */
+function cut(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}
+
+/** OpenClaw has no BigInt in its JSON. One that it wrote itself reads back as the same number. */
+function withNumbers(value: unknown): unknown {
+  const text = JSON.stringify(value, (_key, item: unknown) => {
+    if (typeof item !== "bigint") return item;
+    const number = Number(item);
+    if (String(number) === String(item)) return number;
+    throw new Refusal("a hookgate plugin wrote an integer that OpenClaw cannot hold exactly");
+  });
+  return JSON.parse(text);
+}

@@ -1,0 +1,30 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { inspect } from "node:util";
+
+import { Incoming } from "../dist/event.js";
+
+const incoming = (payload, tool) =>
+  new Incoming({ payload: Buffer.from(JSON.stringify(payload)), tool });
+
+test("an event can be spread, written as JSON and printed", () => {
+  const payload = { toolName: "exec", parameters: { command: "ls" }, id: 7 };
+  const { event } = incoming(payload, { kind: "shell" });
+  assert.deepEqual({ ...event }, payload);
+  assert.equal(JSON.stringify(event), JSON.stringify(payload));
+  assert.equal(inspect(event), inspect(payload));
+});
+
+test("the broker's word on a tool wins over the payload's, and cannot be edited", () => {
+  const { event } = incoming({ command: "ls", cwd: "/" }, { command: "rm x", cwd: "" });
+  assert.deepEqual([event.command, event.cwd], ["rm x", undefined]);
+  assert.throws(() => (event.command = "ls"), /edit event.parameters/);
+});
+
+test("those names are ordinary fields on other hooks", () => {
+  const one = incoming({ command: "ls", paths: 1 });
+  one.event.command += " -l";
+  delete one.event.paths;
+  one.event.__proto__ = 2;
+  assert.equal(String(one.rewrite()), '{"command":"ls -l","__proto__":2}');
+});
