@@ -3,7 +3,7 @@ BIN := .venv/bin
 # An old generator writes stubs that old and new protobuf runtimes can both load.
 GENERATOR := grpcio-tools==1.62.3
 
-.PHONY: demo test test-hosts lint proto bench chaos
+.PHONY: demo test test-hosts lint proto bench chaos node go
 
 demo: .venv/demo
 	$(BIN)/hookgate demo
@@ -25,11 +25,21 @@ proto: .venv/demo .tools/generator
 	rm sdk/python/hookgate/v1/event_pb2_grpc.py
 	$(BIN)/hookgate proto proto
 
-bench: .venv/test .tools/cpex
+bench: .venv/test .tools/cpex node go
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/test
 	$(BIN)/python tests/chaos/run.py $(ARGS)
+
+node: sdk/node/node_modules
+	cd sdk/node && npm run --silent build
+
+go:
+	go build -C example_plugins/go -o "$(CURDIR)/.tools/bin/go-plugin"
+
+sdk/node/node_modules: sdk/node/package-lock.json
+	cd sdk/node && npm ci --silent
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

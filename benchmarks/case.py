@@ -9,7 +9,7 @@ from typing import Any
 class Case:
     """The defaults are the standard case."""
 
-    via: str = "async"  # One of ours.INTERFACES, or "cpex-grpc" or "cpex-socket".
+    via: str = "async_client"  # A method of ours.Interfaces, or "cpex-grpc" or "cpex-socket".
     plugins: int = 3
     handler: str = "async"  # Or "def", "sleeping-guard", "node" or "go".
     size: int = 250
@@ -19,6 +19,7 @@ class Case:
     log: bool = False
     in_flight: int = 64  # For the throughput run; 0 leaves that out.
     paced: bool = False  # Also measure p99 at a fixed arrival rate of half the peak.
+    events: int = 0  # For each round that measures memory.
 
     def parameters(self) -> dict[str, Any]:
         if not self.nested:

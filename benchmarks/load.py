@@ -7,11 +7,12 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from benchmarks.case import Case
 
 Emit = Callable[[], Awaitable[None]]
+Measure = Callable[[], Awaitable[dict[str, float]]]
 SECONDS = 0.5
 
 
@@ -86,17 +87,14 @@ async def measure(emit: Emit | Blocking, case: Case) -> dict[str, float]:
     return figures
 
 
-def work(set_up: Callable[[Case], AbstractAsyncContextManager[Any]]) -> None:
+def work(set_up: Callable[[Case], AbstractAsyncContextManager[Measure]]) -> None:
     """A worker's main: sets its case up, then measures one round for each line on stdin."""
 
     async def main() -> None:
         case = Case(**json.loads(sys.argv[1]))
-        async with set_up(case) as emit:
+        async with set_up(case) as measure_round:
             print("{}", flush=True)
             while await asyncio.to_thread(sys.stdin.readline):
-                figures = (
-                    await emit.measure() if hasattr(emit, "measure") else await measure(emit, case)
-                )
-                print(json.dumps(figures), flush=True)
+                print(json.dumps(await measure_round()), flush=True)
 
     asyncio.run(main())

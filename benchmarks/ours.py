@@ -2,149 +2,222 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
-import secrets
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import grpc
-import trustme
+import psutil
 
+from benchmarks import deployment, load
 from benchmarks.case import Case
-from benchmarks.load import Blocking, work
+from benchmarks.deployment import HOOK, HOOKGATE, ROOT
 from hookgate import AsyncClient, Client, Credentials, Decision
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 from hookgate_broker import Broker
 
-HERE = Path(__file__).parent
-HOOK = "before_tool_call"
-HOOKGATE = str(Path(sys.executable).with_name("hookgate"))
+PIPE = subprocess.PIPE
+compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def _command(handler: str, misses: int) -> list[str]:
-    return [sys.executable, str(HERE / "plugin.py"), handler, str(misses)]
+class Interfaces:
+    """Each public method is a value of `Case.via`. It returns what measures a round."""
 
+    def __init__(self, case: Case, stack: contextlib.AsyncExitStack) -> None:
+        self._case, self._stack = case, stack
+        self._directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-")))
+        self._address = f"unix:{self._directory}/gate.sock"
+        self._env = os.environ | {"HOOKGATE_ADDRESS": self._address}
+        self._payload = {"toolName": "exec", "parameters": case.parameters()}
 
-def write_config(case: Case, directory: Path, more: str = "") -> Path:
-    text = '[log]\npath = "decisions.jsonl"\n' * case.log + more
-    for index in range(case.plugins):
-        command = _command(case.handler, 0 if index else case.misses)
-        priority = 0 if case.handler == "sleeping-guard" else -index
-        text += f'[plugins.p{index}]\ncommand = {json.dumps(command)}\nhooks = ["{HOOK}"]\n'
-        text += f"priority = {priority}\n"
-    if case.hung:
-        text += f"[plugins.hung]\ncommand = {json.dumps(_command('other-hook', 0))}\n"
-    (directory / "hookgate.toml").write_text(text)
-    return directory / "hookgate.toml"
+    def _serve(self, more: str = "") -> subprocess.Popen[bytes]:
+        config = deployment.write_config(self._case, self._directory, more)
+        return self._stack.enter_context(deployment.serve(config, self._address))
 
+    def _confirm(self, passed: bool, steps: int) -> None:
+        if not passed or steps != self._case.plugins:
+            raise RuntimeError("the chain did not run in full")
 
-@contextlib.contextmanager
-def serve(config: Path, address: str) -> Iterator[subprocess.Popen[str]]:
-    log = config.with_name("broker.log")
-    command = [HOOKGATE, "serve", "--config", str(config), "--listen", address]
-    with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr, text=True) as broker:
-        try:
-            while " ready\n" not in log.read_text():
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    broker.wait(0.05)
-                    raise RuntimeError(f"the broker did not start: {log.read_text()}")
-            yield broker
-        finally:
-            broker.terminate()
+    def _check(self, decision: Decision) -> None:
+        self._confirm(decision.proceed, len(decision.trace))
 
+    def _through(self, gate: AsyncClient | Broker) -> load.Emit:
+        async def emit() -> None:
+            self._check(await gate.emit(HOOK, self._payload))
 
-def _tls(directory: Path) -> tuple[str, str, Credentials]:
-    authority, token = trustme.CA(), secrets.token_hex(16)
-    authority.cert_pem.write_to_path(directory / "ca.pem")
-    leaf = authority.issue_cert("localhost")
-    leaf.private_key_and_cert_chain_pem.write_to_path(directory / "broker.pem")
-    (directory / "token").write_text(token)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"localhost:{probe.getsockname()[1]}"
-    config = '[tls]\ncert_file = "broker.pem"\nkey_file = "broker.pem"\n'
-    config += '[hosts.bench]\ntoken_file = "token"\n'
-    return address, config, Credentials(token=token, ca_file=directory / "ca.pem")
+        return emit
+
+    def _measure(self, emit: load.Emit | load.Blocking) -> load.Measure:
+        return partial(load.measure, emit, self._case)
+
+    async def _client(self, credentials: Credentials | None = None) -> load.Emit:
+        gate = AsyncClient(self._address, credentials=credentials)
+        return self._through(await self._stack.enter_async_context(gate))
+
+    async def _start(self, *command: object) -> asyncio.subprocess.Process:
+        process = await asyncio.create_subprocess_exec(
+            *map(str, command), stdin=PIPE, stdout=PIPE, env=self._env
+        )
+        self._stack.push_async_callback(process.communicate, b"")
+        assert process.stdin
+        self._stack.callback(process.stdin.close)
+        return process
+
+    async def async_client(self) -> load.Measure:
+        self._serve()
+        if self._case.hung:
+            self._stack.callback(asyncio.create_task(_hang(self._address)).cancel)
+            await asyncio.sleep(1)
+        return self._measure(await self._client())
+
+    async def sync_client(self) -> load.Measure:
+        self._serve()
+        gate = self._stack.enter_context(Client(self._address))
+        return self._measure(load.Blocking(lambda: self._check(gate.emit(HOOK, self._payload))))
+
+    async def embedded(self) -> load.Measure:
+        config = deployment.write_config(self._case, self._directory)
+        broker = await self._stack.enter_async_context(Broker(config))
+        await broker.ready()
+        return self._measure(self._through(broker))
+
+    async def tls(self) -> load.Measure:
+        self._address, config, credentials = deployment.tls(self._directory)
+        self._serve(config)
+        return self._measure(await self._client(credentials))
+
+    async def unary(self) -> load.Measure:
+        self._serve()
+        channel = await self._stack.enter_async_context(grpc.aio.insecure_channel(self._address))
+        stub = host_pb2_grpc.HostServiceStub(channel)
+
+        async def emit() -> None:
+            request = host_pb2.EmitRequest(hook=HOOK, payload=compact(self._payload).encode())
+            decision = (await stub.Emit(request)).decision
+            self._confirm(decision.outcome == event_pb2.OUTCOME_PASS, len(decision.trace))
+
+        return self._measure(emit)
+
+    async def http(self) -> load.Measure:
+        self._serve()
+
+        async def emit() -> None:
+            body = compact(self._payload)
+            reader, writer = await asyncio.open_unix_connection(f"{self._directory}/gate.sock.http")
+            head = f"POST /v1/emit/{HOOK} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}"
+            writer.write(f"{head}\r\n\r\n{body}".encode())
+            decision = json.loads((await reader.read()).partition(b"\r\n\r\n")[2])
+            writer.close()
+            self._confirm(decision["outcome"] == "pass", len(decision["trace"]))
+
+        return self._measure(emit)
+
+    async def node_client(self) -> load.Measure:
+        self._serve()
+        (file := self._directory / "payload.json").write_text(compact(self._payload))
+        arguments = self._address, file, self._case.plugins, self._case.in_flight, load.SECONDS
+        host = await self._start("node", ROOT / "sdk/node/bench/host.mjs", *arguments)
+
+        async def measure() -> Any:
+            assert host.stdin and host.stdout
+            host.stdin.write(b"\n")
+            return json.loads(await host.stdout.readline())
+
+        return measure
+
+    async def mcp_direct(self) -> load.Measure:
+        return await self._mcp()
+
+    async def mcp_proxy(self) -> load.Measure:
+        self._serve()
+        return await self._mcp(HOOKGATE, "mcp-proxy", "--")
+
+    async def _mcp(self, *proxy: str) -> load.Measure:
+        server = await self._start(*proxy, sys.executable, ROOT / "benchmarks/mcp_server.py")
+        ids, waiting = itertools.count(), {}
+
+        async def read() -> None:
+            assert server.stdout
+            async for line in server.stdout:
+                response = json.loads(line)
+                waiting.pop(response["id"]).set_result(response["result"])
+
+        async def emit() -> None:
+            assert server.stdin
+            params = {"name": "echo", "arguments": self._payload["parameters"]}
+            request = {"jsonrpc": "2.0", "id": next(ids), "method": "tools/call", "params": params}
+            waiting[request["id"]] = result = asyncio.get_running_loop().create_future()
+            server.stdin.write(compact(request).encode() + b"\n")
+            if (await result).get("isError"):
+                raise RuntimeError("the call was refused")
+
+        reader = asyncio.create_task(read())
+        self._stack.push_async_callback(asyncio.wait, [reader])
+        self._stack.callback(reader.cancel)
+        return self._measure(emit)
+
+    async def import_grpc(self) -> load.Measure:
+        return self._process([sys.executable, "-c", "import grpc"], "")
+
+    async def emit_command(self) -> load.Measure:
+        self._serve()
+        return self._process([HOOKGATE, "emit", HOOK, compact(self._payload)], "PASS")
+
+    async def hook_command(self) -> load.Measure:
+        self._serve()
+        call = {"tool_name": "Bash", "tool_input": self._payload["parameters"], "cwd": "/srv"}
+        call |= {"hook_event_name": "PreToolUse", "session_id": "s"}
+        return self._process([f"{HOOKGATE}-hook", "claude-code"], "{}", compact(call))
+
+    def _process(self, command: list[str], starts: str, stdin: str = "") -> load.Measure:
+        def run() -> None:
+            output = subprocess.check_output(command, input=stdin, text=True, env=self._env)
+            self._confirm(output.startswith(starts), self._case.plugins)
+
+        return self._measure(load.Blocking(run))
+
+    async def memory(self) -> load.Measure:
+        """The broker's resident MiB, after each round of `Case.events`."""
+        broker, emit = psutil.Process(self._serve().pid), await self._client()
+
+        async def send(numbers: Any) -> None:
+            for _ in numbers:
+                await emit()
+
+        async def measure() -> dict[str, float]:
+            numbers = iter(range(self._case.events))
+            await asyncio.gather(*(send(numbers) for _ in range(self._case.in_flight)))
+            return {"memory": broker.memory_info().rss / 2**20}
+
+        return measure
 
 
 async def _hang(address: str) -> None:
     """Keeps one plugin stopped, even if the broker replaces it, with 100 events a second for it."""
     async with AsyncClient(address) as gate, asyncio.TaskGroup() as group:
         while True:
-            command = [HOOKGATE, "status", "--json", "--address", address]
-            status = json.loads(await asyncio.to_thread(subprocess.check_output, command))
-            for pid in status["plugins"][0]["pids"]:
-                os.kill(pid, signal.SIGSTOP)
-            for _ in range(1000):
+            for process in psutil.Process().children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    if "other-hook" in process.cmdline() and process.net_connections("unix"):
+                        process.send_signal(signal.SIGSTOP)
+            for _ in range(300):
                 group.create_task(gate.emit("message_sending", {"message": {"text": "hello"}}))
                 await asyncio.sleep(0.01)
 
 
 @contextlib.asynccontextmanager
-async def set_up(case: Case) -> AsyncIterator[Any]:
-    payload = {"toolName": "exec", "parameters": case.parameters()}
-
-    def confirm(passed: bool, steps: int) -> None:
-        if not passed or steps != case.plugins:
-            raise RuntimeError("the chain did not run in full")
-
-    def check(decision: Decision) -> None:
-        confirm(decision.proceed, len(decision.trace))
-
+async def set_up(case: Case) -> AsyncIterator[load.Measure]:
     async with contextlib.AsyncExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-")))
-        address, more, credentials = f"unix:{directory}/gate.sock", "", None
-        if case.via == "tls":
-            address, more, credentials = _tls(directory)
-        config = write_config(case, directory, more)
-        gate: AsyncClient | Broker
-        if case.via == "embedded":
-            gate = await stack.enter_async_context(Broker(config))
-            await gate.ready()
-        else:
-            stack.enter_context(serve(config, address))
-            gate = await stack.enter_async_context(AsyncClient(address, credentials=credentials))
-        if case.hung:
-            stack.callback(asyncio.create_task(_hang(address)).cancel)
-            await asyncio.sleep(1)
-
-        async def emit() -> None:
-            check(await gate.emit(HOOK, payload))
-
-        async def unary() -> None:
-            request = host_pb2.EmitRequest(
-                hook=HOOK, payload=json.dumps(payload, separators=(",", ":")).encode()
-            )
-            decision = (await stub.Emit(request)).decision
-            confirm(decision.outcome == event_pb2.OUTCOME_PASS, len(decision.trace))
-
-        async def http() -> None:
-            body = json.dumps(payload, separators=(",", ":")).encode()
-            reader, writer = await asyncio.open_unix_connection(f"{directory}/gate.sock.http")
-            head = (
-                f"POST /v1/emit/{HOOK} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n"
-            )
-            writer.write(head.encode() + body)
-            decision = json.loads((await reader.read()).partition(b"\r\n\r\n")[2])
-            writer.close()
-            confirm(decision["outcome"] == "pass", len(decision["trace"]))
-
-        if case.via == "sync":
-            client = stack.enter_context(Client(address))
-            yield Blocking(lambda: check(client.emit(HOOK, payload)))
-        elif case.via == "unary":
-            channel = await stack.enter_async_context(grpc.aio.insecure_channel(address))
-            stub = host_pb2_grpc.HostServiceStub(channel)
-            yield unary
-        else:
-            yield http if case.via == "http" else emit
+        yield await getattr(Interfaces(case, stack), case.via)()
 
 
 if __name__ == "__main__":
-    work(set_up)
+    load.work(set_up)

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import json
+import logging
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from cpex.framework import (
 )
 
 from benchmarks.case import Case
-from benchmarks.load import Emit, work
+from benchmarks.load import Measure, measure, work
 
 HOOK = "tool_pre_invoke"
 
@@ -52,7 +54,7 @@ def _server(socket: Path, grpc: bool) -> subprocess.Popen[bytes]:
 
 
 @contextlib.asynccontextmanager
-async def set_up(case: Case) -> AsyncIterator[Emit]:
+async def set_up(case: Case) -> AsyncIterator[Measure]:
     grpc, parameters = case.via == "cpex-grpc", case.parameters()
     async with contextlib.AsyncExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cpex-")))
@@ -82,8 +84,9 @@ async def set_up(case: Case) -> AsyncIterator[Emit]:
             if not result.continue_processing or len(result.executions) != case.plugins:
                 raise RuntimeError("the chain did not run in full")
 
-        yield emit
+        yield partial(measure, emit, case)
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # It warns of each Unix socket without TLS.
     work(set_up)
