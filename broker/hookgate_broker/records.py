@@ -1,7 +1,9 @@
 """The decision log's format: one JSON object per line. `tail` streams the same lines."""
 
-from collections.abc import Callable
+import re
+import uuid
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -58,8 +60,11 @@ Record = DecisionRecord | ShadowRecord | AdminRecord
 
 to_lines = msgspec.json.Encoder().encode_lines
 
-_decode: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
 _OPENING = b'{"type":"'
+_SURROGATE = re.compile(rb"\\u[dD]")
+# An escaped backslash, a whole pair, or else a lone surrogate.
+_ESCAPES = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u(d[89a-f][0-9a-f]{2})")
+_MASK = uuid.uuid4().hex.encode()
 
 
 class Torn(ValueError):
@@ -74,7 +79,7 @@ class _Head(Struct):
 def parse(line: bytes) -> Record | None:
     """Reads a line without its ending. None is for JSON that does not claim to be a record."""
     try:
-        head = msgspec.json.decode(line, type=_Head)
+        head = decode(line, _Head)
     except RecursionError:
         raise ValueError("it is nested too deep") from None
     except msgspec.ValidationError:
@@ -82,7 +87,8 @@ def parse(line: bytes) -> Record | None:
     except msgspec.DecodeError as error:
         if "truncated" in str(error) and _OPENING.startswith(line[: len(_OPENING)]):
             raise Torn("it was cut short while it was being written") from None
-        raise ValueError(f"it is not valid JSON: {error}") from None
+        problem = str(error).removeprefix("JSON is malformed: ")
+        raise ValueError(f"it is not one JSON object on one line: {problem}") from None
     if head.type is None or head.version is None:
         return None
     if head.version != VERSION:
@@ -90,7 +96,20 @@ def parse(line: bytes) -> Record | None:
             f"it is in version {head.version!r:.20} of the log's format, "
             f"and this hookgate reads version {VERSION}"
         )
-    return _decode(line)
+    record: Record = decode(line, Record)
+    return record
+
+
+def decode(line: bytes, kind: Any) -> Any:
+    """msgspec refuses half an emoji even inside a Raw, so those are hidden while it reads."""
+    if not _SURROGATE.search(line):
+        return msgspec.json.decode(line, type=kind)
+    hidden = _ESCAPES.sub(lambda match: _MASK + match[1] if match[1] else match[0], line)
+    value = msgspec.json.decode(hidden, type=kind)
+    for name in getattr(value, "__struct_fields__", ()):
+        if isinstance(raw := getattr(value, name), Raw) and raw:
+            setattr(value, name, Raw(bytes(raw).replace(_MASK, rb"\u")))
+    return value
 
 
 def one_line(payload: bytes) -> Raw:

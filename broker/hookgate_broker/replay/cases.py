@@ -88,9 +88,9 @@ def _item(number: int, line: str) -> Case | Unusable | None:
 
 def _typed(number: int, data: bytes) -> Case:
     # A misspelt "expected" would otherwise make a test that cannot fail.
-    for key in msgspec.json.decode(data, type=dict[str, Raw]).keys() - _KEYS:
+    for key in records.decode(data, dict[str, Raw]).keys() - _KEYS:
         raise ValueError(unknown("key", key, _KEYS))
-    typed = msgspec.json.decode(data, type=_Typed)
+    typed: _Typed = records.decode(data, _Typed)
     word = typed.expected and typed.expected.strip().lower()
     if word is not None and word not in _OUTCOMES:
         raise ValueError(unknown("outcome", word, _OUTCOMES))

@@ -1,6 +1,7 @@
 """Sets a replayed decision beside what was recorded or expected. No I/O."""
 
 import fnmatch
+import heapq
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -76,7 +77,7 @@ def _against_record(
         plugins = dict.fromkeys(sorted(old ^ new or new))
     else:
         return Finding("same")
-    if differing := tuple(itertools.islice(fields, _MAX_FIELDS)):
+    if differing := tuple(heapq.nsmallest(_MAX_FIELDS, fields)):
         return Finding("changed", tuple(plugins), fields=differing)
     return Finding("same")
 
