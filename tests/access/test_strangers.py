@@ -15,13 +15,13 @@ from cluster.traffic import is_right
 from hookgate import Credentials
 from rig import free_port, wait_until
 
-# The real broker, but with the timers that close connections running 15 times as fast.
+# The real broker, but with the timers that close connections cut to 2 seconds.
 HURRIED = """
 from hookgate_broker import cli
 from hookgate_broker.services import server
 
 timers = "grpc.server_handshake_timeout_ms", "grpc.max_connection_idle_ms"
-server.OPTIONS[:] = [(k, v // 15 if k in timers else v) for k, v in server.OPTIONS]
+server.OPTIONS[:] = [(k, 2000 if k in timers else v) for k, v in server.OPTIONS]
 cli.main(["serve"])
 """
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + b"\0\0\0\4\0\0\0\0\0"

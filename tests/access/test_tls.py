@@ -25,7 +25,7 @@ from hookgate import Credentials
 from hookgate_broker import preflight
 from hookgate_broker.config import load
 from hookgate_broker.errors import ConfigError
-from rig import free_port, tool_call
+from rig import free_port, require, tool_call
 
 CERTIFICATES = f"""{MUTUAL}
     [hosts.agent]
@@ -150,3 +150,12 @@ def test_a_bad_tls_file_is_named_by_the_broker_and_by_its_peers(rig, name, conte
     plugin = rig.run(sys.executable, rig.plugin("guard", GUARD), env=tls_env(rig, "broker"))
     assert (plugin.returncode, plugin.stderr.count("\n")) == (1, 1)
     assert problem in plugin.stderr
+
+
+def test_a_certificate_without_alternative_names_goes_by_its_common_name(rig):
+    authority(rig).private_key_pem.write_to_path(rig.dir / "ca.key")
+    request = "req -x509 -nodes -newkey rsa:2048 -subj /CN=agent -keyout host.key -out host.pem"
+    made = rig.run(require("openssl"), *request.split(), "-CA", "ca.pem", "-CAkey", "ca.key")
+    assert made.returncode == 0, made.stderr
+    serve(rig, MUTUAL + '[hosts.agent]\ncertificate = "agent"')
+    assert is_right(rig.client(credentials=tls_credentials(rig, "host")))

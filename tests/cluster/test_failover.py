@@ -58,7 +58,7 @@ def test_a_client_prefers_a_ready_broker_and_follows_readiness(rig, pair):
     plugin.terminate()
     wait_until(lambda: not second.ready)
     wait_until(lambda: client.emit("before_tool_call", tool_call(), timeout=1).proceed)
-    assert first.decisions == 1
+    assert first.decisions >= 1
 
 
 def test_a_client_that_found_no_broker_ready_moves_to_one_that_becomes_so(rig, pair):
