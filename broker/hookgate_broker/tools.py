@@ -63,6 +63,7 @@ _PATCH = ("command", "input", "patch")
 # Hosts trim each line of a patch, and JavaScript's idea of white space takes in U+FEFF.
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
 _RESPELT = re.compile(r"[@%\0<]|^file:")
+_DECODINGS = 3  # Gemini CLI decodes a path each time that it resolves it.
 
 # An MCP tool takes the kind that its own name suggests only if it has that kind's parameters.
 _EVIDENCE = {
@@ -179,7 +180,11 @@ def _spellings(path: str) -> list[str]:
         found.append(
             "/" + bare.removeprefix("file://").partition("/")[2].split("?")[0].split("#")[0]
         )
-    return [spelling for spelling in (*found, *map(unquote, found)) if spelling]
+    for spelling in found.copy():
+        for _ in range(_DECODINGS):
+            if "%" in spelling:
+                found.append(spelling := unquote(posixpath.normpath(spelling)))
+    return list(filter(None, found))
 
 
 def _within(directory: str, path: str) -> str:

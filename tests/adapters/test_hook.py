@@ -148,6 +148,14 @@ def test_claude_code_stops_when_a_failed_tools_output_must_not_be_read(gate):
     assert reply(gate, "claude-code", failed | {"error": "Exit 1"}) == {}
 
 
+def test_plugins_get_what_geminis_model_would_read(gate):
+    response = {"llmContent": "fine", "returnDisplay": "CLASSIFIED"}
+    assert reply(gate, "gemini", event("gemini", "after", tool_response=response)) == {}
+    response["error"] = {"message": "bad hunter2"}
+    replaced = reply(gate, "gemini", event("gemini", "after", tool_response=response))
+    assert replaced["reason"].endswith('{"output": "fine", "error": "bad [redacted]"}')
+
+
 def test_an_mcp_tool_has_the_same_name_from_gemini(gate):
     mcp = {"server_name": "my_fs", "tool_name": "write_file"}
     call = {"tool_name": "mcp_my_fs_write_file", "tool_input": {"path": "a"}, "mcp_context": mcp}

@@ -96,6 +96,7 @@ def test_kinds_and_paths(name, parameters, kind, paths):
     [
         ("%2Eenv", ".env"),
         (".e\0nv", ".env"),
+        ("a%2Fb/../%252Eenv", ".env"),
         ("@.env", ".env"),
         ("@/.env", ".env"),
         ("@/etc/hosts", "/etc/hosts"),

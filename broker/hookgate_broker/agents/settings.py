@@ -43,7 +43,13 @@ LAYOUTS = {
         "you do, and again whenever they change",
     ),
     "gemini": Layout(
-        "GEMINI_CLI_HOME", "~", ".gemini/settings.json", {"name": "hookgate"}, 1000, comments=True
+        "GEMINI_CLI_HOME",
+        "~",
+        ".gemini/settings.json",
+        {"name": "hookgate"},
+        ticks=1000,
+        comments=True,
+        manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",
     ),
 }
 

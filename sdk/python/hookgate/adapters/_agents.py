@@ -183,17 +183,17 @@ class Gemini(Agent):
 
     def result(self, event: Json) -> Json:
         response = event["tool_response"]
-        return {"result": response, "error": (response.get("error") or {}).get("message")}
+        output = response.get("llmContent")  # The rest is for the screen.
+        if error := response.get("error"):
+            message = error.get("message")
+            return {"result": {"output": output, "error": message}, "error": message}
+        return {"result": output}
 
     def refusal(self, hook: str, event: Json, reason: str) -> Json:
         return {"decision": "deny", "reason": reason}
 
     def rewrite(self, event: Json, parameters: Json) -> Json:
         return _specific(event, tool_input=parameters)
-
-    def replace_result(self, event: Json, result: Any) -> Json:
-        for_model = result.get("llmContent", result) if isinstance(result, dict) else result
-        return super().replace_result(event, for_model)
 
 
 def _specific(event: Json, **fields: Any) -> Json:

@@ -106,8 +106,9 @@ async def _checked(call: Call, result: Any) -> Any:
     if isinstance(result, Command):
         if isinstance(update := result.update, list):
             return dataclasses.replace(result, update=await _checked(call, update))
-        if isinstance(update, dict) and isinstance(update.get("messages"), list):
-            messages = await _checked(call, convert_to_messages(update["messages"]))
+        if isinstance(update, dict) and (given := update.get("messages")):
+            messages = convert_to_messages(given) if isinstance(given, list) else given
+            messages = await _checked(call, messages)
             return dataclasses.replace(result, update=update | {"messages": messages})
     elif isinstance(result, ToolMessage):
         error = result.text if result.status == "error" else None
