@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import stat
+import tomllib
 from pathlib import Path
 
 import msgspec
@@ -24,8 +25,10 @@ def mode(path):
 
 def test_init_turns_on_a_private_log_without_payloads(rig):
     rig.cli("init")
-    rig.serve()
-    payload = tool_call(conversation="c1", command="sudo cat hunter2")
+    table = tomllib.loads((rig.dir / "hookgate.toml").read_text())["log"]
+    assert table == {"path": "decisions.jsonl"}
+    rig.serve(config(rig))
+    payload = tool_call(conversation="c1", block="not here", secret="hunter2")
     decision = rig.client().emit("before_tool_call", payload)
     [record] = logged(rig)
     assert record.pop("time").endswith("Z")
@@ -38,8 +41,8 @@ def test_init_turns_on_a_private_log_without_payloads(rig):
         "conversation": "c1",
         "tool": "exec",
         "outcome": "block",
-        "reason": "sudo is not allowed here",
-        "plugin": "first",
+        "reason": "not here",
+        "plugin": "gate",
         "failure": None,
         "rewritten": False,
         "microseconds": decision.microseconds,
