@@ -105,6 +105,8 @@ class Flight(Struct, eq=False):
             record.payload = records.one_line(run.original)
             if record.rewritten:
                 record.final_payload = records.one_line(run.payload)
+            if run.outcome == "answer":
+                record.answer = records.one_line(run.answer)
         return record
 
     def shadow_record(self, step: Step) -> records.ShadowRecord:
