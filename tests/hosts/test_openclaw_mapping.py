@@ -78,7 +78,7 @@ def last(rig):
 
 
 def test_no_objection_is_no_reply_at_all(evaluate):
-    event = json.dumps(call() | {"args": {"do": "pass"}, "content": "pass"})
+    event = json.dumps(call() | {"args": {"do": "pass"}, "result": {}, "content": "pass"})
     for hook in "before_tool_call", "result", "message_sending", "before_dispatch":
         assert evaluate(f"typeof (await load().{hook}({event}, {{}}))") == "undefined"
 
@@ -142,6 +142,13 @@ def test_a_result_is_replaced_whatever_shape_a_plugin_gives_it(fire, do, text):
     assert reply["result"]["content"] == [{"type": "text", "text": text}]
 
 
+@pytest.mark.parametrize("details", [{"tool": {"name": "web_fetch"}}, {"truncated": True}])
+def test_a_deferred_tools_result_has_that_tools_name(fire, details):
+    args = {"id": "openclaw:core:web_fetch", "args": {"do": "verdict = block(event.tool_name)"}}
+    reply = fire("result", {"toolName": "tool_call", "args": args, "result": {"details": details}})
+    assert reply["result"]["content"][0]["text"].endswith("withheld: web_fetch")
+
+
 @pytest.mark.parametrize(
     ("do", "key", "value"),
     [
@@ -180,7 +187,7 @@ def test_a_turn_is_checked_unless_its_text_was_checked_at_dispatch(fire, shared_
     ],
 )
 def test_every_deciding_hook_refuses_without_a_broker(fire, settings, cause):
-    event = call() | {"args": {}, "content": "pass", "cleanedBody": "unseen"}
+    event = call() | {"args": {}, "result": {}, "content": "pass", "cleanedBody": "unseen"}
     for hook, refusal in {
         "before_tool_call": '"block": true',
         "message_sending": '"cancel": true',

@@ -5,11 +5,11 @@
  * as strings that start with a mark which no payload can know.
  */
 
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 
 export type JsonObject = Record<string, unknown>;
 
-const MARK = randomUUID();
+const MARK = randomBytes(12).toString("base64url");
 const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
 const LONG_DIGITS = /\d{16}/;
 const INTEGER = /^-?\d+$/;
@@ -31,17 +31,18 @@ export function stringify(value: unknown): string {
 /** The JSON of `value`, which was parsed from `source`; or nothing, if it has not been changed. */
 export function rewrite(source: string, value: unknown): string | undefined {
   const text = stringify(value);
-  if (text === source || text === stringify(parse(source))) return undefined;
-  // A number that is still in its place keeps its spelling: a host may tell 1.0 from 1.
+  if (text === source) return undefined;
   const original = parseNumbers(
     source,
-    (token) => !isBigInteger(token) && String(Number(token)) !== token,
-    (token) => new Spelling(token),
+    (token) => isBigInteger(token) || String(Number(token)) !== token,
+    (token) => (isBigInteger(token) ? BigInt(token) : new Spelling(token)),
   );
+  if (text === stringify(original)) return undefined;
+  // A number that is still in its place keeps its spelling: a host may tell 1.0 from 1.
   const originals = new Map<unknown, unknown>();
   return write(value, function (key, item) {
     const was = originals.size ? (originals.get(this) as JsonObject | undefined)?.[key] : original;
-    if (was instanceof Spelling && Object.is(item, Number(was.token))) return MARK + was.token;
+    if (was instanceof Spelling && Object.is(item, was.toJSON())) return MARK + was.token;
     if (typeof item === "object") originals.set(item, was);
     return plain(item);
   });
@@ -49,6 +50,10 @@ export function rewrite(source: string, value: unknown): string | undefined {
 
 class Spelling {
   constructor(readonly token: string) {}
+
+  toJSON(): number {
+    return Number(this.token);
+  }
 }
 
 function isBigInteger(token: string): boolean {
@@ -73,9 +78,17 @@ function parseNumbers(
     }
   }
   if (!copied) return JSON.parse(text);
-  return JSON.parse(marked + text.slice(copied), (_key, item: unknown) =>
-    typeof item === "string" && item.startsWith(MARK) ? revive(item.slice(MARK.length)) : item,
-  );
+  // Faster than a reviver. Assigning to "__proto__" is safe here, since it is an own key.
+  const unmark = (item: unknown): unknown => {
+    if (typeof item === "string" && item.startsWith(MARK)) return revive(item.slice(MARK.length));
+    if (Array.isArray(item)) return item.map(unmark);
+    if (typeof item === "object" && item !== null) {
+      const fields = item as JsonObject;
+      for (const key of Object.keys(fields)) fields[key] = unmark(fields[key]);
+    }
+    return item;
+  };
+  return unmark(JSON.parse(marked + text.slice(copied)));
 }
 
 /** A pattern for a whole string would overflow the stack on one with millions of escapes. */

@@ -24,8 +24,13 @@ interface Outbound {
 
 const MAX_SESSIONS = 1000;
 
-/** By session, the text that `before_dispatch` last let through, until its turn starts. */
-const dispatched = new Map<string | undefined, string>();
+// By session, the text that `before_dispatch` last let through, until its turn starts. It is
+// global because OpenClaw loads the bridge once for the gateway and again for the agent.
+const shared = globalThis as Record<symbol, Map<string | undefined, string> | undefined>;
+const dispatched = (shared[Symbol.for("hookgate.dispatched")] ??= new Map<
+  string | undefined,
+  string
+>());
 
 /** Sees a channel's messages, commands and those that join a running turn included. */
 export const beforeDispatch: Mapping<Inbound> = {

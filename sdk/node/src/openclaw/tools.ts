@@ -18,7 +18,7 @@ interface ToolResult {
   toolCallId?: string;
   cwd?: string;
   isError?: boolean;
-  result: unknown;
+  result: { details?: { tool?: { name?: unknown } } | null };
 }
 
 export const beforeToolCall: Mapping<ToolCall> = {
@@ -43,10 +43,10 @@ export const beforeToolCall: Mapping<ToolCall> = {
 
 /** Tool-result middleware: the `after_tool_call` hook can neither stop nor change a result. */
 export const toolResult: Mapping<ToolResult> = {
-  async decide({ toolName, args, toolCallId, cwd, isError, result }, context, emit) {
+  async decide(event, context, emit) {
+    const { toolCallId, cwd, isError, result } = event;
     const decision = await emit("after_tool_call", {
-      toolName,
-      parameters: args,
+      ...calledTool(event),
       toolCallId,
       result,
       error: isError ? "the tool failed" : undefined,
@@ -60,6 +60,16 @@ export const toolResult: Mapping<ToolResult> = {
   refuse: (reason) =>
     textResult(`The tool ran, but its result was withheld: ${reason}`, { status: "error" }),
 };
+
+/** A tool that Tool Search deferred returns through `tool_call`, which no `match` would expect. */
+function calledTool({ toolName, args, result }: ToolResult) {
+  // `details` is dropped from a large or failed result. An id is a name, or SOURCE:OWNER:NAME.
+  const id = result.details?.tool?.name ?? args.id ?? args.toolId ?? args.name;
+  if (toolName !== "tool_call" || typeof id !== "string") return { toolName, parameters: args };
+  const input = args.args ?? args.input;
+  const isObject = typeof input === "object" && input !== null && !Array.isArray(input);
+  return { toolName: id.split(":").at(-1), parameters: isObject ? input : args };
+}
 
 function textResult(text: string, details: JsonObject) {
   return { result: { content: [{ type: "text", text }], details } };
