@@ -85,7 +85,10 @@ def parse(line: bytes) -> Record | None:
     except msgspec.ValidationError:
         raise ValueError("it is not a JSON object") from None
     except msgspec.DecodeError as error:
-        if "truncated" in str(error) and _OPENING.startswith(line[: len(_OPENING)]):
+        # A cut after a number's sign, point or exponent shows as such once a digit follows.
+        if _OPENING.startswith(line[: len(_OPENING)]) and any(
+            map(_ends_early, (line, line + b"0"))
+        ):
             raise Torn("it was cut short while it was being written") from None
         problem = str(error).removeprefix("JSON is malformed: ")
         raise ValueError(f"it is not one JSON object on one line: {problem}") from None
@@ -100,6 +103,14 @@ def parse(line: bytes) -> Record | None:
     return record
 
 
+def _ends_early(line: bytes) -> bool:
+    try:
+        decode(line, _Head)
+    except msgspec.DecodeError as error:
+        return "truncated" in str(error)
+    return False
+
+
 def decode(line: bytes, kind: Any) -> Any:
     """msgspec refuses half an emoji even inside a Raw, so those are hidden while it reads."""
     if not _SURROGATE.search(line):
@@ -107,8 +118,11 @@ def decode(line: bytes, kind: Any) -> Any:
     hidden = _ESCAPES.sub(lambda match: _MASK + match[1] if match[1] else match[0], line)
     value = msgspec.json.decode(hidden, type=kind)
     for name in getattr(value, "__struct_fields__", ()):
-        if isinstance(raw := getattr(value, name), Raw) and raw:
-            setattr(value, name, Raw(bytes(raw).replace(_MASK, rb"\u")))
+        field = getattr(value, name)
+        if isinstance(field, Raw) and field:
+            setattr(value, name, Raw(bytes(field).replace(_MASK, rb"\u")))
+        elif isinstance(field, str):
+            setattr(value, name, field.replace(_MASK.decode(), r"\u"))
     return value
 
 

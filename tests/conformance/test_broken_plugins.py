@@ -81,7 +81,8 @@ MISTAKES = {
         'json.dumps(payload, ensure_ascii=False).encode(errors="replace")',
         'but is "cut here ?"',
     ),
-    "4 MiB limit": Mistake("large", "-1)", "4 << 20)", "before a reply"),
+    "room for one payload": Mistake("large", "-1)", "17 << 20)", "before a reply"),
+    "never sleeps": Mistake("deadline", "time.sleep(", "abs(", "did not wait on `sleep`"),
     "strict frames": Mistake(
         "unknown-fields",
         PING,

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate_broker.conformance.checks import CHECKS
-from hookgate_broker.conformance.replies import difference
+from hookgate_broker.json_diff import differences
 from rig import HOOKGATE, is_gone, tool_call, wait_until
 
 MINIMAL = Path(__file__).with_name("minimal.py")
@@ -73,11 +73,15 @@ def test_bad_input_is_named(rig, arguments, message):
     assert message in result.stderr
 
 
-def test_an_interrupt_leaves_no_process_behind(rig):
-    kit = rig.start(*HOOKGATE, "conformance", "sh", "-c", "echo $$ > notes; exec sleep 100")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_process_behind_even_in_a_background_job(rig, number):
+    background = "sh", "-c", 'trap "" INT; exec "$@"', "sh"
+    plugin = "sh", "-c", "echo $$ > notes; exec sleep 100"
+    kit = rig.start(*background, *HOOKGATE, "conformance", *plugin)
     [pid] = wait_until(rig.notes)
-    kit.send_signal(signal.SIGINT)
+    kit.send_signal(number)
     assert kit.wait(30) == 1
+    assert "Aborted" in kit.log
     assert "Traceback" not in kit.log
     wait_until(lambda: is_gone(int(pid)))
 
@@ -92,5 +96,5 @@ VALUES = st.recursive(
 @given(VALUES, VALUES)
 def test_values_differ_exactly_when_their_json_does(one, other):
     same = json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
-    assert (difference(one, other, "x") is None) == same
-    assert difference(one, json.loads(json.dumps(one, sort_keys=True)), "x") is None
+    assert (not any(differences(one, other, "x"))) == same
+    assert not any(differences(one, json.loads(json.dumps(one, sort_keys=True)), "x"))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate_broker.replay import cases
-from operations.policy import HOSTILE, HOSTILE_SHOWN, config, replay
+from operations.policy import HOSTILE, HOSTILE_SHOWN, config, logged, replay
 from rig import HOOKGATE, free_port, is_gone, tool_call, wait_until
 
 NEW_GATE = """
@@ -109,8 +109,27 @@ def test_a_plugin_that_was_skipped_when_recorded_has_not_changed_its_policy(rig)
     rig.serve(entry + '[log]\npath = "log"\npayloads = true')
     assert rig.client().emit("before_tool_call", tool_call()).proceed
     rig.write("rule", "no")
+    assert rig.client().emit("before_tool_call", tool_call()).outcome == "block"
     code, events, _ = replay(rig, "log")
     assert (code, gist(events)) == (0, [("outage", "pass", "block", "flaky")])
+
+
+def test_a_replay_that_compared_nothing_is_not_a_success(production):
+    [outage] = [record for record in logged(production) if record["failure"]]
+    code, _, summary = replay(production, "-", input=json.dumps(outage))
+    assert (code, summary["outage"]) == (2, 1)
+
+
+def test_a_record_cut_at_any_byte_is_torn_and_not_bad():
+    payload = r'{"n": [-1.5e-7, true, null], "t": "密\\ \ud83d \ud83d\ude00"}'
+    line = f'{{"type":"decision","version":1,"payload":{payload}}}'.encode()
+    data = b"\n".join(line[:size] for size in range(1, len(line)))
+    assert {item.status for item in cases.read(io.BytesIO(data), 10_000)} == {"torn"}
+
+
+def test_half_an_emoji_in_a_name_is_shown_as_its_escape():
+    [read] = cases.read(io.BytesIO(case({}, name="a\ud83d").encode()), 10_000)
+    assert read.name == r"a\ud83d"
 
 
 def test_typed_cases_are_checked_and_a_failure_is_not_the_expected_block(production):

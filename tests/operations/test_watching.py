@@ -119,6 +119,12 @@ def test_a_tail_that_stops_reading_holds_nothing_up_and_is_told_what_it_missed(r
     assert "Traceback" not in process.log
 
 
+def test_explain_finds_an_event_just_after_the_log_was_moved_aside(running, rig):
+    event_id = running.client().emit("before_tool_call", tool_call()).event_id
+    rig.write("moved.1", (running.dir / "decisions.jsonl").read_text())
+    assert f"event {event_id}" in rig.cli("explain", event_id, "--log", "moved").stdout
+
+
 def test_explain_draws_each_step_and_the_rewrite(running):
     decision = running.client().emit("before_tool_call", tool_call("search"))
     output = running.cli("explain", decision.event_id).stdout

@@ -8,6 +8,7 @@ from collections import Counter
 import click
 
 from hookgate_broker.cli.options import BadInput, echo_json, json_option
+from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.conformance import suite
 from hookgate_broker.conformance.checks import CHECKS
 from hookgate_broker.conformance.stage import CannotStart
@@ -53,6 +54,7 @@ def conformance(
             if not as_json:
                 _show(result, _word(result, strict))
 
+    treat_sigterm_as_ctrl_c()
     try:
         asyncio.run(run())
     except CannotStart as error:

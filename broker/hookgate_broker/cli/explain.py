@@ -1,5 +1,6 @@
 """hookgate explain"""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def _configured(config_path: str) -> Path:
 def _find(path: Path, event_id: str) -> DecisionRecord | None:
     """The event's record, with the steps of shadows that ended after it put in their places."""
     late = {}
-    for file in decision_log.files(path):
+    # After logrotate has moved the log, there is no new one until the next write.
+    for file in list(filter(os.path.exists, decision_log.files(path))) or [path]:
         found = None
         for record in _about(file, event_id):
             if isinstance(record, DecisionRecord):

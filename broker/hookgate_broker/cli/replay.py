@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -19,6 +18,7 @@ from hookgate._errors import InvalidEvent
 from hookgate_broker.broker import Broker
 from hookgate_broker.cli.options import CONFIG_NAME, BadInput, config_option, json_option
 from hookgate_broker.cli.replay_report import Report
+from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.config import Config, load
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.replay import cases
@@ -68,7 +68,7 @@ def replay(
       {"hook": "before_tool_call", "payload": {...}, "expected": "block"}
 
     The config's plugins really run, observers included. The exit code is 0 if nothing changed,
-    1 if a decision changed or a plugin failed, and 2 for bad input.
+    1 if a decision changed or a plugin failed, and 2 for bad input or nothing to compare.
     """
     report = Report(as_json, everything)
 
@@ -90,7 +90,7 @@ def replay(
                                 assert isinstance(case, Case)
                                 report.replayed(name, case, result, compare(case, result, ignore))
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    treat_sigterm_as_ctrl_c()
     logging.getLogger("hookgate").addHandler(_Stderr(logging.WARNING))
     try:
         whole = load(config_path or CONFIG_NAME)

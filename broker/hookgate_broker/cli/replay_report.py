@@ -38,7 +38,7 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        if self._counts["bad"] or not self._outcomes:
+        if self._counts["bad"] or self._counts["outage"] == self._outcomes.total():
             return 2
         return int(bool(self._counts["changed"] or self._counts["failed"]))
 

@@ -1,11 +1,11 @@
 """Draws a decision and its trace."""
 
-from typing import Protocol
 from unicodedata import east_asian_width
 
 import click
 
-from hookgate._decision import Step
+from hookgate._decision import Decision, Step
+from hookgate_broker.records import DecisionRecord
 from hookgate_broker.text import duration, printable
 
 _BAR = 24
@@ -18,26 +18,7 @@ _COLOURS = {
     "failed": "magenta",
 }
 
-
-class Decided(Protocol):
-    """A decision as a client gets it, or as the log has it."""
-
-    # fmt: off
-    @property
-    def event_id(self) -> str: ...
-    @property
-    def outcome(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def plugin(self) -> str | None: ...
-    @property
-    def failure(self) -> str | None: ...
-    @property
-    def microseconds(self) -> int: ...
-    @property
-    def trace(self) -> list[Step]: ...
-    # fmt: on
+Decided = Decision | DecisionRecord
 
 
 def outcome_label(outcome: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+import time
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
@@ -129,8 +130,13 @@ async def half_emoji(stage: Stage) -> None:
 
 @must
 async def large(stage: Stage) -> None:
-    """Takes and rewrites a payload of nearly 16 MiB."""
-    await try_call(stage, tool_call("rewrite", text="x" * (Limits().payload_bytes - 1024)))
+    """Takes a frame of nearly 32 MiB, and rewrites its payload."""
+    await stage.attached()
+    command = "x" * (Limits().payload_bytes - 1024)
+    call = new_call(stage, tool_call("rewrite", command=command))
+    call.event.tool.command = command  # As in a real shell call, which so outgrows its payload.
+    await stage.send(calls=[call])
+    await expect(stage, call)
 
 
 @must
@@ -182,7 +188,10 @@ async def deadline(stage: Stage) -> None:
     await stage.send(calls=[late])
     await asyncio.sleep(0.05)
     await stage.send(cancelled=[late.id, answered.id])
+    began = time.monotonic()
     await try_call(stage, tool_call("sleep", ms=250))
+    if time.monotonic() - began < 0.2:
+        raise Fault("it did not wait on `sleep`, so no check can catch it with a call in flight")
 
 
 @should

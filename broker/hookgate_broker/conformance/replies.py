@@ -7,6 +7,7 @@ from hookgate.v1 import plugin_pb2
 from hookgate_broker import chain
 from hookgate_broker.conformance.stage import Fault, Stage
 from hookgate_broker.hooks import BUILT_IN
+from hookgate_broker.json_diff import MISSING, differences
 from hookgate_broker.limits import Limits
 
 _VERDICTS = _wire.words(plugin_pb2.Verdict)
@@ -59,9 +60,12 @@ async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> 
         "payload": _json.decode(run.payload),
         "answer": _json.decode(run.answer) if said.verdict == "answer" else None,
     }
-    for part in wanted:
-        if problem := difference(wanted[part], got[part], part):
-            raise Fault(problem)
+    for path, right, wrong in differences(wanted, got, ""):
+        if wrong is MISSING:
+            raise Fault(f"{path:.200} is missing")
+        if right is MISSING:
+            raise Fault(f"{path:.200} should not be there")
+        raise Fault(f"{path:.200} should be {_show(right)}, but is {_show(wrong)}")
 
 
 def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]:
@@ -76,30 +80,6 @@ def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]
         parameters["stamp"] = stamp
         parameters.pop("drop", None)
     return wanted
-
-
-def difference(wanted: Any, got: Any, path: str) -> str | None:
-    """Names the first place where two JSON values differ. 1 and 1.0 are the same number."""
-    if isinstance(wanted, list) and isinstance(got, list):
-        wanted, got = dict(enumerate(wanted)), dict(enumerate(got))
-    elif isinstance(wanted, list) or isinstance(got, list):
-        return _mismatch(wanted, got, path)
-    if not (isinstance(wanted, dict) and isinstance(got, dict)):
-        same = wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
-        return None if same else _mismatch(wanted, got, path)
-    for key in wanted | got:
-        place = f"{path}.{key!s:.80}"
-        if key not in got:
-            return f"{place} is missing"
-        if key not in wanted:
-            return f"{place} should not be there"
-        if problem := difference(wanted[key], got[key], place):
-            return problem
-    return None
-
-
-def _mismatch(wanted: Any, got: Any, path: str) -> str:
-    return f"{path} should be {_show(wanted)}, but is {_show(got)}"
 
 
 def _show(value: Any) -> str:

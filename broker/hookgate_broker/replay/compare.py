@@ -1,13 +1,13 @@
 """Sets a replayed decision beside what was recorded or expected. No I/O."""
 
-import fnmatch
 import heapq
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from hookgate import _json
 from hookgate._decision import Decision, Step
+from hookgate_broker.json_diff import differences
 from hookgate_broker.records import DecisionRecord, turn
 from hookgate_broker.replay.cases import Case
 
@@ -15,7 +15,6 @@ Status = Literal["same", "changed", "failed", "outage", "unchecked"]
 
 _STRICTNESS = {"pass": 0, "ask": 1, "answer": 2, "block": 3}
 _MAX_FIELDS = 20
-_MISSING = object()
 
 
 class Finding(NamedTuple):
@@ -68,17 +67,17 @@ def _against_record(
         reason = f"no longer: {record.reason}" if lifted else now.reason
         return Finding("changed", tuple(plugins), reason)
     if now.outcome == "answer" and record.answer:
-        fields = _fields(_json.decode(bytes(record.answer)), now.answer, "answer", ignore)
+        found = differences(_json.decode(bytes(record.answer)), now.answer, "answer", ignore)
         plugins = dict.fromkeys([*_named(now.plugin), *_named(record.plugin)])
     elif now.outcome in ("pass", "ask") and (record.rewritten or now.rewritten):
         final = _json.decode(bytes(record.final_payload or record.payload))
-        fields = _fields(final, now.payload, "", ignore)
+        found = differences(final, now.payload, "", ignore)
         old, new = _rewriters(before), _rewriters(now.trace)
         plugins = dict.fromkeys(sorted(old ^ new or new))
     else:
         return Finding("same")
-    if differing := tuple(heapq.nsmallest(_MAX_FIELDS, fields)):
-        return Finding("changed", tuple(plugins), fields=differing)
+    if fields := tuple(heapq.nsmallest(_MAX_FIELDS, (difference.path for difference in found))):
+        return Finding("changed", tuple(plugins), fields=fields)
     return Finding("same")
 
 
@@ -89,17 +88,3 @@ def _named(plugin: str | None) -> tuple[str, ...]:
 def _rewriters(trace: list[Step], until: Sequence[object] = ()) -> set[str]:
     ahead = itertools.takewhile(lambda step: turn(step) not in until, trace)
     return {step.plugin for step in ahead if step.rewrote}
-
-
-def _fields(old: Any, new: Any, path: str, ignore: Sequence[str]) -> Iterator[str]:
-    """The dotted paths at which two JSON values differ."""
-    if any(fnmatch.fnmatchcase(path, pattern) for pattern in ignore):
-        return
-    if isinstance(old, list) and isinstance(new, list):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            inner = f"{path}.{key}" if path else key
-            yield from _fields(old.get(key, _MISSING), new.get(key, _MISSING), inner, ignore)
-    elif old != new or isinstance(old, bool) != isinstance(new, bool):
-        yield path
