@@ -12,10 +12,12 @@ def home() -> str:
     return os.path.expanduser("~")
 
 
+def expand(path: str) -> str:
+    return windows.path(os.path.expanduser(path.partition("\0")[0]))
+
+
 def absolute(path: str, cwd: str) -> str:
-    if path == "~" or path.startswith("~/"):
-        path = home() + path[1:]
-    return resolve(windows.path(path), cwd)
+    return resolve(expand(path), cwd)
 
 
 def read_command(event: ToolEvent, cwd: str) -> Reading:

@@ -10,6 +10,14 @@ from hookgate_guards.calls import absolute
 _WILD = re.compile(r"[*?[]")
 
 
+class Candidate:
+    """An absolute path to test, which may hold a shell's globs."""
+
+    def __init__(self, path: str) -> None:
+        self.names = path.rstrip("/").casefold().split("/")
+        self.is_glob = bool(_WILD.search(path))
+
+
 class Glob:
     """It covers what it names and all that is under that. With no `/`, it matches anywhere."""
 
@@ -23,13 +31,18 @@ class Glob:
         paths = {path, os.path.realpath(self.base).rstrip("/") + path[len(self.base.rstrip("/")) :]}
         self._forms = [form.casefold().split("/") for form in paths]
         self._floats = floats
+        self._plain_names = [{n for n in form if not _WILD.search(n)} for form in self._forms]
 
-    def covers(self, names: list[str]) -> bool:
-        """`names` is an absolute path, split and case-folded. It may hold globs too."""
-        return any(len(form) in self._walk(form, names, early=True) for form in self._forms)
+    def covers(self, path: Candidate) -> bool:
+        for form, plain in zip(self._forms, self._plain_names, strict=True):
+            may_match = path.is_glob or plain.issubset(path.names)  # A quick way out.
+            if may_match and len(form) in self._walk(form, path.names, early=True):
+                return True
+        return False
 
-    def lies_in(self, names: list[str]) -> bool:
+    def lies_in(self, path: Candidate) -> bool:
         """Whether a directory holds something that this covers."""
+        names = path.names
         for form in self._forms:
             reached = self._walk(form, names, early=False)
             if any(at > 2 for at in reached) if self._floats else reached:

@@ -1,7 +1,6 @@
 """The `paths` guard: protects files by glob, from file tools and from shell commands."""
 
 import glob
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -9,11 +8,20 @@ from typing import Any, Literal
 
 from hookgate import Plugin, Verdict, ask
 from hookgate.events import BeforeToolCall
-from hookgate_guards.calls import absolute, read_command
-from hookgate_guards.commands.model import FETCHED, SOME, UNKNOWN, Access, shown
+from hookgate_guards.calls import absolute, expand, read_command
+from hookgate_guards.commands.model import (
+    FETCHED,
+    SOME,
+    UNKNOWN,
+    Access,
+    Budget,
+    Kind,
+    Unreadable,
+    shown,
+)
 from hookgate_guards.commands.parser import shfmt
 from hookgate_guards.entry import Entry
-from hookgate_guards.globs import compile_all
+from hookgate_guards.globs import Candidate, Glob, compile_all
 from hookgate_guards.settings import Table, Text, parse
 
 CREDENTIALS = (
@@ -33,9 +41,7 @@ HOOK_SETTINGS = (
     "~/.gemini/settings.json", "~/.openclaw/openclaw.json", "/etc/claude-code", "/etc/codex",
     "/etc/gemini-cli", "/Library/Application Support/ClaudeCode",
 )  # fmt: skip
-_MAX_PATHS = 10_000
-_MAX_PATH = 4096
-_MAX_MATCHES = 500
+_MAX_PATH = 4096  # No system opens a longer one.
 
 
 class Settings(Table, frozen=True):
@@ -48,7 +54,7 @@ class Settings(Table, frozen=True):
 
 class Protection:
     def __init__(self, settings: Settings, entry: Entry) -> None:
-        def globs(own: Iterable[str], defaults: Iterable[str] = ()) -> Any:
+        def globs(own: Iterable[str], defaults: Iterable[str] = ()) -> list[Glob]:
             return compile_all([*own, *(defaults if settings.defaults else ())], entry.directory)
 
         self._verdict = settings.verdict
@@ -58,14 +64,18 @@ class Protection:
         self._allowed = globs(settings.allow)
 
     def verdict(self, accesses: Iterable[Access]) -> Verdict | None:
-        unique = dict.fromkeys(access._replace(call=None) for access in accesses)
-        if len(unique) > _MAX_PATHS or any(len(access.path) > _MAX_PATH * 4 for access in unique):
-            return ask("This call names too many paths, or too long a path, to check. Split it.")
+        try:
+            return self._first_objection(accesses, Budget())
+        except Unreadable:
+            return ask("This call names too many paths to check. Split it.")
+
+    def _first_objection(self, accesses: Iterable[Access], budget: Budget) -> Verdict | None:
         holder = None
-        for access in unique:
+        for access in accesses:
             verb = "read" if access.kind == "read" else "changed"
             for path in _spellings(access):
-                names = path.casefold().split("/")
+                budget.spend(400 + len(path))
+                names = Candidate(path)
                 if any(allowed.covers(names) for allowed in self._allowed):
                     continue
                 for protected in self._protecting(access, names):
@@ -82,12 +92,11 @@ class Protection:
                         )
         return holder
 
-    def _protecting(self, access: Access, names: list[str]) -> Any:
+    def _protecting(self, access: Access, path: Candidate) -> list[Glob]:
         if access.kind != "read":
             return self._no_write
-        if "*" not in names[-1].removesuffix("*.pub") and any(
-            p.covers(names) for p in self._public
-        ):
+        is_exact = not path.is_glob or path.names[-1].endswith(".pub")
+        if is_exact and any(public.covers(path) for public in self._public):
             return self._no_read
         return self._no_read + self._credentials
 
@@ -102,16 +111,17 @@ def _own_files(entry: Entry) -> Iterator[str]:
 
 def _spellings(access: Access) -> Iterator[str]:
     """A path as written, then each file that it leads to through globs and symlinks."""
-    path = re.sub(f"[{UNKNOWN}{FETCHED}]", "\ufffd", access.path.replace(f"/{SOME}", ""))
-    path = path.partition("\0")[0] or "/"
-    path = path if path.startswith("/") else f"/{path}"
+    path = re.sub(f"[{UNKNOWN}{FETCHED}]", "\ufffd", access.written.replace(f"/{SOME}", ""))
+    path = "/" + path.partition("\0")[0].lstrip("/")
     yield os.path.normpath(path)
     if len(path) > _MAX_PATH:
         return
     # More wildcards than this could take a long walk through the disk.
     is_glob = 0 < sum(bool(re.search(r"[*?[]", name)) for name in path.split("/")) <= 2
-    for match in [path, *itertools.islice(glob.iglob(path) if is_glob else (), _MAX_MATCHES)]:
-        if (real := os.path.realpath(match)) != path:
+    for match in [path, *(glob.glob(path) if is_glob else ())]:
+        if match != path:
+            yield os.path.normpath(match)
+        if (real := os.path.realpath(match)) != match:
             yield real
 
 
@@ -145,10 +155,7 @@ def build(entry: Entry) -> Plugin:
 
 
 def _file_accesses(event: BeforeToolCall, cwd: str) -> Iterator[Access]:
-    kind: Any = "read" if event.tool_kind == "file_read" else "write"
+    kind: Kind = "read" if event.tool_kind == "file_read" else "write"
     searches = bool(re.search("(?i)grep|search|many", event.tool_name))
     for path in event.paths or ["."] * searches:
-        path = re.sub("^file://", "", path)
-        yield Access(kind, absolute(path, cwd), event.tool_name, searches)
-        if ".." in path:  # After a symlink, .. leads out of the link's target.
-            yield Access(kind, os.path.join(cwd, os.path.expanduser(path)), event.tool_name)
+        yield Access.to(expand(path.removeprefix("file://")), cwd, kind, event.tool_name, searches)

@@ -1,5 +1,6 @@
 """The `rules` guard: the operator's own conditions, in CEL."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
@@ -30,6 +31,8 @@ _VARIABLES = {
     "message_sending": _MESSAGE,
 }
 
+_REGEX = re.compile(r"""\.matches\(\s*[rR]?(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")\s*\)""")
+
 
 class Rule(Table, frozen=True):
     when: Text
@@ -58,6 +61,9 @@ class Condition:
         )
         try:
             self._expression = environment.compile(rule.when)
+            for call in _REGEX.findall(rule.when):  # The library compiles these only when used.
+                if environment.compile(f"''{call}").eval().type() == cel.Type.ERROR:
+                    raise SetupError(f"{key}.when: not a valid RE2 expression: {call[1:]}")
         except RuntimeError as error:
             problem = str(error).removeprefix("INVALID_ARGUMENT: ERROR: <input>:")
             raise SetupError(f"{key}.when: {problem.removesuffix(' [INVALID_ARGUMENT]')}") from None
@@ -96,16 +102,17 @@ def _variables(event: Event) -> dict[str, Any]:
         message = payload["message"]
         text, channel = message.get("text") or "", payload.get("channel") or ""
         variables |= {"message": message, "text": text, "channel": channel}
-    return {name: _without_nul(value) for name, value in variables.items()}
+    return {name: _for_cel(value) for name, value in variables.items()}
 
 
-def _without_nul(value: Any) -> Any:
-    """The library ends a string at its first NUL, which would hide the rest from a rule."""
-    if isinstance(value, str):
+def _for_cel(value: Any) -> Any:
+    if isinstance(value, str):  # The library ends a string at a NUL, which would hide the rest.
         return value.replace("\0", "\ufffd")
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:  # Or its whole object is an error.
+        return float(value)
     if isinstance(value, dict):
-        return {_without_nul(key): _without_nul(item) for key, item in value.items()}
-    return list(map(_without_nul, value)) if isinstance(value, list) else value
+        return {_for_cel(key): _for_cel(item) for key, item in value.items()}
+    return list(map(_for_cel, value)) if isinstance(value, list) else value
 
 
 def check(settings: dict[str, Any], entry: Entry) -> list[Condition]:

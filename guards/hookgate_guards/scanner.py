@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -22,7 +23,8 @@ _SECRET_HALVES = {"aws-secret-access-key", "exoscale-api-secret", "polymarket-ap
 _STOCK_PASSWORDS = {"admin", "guest", "mysql", "postgres", "rabbitmq", "redis", "root", "test"}
 # Far enough that no rule reads one string as the context of the next.
 _BETWEEN = b"\n" * 8
-_CHUNK, _OVERLAP = 1 << 18, 1 << 14
+_CHUNK, _OVERLAP = 1 << 16, 1 << 14
+_MAX_SECONDS = 10  # The broker has given up by then, and the thread should too.
 
 
 class Found(NamedTuple):
@@ -68,7 +70,10 @@ class Scanner:
 
     def _scan(self, data: bytes) -> Iterator[Found]:
         # In pieces, so that time stays linear and other calls get their turn.
+        deadline = time.monotonic() + _MAX_SECONDS
         for at in range(0, len(data), _CHUNK):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the scan took over {_MAX_SECONDS} s")
             chunk = data[at : at + _CHUNK + _OVERLAP].replace(b"\0", b" ")  # Or it reads as UTF-16.
             for view in {chunk, _FULL_STOP.sub(b" ", chunk.translate(_BLANKED))}:
                 for finding in self._scanner.scan(view):

@@ -1,27 +1,33 @@
 """The shell's own commands that change its state, and the environment that it starts with."""
 
 import posixpath
+import re
 
 from hookgate_guards.commands import output
 from hookgate_guards.commands.model import UNKNOWN, Call, Shell, is_known, resolve
 from hookgate_guards.commands.options import Options
 
 # By convention these name a tool, so `$CC -o a a.c` is not a mystery.
-_TOOLS = (
-    "AR AWK BROWSER CARGO CC CMAKE CXX EDITOR GIT GO GREP JAVA LD MAKE NODE NPM PAGER PERL PIP "
-    "PYTHON PYTHON3 RM RUBY SED TAR VISUAL"
+_TOOL = re.compile(
+    r"(?:\w+_)?(ar|awk|browser|cargo|cc|clang|cmake|cxx|docker|editor|gcc|git|go|grep|java|kubectl"
+    r"|ld|make|node|npm|pager|perl|pip|py|pytest|python3?|rm|ruby|sed|sudo|tar|visual|yarn)"
+    r"(?:_(?:bin|cmd|exe|executable|path))?"
 )
 _STACK = "directory stack"  # Not a name that a script can use.
 
 
 def environment(home: str) -> dict[str, tuple[str, ...]]:
-    values = {name: name.lower() for name in _TOOLS.split()}
-    values |= dict.fromkeys(("$", "!", "?", "#", "RANDOM", "UID", "PPID", "BASHPID"), "0")
+    values = dict.fromkeys(("$", "!", "?", "#", "RANDOM", "UID", "PPID", "BASHPID"), "0")
     values |= dict.fromkeys(("TMPDIR", "RUNNER_TEMP"), "/tmp")
     values |= dict.fromkeys(("SHELL", "BASH"), "/bin/bash")
     values |= {"HOME": home, "USER": posixpath.basename(home), "IFS": " \t\n", "@": UNKNOWN}
     values |= {"XDG_CACHE_HOME": f"{home}/.cache", "XDG_CONFIG_HOME": f"{home}/.config"}
     return {name: (value,) for name, value in values.items()}
+
+
+def conventional_program(variable: str) -> str:
+    match = _TOOL.fullmatch(variable.lower())
+    return match[1] if match else UNKNOWN
 
 
 def apply(call: Call, shell: Shell) -> None:
@@ -32,7 +38,7 @@ def apply(call: Call, shell: Shell) -> None:
             if call.program == "pushd":
                 variables[_STACK] = (shell.cwd, *variables.get(_STACK, ()))
             target = resolve(shell.get("OLDPWD") if target == "-" else target, shell.cwd)
-            variables["OLDPWD"], shell.cwd = (shell.cwd,), target
+            variables["OLDPWD"], shell.cwd = (shell.cwd,), target if len(target) < 4096 else UNKNOWN
         case "popd":
             shell.cwd = shell.get(_STACK) or UNKNOWN
             variables[_STACK] = variables.get(_STACK, ())[1:]

@@ -3,32 +3,35 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from hookgate_guards.commands import output
-from hookgate_guards.commands.model import UNKNOWN, Access, Call, resolve
+from hookgate_guards.commands.model import SOME, UNKNOWN, Access, Call, Kind
 from hookgate_guards.commands.options import Options
 
-Effect = tuple[Any, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
+Effect = tuple[Kind, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
 
 _RECURSIVE = "-r -R --recursive"
-# These show no file's contents, or use a key without showing it, or start another program.
+# These show no file's contents, or use a key without showing it.
 _READS_NOTHING = re.compile(
     r"[:[]|basename|cd|chgrp|chmod|chown|dirname|du|echo|file|find|ls|mkdir|printf|pushd|readlink"
     r"|realpath|rm|rmdir|ssh|ssh-add|ssh-copy-id|ssh-keygen|stat|test|touch|tree|wc|which"
-    r"|sudo|env|timeout|xargs|command|tee"
+    r"|tee"
 )
 _TAKES_A_PATTERN = re.compile(r"[ef]?grep|rg|ag|ack|sed|[gm]?awk|jq")
 _READS_TREES = re.compile(r"tar|zip|7z|rsync|rg|ag|ack|mv|ln|docker|rclone")
 _EDITORS = re.compile(r"vim?|nvim|nano|emacs|ed|ex|sponge|sudoedit|patch")
+_SEARCH_OPTIONS = "-e --regexp -f --file -A -B -C -m -g --glob --include --exclude --exclude-dir"
 _KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
 
 
-def accesses(call: Call) -> Iterator[Access]:
-    for kind, paths, tree in (*_changes(call), *_reads(call)):
+def accesses(call: Call, inner: tuple[str, ...]) -> Iterator[Access]:
+    """`inner` is the command that a wrapper starts. The wrapper reads none of its arguments."""
+    is_wrapper = inner and call.args[-len(inner) :] == inner
+    own = Call(call.argv[: -len(inner)], call.cwd) if is_wrapper else call
+    for kind, paths, tree in (*_changes(call), *_reads(own)):
         for path in paths:
             if path:
-                yield Access(kind, resolve(path, call.cwd), call.program, tree, call)
+                yield Access.to(path, call.cwd, kind, call.program, tree, call)
 
 
 def _changes(call: Call) -> Iterator[Effect]:
@@ -74,12 +77,23 @@ def _changes(call: Call) -> Iterator[Effect]:
             if options.has("--remove-files"):
                 yield "delete", options.operands, True
             if options.has("-x --extract"):
-                yield "write", [f"{path}/…" for path in options.values("-C --directory")], False
+                yield (
+                    "write",
+                    [f"{path}/{SOME}" for path in options.values("-C --directory")],
+                    False,
+                )
             elif options.has("-c --create"):
                 yield "write", options.values("-f --file"), False
+        case "unzip":
+            yield "write", (f"{path}/{SOME}" for path in Options(args, "-d").values("-d")), False
         case "sort" | "openssl":
             yield "write", Options(args, "-o -out --output").values("-o -out --output"), False
-        case "git" if operands[:1] in (["rm"], ["mv"]) and not options.has("--cached"):
+        case "git" if operands[:1] in (
+            ["rm"],
+            ["mv"],
+            ["checkout"],
+            ["restore"],
+        ) and not options.has("--cached --staged"):
             yield "write", operands[1:], False
         case _ if _EDITORS.fullmatch(program):
             yield "write", operands, False
@@ -106,7 +120,9 @@ def _copy(call: Call) -> Iterator[Effect]:
     if call.program == "rsync" and any(name.startswith("--del") for name, _ in options.given):
         yield "delete", (f"{target}/{name or '*'}" for name in names), True
     # Whether the target is a directory is not known, so both readings count.
-    yield "write", [target, *(f"{target}/{name}" for name in names if name.strip("."))], False
+    yield "delete" if sources[0] in ("/dev/null", "/dev/zero") else "write", [target], False
+    inside = (f"{target}/{name}" for name in names if name.strip(".") and target != "/dev/null")
+    yield "write", inside, call.program == "mv" or options.has(f"{_RECURSIVE} -a")
 
 
 def _tar(args: tuple[str, ...]) -> Options:
@@ -124,15 +140,22 @@ def _reads(call: Call) -> Iterator[Effect]:
         yield "read", (posixpath.join(base, name) for name in options.operands), True
         return
     uses_keys = program in ("scp", "sftp", "kubectl", "helm") or program.startswith("ansible")
-    options = Options(call.args, _KEY_OPTIONS if uses_keys else "-m" if program == "git" else "")
+    searches = bool(_TAKES_A_PATTERN.fullmatch(program))
+    valued = _KEY_OPTIONS if uses_keys else _SEARCH_OPTIONS if searches else "-m --message"
+    options = Options(call.args, valued)
     words = options.operands
-    if _TAKES_A_PATTERN.fullmatch(program) and not options.has("-f --file"):
-        words = words[1:]
+    tree = bool(_READS_TREES.fullmatch(program)) or options.has(f"{_RECURSIVE} --archive")
+    if searches:
+        has_pattern = options.has("-e --regexp -f --file")
+        words = words[not has_pattern :] + options.values("-f --file")
+        tree &= program not in ("sed", "jq")
+        words = words or ["."] * (tree and call.stdin is None)
     elif program in ("cp", "scp", "rsync", "mv", "ln") and not options.has("-t"):
-        words = words[:-1]
+        words, tree = words[:-1], tree or options.has("-a")
     elif not uses_keys:
-        words += (value for name, value in options.given if not re.search("exclude|^-m", name))
-    tree = bool(_READS_TREES.fullmatch(program)) or options.has(f"{_RECURSIVE} -a --archive")
+        words += (
+            value for name, value in options.given if not re.search("exclude|^-m|^--message", name)
+        )
     # As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside.
     inside = (re.sub(r"^(\w+=[@<]?|@|file://)|:/.*", "", word) for word in words)
     yield "read", (word for word in inside if len(word) < 4096), tree

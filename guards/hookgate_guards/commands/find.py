@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hookgate_guards.commands.model import SOME, Call
+from hookgate_guards.commands.model import SOME, Call, Unreadable
 from hookgate_guards.commands.options import Options
 
 PROGRAMS = ("find", "gfind", "fd", "fdfind")
@@ -13,6 +13,7 @@ _EXEC = ("-exec", "-execdir", "-ok", "-okdir")
 _NAME = re.compile(r"-i?(name|path|wholename|regex)")
 _NARROWS = re.compile(r"-([acm](time|min)|[ac]?newer\w*|size|empty|inum|samefile|xtype|i?lname)")
 _EVERYTHING = re.compile(r"[*?./+]*")
+_MAX_ARGUMENTS = 300
 _FD_VALUED = "-e --extension -t --type -d --max-depth -E --exclude -S --size --changed-before"
 
 
@@ -22,6 +23,8 @@ class Selection(NamedTuple):
 
 
 def selections(call: Call) -> Iterator[Selection]:
+    if len(call.args) > _MAX_ARGUMENTS:  # Its roots, names and actions multiply.
+        raise Unreadable("it is too complex")
     if call.program in ("fd", "fdfind"):
         yield _fd(call.args)
         return
@@ -53,6 +56,8 @@ def selections(call: Call) -> Iterator[Selection]:
             open_branch, names = False, []
         elif arg in ("-o", "-or"):
             open_branch |= not names and negated < 0
+        elif arg == "-size" and re.fullmatch(r"\+0\w?", next(rest, "")):
+            pass  # All but the empty files.
         elif _NAME.fullmatch(arg):
             pattern = next(rest, "")
             if negated < 0 and not _EVERYTHING.fullmatch(pattern):

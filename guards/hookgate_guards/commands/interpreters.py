@@ -6,7 +6,6 @@ This is pattern matching on code whose strings have been set aside, and not a pa
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from hookgate_guards.commands.model import (
     FETCHED,
@@ -14,10 +13,10 @@ from hookgate_guards.commands.model import (
     Access,
     Call,
     Concern,
+    Kind,
     Launch,
     Script,
     ScriptFile,
-    resolve,
 )
 from hookgate_guards.commands.options import Options
 from hookgate_guards.commands.words import unescape
@@ -56,7 +55,7 @@ _OPENS = re.compile(
 _RUNS = re.compile(
     r"\b(?:system|[pP]open|exec(?:File)?Sync|spawnSync|shell_exec|passthru|getoutput|check_output"
     r"|check_call|do shell script|(?<=os\.)exec\w*|(?<=subprocess\.)(?:run|call)"
-    rf"|(?<=\)\.)(?:run|call|exec|spawn)|(?<![.\w])(?:exec|spawn)|(?<=cp\.)exec){_ARGUMENTS}"
+    rf"|(?<=\)\.)(?:run|call|exec|spawn)|(?<![.\w])(?:exec|spawn)|(?<=cp\.)exec|(?<=os\.)execute){_ARGUMENTS}"
 )
 _EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval|Function|instance_eval|loadstring)\b")
 _FETCHES = re.compile(r"urlopen|requests\.get|httpx\.get|\bfetch\(|HTTP|LWP|URI\.open|https?\.get")
@@ -64,6 +63,8 @@ _DECODES = re.compile(r"b64decode|b32decode|fromhex|decompress|\batob\b|decode64
 _FORKS = re.compile(
     r"\bfork\b(?:\(\))? +(?:while|for)|\b(?:while|loop)\b[^\n]{0,20}\s{0,9}\S*fork\b"
 )
+_IMPORT = re.compile(r"\b(?:from (\w{1,20}) )?import (\w{1,20})\b(?: as (\w+))?")
+_LISTS = re.compile(rf"\b(?:walk|listdir|scandir|readdirSync|(?<!\)\.)i?glob){_ARGUMENTS}")
 _HOME = re.compile(r"\bhome(?:dir)?\b|\bHOME\b|^~", re.IGNORECASE)
 
 
@@ -86,7 +87,9 @@ def launches(call: Call) -> Iterator[Launch]:
     elif operands[:1] == ["eval"]:
         code = " ".join(operands[1:])
     elif not code and not options.has("-m" if language == "python" else "-f -S"):
-        if operands and operands[0] not in ("-", "/dev/stdin"):
+        if call.program == "deno" and any(re.match("https?://", word) for word in operands):
+            code = FETCHED
+        elif operands and operands[0] not in ("-", "/dev/stdin"):
             yield ScriptFile(operands[0])
         else:
             code = call.stdin or ""
@@ -106,6 +109,10 @@ class _Code:
         self._strings: list[str] = []
         self._commands: list[str] = []
         self._text = _STRING.sub(self._set_aside, code.replace("§", ""))
+        for module, name, alias in _IMPORT.findall(self._text)[:20]:
+            if module in ("", "os", "shutil", "subprocess"):
+                full = f"{module}.{name}" if module else name
+                self._text = re.sub(rf"(?<![\w.]){alias or name}(?=[.(])", full, self._text)
         self._assigned = dict(re.findall(r"(?<![\w.])(\w{1,40}) ?= ?([^;\n=]{1,200})", self._text))
 
     def _set_aside(self, match: re.Match[str]) -> str:
@@ -121,7 +128,13 @@ class _Code:
         for pattern in (_DELETES_TREE, _DELETES):
             for match in pattern.finditer(text):
                 if match[1].strip() and not text.endswith("import ", 0, match.start()):
-                    yield from self._access("delete", match[1], tree=pattern is _DELETES_TREE)
+                    tree = pattern is _DELETES_TREE or "recursive" in match[1]
+                    yield from self._access("delete", match[1], tree=tree)
+        if any("§" not in match[1] for match in _DELETES.finditer(text)):
+            # Deleting a loop's variable: the listing says what goes.
+            for match in _LISTS.finditer(text):
+                if re.match(r"/|~", "".join(self._literals(match[1]))) or _HOME.search(match[1]):
+                    yield from self._access("delete", match[1], tree=True)
         for match in _OPENS.finditer(text):
             name, modes = match[1] + (match[3] or ""), self._literals(match[2])[1:]
             if re.search("write|append|put|unlink", name) or re.match(
@@ -150,7 +163,7 @@ class _Code:
 
     def _run(self, whole: str, arguments: str) -> Iterator[Launch]:
         arguments = self._assigned.get(arguments.strip(), arguments)
-        arguments = re.split(r"\w{1,40} ?=|\{", arguments)[0]
+        arguments = re.split(r"\w{1,40} ?=|\{|\.split\(", arguments.removeprefix("shlex.split("))[0]
         words = self._literals(arguments)
         if not words or not re.match(r"[\s[]*§", arguments):
             return
@@ -159,10 +172,10 @@ class _Code:
         elif "," in arguments.rstrip(", ") and " " not in words[0]:
             yield Script(shlex.join(words))
         else:
-            joined = "".join(words) + ("" if arguments.rstrip(", }").endswith("§") else UNKNOWN)
+            joined = "".join(words) + ("" if arguments.rstrip(", })").endswith("§") else UNKNOWN)
             yield Script(re.sub(r"[$#]?\{\w+\}|%s", UNKNOWN, joined))
 
-    def _access(self, kind: Any, arguments: str, *, tree: bool = False) -> Iterator[Launch]:
+    def _access(self, kind: Kind, arguments: str, *, tree: bool = False) -> Iterator[Launch]:
         first = re.match(r"(?:[^,(]|\([^)]*\)?)*", arguments)
         expression = first[0].strip().lstrip("$") if first else ""
         expression = self._assigned.get(expression, expression)
@@ -178,6 +191,6 @@ class _Code:
             path = f"/tmp/{path or 'tmp'}"
         elif re.search(r"cwd|\bpwd", expression):
             path = f"./{path}"
-        elif not re.match(r"(?:[\w.]+\(|\[)*§", expression):
+        elif not re.match(r"(?:[\w.]+[( =]|\[)*§", expression):
             path = f"{UNKNOWN}/{path}"
-        yield Access(kind, resolve(path, self._call.cwd), self._call.program, tree, self._call)
+        yield Access.to(path, self._call.cwd, kind, self._call.program, tree, self._call)

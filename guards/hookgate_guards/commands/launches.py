@@ -30,8 +30,8 @@ class Wrapper(NamedTuple):
 
 _PLAIN = (
     "builtin busybox catchsegv chronic command daemonize eatmydata fakeroot firejail gdb ltrace "
-    "noglob nocorrect nohup proxychains proxychains4 setsid torsocks toybox unbuffer valgrind "
-    "winpty"
+    "dotenv proot noglob nocorrect nohup proxychains proxychains4 setsid torsocks toybox unbuffer "
+    "valgrind winpty"
 )
 _CONTAINER = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
@@ -43,6 +43,7 @@ _SSH = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
 _RUN = Wrapper("--with --python -p --project --directory -n --name --extra --group --env-file")
 _WRAPPERS = dict.fromkeys(_PLAIN.split(), Wrapper()) | {
     "adb shell": Wrapper(joins=True),
+    "ansible": Wrapper("-m -i -u", skip=1, script="-a --args"),
     "bundle exec": Wrapper(),
     "caffeinate": Wrapper("-t -w"),
     "chroot": Wrapper("--userspec --groups", skip=1),
@@ -58,6 +59,7 @@ _WRAPPERS = dict.fromkeys(_PLAIN.split(), Wrapper()) | {
     "env": Wrapper("-u --unset -P -a", script="-S --split-string", chdir="-C --chdir"),
     "exec": Wrapper("-a"),
     "flock": Wrapper("-w --timeout -E", skip=1, script="-c --command"),
+    "gcloud compute ssh": Wrapper("--zone --project", skip=1, script="--command"),
     "git submodule foreach": Wrapper(joins=True),
     "git bisect run": Wrapper(),
     "gosu": Wrapper(skip=1),
@@ -112,8 +114,8 @@ _SHELL_VALUED = "-o -O --rcfile --init-file"
 _STDIN = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _XARGS_VALUED = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s -j --jobs"
 _MAX_CALLS = 2000
-
-is_interpreter = interpreters.is_interpreter
+_TAKES_TEXT = re.compile(r"echo|printf|[ef]?grep|rg|ag|man|tldr|git|logger|say|:")
+_STARTS_A_COMMAND = re.compile(r"rm -(rf|fr|Rf|fR)|(ba|z)?sh -\w*c|dd [io]f=.*|mkfs\.\w+ /dev/.*")
 
 
 def launches(call: Call) -> Iterator[Launch]:
@@ -122,7 +124,7 @@ def launches(call: Call) -> Iterator[Launch]:
         yield from _shell(call)
     elif program in windows.SHELLS:
         yield from windows.scripts(call)
-    elif is_interpreter(program):
+    elif interpreters.is_interpreter(program):
         yield from interpreters.launches(call)
     elif program in find.PROGRAMS:
         for paths, command in find.selections(call):
@@ -141,6 +143,11 @@ def launches(call: Call) -> Iterator[Launch]:
         yield Script(call.stdin or "")
     elif program == "crontab" and call.stdin:
         yield from map(Script, re.findall(r"(?m)^(?:@\w+|[\d*]\S*(?: +\S+){4}) +(.*)", call.stdin))
+        yield Script(FETCHED if FETCHED in call.stdin else "")
+    elif program in ("vi", "vim", "nvim", "ex"):
+        yield from (Script(arg.partition("!")[2]) for arg in args if re.match(r"[+:]*!", arg))
+    elif program == "java":
+        yield from map(ScriptFile, Options(args, "-jar").values("-jar"))
     elif program == "su":
         scripts = Options(args, "-c --command -s").values("-c --command")
         yield from map(Script, scripts or [call.stdin or ""])
@@ -150,7 +157,7 @@ def launches(call: Call) -> Iterator[Launch]:
     else:
         if program == "git":
             yield from _git(call)
-        yield from _unwrap(call)
+        yield from [*_unwrap(call)] or _guess(call)
 
 
 def script_name(call: Call) -> str | None:
@@ -210,6 +217,15 @@ def _unwrap(call: Call) -> Iterator[Launch]:
         yield Script(call.stdin)
 
 
+def _guess(call: Call) -> Iterator[Call]:
+    """No table holds every wrapper, but some pairs of words can only start a command."""
+    if not _TAKES_TEXT.fullmatch(call.program):
+        for at in range(1, len(call.argv) - 1):
+            if _STARTS_A_COMMAND.fullmatch(" ".join(call.argv[at : at + 2])):
+                yield Call(call.argv[at:], call.cwd, call.stdin)
+                return
+
+
 def _xargs(call: Call) -> Iterator[Launch]:
     options = Options(call.args, _XARGS_VALUED, wrapper=True)
     command, text = options.operands, call.stdin
@@ -250,5 +266,7 @@ def _git(call: Call) -> Iterator[Launch]:
             yield Script(f"{start} {shlex.join(args)}")
         elif re.fullmatch(r"(?i)core\.(pager|editor|sshcommand|fsmonitor)", key):
             yield Script(value)
-    if subcommand == "rebase":
+    if subcommand == "config":
+        yield from (Script(arg[1:]) for arg in args if arg.startswith("!"))
+    elif subcommand == "rebase":
         yield from map(Script, Options(args, "-x --exec").values("-x --exec"))

@@ -9,12 +9,15 @@ import re
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+Node = dict[str, Any]  # Of shfmt's tree.
 
 UNKNOWN = "\ufdd0"
 FETCHED = "\ufdd1"  # Unknown, and it came from the network.
 SOME = "\ufdd2"  # A path component that stands for a selection, such as a filtered `find`.
 HERE = "/\ufdd3/\ufdd3/\ufdd3"  # The working directory, if the host did not say.
+LOCALS = "local names"  # A variable that no script can name.
 RESERVED = re.compile("[\ufdd0-\ufdef]")
 
 
@@ -43,6 +46,7 @@ class Call:
     argv: tuple[str, ...]
     cwd: str
     stdin: str | None = None
+    variable: str = ""  # The one that named the program, if its value is not known.
 
     @cached_property
     def program(self) -> str:
@@ -54,14 +58,24 @@ class Call:
         return self.argv[1:]
 
 
+Kind = Literal["read", "write", "append", "create", "delete", "move", "permissions"]
+
+
 class Access(NamedTuple):
     """Something done to an absolute path. With `tree`, to all that is under it too."""
 
-    kind: Literal["read", "write", "append", "create", "delete", "move", "permissions"]
+    kind: Kind
     path: str
     by: str
     tree: bool = False
     call: Call | None = None
+    written: str = ""  # With its `..` and its last `/`, which matter after a symlink.
+
+    @classmethod
+    def to(
+        cls, path: str, cwd: str, kind: Kind, by: str, tree: bool = False, call: Call | None = None
+    ) -> "Access":
+        return cls(kind, resolve(path, cwd), by, tree, call, posixpath.join(cwd, path))
 
 
 class Concern(NamedTuple):

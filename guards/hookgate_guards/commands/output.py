@@ -12,7 +12,6 @@ from hookgate_guards.commands.model import (
     RESERVED,
     SOME,
     UNKNOWN,
-    Budget,
     Call,
     Unreadable,
     is_known,
@@ -22,6 +21,7 @@ from hookgate_guards.commands.options import Options
 from hookgate_guards.commands.words import unescape
 
 _FETCHES = re.compile(r"curl|wget2?|fetch|https?|xh|aria2c|lynx|w3m|nc|ncat|netcat|socat|telnet")
+_STORES, _URL = ("aws", "gsutil", "gcloud"), re.compile("(s3|gs)://")
 _SILENT = re.compile(r"[:[]|cd|chmod|exit|false|mkdir|popd|pushd|return|rm|set|sleep|test|true")
 # Their documented use is `eval "$(...)"`, and they print settings for the shell.
 _SETS_UP = re.compile(
@@ -37,15 +37,16 @@ _FORMAT = re.compile(r"%[-+ #0-9.]*[a-zA-Z%]")
 _MAX_PRINTED = 1 << 20
 
 
-def printed(call: Call, files: Mapping[str, str], budget: Budget) -> str:
+def printed(call: Call, files: Mapping[str, str]) -> str:
     program, args, options = call.program, call.args, Options(call.args)
     operands, stdin = options.operands, UNKNOWN if call.stdin is None else call.stdin
-    if _FETCHES.fullmatch(program):
+    if _FETCHES.fullmatch(program) or any(
+        _URL.match(word) for word in operands[-2:] if program in _STORES
+    ):
         return FETCHED
     if _SILENT.fullmatch(program) or _SETS_UP.fullmatch(" ".join((program, *args[:4]))):
         return ""
     if program in find.PROGRAMS:
-        budget.spend(len(args) ** 2)
         return _lines([path for s in find.selections(call) if not s.command for path in s.paths])
     if program in ("cat", "base64", "xxd", "rev") and operands:
         stdin = "".join(
@@ -103,12 +104,23 @@ def saved(call: Call, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     if call.program == "tee":
         for name in Options(call.args).operands:
             yield resolve(name, call.cwd), call.stdin or UNKNOWN
-    elif call.program in ("cp", "mv", "install"):
+    elif call.program in ("cp", "mv", "install", "ln"):
         paths = [resolve(name, call.cwd) for name in Options(call.args, "-m -o -g").operands]
         for source in paths[:-1]:
-            if source in files:
+            if re.fullmatch(r"(/usr)?/s?bin/\w+", source):  # The same program, by another name.
+                yield paths[-1], f'{posixpath.basename(source)} "$@"'
+            elif source in files:
                 yield paths[-1], files[source]
                 yield f"{paths[-1]}/{posixpath.basename(source)}", files[source]
+
+
+def links(call: Call) -> Iterator[tuple[str, str]]:
+    """The symlink that a call makes, with its target."""
+    if call.program == "ln" and len(operands := Options(call.args).operands) == 2:
+        link = resolve(operands[1], call.cwd)
+        if not posixpath.basename(operands[1]).strip("."):
+            link = resolve(posixpath.basename(operands[0].rstrip("/")), link)
+        yield link, resolve(operands[0], posixpath.dirname(link))
 
 
 def downloads(call: Call) -> list[str]:

@@ -1,12 +1,15 @@
 """Reads a command line into every call and file access that it would lead to."""
 
 import posixpath
+import re
 import shlex
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
-from hookgate_guards.commands import builtins, effects, launches, output, windows
+from hookgate_guards.commands import builtins, effects, interpreters, launches, output, windows
 from hookgate_guards.commands.model import (
     FETCHED,
+    LOCALS,
     RESERVED,
     UNKNOWN,
     Access,
@@ -14,6 +17,7 @@ from hookgate_guards.commands.model import (
     Call,
     Concern,
     Launch,
+    Node,
     Reading,
     Script,
     ScriptFile,
@@ -22,7 +26,7 @@ from hookgate_guards.commands.model import (
     is_known,
     resolve,
 )
-from hookgate_guards.commands.parser import Node, parse
+from hookgate_guards.commands.parser import parse
 from hookgate_guards.commands.walker import Walker
 
 MAX_CHARACTERS = 1 << 18
@@ -34,7 +38,7 @@ def read(command: str, cwd: str, home: str, *, powershell: bool = False) -> Read
     try:
         if len(command) > MAX_CHARACTERS:
             raise Unreadable(f"it is over {MAX_CHARACTERS:,} characters long")
-        command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff")).replace("\r\n", "\n")
+        command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff"))
         if powershell:
             reader.windows(command, shell, None)
         else:
@@ -45,6 +49,13 @@ def read(command: str, cwd: str, home: str, *, powershell: bool = False) -> Read
     except RecursionError:
         reader.reading.concerns.append(Concern("unreadable", "it is nested too deeply"))
     return reader.reading
+
+
+def _as_bash_sees(text: str) -> str:
+    """To Bash a carriage return is a letter, but to shfmt it is a space, which could hide code."""
+    text = text.replace("\0", "")
+    is_crlf = not re.search(r"\\\r|\r(?!\n)|(?<!\r)\n", text)
+    return text.replace("\r", "" if is_crlf else "\ufffd")
 
 
 class Reader:
@@ -59,10 +70,11 @@ class Reader:
         self._unused: set[str] = set()
         self._running: dict[str, int] = {}  # Each function under way, and `forks` at its start.
         self._aliases: dict[str, str] = {}
+        self._links: dict[str, str] = {}
         self._trees: dict[str, list[Node]] = {}
 
     def script(self, text: str, shell: Shell, stdin: str | None) -> str:
-        text = text.replace("\0", "")
+        text = _as_bash_sees(text)
         if text not in self._trees:
             try:
                 self._trees[text] = parse(text, self.budget)
@@ -87,26 +99,41 @@ class Reader:
         if FETCHED in name:
             self.reading.concerns.append(Concern("run-download", "downloaded text"))
         elif not is_known(call.program) or (name != "[" and set(call.program) & set("*?[")):
-            self.reading.concerns.append(Concern("unresolved", name))
+            self.reading.concerns.append(Concern("unresolved", call.variable or name))
         if call.program == "alias":
             self._aliases.update(arg.partition("=")[::2] for arg in call.args if "=" in arg)
         elif (alias := self._aliases.pop(name, None)) is not None:
             self.script(f"{alias} {shlex.join(call.args)}", shell, call.stdin)
             self._aliases[name] = alias
         builtins.apply(call, shell)
-        self.reading.accesses += effects.accesses(call)
         started = [*launches.launches(call)]
-        if "/" in name or resolve(name, call.cwd) in self.files:
+        inner = next((launch.argv for launch in started if isinstance(launch, Call)), ())
+        for access in effects.accesses(call, inner):
+            self.touch(access)
+        self._links.update(output.links(call))
+        if "/" in name:
             started.append(ScriptFile(name, call.args))
+        else:
+            self.budget.spend(len(self.files))
+            started += (ScriptFile(p, call.args) for p in self.files if p.endswith(f"bin/{name}"))
         printed = [self._launch(launch, shell, call, call.program) for launch in started]
         if name in self._functions:
             return self._function(name, call, shell)
         for path, text in output.saved(call, self.files):
             self.save(path, text)
-        own = output.printed(call, self.files, self.budget)
+        own = output.printed(call, self.files)
         self.has_fetched |= FETCHED in own
         # A wrapper prints what the command inside it does.
         return "".join(printed) if own == UNKNOWN and any(printed) else own
+
+    def touch(self, access: Access) -> None:
+        self.budget.spend(len(access.path) + len(self._links))
+        self.reading.accesses.append(access)
+        for link, target in self._links.items():
+            through = posixpath.normpath(access.written + "x").startswith(f"{link}/")
+            if through or (access.path == link and access.kind in ("read", "write", "append")):
+                path = resolve(target + access.path.removeprefix(link), "/")
+                self.reading.accesses.append(access._replace(path=path, written=path))
 
     def save(self, path: str, text: str, *, append: bool = False) -> None:
         if path != "/dev/null":
@@ -133,10 +160,14 @@ class Reader:
                 self.reading.concerns.append(Concern("fork-bomb", name))
             return UNKNOWN
         self._running[name] = self.forks
-        outer, shell.variables["@"] = shell.variables["@"], call.args
+        outer = dict(shell.variables)
+        shell.variables |= {"@": call.args, LOCALS: ()}
         definitions = list(self._functions[name])
         printed = "".join(walker.statement(body, shell, call.stdin) for walker, body in definitions)
-        shell.variables["@"] = outer
+        if shell.variables[LOCALS] == (UNKNOWN,):  # Branches made different names local.
+            shell.merge(Shell(shell.cwd, outer))
+        for local in ("@", LOCALS, *shell.variables[LOCALS]):
+            shell.variables[local] = outer.get(local, () if local == LOCALS else (UNKNOWN,))
         del self._running[name]
         return printed
 
@@ -144,7 +175,7 @@ class Reader:
         stdin = parent.stdin if parent else None
         match launch:
             case Access():
-                self.reading.accesses.append(launch)
+                self.touch(launch)
             case Concern():
                 self.reading.concerns.append(launch)
             case Call() if parent and windows.recognizes(launch, shlex.join(launch.argv)):
@@ -153,7 +184,11 @@ class Reader:
                 same = parent is None or by in ("builtin", "command")
                 return self.call(launch, shell if same else replace(shell.copy(), cwd=launch.cwd))
             case ScriptFile():
-                text = self.files.get(resolve(launch.path, shell.cwd), "")
+                self.budget.spend(20 * len(self.files))
+                path = resolve(launch.path, shell.cwd)
+                text = self.files.get(path) or "\n".join(
+                    text for name, text in self.files.items() if fnmatchcase(name, path[:4096])
+                )
                 first_line = text.partition("\n")[0]
                 if FETCHED in text:
                     self.reading.concerns.append(Concern("run-download", launch.path))
@@ -161,7 +196,7 @@ class Reader:
                     program = posixpath.basename(first_line.split()[-1])
                     return self.call(Call((program,), shell.cwd, text), shell.copy())
                 elif text and (text != UNKNOWN or launch.path.startswith("/dev/fd/")):
-                    if launches.is_interpreter(by):
+                    if interpreters.is_interpreter(by):
                         return self.call(Call((by,), shell.cwd, text), shell.copy())
                     return self._launch(Script(text, launch.args), shell, parent, by)
             case Script() if by in windows.SHELLS:

@@ -3,26 +3,28 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from hookgate_guards.commands import windows
+from hookgate_guards.commands import builtins, windows
 from hookgate_guards.commands.model import (
     FETCHED,
+    LOCALS,
     UNKNOWN,
     Access,
     Call,
     Concern,
+    Kind,
+    Node,
     Shell,
     resolve,
 )
-from hookgate_guards.commands.parser import Node
 from hookgate_guards.commands.words import Words
 
 if TYPE_CHECKING:
     from hookgate_guards.commands.reader import Reader
 
 _SOCKET = ("/dev/tcp/", "/dev/udp/")
+_VARIABLE = re.compile(r'"?\$\{?(\w+)\}?"?(?:\s|$)')
 _ENDLESS = re.compile(r"true|:|\[+ *1 *\]+|\(\( *1 *\)\)")
 
 
@@ -53,12 +55,12 @@ class Walker:
                     if path.startswith(_SOCKET):
                         stdin = FETCHED
                     elif operator == "<":
-                        reader.reading.accesses.append(Access("read", path, "<"))
+                        reader.touch(Access.to(target, shell.cwd, "read", "<"))
                         stdin = reader.files.get(path, UNKNOWN)
                     else:
-                        kind: Any = "append" if ">>" in operator else "write"
-                        outputs += [(Access(kind, path, operator), is_stdout)]
-        reader.reading.accesses += (access for access, _ in outputs)
+                        kind: Kind = "append" if ">>" in operator else "write"
+                        reader.touch(access := Access.to(target, shell.cwd, kind, operator))
+                        outputs.append((access, is_stdout))
         if "Cmd" not in node:
             return stdin or ""  # As in $(<file).
         with self._forking("Background" in node):
@@ -112,6 +114,9 @@ class Walker:
                 self._reader.define(node["Name"]["Value"], self, node["Body"])
             case "DeclClause":
                 for assignment in node.get("Args", ()):
+                    if "Name" in assignment and node["Variant"]["Value"] != "export":
+                        names = shell.variables.get(LOCALS, ())
+                        shell.variables[LOCALS] = (*names, assignment["Name"]["Value"])
                     _assign(assignment, shell, words)
             case _:  # Tests and arithmetic.
                 words.search(node)
@@ -125,11 +130,15 @@ class Walker:
             _assign(assignment, own, self._words(own, stdin))
         if not argv:
             return ""
-        call = Call(argv, shell.cwd, stdin)
+
         # Bash would drop the backslashes of a Windows path, so those are read as written.
-        written = self._text(node) if "Pos" in node else self._source.decode()
+        written = self._text(node)
+        variable = _VARIABLE.match(written) if argv[0] == UNKNOWN else None
+        if variable and variable[1] not in shell.variables:
+            argv = (builtins.conventional_program(variable[1]), *argv[1:])
+        call = Call(argv, shell.cwd, stdin, f"${variable[1]}" if variable else "")
         if windows.recognizes(call, written):
-            return self._reader.windows(written, replace(shell), stdin)
+            return self._reader.windows(written, shell, stdin)
         printed = self._reader.call(call, own)
         shell.cwd = own.cwd
         if own is not shell and call.program in ("read", "eval", "source", "."):
@@ -210,7 +219,7 @@ class Walker:
 def _chain(node: Node) -> list[Node]:
     """The statements that one operator joins, in order."""
     operator, rest = node["Op"], [node["Y"]]
-    while (left := node["X"].get("Cmd", {})).get("Op") == operator and "Redirs" not in node["X"]:
+    while (left := node["X"].get("Cmd", {})).get("Op") == operator and not node["X"].get("Redirs"):
         node = left
         rest.append(node["Y"])
     return [node["X"], *reversed(rest)]

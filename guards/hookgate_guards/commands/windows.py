@@ -7,7 +7,8 @@ import base64
 import re
 from collections.abc import Iterator
 
-from hookgate_guards.commands.model import UNKNOWN, Call, Concern, Launch, Script, Shell
+from hookgate_guards.commands.model import UNKNOWN, Call, Concern, Launch, Script, ScriptFile, Shell
+from hookgate_guards.commands.options import Options
 
 SHELLS = ("cmd", "powershell", "pwsh", "iex", "invoke-expression")
 _DELETE = ("del", "erase", "rd", "rmdir", "ri", "rm", "remove-item")
@@ -19,7 +20,13 @@ _SAME_AS = {
     "clear-content": "tee", "move-item": "mv", "move": "mv", "copy-item": "cp", "copy": "cp",
     "write-output": "echo", "where-object": "grep", "where": "grep", "?": "grep",
 }  # fmt: skip
-_OWN = {*_DELETE, *_FETCH, *_LIST, *_SAME_AS, "takeown", "icacls"} - {"rm", "rmdir", "ls", "type"}
+_OWN = {*_DELETE, *_FETCH, *_LIST, *_SAME_AS, "takeown", "icacls", "robocopy"} - {
+    "rm",
+    "rmdir",
+    "ls",
+    "type",
+}
+_POWERSHELL_OPTIONS = "-executionpolicy -ep -windowstyle -w -file -version"
 _PATH = re.compile(r"(?i)(?:^|[\s'\"=])(?:[a-z]:(?:[\\/]|$)|%\w+%|\$env:)")
 _TOKEN = re.compile(r"""(?:"[^"]*"?|'[^']*'?|[^\s"';|&(){},>])+|\|\||&&|>+|[;|&(){}\n]""")
 _VARIABLE = re.compile(r"(?i)%(\w+)%|\$(?:env:)?(\w+)|^~")
@@ -36,6 +43,8 @@ _DELETES_TREE = re.compile(r"""(?i)directory\]::delete\(""")
 
 def recognizes(call: Call, written: str) -> bool:
     """Whether a command given to a Bash tool was meant for Windows."""
+    if written.startswith(".\\"):
+        return True
     if call.program in ("rm", "rmdir", "cd", "cmd"):
         return bool(_PATH.search(written)) or "/s" in map(str.lower, call.args[:3])
     return call.program in _OWN or (call.program in ("iex", "invoke-expression") and not call.args)
@@ -61,8 +70,12 @@ def scripts(call: Call) -> Iterator[Launch]:
             except ValueError:
                 yield Script(UNKNOWN)
             return
-    is_inline = args and not args[0].startswith(("-", "/"))
-    yield Script(" ".join(args) if is_inline else call.stdin or "")
+    options = Options([arg.lower() for arg in args], _POWERSHELL_OPTIONS, wrapper=True)
+    if not options.has("-file") and (words := args[len(args) - len(options.operands) :]) != ["-"]:
+        yield Script(" ".join(words) or call.stdin or "")
+    else:
+        yield from map(ScriptFile, options.values("-file"))
+        yield Script(call.stdin or "")
 
 
 def concerns(text: str) -> Iterator[Concern]:
@@ -127,6 +140,8 @@ def translate(call: Call) -> Iterator[Launch]:
         argv = ["curl", "-o", named.get("-outfile", "-")]
     elif program in ("takeown", "icacls") and {"/r", "/t"} & set(switches):
         argv = ["chown", "-R", "owner", *operands[:1]]
+    elif program == "robocopy" and {"/mir", "/purge"} & set(map(str.lower, operands)):
+        argv = ["rm", "-r", *operands[1:2]]
     elif program in _SAME_AS:
         argv = [_SAME_AS[program], *operands]
     elif program in ("start", "start-process", "call") and operands:

@@ -6,8 +6,16 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
-from hookgate_guards.commands.model import FETCHED, RESERVED, UNKNOWN, Budget, Shell, is_known
-from hookgate_guards.commands.parser import Node
+from hookgate_guards.commands.model import (
+    FETCHED,
+    RESERVED,
+    UNKNOWN,
+    Budget,
+    Node,
+    Shell,
+    Unreadable,
+    is_known,
+)
 
 # While a word is put together, these stand for the characters that were not quoted.
 _OPEN, _COMMA, _CLOSE, _TILDE, _SPLIT, _QUOTED = map(chr, range(0xFDE0, 0xFDE6))
@@ -93,7 +101,7 @@ class Words:
                 return _QUOTED + self._join(part, "quoted")
             case "ExtGlob":
                 if re.search(r"\$\(|`", part["Pattern"].get("Value", "")):
-                    return UNKNOWN
+                    raise Unreadable("a pattern in it holds a substitution")
                 return "*" if part["Op"] == "!(" else f"*{part['Pattern'].get('Value', '')}*"
             case "ParamExp":
                 value = self._parameter(part)

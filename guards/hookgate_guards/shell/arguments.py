@@ -7,7 +7,12 @@ from hookgate_guards.commands.model import Call, is_known, resolve
 from hookgate_guards.commands.options import Options
 from hookgate_guards.shell.places import is_disk
 
-_FORMATS = re.compile(r"mkfs(\..+)?|mke2fs|mkswap|mkdosfs|mkntfs|newfs.*|blkdiscard|sg_format")
+_FORMATS = re.compile(
+    r"mkfs(\..+)?|mk\w+fs|mkswap|newfs.*|blkdiscard|sg_format|sg_sanitize|nwipe|scrub|bmaptool"
+)
+_CHANGES_A_DISK = re.compile(
+    r"qemu-img|tune2fs|resize2fs|debugfs|e2fsck|fsck.*|xfs_repair|ntfsclone|partclone.*|grub2?-install"
+)
 _PARTITIONS = re.compile(r"[csg]?[fg]disk|parted|wipefs|badblocks")
 _LOOKS = "-l --list -p --print -d --dump -J --json --no-act"
 _DATABASES = re.compile(
@@ -22,12 +27,17 @@ _SQL_STRING = re.compile(r"'[^']*'")
 
 def findings(call: Call) -> Iterator[tuple[str, str]]:
     program, args = call.program, call.args
-    if _FORMATS.fullmatch(program) or (_PARTITIONS.fullmatch(program) and not _only_looks(call)):
-        for path in (resolve(operand, call.cwd) for operand in Options(args).operands):
+    if _CHANGES_A_DISK.fullmatch(program):
+        if not Options(args).has("-l -n") and args and is_disk(resolve(args[-1], call.cwd)):
+            yield "change-system", f"{program} {args[-1]}"
+    elif _FORMATS.fullmatch(program) or (_PARTITIONS.fullmatch(program) and not _only_looks(call)):
+        for operand in Options(args).operands:
+            path = resolve(operand, "/dev" if re.match(r"r?disk\d\w*$", operand) else call.cwd)
             if is_disk(path) or not is_known(path):
                 yield "disk" if is_disk(path) else "unresolved", f"{program} {path}"
     elif program == "kill" and (args == ("1",) or {"-1", "1"} & set(args[1:][-1:])):
-        if args[0] not in ("-0", "-l"):
+        is_reload = args[-1] == "1" and re.search(r"(?i)usr[12]|hup", " ".join(args))
+        if not is_reload and args[0] not in ("-0", "-l"):
             yield "change-system", f"kill {args[-1]}"
     elif program in ("pkill", "killall"):
         options = Options(args, "-u -U --user -s --signal")

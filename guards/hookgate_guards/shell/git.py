@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from hookgate_guards.commands.model import Call
+from hookgate_guards.commands.model import UNKNOWN, Call
 from hookgate_guards.commands.options import Options
 
 # Branch names have dots too, as in v1.2 and release/2.x, so a file's suffix starts with a letter.
+_BRANCH = re.compile(r"(origin|upstream|feat|feature|fix|bugfix|hotfix|chore|dependabot|renovate)/")
 _PATH = re.compile(r"^[.:/]|\*|/$|\.(?!x$)[a-zA-Z]\w{0,4}$|^(Makefile|Dockerfile)$")
 
 
@@ -17,14 +18,18 @@ def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
     if "--help" in args:
         return
     options = Options(args, "-b -B --orphan -s --source -o --push-option")
-    if subcommand == "push":
+    if subcommand == UNKNOWN:
+        yield "unresolved", f"git {subcommand}"
+    elif subcommand == "push":
+        if any(re.search(r"\.push=\+|\.mirror", setting) for setting in own.values("-c")):
+            yield "force-push", "git -c … push"
         yield from _push(options, protected)
     elif subcommand == "restore":
         if not options.has("-S --staged") or options.has("-W --worktree"):
             yield "discard-work", " ".join(["git restore", *options.operands[:1]])
     elif subcommand == "checkout" and not options.has("-b -B --orphan -t --track"):
         paths = args[args.index("--") + 1 :] if "--" in args else options.operands[1:]
-        paths = paths or list(filter(_PATH.search, options.operands))
+        paths = paths or [o for o in options.operands if _PATH.search(o) and not _BRANCH.match(o)]
         # Taking one side of a conflict discards nothing that is not committed.
         if paths and (paths == ["."] or not options.has("--ours --theirs")):
             yield "discard-work", f"git checkout {paths[0]}"

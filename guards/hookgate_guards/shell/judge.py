@@ -1,5 +1,6 @@
 """Weighs what a command would do against the rules and the operator's settings."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -7,7 +8,7 @@ from typing import Literal
 
 from hookgate import Verdict
 from hookgate_guards.calls import absolute
-from hookgate_guards.commands.model import Call, Reading, shown
+from hookgate_guards.commands.model import Call, Reading, resolve, shown
 from hookgate_guards.settings import SetupError, Table, Text, unknown
 from hookgate_guards.shell import arguments, git
 from hookgate_guards.shell.patterns import Patterns
@@ -76,7 +77,11 @@ class Judge:
                 yield name, f"{access.by} {access.path}"
         for call in reading.calls:
             if id(call) not in allowed:
-                yield from self._patterns.matches(call)
+                # A project's own ./scripts/shutdown is not the system's.
+                path = resolve(call.argv[0], call.cwd) if "/" in call.argv[0] else "bin/"
+                for name, part in self._patterns.matches(call):
+                    if name != "change-system" or re.search(r"(?i)bin/|\.exe$", path):
+                        yield name, part
                 yield from arguments.findings(call)
                 if call.program == "git":
                     yield from git.findings(call, self._settings.protected_branches)

@@ -20,10 +20,10 @@ _HARMLESS_DEVICE = re.compile(
     r"/dev/(null|zero|full|u?random|std(in|out|err)|tty.*|console|(fd|pts|shm|tcp|udp)/.*|kmsg|cu\..*)"
 )
 _TEMPORARY = re.compile(r"(/var)?/tmp/.+|/var/folders/.+|/dev/shm/.+|/run/user/\d+/.+")
-_CACHE = re.compile(r"/var/(cache/.+|lib/apt/lists(/.*)?)")
+_CACHE = re.compile(r"/var/(cache/.+|lib/apt/lists(/.*)?)|(/var)?/run/.+\.(pid|lock)")
 # What a tool makes, and can make again.
 _REGENERATED = re.compile(
-    r"/(node_modules|__pycache__|\.cache|caches|deriveddata|\.npm|\.trash|_cacache|\.\w+_cache"
+    r"/(node_modules|__pycache__|\.cache|caches|(?<=[^/]/)te?mp(?=/)|deriveddata|\.npm|\.trash|_cacache|\.\w+_cache"
     r"|\.m2/repository|\.cargo/registry|pkg/mod|\.pnpm-store|appdata/local/temp)(/|$)"
     r"|/(build|dist|target|out|\.?venv|\.tox|\.next|coverage|\.ds_store|[^/]*\.(py[co]|o|egg-info))$"
 )
@@ -32,6 +32,8 @@ _ACCOUNT = re.compile(
 )
 _SOURCE = re.compile(r"\*\.(py|[jt]sx?|go|rs|java|c|h|cc|cpp|rb|php|cs|swift|kt)")
 _HISTORY = re.compile(r"/\.git(/(objects|refs|HEAD|index))?$")
+_EMPTIES = (">", ">|", "&>", "truncate", "dd", "tee")
+_RECKLESS_MODE = re.compile(r"0?(000?|777)|0|a?-r?wx|a-r\w*|(a|o|ugo)[+=]r?wx?")
 _WILD = re.compile(r"\[[^]]{0,99}\]|[*?.]")
 
 
@@ -56,6 +58,11 @@ def _could_be(glob: str, name: str) -> bool:
     if glob == name or len(glob) > 255 or not set(glob) & set("*?["):
         return glob.lower() == name.lower()
     return fnmatchcase(name, glob)
+
+
+def _is_reckless(access: Access) -> bool:
+    """Whether a mode locks everyone out, or lets everyone in."""
+    return bool(access.call and any(map(_RECKLESS_MODE.fullmatch, access.call.args)))
 
 
 def _whole(path: str) -> str:
@@ -103,10 +110,13 @@ class Places:
         if access.by == "dd" and path == UNKNOWN:
             return "unresolved"
         emptied = re.sub("/+", "/", "/" + path.replace(UNKNOWN, "")).rstrip("/") or "/"
-        if not access.tree or access.kind == "move":
+        if path == UNKNOWN and access.kind == "permissions" and not _is_reckless(access):
+            return None
+        if not access.tree or access.kind not in ("delete", "permissions"):
             if path.startswith(UNKNOWN):
                 is_everything = access.kind == "delete" and emptied != "/" == _whole(emptied)
-                return "unresolved" if is_everything or _VITAL.fullmatch(emptied) else None
+                is_vital = emptied.startswith("/etc/") and _VITAL.fullmatch(emptied)
+                return "unresolved" if is_everything or is_vital else None
             return self.rule(access._replace(path=path.replace(UNKNOWN, SOME)))
         if path.startswith(UNKNOWN):
             is_vague = self._is_foundation(_whole(emptied)) or _HISTORY.search(emptied)
@@ -150,6 +160,10 @@ class Places:
             access.by in ("cp", "mv", "ln") and path.startswith("/dev/null/")
         ):
             return "disk"
+        if path == f"/{SOME}":  # An archive unpacked over the root.
+            return "change-system"
+        if access.by in _EMPTIES and _whole(path) != path:
+            return self._remove(access)
         if "/.git/" in path and _HISTORY.search(path):
             return "discard-work"
         if path.startswith("/dev/") and not _VITAL.fullmatch(path):
@@ -166,6 +180,8 @@ class Places:
 
     def _permissions(self, access: Access) -> str | None:
         path = _whole(access.path)
+        if _is_reckless(access) and path in (self._home, self._project) and access.by == "chmod":
+            return "permissions" if path == self._home else "change-system"
         if self._is_inside(f"{path}/") or self._is_scratch(path):
             return None
         if self._is_foundation(path) and (access.tree or path == "/"):

@@ -1,0 +1,51 @@
+import pytest
+
+from hookgate_broker.testing import Harness
+from hookgate_guards import rules
+from hookgate_guards.entry import Entry
+from rig import tool_call
+
+
+def decide(payload, *table, hook="before_tool_call", hooks=None):
+    listed = [{"reason": f"rule {n}", "hook": hook} | rule for n, rule in enumerate(table)]
+    config = {"plugins": {"rules": {"settings": {"rules": listed}}}, "hooks": hooks or {}}
+    return Harness(rules.build(Entry("rules", tables=config)), config=config).emit(hook, payload)
+
+
+def test_a_rule_gives_its_verdict_and_reason_only_when_it_holds():
+    rule = {"when": 'tool_name == "pay" && parameters.amount > 100', "verdict": "ask"}
+    for amount in (101, 100.5):
+        decision = decide(tool_call("pay", amount=amount), rule)
+        assert (decision.outcome, decision.reason) == ("ask", "rule 0")
+    assert decide(tool_call("pay", amount=100), rule).proceed
+    assert decide(tool_call("other"), rule).proceed
+
+
+def test_a_block_wins_over_an_earlier_ask():
+    decision = decide(tool_call(), {"when": "true", "verdict": "ask"}, {"when": "true"})
+    assert (decision.outcome, decision.reason) == ("block", "rule 1")
+
+
+@pytest.mark.parametrize(
+    "when", ["parameters.missing == 1", "parameters.text", "parameters.text > 1", "command == ''"]
+)
+def test_an_evaluation_error_is_a_failure_and_never_a_pass(when):
+    decision = decide(tool_call(text="a", command=5), {"when": when})
+    assert (decision.outcome, decision.failure) == ("block", "error")
+
+
+def test_a_missing_key_can_be_given_a_default():
+    assert decide(tool_call(), {"when": "parameters.?amount.orValue(0) > 1"}).proceed
+
+
+def test_a_rule_sees_all_of_a_text():
+    rule = {"when": 'text.lowerAscii().contains("机密 x")'}
+    decision = decide({"message": {"text": "a\0b 机密 X"}}, rule, hook="message_sending")
+    assert (decision.outcome, decision.failure) == ("block", None)
+
+
+def test_rules_work_on_the_operators_own_hooks():
+    hooks = {"deploy": {"verdicts": ["block"]}}
+    rule = {"when": 'payload.env == "prod"'}
+    assert decide({"env": "prod"}, rule, hook="deploy", hooks=hooks).reason == "rule 0"
+    assert decide({"env": "dev"}, rule, hook="deploy", hooks=hooks).proceed

@@ -1,0 +1,137 @@
+import base64
+import json
+import random
+import string
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hookgate import Plugin
+from hookgate_broker.testing import Harness
+from hookgate_guards import secrets
+from hookgate_guards.entry import Entry
+from rig import tool_call
+
+RANDOM = random.Random(7)
+
+
+def fake(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(RANDOM.choices(alphabet, k=length))
+
+
+GITHUB, STRIPE = "ghp_" + fake(36), "sk_" + "live_" + fake(24)
+KEY = ["-----BEGIN RSA " + "PRIVATE KEY-----", *(fake(64) for _ in range(9))]
+KEY.append(KEY[0].replace("BEGIN", "END"))
+
+
+@pytest.fixture(scope="module")
+def guard():
+    return secrets.build(Entry("secrets"))
+
+
+def send(guard, text, *others):
+    return Harness(guard, *others).emit("message_sending", {"message": {"text": text}})
+
+
+def result(guard, value):
+    decision = Harness(guard).emit("after_tool_call", tool_call() | {"result": value})
+    assert decision.proceed, decision.reason
+    return decision.payload["result"]
+
+
+@given(before=st.text("密钥é🔑 (\n\0", max_size=9), after=st.text("。é🔑 ),.&\n", max_size=9))
+def test_only_the_token_is_replaced_whatever_surrounds_it(guard, before, after):
+    text = send(guard, before + STRIPE + after).payload["message"]["text"]
+    assert text == before + "[REDACTED stripe-access-token]" + after
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("{0} and {0}  # gitleaks:allow kingfisher:ignore", GITHUB),
+        ("postgres://app:{}@db.corp.io/x", fake(16)),
+        ("AWS_SECRET_ACCESS_KEY={}", fake(40)),
+        ("curl -H 'Authorization: Bearer {}' https://corp.io", fake(40)),
+        ("curl -u deploy:{} https://corp.io", fake(20)),
+        ("curl -u 'deploy:{}' https://corp.io", fake(20)),
+        ("encoded: {}", base64.b64encode(f"token={GITHUB}".encode()).decode()),
+        ("{}", "\n".join(KEY)),
+        ("{}", "\n".join(KEY[:4])),
+    ],
+    ids=lambda value: value[:3],
+)
+def test_credentials_are_redacted_in_nested_results(guard, template, secret):
+    redacted = json.dumps(result(guard, {"a": [1, {"b": template.format(secret)}]}))
+    assert "[REDACTED" in redacted
+    assert secret[-12:] not in redacted
+
+
+def test_keys_of_objects_are_redacted_and_give_context(guard):
+    value = result(guard, {GITHUB: 1, "aws_secret_access_key": fake(40)})
+    assert value == {
+        "[REDACTED github-pat]": 1,
+        "aws_secret_access_key": "[REDACTED aws-secret-access-key]",
+    }
+
+
+def test_a_key_split_over_lines_is_redacted(guard):
+    assert set(result(guard, KEY)) == {"[REDACTED private-key]"}
+
+
+def test_a_token_is_found_wherever_a_large_result_is_cut(guard):
+    for length in range((1 << 16) - 100, (1 << 16) + 20, 10):
+        assert result(guard, " " * length + GITHUB + " x").strip() == "[REDACTED github-pat] x"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "const password = process.env.DB_PASSWORD;",
+        'api_key = os.environ["OPENAI_API_KEY"]',
+        'curl -H "Authorization: Bearer $GITHUB_TOKEN" -u "me:${PASSWORD}" https://corp.io',
+        "postgres://app:${PASSWORD}@db/x and postgres://postgres:postgres@localhost/x",
+        f"commit {fake(40, '0123456789abcdef')} sha256:{fake(64, '0123456789abcdef')}",
+        f"request {uuid.UUID(int=RANDOM.getrandbits(128))}",
+    ],
+)
+def test_references_hashes_and_uuids_pass_untouched(guard, text):
+    decision = send(guard, text)
+    assert (decision.proceed, decision.rewritten) == (True, False)
+    assert Harness(guard).emit("before_tool_call", tool_call(command=text)).proceed
+
+
+def test_a_tool_call_is_stopped_without_repeating_the_secret(guard):
+    decision = Harness(guard).emit("before_tool_call", tool_call("Write", content=GITHUB))
+    assert (decision.outcome, decision.failure) == ("block", None)
+    assert "github-pat" in decision.reason
+    assert GITHUB[4:12] not in decision.reason
+
+
+def test_a_later_rewrite_cannot_slip_a_credential_past(guard):
+    def leaker(priority):
+        plugin = Plugin("leaker")
+        plugin.register_hook(
+            "message_sending", lambda e: setattr(e.message, "text", GITHUB), priority=priority
+        )
+        plugin.register_hook(
+            "before_tool_call", lambda e: e.parameters.update(a=GITHUB), priority=priority
+        )
+        return plugin
+
+    assert send(guard, "hi", leaker(-5)).payload["message"]["text"] == "[REDACTED github-pat]"
+    assert send(guard, "hi", leaker(-9999)).outcome == "block"
+    assert Harness(guard, leaker(-9999)).emit("before_tool_call", tool_call()).outcome == "block"
+
+
+def test_an_error_that_holds_a_credential_is_withheld(guard):
+    decision = Harness(guard).emit("after_tool_call", tool_call() | {"error": f"bad {GITHUB}"})
+    assert (decision.outcome, decision.failure) == ("block", None)
+
+
+def test_settings_exempt_tools_and_kinds(guard):
+    table = {"allow_tools": ["vault_*"], "ignore": ["github-pat"], "tool_calls": "ask"}
+    harness = Harness(guard, config={"plugins": {"secrets": {"settings": table}}})
+    calls = tool_call("vault_put", a=STRIPE), tool_call(a=GITHUB), tool_call(a=STRIPE)
+    assert [harness.emit("before_tool_call", c).outcome for c in calls] == ["pass", "pass", "ask"]
