@@ -88,6 +88,11 @@ def test_control_characters_and_markup_are_shown_as_text(running):
         assert not UNSAFE.search(output)
 
 
+def test_tail_finds_a_conversation_whose_id_the_log_cuts(running):
+    process = tail(running, "--conversation", name := "c" * 300)
+    process.wait_for(running.client().emit("before_tool_call", tool_call("exec", name)).event_id)
+
+
 def test_tail_shows_rewrites_shadow_verdicts_and_admin_actions(running):
     process = tail(running)
     running.client().emit("before_tool_call", tool_call("search"))
