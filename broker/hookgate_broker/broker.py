@@ -11,18 +11,19 @@ from typing import Self
 import grpc
 
 from hookgate._address import Address
-from hookgate._client import Payload, to_bytes
+from hookgate._client import Payload, prepare
 from hookgate._decision import Decision
 from hookgate_broker import listeners, preflight, tracing
 from hookgate_broker.access import Access
 from hookgate_broker.config import Config, load
-from hookgate_broker.control import Control
+from hookgate_broker.control import Control, Switch
 from hookgate_broker.core import Core
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.services import http, http_emit, server
 from hookgate_broker.services.admin import AdminService
 from hookgate_broker.services.host import HostService
 from hookgate_broker.services.peers import Peers
+from hookgate_broker.waiting import until
 
 _log = logging.getLogger("hookgate")
 
@@ -33,6 +34,8 @@ class Broker:
     `config` is the path of a hookgate.toml. The broker listens on `listen`, or else where the
     config says, or else on a private socket; `address` is where to find it.
     """
+
+    _access: Access
 
     def __init__(
         self,
@@ -62,45 +65,60 @@ class Broker:
         """The same as `AsyncClient.emit`, without the trip to another process."""
         if not self._running:
             raise RuntimeError("the broker is not running: use `async with Broker(...) as broker`")
-        data = to_bytes(payload)
+        data, traceparent = prepare(hook, payload, timeout, traceparent)
         decide = self._core.dispatcher.decide
-        return Decision(await decide("embedded", hook, data, timeout or 0, traceparent or ""), data)
+        return Decision(await decide("embedded", hook, data, timeout or 0, traceparent), data)
 
     async def ready(self, timeout: float | None = None) -> None:
         """Waits until every plugin in the config is connected, or raises TimeoutError."""
-        pools = self._core.registry
-
-        def absent() -> list[str]:
-            return [
-                name for name, pool in pools.pools.items() if not (pool.serving or pool.disabled)
-            ]
-
+        registry = self._core.registry
         try:
-            async with asyncio.timeout(timeout):
-                while absent():
-                    await asyncio.sleep(0.01)
+            await asyncio.wait_for(until(lambda: not registry.absent), timeout)
         except TimeoutError:
-            raise TimeoutError(f"these plugins have not connected: {', '.join(absent())}") from None
+            names = ", ".join(pool.id for pool in registry.absent)
+            raise TimeoutError(f"these plugins have not connected: {names}") from None
 
     async def reload(self, admin: str = "embedded") -> list[str]:
         """Applies the config file again, and says what changed. A bad one raises ConfigError."""
+        # Shielded, since a reload that has begun must be finished or undone.
+        return await asyncio.shield(self._core.spawn(self._reload(admin)))
+
+    async def _reload(self, admin: str) -> list[str]:
         async with self._reloading:
             try:
-                config = await asyncio.to_thread(self._read_again)
-                access = Access(config, self._control.supervisor.launched)
-                if self._control.stopping:
-                    raise ConfigError("the broker is stopping")
-                self._core.journal.configure(config)
+                changes = await self._apply(await asyncio.to_thread(self._read_again))
             except ConfigError as error:
                 self._core.journal.admin(admin, "reload_refused", detail=str(error))
                 raise
-            changes, work = self._control.configure(config)
-            self._peers.configure(access)
-            self._hosts.welcome()
             self._core.journal.admin(admin, "reload", detail=", ".join(changes))
-        if work:
-            await asyncio.wait(work)
-        return changes
+            return changes
+
+    async def _apply(self, config: Config) -> list[str]:
+        """Goes back to the old config if a plugin that the new one starts does not come up."""
+        core, control = self._core, self._control
+        old, access = (
+            (core.registry.config, self._access),
+            Access(config, control.supervisor.launched),
+        )
+        core.registry.check(config)
+        core.journal.configure(config)
+        switch = self._switch(config, access)
+        if failures := [failure for failure in await asyncio.gather(*switch.starts) if failure]:
+            with contextlib.suppress(ConfigError):
+                core.journal.configure(old[0])
+            await control.finish(self._switch(*old))
+        await control.finish(switch)
+        if failures:
+            raise ConfigError("\n".join(failures))
+        return switch.changes
+
+    def _switch(self, config: Config, access: Access) -> Switch:
+        if self._control.stopping:
+            raise ConfigError("the broker is stopping")
+        switch, self._access = self._control.switch(config), access
+        self._peers.configure(access)
+        self._hosts.welcome()
+        return switch
 
     def _read_again(self) -> Config:
         old = self._core.registry.config
@@ -146,7 +164,8 @@ class Broker:
         stack.push_async_callback(core.close)
         core.journal.configure(config)
         self._control = control = Control(core, str(local))
-        self._peers = peers = Peers(Access(config, control.supervisor.launched))
+        self._access = Access(config, control.supervisor.launched)
+        self._peers = peers = Peers(self._access)
         self._hosts = HostService(core, peers)
         grpc_server = server.create(
             control, peers, self._hosts, AdminService(control, peers, self.reload)

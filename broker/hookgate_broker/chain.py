@@ -157,6 +157,8 @@ class Run:
             return None
         if isinstance(reply, Reply):
             checked = _check(self.hook, handler, seen, reply, self._limits)
+            if isinstance(checked, Failed) and self._objection_stands(handler, reply):
+                checked = seen
             if isinstance(checked, bytes):
                 step.rewrote = checked is not seen
                 step.result = _RESULTS[reply.verdict, step.rewrote]
@@ -168,6 +170,18 @@ class Run:
             reply = checked
         step.result, step.failure, step.reason = "failed", reply.failure, reply.why
         return reply
+
+    def add_guards(self, matching: tuple[Stage, ...]) -> None:
+        """Has the guards that match the event only since a rewrite look at it at the end."""
+        known = [handler for stage in self._stages for handler in stage]
+        new = [h for stage in matching for h in stage if h.kind == "guard" and h not in known]
+        self._looked |= dict.fromkeys(new, 0)
+        self._stages = stages(known + new)
+
+    def _objection_stands(self, handler: Handler, reply: Reply) -> bool:
+        """A bad edit beside a block or an ask must not get the objection skipped."""
+        objects = reply.verdict in self.hook.verdicts and reply.verdict != "answer"
+        return objects and not blocks_on_failure(self.hook, handler)
 
     def refuse(self, failure: Failure, reason: str) -> None:
         """Blocks the event for a reason of the broker's own."""

@@ -204,7 +204,7 @@ def _hook(name: str, table: HookTable) -> Hook:
             f"{where}.match: it cannot be rewritable, or a rewrite could dodge a guard"
         )
     try:
-        return hooks.custom(name, table.schema, table.rewritable, verdicts, table.match)
+        return Hook(name, table.schema, table.rewritable, verdicts, table.match)
     except Exception as error:  # The compiler raises many kinds for a malformed schema.
         raise ConfigError(f"{where}.schema: not a JSON Schema that can be used: {error}") from None
 

@@ -1,6 +1,7 @@
 """Changes which plugins run, without failing an event: for a reload, an admin, or the end."""
 
 import asyncio
+from typing import NamedTuple
 
 from hookgate_broker.config import Config
 from hookgate_broker.core import Core
@@ -8,6 +9,22 @@ from hookgate_broker.errors import Refusal
 from hookgate_broker.pool import Pool
 from hookgate_broker.replica import Replica
 from hookgate_broker.supervisor import Slot, Supervisor
+
+# A separate service then connects again, and learns whether the config still has it.
+_CHANGED = Refusal("UNAVAILABLE", "its entry in the config has changed")
+
+
+class Processes(NamedTuple):
+    slots: list[Slot]
+    services: list[Replica]
+
+
+class Switch(NamedTuple):
+    """What follows from a new config. Each of `starts` gives the reason that it failed, or ""."""
+
+    changes: list[str]
+    starts: list[asyncio.Task[str]]
+    leaving: list[Processes]
 
 
 class Control:
@@ -24,28 +41,25 @@ class Control:
         for plugin_id in self.core.registry.pools:
             self.supervisor.start(plugin_id)
 
-    def configure(self, config: Config) -> tuple[list[str], list[asyncio.Task[None]]]:
-        """Applies a config in one step. Returns what changed, and the work that follows from it."""
+    def switch(self, config: Config) -> Switch:
+        """Applies a config in one step. Plugins that it drops run on until `finish`."""
         registry = self.core.registry
-        before = {name: (pool, pool.entry) for name, pool in registry.pools.items()}
+        before = {name: pool.entry for name, pool in registry.pools.items()}
+        removed = [name for name in before if name not in (config.plugins or ())]
+        changes = [f"removed {name}" for name in removed]
+        leaving = [self._processes(registry.pools[name]) for name in removed]
         registry.configure(config)
-        changes, work = [], []
-        for name, (pool, _) in before.items():
-            if name not in registry.pools:
-                changes.append(f"removed {name}")
-                work.append(
-                    self._retire(pool, Refusal("PERMISSION_DENIED", "it has left the config"))
-                )
+        starts = []
         for name, pool in registry.pools.items():
-            if name not in before:
-                changes.append(f"added {name}")
-                work.append(self._restart(pool))
-            elif not pool.entry.same_process(before[name][1]) and not pool.disabled:
-                changes.append(f"restarted {name}")
-                work.append(self._restart(pool))
-            elif pool.entry != before[name][1]:
+            if name not in before or not (pool.entry.same_process(before[name]) or pool.disabled):
+                changes.append(f"{'restarted' if name in before else 'added'} {name}")
+                starts.append(self._restart(pool, _CHANGED))
+            elif pool.entry != before[name]:
                 changes.append(f"changed {name}")
-        return changes, work
+        return Switch(changes, starts, leaving)
+
+    async def finish(self, switch: Switch) -> None:
+        await asyncio.gather(*switch.starts, *(self._end(old, _CHANGED) for old in switch.leaving))
 
     async def change(self, admin: str, action: str, plugin_id: str) -> None:
         registry = self.core.registry
@@ -57,38 +71,49 @@ class Control:
         self.core.journal.admin(admin, action, plugin_id)
         if action == "remove":
             registry.remove(pool)
-            work = self._retire(pool, Refusal("PERMISSION_DENIED", "an admin has removed it"))
+            refusal = Refusal("PERMISSION_DENIED", "an admin has removed it")
+            await asyncio.shield(self.core.spawn(self._end(self._processes(pool), refusal)))
         elif action == "disable":
             registry.set_disabled(pool, True)
-            work = self._retire(pool, Refusal("UNAVAILABLE", "an admin has disabled it"))
+            refusal = Refusal("UNAVAILABLE", "an admin has disabled it")
+            await asyncio.shield(self.core.spawn(self._end(self._processes(pool), refusal)))
         elif action == "restart" or pool.disabled:
             registry.set_disabled(pool, False)
-            work = self._restart(pool)
-        else:
-            return
-        await asyncio.shield(work)
+            refusal = Refusal("UNAVAILABLE", "an admin has restarted it")
+            if failure := await asyncio.shield(self._restart(pool, refusal)):
+                raise Refusal("FAILED_PRECONDITION", failure)
 
     async def stop(self) -> None:
-        refusal = Refusal("UNAVAILABLE", "the broker is stopping")
-        await self._end(self.supervisor.slots(), list(self.core.registry.attached), refusal)
+        await self._end(self._processes(None), Refusal("UNAVAILABLE", "the broker is stopping"))
 
-    def _restart(self, pool: Pool) -> asyncio.Task[None]:
-        return self._retire(pool, Refusal("UNAVAILABLE", "it is to connect again"), replace=True)
+    def _processes(self, pool: Pool | None) -> Processes:
+        """A plugin's, or with None every plugin's."""
+        attached = self.core.registry.attached.items()
+        return Processes(
+            self.supervisor.slots(pool.id if pool else None),
+            [one for one, its in attached if pool in (None, its) and not one.identity.launch],
+        )
 
-    def _retire(self, pool: Pool, refusal: Refusal, *, replace: bool = False) -> asyncio.Task[None]:
-        """If there are to be new processes, they start before the old ones stop."""
-        old, replicas = self.supervisor.slots(pool.id), list(pool.replicas)
-        new = self.supervisor.start(pool.id) if replace else []
+    def _restart(self, pool: Pool, refusal: Refusal) -> asyncio.Task[str]:
+        """New processes start before the old ones stop. If they fail, old ones that work go on."""
+        old, new = self._processes(pool), self.supervisor.start(pool.id)
 
-        async def retire() -> None:
+        async def replace() -> str:
             await asyncio.gather(*(slot.tried.wait() for slot in new))
-            await self._end(old, replicas, refusal)
+            if not new or any(slot.has_served for slot in new):
+                await self._end(old, refusal)
+                return ""
+            output = "".join(f"\n    {line}" for line in self.supervisor.history(pool.id).output)
+            keep_old = bool(pool.serving)
+            await self._end(Processes(new, []) if keep_old else old, refusal)
+            return (
+                f"plugin {pool.id!r} did not start{', so the old one goes on' * keep_old}:{output}"
+            )
 
-        return self.core.spawn(retire())
+        return self.core.spawn(replace())
 
-    async def _end(self, slots: list[Slot], replicas: list[Replica], refusal: Refusal) -> None:
-        services = (replica for replica in replicas if not replica.identity.launch)
+    async def _end(self, processes: Processes, refusal: Refusal) -> None:
         await asyncio.gather(
-            self.supervisor.stop(slots),
-            *(self.core.dismiss(service, refusal) for service in services),
+            self.supervisor.stop(processes.slots),
+            *(self.core.dismiss(service, refusal) for service in processes.services),
         )

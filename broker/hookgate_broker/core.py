@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from hookgate import _wire
 from hookgate.v1 import plugin_pb2
@@ -16,9 +16,12 @@ from hookgate_broker.pool import Pool
 from hookgate_broker.registry import Registry
 from hookgate_broker.replica import TICK, Replica
 from hookgate_broker.throttle import Throttle
+from hookgate_broker.waiting import until
 
 # A frame may hold very many items. After this many, other peers get a turn.
 TURN = 256
+
+T = TypeVar("T")
 
 
 class Core:
@@ -28,7 +31,7 @@ class Core:
         self.dispatcher = Dispatcher(self.registry, self.journal)
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -61,6 +64,8 @@ class Core:
                 await asyncio.sleep(0)
         if frame.HasField("pong"):
             replica.pong(frame.pong.stuck)
+            if replica.warming:
+                self.registry.activate(replica)
         if frame.HasField("goodbye") and not replica.said_goodbye:
             replica.said_goodbye = True
             self.registry.drain(replica, self.dispatcher.last_event)
@@ -72,8 +77,7 @@ class Core:
         await self.dispatcher.settled(min(replica.last_event, self.dispatcher.last_event))
         # What is left is for observers, whose timeouts are the plugin's to choose.
         deadline = time.monotonic() + self.registry.config.broker.event_timeout
-        while replica.load and not replica.ended.done() and time.monotonic() < deadline:
-            await asyncio.sleep(0.01)
+        await until(lambda: not replica.load or replica.ended.done() or time.monotonic() > deadline)
 
     async def dismiss(self, replica: Replica, refusal: Refusal | None = None) -> None:
         """Ends a replica's stream without failing a call."""

@@ -24,6 +24,7 @@ from hookgate_broker.records import DecisionRecord
 from hookgate_broker.registry import Registry
 from hookgate_broker.stats import Histogram
 from hookgate_broker.throttle import Throttle
+from hookgate_broker.waiting import until
 
 _log = logging.getLogger("hookgate")
 
@@ -40,6 +41,7 @@ class Dispatcher:
         self.latency = Histogram()
         self._registry = registry
         self._journal = journal
+        self._callers: dict[str, Host] = {}  # Those without a stream have one share per identity.
         self._prefix = secrets.token_hex(5)
         self._complaints = Throttle(_log)
 
@@ -79,7 +81,7 @@ class Dispatcher:
         self.size += size
         host.size += size
         host.count += 1
-        self._advance(flight)
+        self._go_on(flight)
         return flight
 
     async def decide(
@@ -87,7 +89,8 @@ class Dispatcher:
     ) -> event_pb2.Decision:
         """One event, for a caller with a task of its own. Cancelling the task frees the event."""
         decided = asyncio.get_running_loop().create_future()
-        flight = self.submit(Host(host, _resolve), decided, hook, payload, timeout, traceparent)
+        caller = self._callers.get(host) or self._callers.setdefault(host, Host(host, _resolve))
+        flight = self.submit(caller, decided, hook, payload, timeout, traceparent)
         try:
             await decided
         except asyncio.CancelledError:
@@ -103,18 +106,30 @@ class Dispatcher:
 
     async def settled(self, last_event: float) -> None:
         """Waits until every event up to this one is over."""
-        while next(iter(self.flights), math.inf) <= last_event:
-            await asyncio.sleep(0.01)
+        await until(lambda: next(iter(self.flights), math.inf) > last_event)
+
+    def _go_on(
+        self, flight: Flight, call: Call | None = None, reply: Reply | Failed | None = None
+    ) -> None:
+        """Whatever goes wrong in here, this event is decided and no other is harmed."""
+        try:
+            if call and reply:
+                self._take(call, reply)
+            self._advance(flight)
+        except Exception:
+            _log.exception("failed on event %s", flight.event.id)
+            flight.run.refuse("error", "the broker failed on this event")
+        if flight.run.outcome:
+            self._finish(flight)
 
     def _advance(self, flight: Flight) -> None:
         run = flight.run
         refused = True
         while refused:
             refused = False
-            turns = run.advance()
-            if turns and run.payload is not flight.sent:
+            if run.payload is not flight.sent:
                 self._refresh(flight)
-            for handler, step in turns:
+            for handler, step in run.advance():
                 now = time.monotonic()
                 step.start = int((now - flight.began) * 1e6)
                 pool = flight.table.pools[handler.plugin]
@@ -129,8 +144,6 @@ class Dispatcher:
                     refused = True
                 elif not handler.shadow:
                     flight.calls.append(call)
-        if run.outcome:
-            self._finish(flight)
 
     def _refresh(self, flight: Flight) -> None:
         """Gives later calls the rewritten payload. Earlier ones may still be waiting to be sent."""
@@ -139,7 +152,11 @@ class Dispatcher:
             id=old.id, hook=old.hook, payload=payload, traceparent=old.traceparent
         )
         if flight.run.hook.has_tool:
-            flight.table.tools.describe(_json.decode(payload), event.tool)
+            kind = flight.table.tools.describe(_json.decode(payload), event.tool)
+            if kind != old.tool.kind:
+                selection = flight.table.chains[flight.hook].select(flight.subject, kind)
+                flight.run.add_guards(selection.stages)
+                flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
         flight.event, flight.sent = event, payload
 
     def _replied(self, call: Call, reply: Reply | Failed | None) -> None:
@@ -155,9 +172,7 @@ class Dispatcher:
         flight.calls.remove(call)
         if reply is None:
             self._restart(flight)
-        else:
-            self._take(call, reply)
-        self._advance(flight)
+        self._go_on(flight, call, reply)
 
     def _take(self, call: Call, reply: Reply | Failed) -> None:
         step, now = call.step, time.monotonic()
@@ -228,8 +243,6 @@ class Dispatcher:
         host.count -= 1
 
     def _tell_observers(self, flight: Flight) -> None:
-        if flight.run.payload is not flight.sent:
-            self._refresh(flight)
         now, decision = time.monotonic(), flight.decision(payload=False)
         for handler in flight.observers:
             pool = flight.table.pools[handler.plugin]

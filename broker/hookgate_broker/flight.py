@@ -12,7 +12,7 @@ from hookgate.v1 import event_pb2
 from hookgate_broker import records
 from hookgate_broker.chain import Handler, Run
 from hookgate_broker.pool import Call
-from hookgate_broker.registry import Table
+from hookgate_broker.table import Table
 
 _OUTCOMES = _wire.numbers(event_pb2.Outcome)
 _FAILURES = _wire.numbers(event_pb2.Failure)

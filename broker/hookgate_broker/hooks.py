@@ -31,10 +31,16 @@ class Hook:
 
     def validate(self, payload: object) -> None:
         try:
+            if self.name not in BUILT_IN:
+                _validate_common(payload)
             self._validate(payload)
         except fastjsonschema.JsonSchemaValueException as error:
             problem = error.message.replace("data", "payload", 1)
             raise InvalidEvent(f"{self.name}: {problem[:500]}") from None
+        except (ArithmeticError, RecursionError, TypeError, ValueError) as error:
+            raise InvalidEvent(
+                f"{self.name}: the schema cannot judge this payload: {error}"
+            ) from None
 
 
 class _NoFetching(dict[str, Callable[[str], NoReturn]]):
@@ -86,15 +92,8 @@ def _built_in(name: str, rewritable: str | None, verdicts: str, match: str | Non
     return Hook(name, schema, rewritable, frozenset(verdicts.split()), match, has_tool)
 
 
-def custom(
-    name: str, schema: Schema, rewritable: str | None, verdicts: frozenset[str], match: str | None
-) -> Hook:
-    """A hook of the operator's. Its payload is an object, with the fields that every event has."""
-    return Hook(
-        name, schema | {"allOf": [_schema(events.Event), *schema.get("allOf", [])]},
-        rewritable, verdicts, match,
-    )  # fmt: skip
-
+# A custom hook's payload is an object too, with the fields that every event has.
+_validate_common = fastjsonschema.compile(_schema(events.Event))
 
 BUILT_IN = {
     row[0]: _built_in(*row)

@@ -25,8 +25,8 @@ _OUTBOX_SLACK = 16 << 20  # For what an outbox holds besides payloads.
 _CONVERSATIONS = 50_000
 
 # After this many timeouts in a row, events wait for a handler only this share of its timeout.
-# Its calls still get all of it, and the first reply ends the distrust.
-_DISTRUST_AFTER, _DISTRUST_SHARE = 16, 0.1
+# Its calls still get all of it. The first reply ends the distrust, and so does a quiet second.
+_DISTRUST_AFTER, _DISTRUST_SHARE, _DISTRUST_SECONDS = 16, 0.1, 1.0
 
 _ABSENT = Failed("unavailable", "is not connected")
 _DIED = Failed("unavailable", "went away during the call")
@@ -69,6 +69,7 @@ class Pool:
         self.id = plugin_id
         self.entry = PluginTable()
         self.register: plugin_pb2.Register | None = None  # It outlives the process that sent it.
+        self.registered_under = self.entry
         self.replicas: list[Replica] = []
         self.disabled = False
         self.stats = PluginStats()
@@ -77,7 +78,7 @@ class Pool:
         self._calls: dict[int, Call] = {}
         self._alarm = _wire.Alarm(self._expire)
         self._given_up = False
-        self._timeouts: dict[str, int] = {}
+        self._timeouts: dict[str, tuple[int, float]] = {}  # How many, and when the last was.
         self._conversations: OrderedDict[int, Replica] = OrderedDict()
         self._turn = 0
 
@@ -131,7 +132,6 @@ class Pool:
 
     def add(self, replica: Replica) -> None:
         self.replicas.append(replica)
-        self.register = replica.register
         self._given_up = False
         self._timeouts.clear()
 
@@ -162,8 +162,9 @@ class Pool:
                 self._end(call, failed)
 
     def _distrusts(self, call: Call) -> bool:
-        timeouts = self._timeouts.get(call.handler.key, 0)
-        return timeouts >= _DISTRUST_AFTER and call.queue is self.deciding
+        count, last = self._timeouts.get(call.handler.key, (0, 0.0))
+        lately = call.began - last < _DISTRUST_SECONDS
+        return count >= _DISTRUST_AFTER and lately and call.queue is self.deciding
 
     def _route(self, call: Call, now: float) -> Failed | None:
         """Sends a call to a replica, or leaves it waiting for one."""
@@ -172,7 +173,7 @@ class Pool:
             if handler.key in replica.handlers and replica.last_event >= call.flight.number:
                 able.append(replica)
         if not able:
-            if self.serving:
+            if self.serving and handler.name:
                 return _REPLACED
             return _ABSENT if self._given_up else None
         replica = able[0] if len(able) == 1 == self.entry.replicas else self._choose(able, call)
@@ -245,6 +246,6 @@ class Pool:
             return _ABSENT
         call.replica.timed_out()
         if in_full:
-            key = call.handler.key
-            self._timeouts[key] = self._timeouts.get(key, 0) + 1
+            count, _ = self._timeouts.get(call.handler.key, (0, 0.0))
+            self._timeouts[call.handler.key] = count + 1, call.deadline
         return Failed("timeout", f"did not answer within {allowed:.3g} s")

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
 
 from hookgate import _json
 from hookgate.v1 import plugin_pb2
@@ -11,22 +10,13 @@ from hookgate_broker import subscriptions
 from hookgate_broker.access import Identity
 from hookgate_broker.chain import Handler
 from hookgate_broker.config import Config, PluginTable
-from hookgate_broker.errors import Refusal, unknown
+from hookgate_broker.errors import ConfigError, Refusal, unknown
 from hookgate_broker.pool import Pool
 from hookgate_broker.replica import Replica
-from hookgate_broker.table import Chain
+from hookgate_broker.table import Chain, Table
 from hookgate_broker.tools import Tools
 
 _log = logging.getLogger("hookgate")
-
-
-class Table(NamedTuple):
-    """Everything that an event needs, as it stood when the event arrived."""
-
-    config: Config
-    tools: Tools
-    chains: Mapping[str, Chain]
-    pools: Mapping[str, Pool]
 
 
 class Registry:
@@ -43,19 +33,28 @@ class Registry:
         for name, entry in (config.plugins or {}).items():
             self.pools[name].configure(entry, config.limits)
         self._rebuild()
-        for name in before.keys() - self.pools.keys():
-            before[name].wake(present=False)
+        for name, pool in before.items():
+            pool.wake(present=name in self.table.pools)
+
+    def check(self, config: Config) -> None:
+        """Refuses a config under which a plugin that it leaves running could not register."""
+        for name, entry in (config.plugins or {}).items():
+            pool = self.pools.get(name)
+            if pool and pool.serving and entry.same_process(pool.entry):
+                try:
+                    subscriptions.check(pool.serving[-1].register, entry, config)
+                except Refusal as refusal:
+                    raise ConfigError(f"plugin {name!r} would be refused: {refusal}") from None
 
     @property
-    def missing(self) -> list[str]:
-        """The required plugins that are not connected."""
-        return [
-            name
-            for name, pool in self.pools.items()
-            if not (pool.serving or pool.disabled)
-            and pool.entry.mode == "enforce"
-            and pool.entry.on_failure == "block"
-        ]
+    def absent(self) -> list[Pool]:
+        return [pool for pool in self.pools.values() if not (pool.serving or pool.disabled)]
+
+    @property
+    def missing(self) -> bool:
+        """Whether a plugin is absent that events are blocked without."""
+        entries = (pool.entry for pool in self.absent)
+        return any(entry.mode == "enforce" and entry.on_failure == "block" for entry in entries)
 
     def pool(self, plugin_id: str) -> Pool:
         if plugin_id not in self.pools:
@@ -66,7 +65,7 @@ class Registry:
         pool = self._admit(register, identity)
         for warning in subscriptions.check(register, pool.entry, self.config):
             _log.warning("plugin %r: %s", pool.id, warning)
-        replica = Replica(register, identity)
+        replica = Replica(register, identity, pool.entry)
         replica.outbox.frame().accepted.CopyFrom(
             plugin_pb2.Accepted(
                 settings=_json.encode(pool.entry.settings),
@@ -74,12 +73,23 @@ class Registry:
                 sent_at=time.monotonic(),
             )
         )
-        self.pools[pool.id] = self.attached[replica] = pool
-        pool.add(replica)
-        self._rebuild()
-        pool.wake(present=True)
-        _log.info("plugin %r connected", pool.id)
+        self.attached[replica] = pool
+        if replica.warming:
+            replica.ping()
+        else:
+            self.activate(replica)
         return pool, replica
+
+    def activate(self, replica: Replica) -> None:
+        """Puts a replica in service."""
+        if (pool := self.attached.get(replica)) and not replica.draining:
+            replica.warming = False
+            if self.config.plugins is None:
+                self.pools[pool.id] = pool
+            pool.add(replica)
+            self._rebuild()
+            pool.wake(present=True)
+            _log.info("plugin %r connected", pool.id)
 
     def _admit(self, register: plugin_pb2.Register, identity: Identity) -> Pool:
         name = register.id
@@ -102,7 +112,11 @@ class Registry:
             raise Refusal("UNAUTHENTICATED", f"plugin {name!r} needs its credential")
         if pool.disabled:
             raise Refusal("UNAVAILABLE", f"plugin {name!r} is disabled")
-        rivals = [replica for replica in pool.serving if not replica.unresponsive]
+        rivals = [
+            replica
+            for replica, its in self.attached.items()
+            if its.id == name and not (replica.draining or replica.unresponsive)
+        ]
         allowed = pool.entry.replicas
         if identity.launch:
             rivals, allowed = [rival for rival in rivals if rival.identity == identity], 1
@@ -121,7 +135,7 @@ class Registry:
         if pool := self.attached.get(replica):
             replica.last_event = min(replica.last_event, last_event)
             if replica.said_goodbye and self.config.plugins is None and not pool.serving:
-                self.pools.pop(pool.id, None)
+                self.pools = {name: one for name, one in self.pools.items() if one is not pool}
             self._rebuild()
 
     def end(self, replica: Replica, refusal: Refusal | None = None) -> None:
@@ -129,7 +143,7 @@ class Registry:
         if pool := self.attached.pop(replica, None):
             if not replica.ended.done():
                 replica.ended.set_result(refusal)
-            lost = pool.remove(replica)
+            lost = [] if replica.warming else pool.remove(replica)
             self._rebuild()
             pool.recover(lost)
             level = logging.INFO if replica.draining else logging.WARNING
@@ -150,8 +164,10 @@ class Registry:
         """Pings replicas, and hangs up on those that have hung."""
         for replica, pool in list(self.attached.items()):
             seconds = replica.tick()
+            broker = self.config.broker
+            limit = broker.start_timeout if replica.warming else broker.hang_timeout
             # A plugin that does one thing at a time is silent for as long as a call may take.
-            if seconds > self.config.broker.hang_timeout and seconds > self._longest(pool, replica):
+            if seconds > limit and seconds > self._longest(pool, replica):
                 self.end(replica, Refusal("ABORTED", f"it has hung for {seconds:g} s"))
 
     def _longest(self, pool: Pool, replica: Replica) -> float:
@@ -166,9 +182,9 @@ class Registry:
         for name, pool in pools.items():
             # During an upgrade, the newest process says what the plugin is.
             if serving := pool.serving:
-                pool.register = serving[-1].register
+                pool.register, pool.registered_under = serving[-1].register, serving[-1].entry
             for hook, handler in subscriptions.handlers(
-                name, pool.register, pool.entry, self.config
+                name, pool.register, pool.registered_under, pool.entry, self.config
             ):
                 handlers[hook].append(handler)
         chains = {name: Chain(hook, handlers[name]) for name, hook in self.config.hooks.items()}

@@ -7,6 +7,7 @@ from hookgate import _wire
 from hookgate.v1 import plugin_pb2
 from hookgate_broker import subscriptions
 from hookgate_broker.access import Identity
+from hookgate_broker.config import PluginTable
 from hookgate_broker.errors import Refusal
 
 TICK = 0.25
@@ -17,8 +18,12 @@ _UNRESPONSIVE_TICKS = 2
 class Replica:
     """Time is counted in ticks, so that a pause of the broker's is not held against a plugin."""
 
-    def __init__(self, register: plugin_pb2.Register, identity: Identity) -> None:
+    def __init__(
+        self, register: plugin_pb2.Register, identity: Identity, entry: PluginTable
+    ) -> None:
         self.register = register
+        self.entry = entry  # As it was when the process registered.
+        self.warming = register.warms_up
         self.identity = identity
         self.handlers = set(map(subscriptions.key, register.subscriptions))
         self.outbox = _wire.Outbox(plugin_pb2.AttachResponse)
@@ -50,7 +55,7 @@ class Replica:
     def timed_out(self) -> None:
         """A timeout alone proves nothing: the input may be to blame. A ping tells."""
         self._timed_out = True
-        self._ping()
+        self.ping()
 
     def tick(self) -> float:
         """Returns for how many seconds the process has been unable to start a call."""
@@ -61,10 +66,10 @@ class Replica:
             if self._timed_out and self._silent_ticks > _UNRESPONSIVE_TICKS:
                 self.unresponsive = True
         elif self._stuck_ticks or self._ticks_since_pong >= _PING_TICKS:
-            self._ping()
+            self.ping()
         return max(self._silent_ticks, self._stuck_ticks) * TICK
 
-    def _ping(self) -> None:
+    def ping(self) -> None:
         if not self._pinged:
             self._pinged = True
             self.outbox.frame().ping.SetInParent()

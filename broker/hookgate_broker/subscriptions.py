@@ -89,33 +89,41 @@ def timeout(subscription: plugin_pb2.Subscription, entry: PluginTable, config: C
 
 
 def handlers(
-    plugin_id: str, register: plugin_pb2.Register | None, entry: PluginTable, config: Config
+    plugin_id: str,
+    register: plugin_pb2.Register | None,
+    registered_under: PluginTable,
+    entry: PluginTable,
+    config: Config,
 ) -> Iterator[tuple[str, Handler]]:
-    """A plugin's handlers, by hook. Until it has registered, a nameless guard holds its place."""
-    shadow = entry.mode == "shadow"
-    if register is not None:
-        subscriptions = list(register.subscriptions)
-    elif shadow:
-        subscriptions = []
-    else:
-        hooks = entry.hooks or [name for name, hook in config.hooks.items() if hook.verdicts]
+    """A plugin's handlers, by hook. A nameless guard holds its place where it has yet to register.
+
+    That is on all its hooks at first. After a reload, it is wherever the old registration cannot
+    speak for the new entry.
+    """
+    subscriptions, awaited = [], set()
+    for subscription in register.subscriptions if register else ():
+        try:
+            _check(subscription, entry, config)
+            subscriptions.append(subscription)
+        except Refusal:
+            awaited |= {subscription.hook} & set(entry.hooks or config.hooks)
+    if not register or (entry.argv, entry.hooks) != (registered_under.argv, registered_under.hooks):
+        required = entry.hooks or [name for name, hook in config.hooks.items() if hook.verdicts]
+        awaited |= set(required) - {subscription.hook for subscription in subscriptions}
+    if not (shadow := entry.mode == "shadow"):
         guard = plugin_pb2.KIND_GUARD
-        subscriptions = [plugin_pb2.Subscription(hook=hook, kind=guard) for hook in set(hooks)]
+        subscriptions += (plugin_pb2.Subscription(hook=hook, kind=guard) for hook in awaited)
     for subscription in subscriptions:
-        # A reload may have taken a hook away since the plugin registered.
-        if subscription.hook in (entry.hooks or config.hooks):
-            yield (
-                subscription.hook,
-                Handler(
-                    plugin_id,
-                    subscription.handler,
-                    _KINDS[subscription.kind],
-                    subscription.priority if entry.priority is None else entry.priority,
-                    timeout(subscription, entry, config),
-                    entry.on_failure,
-                    shadow,
-                    tuple(subscription.match),
-                    tuple(subscription.tool_kinds),
-                    key(subscription),
-                ),
-            )
+        handler = Handler(
+            plugin_id,
+            subscription.handler,
+            _KINDS[subscription.kind],
+            subscription.priority if entry.priority is None else entry.priority,
+            timeout(subscription, entry, config),
+            entry.on_failure,
+            shadow,
+            tuple(subscription.match),
+            tuple(subscription.tool_kinds),
+            key(subscription),
+        )
+        yield subscription.hook, handler

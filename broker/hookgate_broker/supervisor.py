@@ -44,6 +44,7 @@ class Slot:
     plugin_id: str
     child: Child | None = None
     crashes: int = 0
+    has_served: bool = False
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     retired: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -123,8 +124,8 @@ class Supervisor:
             refusal = replica.ended.result() if replica and replica.ended.done() else None
             if refusal and refusal.status == "ABORTED":
                 return self._kill(slot, child, str(refusal))
-            if replica := self._replica(identity):
-                attached_at = now
+            if (replica := self._replica(identity)) and not replica.warming:
+                attached_at, slot.has_served = now, True
                 slot.tried.set()
                 if now - started > _STEADY_SECONDS:
                     slot.crashes = 0

@@ -2,15 +2,28 @@
 
 import fnmatch
 import functools
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hookgate_broker import chain
 from hookgate_broker.chain import Handler, Stage
+from hookgate_broker.config import Config
 from hookgate_broker.hooks import Hook
+from hookgate_broker.pool import Pool
+from hookgate_broker.tools import Tools
 
 _CACHED_SUBJECT = 256
+
+
+class Table(NamedTuple):
+    """Everything that an event needs, as it stood when the event arrived."""
+
+    config: Config
+    tools: Tools
+    chains: Mapping[str, "Chain"]
+    pools: Mapping[str, Pool]
 
 
 class Selection(NamedTuple):
@@ -33,7 +46,9 @@ class Chain:
     def select(self, subject: object, tool_kind: str) -> Selection:
         """The handlers that match an event, given its value of the hook's match field."""
         if not isinstance(subject, str):
-            subject = "" if subject is None else str(subject)
+            if isinstance(subject, list | dict):
+                return self.everything  # No glob can tell, so no guard may be left out.
+            subject = "" if subject is None else json.dumps(subject)
         return (self._cached if len(subject) < _CACHED_SUBJECT else self._select)(
             subject, tool_kind
         )

@@ -1,6 +1,5 @@
 """Runs plugin objects in a unit test: the real chain, with no process and no socket."""
 
-import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import Any
 import msgspec
 
 from hookgate import _json
-from hookgate._client import Payload, to_bytes
+from hookgate._client import Payload, prepare
 from hookgate._decision import Decision
 from hookgate._errors import Refused
 from hookgate._plugin import Plugin
@@ -21,6 +20,7 @@ from hookgate_broker.config import PluginTable, from_tables, load
 from hookgate_broker.core import Core
 from hookgate_broker.errors import Refusal
 from hookgate_broker.throttle import plugin_log
+from hookgate_broker.waiting import until
 
 
 class Harness:
@@ -50,14 +50,15 @@ class Harness:
 
     async def emit_async(self, hook: str, payload: Payload) -> Decision:
         """The same as `emit`, with `async` handlers running on the caller's event loop."""
-        core, data = Core(self._config), to_bytes(payload)
+        core, (data, _) = Core(self._config), prepare(hook, payload, None, None)
         runners: list[Runner] = []
         try:
             for plugin in self._plugins:
                 runners.append(_attach(core, plugin))
+            await until(lambda: not core.registry.absent)
             decision = await core.dispatcher.decide("test", hook, data)
-            while any(pool.observing.count for pool in core.registry.pools.values()):
-                await asyncio.sleep(0.001)
+            pools = core.registry.pools.values()
+            await until(lambda: not any(pool.observing.count for pool in pools))
             return Decision(decision, data)
         finally:
             for runner in runners:

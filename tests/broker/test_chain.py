@@ -59,7 +59,9 @@ def model(hook, scripts):
         if failure:
             if hook.verdicts and handler.on_failure == "block":
                 return "block", handler.plugin, failure, marks, []
-            continue
+            if verdict not in hook.verdicts - {"answer"}:
+                continue
+            rewrites = False  # Skipping drops a bad edit, but not the objection beside it.
         marks = [*marks, handler.name] if rewrites else marks
         if verdict in ("block", "answer"):
             return verdict, handler.plugin, None, marks, []

@@ -135,3 +135,54 @@ def test_removing_a_crashed_plugin_frees_a_broker_without_a_config(rig):
     assert not rig.client().emit(HOOK, tool_call()).proceed
     rig.cli("plugin", "remove", "p")
     assert rig.client().emit(HOOK, tool_call()).proceed
+
+
+def test_a_new_process_gets_no_call_until_it_has_taken_in_its_settings(rig):
+    slow = "@plugin.on_settings\ndef load(settings):\n    time.sleep(2.5)\n"
+    rig.plugin("a", SAYS + slow)
+    rig.serve("[broker]\nhang_timeout = 1\n" + entry("a", "timeout = 2"))
+    with Load(rig) as load:
+        assert rig.cli("plugin", "restart", "a").returncode == 0
+    assert load.seen == {("ask", None, "a")}
+
+
+def test_a_reload_or_restart_whose_plugin_does_not_come_up_is_undone(rig):
+    rig.plugin("a", SAYS + "plugin.on_settings(lambda settings: 1 / settings.get('n', 1))")
+    broker = rig.serve(PATIENT + entry("a") + "[plugins.b]", wait="listening")
+    service = rig.service(rig.plugin("b", SAYS))
+    broker.wait_for(" ready\n")
+    rig.write("hookgate.toml", PATIENT + entry("a", "settings = { n = 0, word = 'new' }"))
+    result = rig.run("hookgate", "reload")
+    assert (result.returncode, "division by zero" in result.stderr) == (2, True)
+    assert rig.client().emit(HOOK, tool_call()).reason == "a; b"
+    assert service.poll() is None
+    rig.write("a.py", "raise SystemExit('broken')")
+    with Load(rig) as load:
+        result = rig.cli("plugin", "restart", "a")
+    assert (result.returncode, "the old one goes on:\n    broken" in result.stderr) == (2, True)
+    assert load.seen == {("ask", None, "a; b")}
+
+
+PAY = '[hooks.pay]\nverdicts = ["block"]\n'
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "hook"),
+    [
+        ('hooks = ["pay"]', 'hooks = ["pay", "message_sending"]', "message_sending"),
+        ("", "settings = { n = 1 }", "pay"),
+    ],
+)
+def test_an_old_registration_does_not_stand_in_for_a_changed_entry(rig, before, after, hook):
+    rig.serve(f'{PAY}match = "currency"\n[plugins.p]\ntimeout = 0.1\n{before}', wait="listening")
+    with RawPlugin(rig.address, "p", hook="pay", match=["USD"]):
+        rig.write("hookgate.toml", f"{PAY}[plugins.p]\ntimeout = 0.1\n{after}")
+        assert rig.cli("reload").returncode == 0
+    assert rig.client().emit(hook, {"message": {}, "currency": "USD"}).failure == "unavailable"
+
+
+def test_a_reload_that_would_silence_a_running_guard_is_refused(rig):
+    rig.serve(f'{PAY}match = "currency"\n[plugins.p]', wait="listening")
+    with RawPlugin(rig.address, "p", hook="pay", match=["USD"]):
+        rig.write("hookgate.toml", f"{PAY}[plugins.p]")
+        assert "pay has no field to match" in rig.cli("reload").stderr

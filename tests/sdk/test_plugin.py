@@ -8,9 +8,9 @@ import threading
 
 import pytest
 
-from hookgate import Plugin, ask, block
+from hookgate import InvalidEvent, Plugin, ask, block
 from hookgate_broker.testing import Harness
-from rig import tool_call
+from rig import Load, tool_call, wait_until
 
 HOOK = "before_tool_call"
 
@@ -194,3 +194,61 @@ def test_the_sdk_loads_none_of_the_broker(rig):
     loaded = set(rig.run(sys.executable, "-c", code).stdout.split())
     assert "grpc" in loaded
     assert not loaded & {"hookgate_broker", "click", "rich", "psutil", "fastjsonschema", "h11"}
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("raise TimeoutError('no deny list')", "no deny list"),
+        (f"plugin.guard('{HOOK}')(print)", "subscribe before the plugin runs"),
+    ],
+)
+def test_a_plugin_whose_set_up_fails_exits_and_never_serves(rig, statement, message):
+    broker = rig.serve("[plugins.p]", wait="listening")
+    body = f"plugin.on('{HOOK}')(print)\n@plugin.on_settings\ndef load(_): {statement}"
+    result = rig.run(sys.executable, rig.plugin("p", body))
+    assert (result.returncode, message in result.stderr) == (1, True)
+    assert "plugin 'p' connected" not in broker.log
+
+
+@pytest.mark.parametrize("verdict", [block("no"), ask("no")])
+@pytest.mark.parametrize("edit", [1, object(), "x" * 200])
+def test_skip_does_not_lose_an_objection_that_comes_with_a_bad_edit(verdict, edit):
+    config = {"limits": {"payload_bytes": 200}, "plugins": {"p": {"on_failure": "skip"}}}
+    decision = decide(lambda event: event.payload.update(flagged=edit) or verdict, config)
+    assert (decision.outcome, decision.reason, decision.rewritten) == (verdict.kind, "no", False)
+
+
+def test_a_rewrite_into_another_kind_of_tool_meets_that_kinds_guards():
+    plugin = Plugin("p")
+    plugin.guard(HOOK, priority=1, tool_kinds="shell")(lambda event: block(event.command))
+    plugin.on(HOOK)(lambda event: event.parameters.update(command=event.parameters.pop("script")))
+    assert Harness(plugin).emit(HOOK, tool_call("mcp__box__exec", script="rm")).reason == "rm"
+
+
+def test_odd_payloads_neither_dodge_a_custom_hooks_guard_nor_break_its_schema():
+    plugin = Plugin("p")
+    plugin.guard("pay", match=["USD", "840"])(lambda event: block("seen"))
+    definitions = {"pay": {"properties": {"amount": {"multipleOf": 0.01}}}}
+    schema = {"$ref": "#/definitions/pay", "definitions": definitions}
+    hook = {"schema": schema, "verdicts": ["block"], "match": "currency"}
+    gate = Harness(plugin, config={"hooks": {"pay": hook}})
+    for currency in (["USD"], {"code": "USD"}, 840):
+        assert gate.emit("pay", {"currency": currency}).reason == "seen"
+    for payload in (b"[]", {"conversationId": {}}, {"amount": 10**400}):
+        with pytest.raises(InvalidEvent):
+            gate.emit("pay", payload)
+
+
+def test_stuck_observers_do_not_take_the_plugins_guards_out_of_service(rig):
+    body = f"""
+    plugin.guard("{HOOK}")(lambda event: None)
+    plugin.observe("{HOOK}", timeout=0.5)(lambda event, decision: (note(1), time.sleep(100)))
+    """
+    rig.plugin("p", body)
+    rig.serve('[plugins.p]\nscript = "p.py"')
+    with Load(rig, threads=1) as load:
+        wait_until(lambda: len(rig.notes()) == 64)
+        goal = rig.status("p")["calls"]
+        wait_until(lambda: rig.status("p")["observer_drops"] > goal + 200)
+    assert load.seen == {("pass", None, "")}

@@ -29,7 +29,7 @@ class AdminService:
         try:
             return admin_pb2.ReloadResponse(changes=await self._reload(self._admin(context)))
         except ConfigError as error:
-            raise Refusal("FAILED_PRECONDITION", f"{error} (the old config goes on)") from None
+            raise Refusal("FAILED_PRECONDITION", f"{error}\nThe old config goes on.") from None
 
     async def ChangePlugin(
         self, request: admin_pb2.ChangePluginRequest, context: Context

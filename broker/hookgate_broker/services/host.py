@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 
 import grpc
 
@@ -12,6 +11,7 @@ from hookgate.v1 import host_pb2
 from hookgate_broker.core import TURN, Core
 from hookgate_broker.flight import Flight, Host
 from hookgate_broker.services.peers import Context, Peers
+from hookgate_broker.waiting import until
 
 _UNREAD_BYTES = 4 << 20  # Past this, a host that does not read is not read from either.
 _HALF_CLOSE_SECONDS = 2.0
@@ -51,12 +51,7 @@ class HostService:
         self._draining = True
         for stream in self._streams:
             stream.drain()
-        await _until(lambda: not any(stream.reading for stream in self._streams))
-
-
-async def _until(condition: Callable[[], bool]) -> None:
-    while not condition():
-        await asyncio.sleep(0.01)
+        await until(lambda: not any(stream.reading for stream in self._streams))
 
 
 class _Stream:

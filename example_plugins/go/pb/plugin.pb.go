@@ -368,6 +368,9 @@ type Register struct {
 	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	// At least one. They replace whatever the plugin subscribed before.
 	Subscriptions []*Subscription `protobuf:"bytes,4,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
+	// The plugin needs time to act on its settings. The broker then sends a ping with `accepted`,
+	// and treats the process as not yet there until the pong.
+	WarmsUp       bool `protobuf:"varint,5,opt,name=warms_up,json=warmsUp,proto3" json:"warms_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +431,13 @@ func (x *Register) GetSubscriptions() []*Subscription {
 		return x.Subscriptions
 	}
 	return nil
+}
+
+func (x *Register) GetWarmsUp() bool {
+	if x != nil {
+		return x.WarmsUp
+	}
+	return false
 }
 
 // One handler on one hook.
@@ -968,12 +978,13 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\baccepted\x18\x01 \x01(\v2\x15.hookgate.v1.AcceptedR\baccepted\x12'\n" +
 	"\x05calls\x18\x02 \x03(\v2\x11.hookgate.v1.CallR\x05calls\x12%\n" +
 	"\x04ping\x18\x03 \x01(\v2\x11.hookgate.v1.PingR\x04ping\x12\x1c\n" +
-	"\tcancelled\x18\x04 \x03(\x04R\tcancelled\"\x89\x01\n" +
+	"\tcancelled\x18\x04 \x03(\x04R\tcancelled\"\xa4\x01\n" +
 	"\bRegister\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12?\n" +
-	"\rsubscriptions\x18\x04 \x03(\v2\x19.hookgate.v1.SubscriptionR\rsubscriptions\"\xd3\x01\n" +
+	"\rsubscriptions\x18\x04 \x03(\v2\x19.hookgate.v1.SubscriptionR\rsubscriptions\x12\x19\n" +
+	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\xd3\x01\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04hook\x18\x01 \x01(\tR\x04hook\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12%\n" +

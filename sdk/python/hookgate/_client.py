@@ -22,11 +22,18 @@ _LOOK_EVERY, _LOOK_WAIT = 1.0, 0.5
 _MAX_FIELD = 256
 
 
-def to_bytes(payload: Payload) -> bytes:
-    if isinstance(payload, bytes):
-        return payload
+def prepare(
+    hook: str, payload: Payload, timeout: float | None, traceparent: str | None
+) -> tuple[bytes, str]:
+    """Checks the arguments of an `emit`. Returns the payload and the traceparent for the wire."""
+    if not isinstance(hook, str) or len(hook) > _MAX_FIELD or not hook.isascii():
+        raise InvalidEvent(f"{hook!r:.80} is not the name of a hook")
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise ValueError("timeout must be a positive number of seconds")
+    if not traceparent or len(traceparent) > _MAX_FIELD or not traceparent.isascii():
+        traceparent = ""  # W3C Trace Context asks that a malformed one be ignored.
     try:
-        return _json.encode(payload)
+        return payload if isinstance(payload, bytes) else _json.encode(payload), traceparent
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidEvent(f"the payload cannot be written as JSON: {error}") from None
 
@@ -69,15 +76,9 @@ class AsyncClient:
         If no broker answers, the decision is a block with the failure "broker_unavailable".
         Raises InvalidEvent for an unknown hook or a payload that the hook cannot take.
         """
-        data = to_bytes(payload)
-        if not isinstance(hook, str) or len(hook) > _MAX_FIELD or not hook.isascii():
-            raise InvalidEvent(f"{hook!r:.80} is not the name of a hook")
-        if traceparent and (len(traceparent) > _MAX_FIELD or not traceparent.isascii()):
-            traceparent = None  # As W3C Trace Context asks of a malformed one.
         if timeout is None:
             timeout = self._timeout
-        if timeout is not None and not 0 < timeout < math.inf:
-            raise ValueError("timeout must be a positive number of seconds")
+        data, traceparent = prepare(hook, payload, timeout, traceparent)
         link = self._link
         if link is None or not (link.open and link.ready):
             began = time.monotonic()

@@ -40,7 +40,7 @@ class Link:
         self.task = asyncio.create_task(self._run(credentials))
 
     def send(
-        self, hook: str, payload: bytes, timeout: float | None, traceparent: str | None
+        self, hook: str, payload: bytes, timeout: float | None, traceparent: str
     ) -> tuple[int, asyncio.Future[event_pb2.Decision]]:
         if len(payload) > self._max_payload_bytes:
             raise InvalidEvent(

@@ -83,6 +83,7 @@ class Plugin:
         self.guard = _Subscribe(self, plugin_pb2.KIND_GUARD)
         self._subscriptions: list[plugin_pb2.Subscription] = []
         self._handlers: dict[tuple[str, str], Registered] = {}
+        self._registered = False
         self._settings: dict[str, Any] | None = None
         self._on_settings: list[Callable[[dict[str, Any]], object]] = []
 
@@ -170,6 +171,8 @@ class Plugin:
         kinds = [tool_kinds] if isinstance(tool_kinds, str) else list(tool_kinds)
 
         def subscribe(function: Function) -> Function:
+            if self._registered:
+                raise RuntimeError("subscribe before the plugin runs: the broker has its handlers")
             name = first = getattr(function, "__name__", type(function).__name__)
             count = 1
             while (hook, name) in self._handlers:
@@ -197,12 +200,23 @@ class Plugin:
         return subscribe
 
     def _registration(self) -> plugin_pb2.Register:
+        self._registered = True
         return plugin_pb2.Register(
-            id=self.id, name=self.name, version=self.version, subscriptions=self._subscriptions
+            id=self.id,
+            name=self.name,
+            version=self.version,
+            subscriptions=self._subscriptions,
+            warms_up=bool(self._on_settings),
         )
 
     def _configure(self, settings: dict[str, Any]) -> None:
-        if settings != self._settings:
-            self._settings = settings
+        if settings == self._settings:
+            return
+        self._settings = settings
+        try:
             for function in self._on_settings:
                 function(settings)
+        except Exception as error:
+            # As it is, the error could pass for a broken connection, and be retried past.
+            self._settings = None
+            raise RuntimeError(f"on_settings failed: {error}") from error

@@ -56,7 +56,7 @@ class Runner:
 
     @property
     def stuck(self) -> bool:
-        return _deciding_threads.stuck or _observing_threads.stuck
+        return _deciding_threads.stuck
 
     def close(self) -> None:
         running, self._running = self._running, {}
@@ -104,18 +104,27 @@ class Runner:
     def _reply(self, handler: Registered, event: Event, returned: object) -> dict[str, Any]:
         if handler.observes:
             return _NO_OPINION
-        payload = event._rewrite()
-        if returned is None and not payload:
+        verdict = None if returned is None else to_verdict(returned)
+        try:
+            payload = self._limited(event._rewrite())
+        except Exception:
+            if verdict is None:
+                raise
+            payload = b"null"  # No payload, so the broker rejects the edit but sees the verdict.
+        if verdict is None and not payload:
             return _NO_OPINION
         reply: dict[str, Any] = {**_NO_OPINION, "payload": payload}
-        if verdict := to_verdict(returned):
+        if verdict:
             reply["verdict"] = _VERDICTS[verdict.kind]
             reply["reason"] = _wire.text(verdict.reason[: _wire.MAX_REASON])
             if verdict.kind == "answer":
-                reply["answer"] = _json.encode(verdict.result)
-        if max(len(payload), len(reply.get("answer", b""))) > self._max_payload_bytes:
-            raise ValueError(f"the reply is over the limit of {self._max_payload_bytes:,} bytes")
+                reply["answer"] = self._limited(_json.encode(verdict.result))
         return reply
+
+    def _limited(self, data: bytes) -> bytes:
+        if len(data) > self._max_payload_bytes:
+            raise ValueError(f"the reply is over the limit of {self._max_payload_bytes:,} bytes")
+        return data
 
     def _send(self, call_id: int, reply: dict[str, Any]) -> None:
         if self._running.pop(call_id, False) is False:

@@ -71,16 +71,18 @@ class AttachResponse(_message.Message):
     def __init__(self, accepted: _Optional[_Union[Accepted, _Mapping]] = ..., calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., cancelled: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Register(_message.Message):
-    __slots__ = ("id", "name", "version", "subscriptions")
+    __slots__ = ("id", "name", "version", "subscriptions", "warms_up")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SUBSCRIPTIONS_FIELD_NUMBER: _ClassVar[int]
+    WARMS_UP_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     version: str
     subscriptions: _containers.RepeatedCompositeFieldContainer[Subscription]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., subscriptions: _Optional[_Iterable[_Union[Subscription, _Mapping]]] = ...) -> None: ...
+    warms_up: bool
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., subscriptions: _Optional[_Iterable[_Union[Subscription, _Mapping]]] = ..., warms_up: bool = ...) -> None: ...
 
 class Subscription(_message.Message):
     __slots__ = ("hook", "handler", "kind", "priority", "timeout_ms", "match", "tool_kinds")
