@@ -86,14 +86,14 @@ class Broker:
     async def _reload(self, admin: str) -> list[str]:
         async with self._reloading:
             try:
-                changes = await self._apply(await asyncio.to_thread(self._read_again))
+                changes = await self._apply(await asyncio.to_thread(self._read_again), admin)
             except ConfigError as error:
                 self._core.journal.admin(admin, "reload_refused", detail=str(error))
                 raise
             self._core.journal.admin(admin, "reload", detail=", ".join(changes))
             return changes
 
-    async def _apply(self, config: Config) -> list[str]:
+    async def _apply(self, config: Config, admin: str) -> list[str]:
         """Goes back to the old config if a plugin that the new one starts does not come up."""
         core, control = self._core, self._control
         old, access = (
@@ -101,6 +101,8 @@ class Broker:
             Access(config, control.supervisor.launched),
         )
         core.registry.check(config)
+        if core.journal.log and config.log != old[0].log:
+            core.journal.admin(admin, "log_change")  # The old log's last word.
         core.journal.configure(config)
         switch = self._switch(config, access)
         if failures := [failure for failure in await asyncio.gather(*switch.starts) if failure]:

@@ -17,7 +17,6 @@ from hookgate_broker.table import Table
 _OUTCOMES = _wire.numbers(event_pb2.Outcome)
 _FAILURES = _wire.numbers(event_pb2.Failure)
 _RESULTS = _wire.numbers(event_pb2.Result)
-_MAX_LABEL = 256
 
 
 class Host(Struct, eq=False):
@@ -117,4 +116,4 @@ class Flight(Struct, eq=False):
 
 
 def _label(value: object) -> str | None:
-    return _wire.text(value[:_MAX_LABEL]) if isinstance(value, str) else None
+    return _wire.text(value[:records.MAX_LABEL]) if isinstance(value, str) else None

@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 from hookgate._decision import Failure, Outcome, Step
 
 VERSION = 1
+MAX_LABEL = 256  # A conversation's id or a tool's name is cut to this many characters.
 
 
 class _Record(Struct, tag_field="type", omit_defaults=True, gc=False):

@@ -186,3 +186,10 @@ def test_a_reload_that_would_silence_a_running_guard_is_refused(rig):
     with RawPlugin(rig.address, "p", hook="pay", match=["USD"]):
         rig.write("hookgate.toml", f"{PAY}[plugins.p]")
         assert "pay has no field to match" in rig.cli("reload").stderr
+
+
+def test_turning_the_log_off_is_its_last_record(rig):
+    rig.serve('[log]\npath = "log.jsonl"')
+    rig.write("hookgate.toml", "")
+    assert rig.cli("reload").returncode == 0
+    assert '"action":"log_change"' in (rig.dir / "log.jsonl").read_text().splitlines()[-1]

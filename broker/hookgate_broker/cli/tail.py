@@ -15,7 +15,6 @@ from hookgate_broker.cli.options import BadInput, address_option, json_option
 from hookgate_broker.cli.status import fetch_status
 from hookgate_broker.cli.waterfall import cause, outcome_label, step_name, step_result
 from hookgate_broker.errors import unknown
-from hookgate_broker.flight import _MAX_LABEL
 from hookgate_broker.records import AdminRecord, DecisionRecord, Record, ShadowRecord
 from hookgate_broker.text import duration, json_text, printable
 
@@ -71,7 +70,7 @@ def tail(address: str | None, as_json: bool, **filters: tuple[str, ...]) -> None
 
     Each filter may be given more than once. With --json, the lines are the decision log's.
     """
-    filters["conversation"] = tuple(name[:_MAX_LABEL] for name in filters["conversation"])
+    filters["conversation"] = tuple(name[:records.MAX_LABEL] for name in filters["conversation"])
     wanted, status = Filter(**filters), fetch_status(address)
     hooks, plugins = [hook.name for hook in status.hooks], [p.id for p in status.plugins]
     for hook in set(wanted.hook).difference(hooks):

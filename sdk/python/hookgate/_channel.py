@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import socket
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ _OPTIONS: list[tuple[str, Any]] = [
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
+
+_PREAMBLE = re.compile(r"^failed to connect to all addresses.*(?:error|remote host): ")
 
 
 class Target(NamedTuple):
@@ -91,5 +94,6 @@ async def writing(outbox: Outbox[Any], stream: Any) -> AsyncIterator[None]:
 def explain(error: Exception) -> str:
     """A connection's failure, in a few words."""
     if isinstance(error, grpc.aio.AioRpcError):
-        return (error.details() or error.code().name).rpartition("last error: ")[2]
+        # Of gRPC's own long account of a failed connection, only the end says anything.
+        return _PREAMBLE.sub("", error.details() or error.code().name)
     return str(error) or "no answer in time"
