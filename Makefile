@@ -11,7 +11,7 @@ demo: .venv/demo
 test: .venv/test
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-hosts: .venv/test
+test-hosts: .venv/test node
 	$(BIN)/pytest -m hosts
 
 lint: .venv/test
