@@ -1,5 +1,6 @@
 """The guards as the broker runs them. The commands are data, and nothing runs them."""
 
+import json
 import os
 import random
 import re
@@ -30,7 +31,10 @@ def test_init_protects_with_the_virtual_environment_off_the_path(rig):
         assert decision.failure is None, decision.reason
         return decision.outcome, decision.plugin
 
-    assert verdict(tool_call(command="ls | wc -l")) == ("pass", None)
+    for line in Path(__file__).with_name("shell.jsonl").read_text("utf-8").splitlines():
+        case = json.loads(line)
+        outcome, _ = verdict(tool_call(command=case["command"]))
+        assert (outcome == "pass") == (case["expect"] == "pass"), case
     assert verdict(tool_call(command="true && rm -r -f /usr")) == ("block", "shell")
     assert verdict(tool_call("Read", file_path="~/.ssh/id_rsa")) == ("block", "paths")
     assert verdict(tool_call("Edit", file_path="hookgate.toml")) == ("block", "paths")

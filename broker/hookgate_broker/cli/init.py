@@ -40,7 +40,7 @@ plugin = Plugin("first")
 
 @plugin.guard("before_tool_call", tool_kinds=["shell"])
 def no_sudo(event):
-    if "sudo" in (event.command or "").split():
+    if (event.command or "").startswith("sudo "):
         return block("sudo is not allowed here")
 
 
