@@ -1,6 +1,7 @@
 """The Node SDK against real brokers. Its own logic is tested by `npm test`."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import shutil
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from access.keys import MUTUAL, TLS, authority, tls_env, token
@@ -138,6 +140,41 @@ def test_a_rewrite_changes_nothing_else_and_a_fault_is_never_a_pass(rig, node):
     assert gate.emit("before_tool_call", tool_call("emoji", id=2**60)).reason == "\ufffd"
 
 
+def test_an_objection_survives_an_edit_that_cannot_be_sent(rig, node):
+    body = """
+        api.on("before_tool_call", ({ toolName, parameters }) => {
+          parameters.edit = parameters.huge ? "x".repeat(100_001) : NaN;
+          return { block: block("no"), ask: ask("sure?") }[toolName];
+        });
+    """
+    limit = "[limits]\npayload_bytes = 100_000\n"
+    rig.serve(limit + node.supervised("js", body) + 'on_failure = "skip"')
+    gate = rig.client()
+    for outcome, huge in itertools.product(["block", "ask", "pass"], [False, True]):
+        decision = gate.emit("before_tool_call", tool_call(outcome, huge=huge))
+        assert (decision.outcome, decision.rewritten) == (outcome, False)
+
+
+def test_a_plugin_is_not_ready_until_it_has_taken_in_its_settings(rig, node):
+    body = 'api.onSettings(() => { note("warming"); while (!existsSync("finish")); });'
+    member = Member(rig).start()
+    env = {"HOOKGATE_ADDRESS": member.address, "HOOKGATE_TOKEN": token("plugin")}
+    rig.start(*node.plugin("guard", NODE_GUARD + body), env=env)
+    wait_until(rig.notes)
+    assert not member.ready
+    rig.write("finish", "")
+    wait_until(lambda: member.ready)
+
+
+def test_an_async_register_is_awaited_and_a_later_subscription_is_an_error(rig, node):
+    rig.serve(node.supervised("js", f"return sleep(50).then(() => {{ {NODE_GUARD} }});"))
+    decision = rig.client().emit("before_tool_call", tool_call("bad"))
+    assert (decision.outcome, decision.failure) == ("block", None)
+    late = node.plugin("late", f"{NODE_GUARD} sleep(1).then(() => {{ {NODE_GUARD} }});")
+    result = rig.run(*late, env={"HOOKGATE_ADDRESS": "unix:absent.sock"})
+    assert (result.returncode, "too late to subscribe" in result.stderr) == (1, True)
+
+
 def test_a_call_that_expired_while_the_plugin_was_stopped_is_never_started(rig, node):
     rig.serve()
     plugin = rig.start(*node.plugin("js", 'api.on("before_tool_call", (e) => note(e.toolName));'))
@@ -160,6 +197,8 @@ def test_a_plugin_that_cannot_run_exits_with_the_cause(rig, node):
         'api.on("before_tool_call", () => {}, { matcher: "exec" });': 'unknown option "matcher"',
         "api.settings.words;": "settings arrive when the broker accepts",
         NODE_GUARD + 'api.onSettings(() => { throw new Error("no words"); });': "no words",
+        NODE_GUARD + "api.onSettings(() => sleep(1));": "cannot be async",
+        NODE_GUARD + f"api.onSettings(() => {{ {NODE_GUARD} }});": "too late to subscribe",
     }.items():
         result = rig.run(*node.plugin("js", "setInterval(() => {}, 1000);" + body))
         assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
@@ -212,6 +251,29 @@ def test_the_client_blocks_while_the_broker_is_absent_hung_or_dead_and_then_reco
     evaluate(EMIT_SLOW)
     evaluate("gate.close()")
     assert ending(evaluate("slow")) == closed
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_attempts_to_reach_a_frozen_broker_leave_no_sockets_behind(rig, node, tls):
+    authority(rig, broker=["127.0.0.1"])
+    member = Member(rig, f"127.0.0.1:{free_port()}", TLS if tls else "").start()
+    member.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, member.process.pid, os.WSTOPPED)
+    env = {"HOOKGATE_ADDRESS": member.address} | (tls_env(rig) if tls else {})
+    evaluate = host(node, "{ connectTimeoutMs: 100 }", env=env)
+    process = psutil.Process(evaluate("process.pid"))
+    evaluate(f"void (globalThis.load = setInterval(() => {EMIT}, 10))")
+    seen = set()
+
+    def sockets():
+        now = {connection.laddr for connection in process.net_connections("tcp")}
+        assert len(now) <= 4  # Three attempts, and one that is being closed.
+        seen.update(now)
+        return now
+
+    wait_until(lambda: sockets() and len(seen) >= 6)
+    evaluate("clearInterval(load)")
+    wait_until(lambda: not sockets())
 
 
 def test_aborting_an_event_aborts_its_handler(rig, node):

@@ -208,6 +208,7 @@ class Attachment {
         }
       } catch (error) {
         this.#fail(error);
+        call.cancel(); // If the plugin was stopping already, `leave` is not called again.
       }
     });
     const { code, why } = await ended;

@@ -2,7 +2,7 @@
 
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { isIP } from "node:net";
+import { isIP, type Socket } from "node:net";
 import { checkServerIdentity, createSecureContext } from "node:tls";
 
 import * as grpc from "@grpc/grpc-js";
@@ -45,7 +45,9 @@ export function openStream<Request, Response>(
   const token = currentToken(credentials);
   if (token) metadata.set("authorization", `Bearer ${token}`);
   const tls = tlsFor(address, credentials);
-  const client = new grpc.Client(endpoint, tls ?? grpc.credentials.createInsecure(), {
+  const security = tls ?? grpc.credentials.createInsecure();
+  const closeSockets = ownSockets(security);
+  const client = new grpc.Client(endpoint, security, {
     ...OPTIONS,
     "grpc.default_authority": address.path ? "localhost" : String(address),
     // grpc-js always sends a server name, and Node objects to an IP address there.
@@ -66,8 +68,33 @@ export function openStream<Request, Response>(
     call,
     ended: ended.then(({ code, details }) => {
       client.close();
+      closeSockets();
       return { code, why: explain(code, details) };
     }),
+  };
+}
+
+/**
+ * Returns a function that closes the channel's sockets. grpc-js leaves each open until the peer
+ * answers, which a frozen broker never does, and it shows them only to the credentials.
+ */
+function ownSockets(security: grpc.ChannelCredentials): () => void {
+  const sockets: Socket[] = [];
+  let closed = false;
+  const create = security._createSecureConnector.bind(security);
+  security._createSecureConnector = (...parameters) => {
+    const connector = create(...parameters);
+    const connect = connector.connect.bind(connector);
+    connector.connect = (socket) => {
+      sockets.push(socket);
+      // grpc-js destroys a socket that is rejected.
+      return closed ? Promise.reject(new Error("the stream has ended")) : connect(socket);
+    };
+    return connector;
+  };
+  return () => {
+    closed = true;
+    for (const socket of sockets) socket.destroy();
   };
 }
 

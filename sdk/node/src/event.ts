@@ -9,7 +9,7 @@ import type { v1 } from "./wire.js";
 const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
   toolKind: (tool) => tool.kind as ToolKind,
   command: (tool) => tool.command ?? undefined,
-  paths: (tool) => tool.paths,
+  paths: (tool) => Object.freeze(tool.paths), // An edit here would be lost without a word.
   cwd: (tool) => tool.cwd || undefined,
 };
 

@@ -13,8 +13,6 @@ const MARK = randomBytes(12).toString("base64url");
 const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
 const LONG_DIGITS = /\d{16}/;
 const INTEGER = /^-?\d+$/;
-// JSON.stringify would write these as {}, and a guard would pass what it never saw.
-const OPAQUE = [Map, Set, Promise, ArrayBuffer];
 
 export function decode(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
@@ -117,11 +115,13 @@ function plain(item: unknown): unknown {
     case "function":
     case "symbol":
       throw new TypeError(`a ${typeof item} is not a JSON value`);
-    case "object":
-      for (const type of OPAQUE) {
-        if (item instanceof type) throw new TypeError(`a ${type.name} is not a JSON value`);
-      }
-      return item;
+    case "object": {
+      if (item === null || Array.isArray(item)) return item;
+      // JSON.stringify writes a Map or Headers as {}, and a guard would pass what it never saw.
+      const tag = Object.prototype.toString.call(item);
+      if (tag === "[object Object]") return item;
+      throw new TypeError(`a ${tag.slice("[object ".length, -1)} is not a JSON value`);
+    }
     default:
       return item;
   }

@@ -17,7 +17,7 @@ export class Plugin {
   /** By hook, then by name. */
   readonly handlers = new Map<string, Map<string, Registered>>();
   readonly #subscriptions: v1.ISubscription[] = [];
-  readonly #onSettings: ((settings: json.JsonObject) => void)[] = [];
+  readonly #onSettings: ((settings: json.JsonObject) => unknown)[] = [];
   #settings: json.JsonObject | undefined;
   #settingsText = "";
   #registered = false;
@@ -34,7 +34,8 @@ export class Plugin {
 
   get registration(): v1.IRegister {
     const { id, name, version } = this.entry;
-    return { id, name, version, subscriptions: this.#subscriptions };
+    const warmsUp = this.#onSettings.length > 0;
+    return { id, name, version, subscriptions: this.#subscriptions, warmsUp };
   }
 
   async register(logger: Logger): Promise<void> {
@@ -53,8 +54,6 @@ export class Plugin {
       onConversationBindingResolved: on.bind(undefined, "conversation_binding_resolved"),
       onSettings: (listener) => {
         this.#checkRegistering();
-        // Events would be judged before it had finished.
-        if (types.isAsyncFunction(listener)) throw new TypeError("onSettings cannot be async");
         this.#onSettings.push(listener);
       },
     };
@@ -66,7 +65,12 @@ export class Plugin {
     if (text === this.#settingsText) return;
     this.#settingsText = text;
     this.#settings = json.parse(text) as json.JsonObject;
-    for (const listener of this.#onSettings) listener(this.#settings);
+    for (const listener of this.#onSettings) {
+      // Events would be judged before it had finished.
+      if (types.isPromise(listener(this.#settings))) {
+        throw new TypeError("an onSettings listener cannot be async, or return a promise");
+      }
+    }
   }
 
   #currentSettings(): json.JsonObject {

@@ -17,6 +17,8 @@ const VERDICTS = {
   ask: v1.Verdict.VERDICT_ASK,
   answer: v1.Verdict.VERDICT_ANSWER,
 };
+// Not a payload, so the broker rejects the edit but still sees the verdict beside it.
+const BAD_EDIT = Buffer.from("null");
 const CLOCK_DRIFT = 0.001; // More than two machines' clocks drift apart, in seconds per second.
 
 class RunningCall implements Call {
@@ -109,16 +111,27 @@ export class Runner {
 
   #fill(reply: v1.IReply, incoming: Incoming, returned: unknown): void {
     const verdict = toVerdict(returned);
-    reply.payload = incoming.rewrite();
+    try {
+      reply.payload = this.#limited(incoming.rewrite());
+    } catch (error) {
+      if (!verdict) throw error;
+      reply.payload = BAD_EDIT;
+    }
     if (verdict) {
       reply.verdict = VERDICTS[verdict.kind];
       reply.reason = text(verdict.reason);
-      if (verdict.kind === "answer") reply.answer = Buffer.from(json.stringify(verdict.result));
+      if (verdict.kind === "answer") {
+        reply.answer = this.#limited(Buffer.from(json.stringify(verdict.result)));
+      }
     }
-    if (Math.max(reply.payload?.length ?? 0, reply.answer?.length ?? 0) > this.#maxPayloadBytes) {
+  }
+
+  #limited(bytes: Buffer | undefined): Buffer | undefined {
+    if (bytes && bytes.length > this.#maxPayloadBytes) {
       const limit = this.#maxPayloadBytes.toLocaleString("en");
       throw new RangeError(`the reply is over the limit of ${limit} bytes`);
     }
+    return bytes;
   }
 }
 

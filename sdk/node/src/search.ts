@@ -8,6 +8,7 @@ import { within } from "./timers.js";
 
 const HEAD_START_MS = 250; // What a broker or a name server gets, before the next is tried too.
 const RETRY_MS = 100;
+const MAX_ATTEMPTS = 3; // At once, to one broker.
 
 /** Owns every link that it opens, until the link ends. One `find` runs at a time. */
 export class Search {
@@ -49,6 +50,11 @@ export class Search {
     while (!signal.aborted) {
       for (const target of await this.#targets(last, signal)) {
         if (ready() || [...dialled].some((link) => this.#covers(link, target))) continue;
+        const slow = [...dialled].filter(
+          (link) => link.dialling && link.target.endpoint === target.endpoint,
+        );
+        // The oldest stays, since the broker may only be far away.
+        if (slow.length >= MAX_ATTEMPTS) slow[1]?.hangUp();
         const link = this.#dial(target, signal);
         if (!link) continue;
         dialled.add(link);

@@ -1,5 +1,7 @@
 /** What a handler may return. */
 
+import { messageOf } from "./errors.js";
+
 /** `{ block: false }` and `{ cancel: false }` mean "no opinion". There is no "allow". */
 export type Block =
   | { block: boolean; reason?: string; blockReason?: string }
@@ -47,8 +49,8 @@ export function toVerdict(
   if (returned === undefined || returned === null) return undefined;
   const fields = returned as Record<string, unknown>;
   const keys = Object.keys(fields).filter((key) => !REASONS.includes(key));
-  const reason = REASONS.map((key) => fields[key]).find(Boolean) ?? "";
-  if (typeof reason !== "string") throw new TypeError("a verdict's reason must be a string");
+  // Any value will do: an error here would get the objection skipped under on_failure = "skip".
+  const reason = messageOf(REASONS.map((key) => fields[key]).find(Boolean) ?? "");
   if (keys.length === 1 && keys[0] === "answer") {
     return { kind: "answer", reason, result: fields.answer };
   }

@@ -16,9 +16,13 @@ test("an event can be spread, written as JSON and printed", () => {
 });
 
 test("the broker's word on a tool wins over the payload's, and cannot be edited", () => {
-  const { event } = incoming({ command: "ls", cwd: "/" }, { command: "rm x", cwd: "" });
+  const { event } = incoming(
+    { command: "ls", cwd: "/" },
+    { command: "rm x", cwd: "", paths: ["a"] },
+  );
   assert.deepEqual([event.command, event.cwd], ["rm x", undefined]);
   assert.throws(() => (event.command = "ls"), /edit event.parameters/);
+  assert.throws(() => (event.paths[0] = "b"), /read only/);
 });
 
 test("those names are ordinary fields on other hooks", () => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { URL, URLSearchParams } from "node:url";
 
 import fc from "fast-check";
 
@@ -69,7 +70,20 @@ test("a string of millions of escapes is read", () => {
 });
 
 test("a value that JSON would lose is refused", () => {
-  for (const value of [NaN, Infinity, new Map(), new Set(), Promise.resolve(), () => 1]) {
+  const opaque = [new Map(), new Set(), new URLSearchParams(), new Error(), /a/];
+  for (const value of [NaN, Infinity, Promise.resolve(), () => 1, new Uint8Array(1), ...opaque]) {
     assert.throws(() => stringify({ nested: [value] }), /is not a JSON value/);
   }
+});
+
+test("an object that JSON can write is written", () => {
+  const values = [
+    new URL("a:b"),
+    new Date(0),
+    Object.create(null),
+    new (class {
+      a = 1;
+    })(),
+  ];
+  assert.equal(stringify(values), '["a:b","1970-01-01T00:00:00.000Z",{},{"a":1}]');
 });

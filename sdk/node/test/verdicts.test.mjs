@@ -17,6 +17,8 @@ test("each spelling of a verdict is read with its reason", () => {
     [{ cancel: true, cancelReason: "r" }, "block"],
     [{ block: false, cancel: true, ask: true, reason: "r" }, "block"],
     [ask("r"), "ask"],
+    [block(new Error("r")), "block"],
+    [{ block: true, reason: /r/.exec("r") }, "block"],
   ]) {
     assert.deepEqual(toVerdict(returned), { kind, reason: "r" });
   }
