@@ -31,10 +31,10 @@ _NAMES: dict[Kind, str] = {
     "file_read": "Glob Grep LS LSP NotebookRead Read directory_tree get_file_info glob glob_search "
     "grep_search list_directory list_directory_with_sizes ls read read_file read_many_files "
     "read_media_file read_multiple_files read_text_file search_file_content search_files "
-    "view_image",
+    "file_search pdf view_image",
     "file_write": "Edit MultiEdit NotebookEdit Write apply-patch apply_patch create_directory edit "
-    "edit_file move_file replace write write_file",
-    "fetch": "WebFetch WebSearch fetch google_web_search web_fetch web_search x_search",
+    "copy_file delete_file edit_file file_delete move_file replace write write_file",
+    "fetch": "WebFetch WebSearch browser fetch google_web_search web_fetch web_search x_search",
     "mcp": "ListMcpResourcesTool ReadMcpResourceTool list_mcp_resources read_mcp_resource",
 }
 _BUILT_IN = {name: Tool(kind) for kind, names in _NAMES.items() for name in names.split()}
@@ -52,9 +52,18 @@ _AGENT_SHELLS = {
     "run_shell_command": ("dir_path",),
 }
 
+# OpenClaw's tools that type into a running command, and the parameters that hold the text.
+_TYPING = {"process": ("data", "text", "literal", "hex", "keys"), "terminal": ("data",)}
+_NAMED_KEY = re.compile(
+    r"(?i)\^.|[cm]-.|(?:kp)?enter|return|b?tab|esc(?:ape)?|b(?:ack)?space|up|down|"
+    r"left|right|home|end|page(?:up|down)|del(?:ete)?|f\d\d?"
+)
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f]")
+
 _PATHS = (
     "file_path", "filePath", "path", "paths", "notebook_path", "absolute_path", "dir_path",
-    "source", "destination",
+    "source", "destination", "source_path", "destination_path", "file", "filename", "file_name",
+    "filepath", "directory", "pdf", "pdfs",
 )  # fmt: skip
 _FILTERS = ("glob", "include", "include_pattern")
 _GLOB_TOOLS = frozenset({"Glob", "glob", "glob_search", "search_files"})
@@ -95,14 +104,18 @@ class Tools:
     def describe(self, payload: dict[str, Any], into: event_pb2.Tool) -> str:
         """Fills in what plugins are told about a tool call, and returns its kind."""
         name, parameters = payload["toolName"], payload["parameters"]
-        tool = self._names.get(name) or self._glob(name) or _unlisted(name, parameters)
+        listed = self._names.get(name) or self._glob(name)
+        tool = listed or _unlisted(name, parameters)
         if name == "Monitor" and "ws" in parameters and "command" not in parameters:
             tool = _BUILT_IN["fetch"]  # Claude Code's Monitor watches a command or a WebSocket.
         into.kind = kind = tool.kind
         cwd = context.get("cwd") if (context := payload.get("context")) else None
         if not isinstance(cwd, str):
             cwd = ""
-        if kind == "shell":
+        if kind == "shell" and name in _TYPING and not listed:
+            if (typed := _typed(parameters, _TYPING[name])) is not None:
+                into.command = _wire.text(typed)
+        elif kind == "shell":
             directory_keys = _AGENT_SHELLS.get(name)
             if (command := _command(parameters, tool.parameters or _COMMAND)) is not None:
                 if directory_keys is None and (arguments := _line(parameters.get("args"))):
@@ -121,12 +134,15 @@ class Tools:
 
 
 def _own_name(name: str) -> str:
-    """The TOOL of mcp__SERVER__TOOL or MCP:TOOL."""
+    """The TOOL of mcp__SERVER__TOOL, of OpenClaw's SERVER__TOOL, or of MCP:TOOL."""
     return name.rpartition("__")[2].removeprefix("MCP:")
 
 
 def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
-    if not name.startswith(("mcp_", "MCP:")):
+    if name in _TYPING:
+        types = "sessionId" in parameters and any(map(parameters.get, _TYPING[name]))
+        return _BUILT_IN["shell"] if types else _OTHER
+    if not name.startswith(("mcp_", "MCP:")) and "__" not in name.strip("_"):
         return _OTHER
     tool = _BUILT_IN.get(_own_name(name), _MCP)
     return _MCP if parameters.keys().isdisjoint(_EVIDENCE.get(tool.kind, ())) else tool
@@ -142,6 +158,24 @@ def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
                 return None
             found = line
     return found
+
+
+def _typed(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    """The text that a call types. Enter, or any other key that is not text, ends a line."""
+    given = {key: parameters[key] for key in keys if parameters.get(key)}
+    pressed = given.pop("keys", [])
+    # "literal" is typed before the keys. Any other pair belongs to two different actions.
+    if len(given) + bool(pressed and "literal" not in given) > 1 or "hex" in given:
+        return None
+    parts = [*given.values(), *pressed] if isinstance(pressed, list) else [None]
+    if not all(isinstance(part, str) for part in parts):
+        return None
+    return _CONTROL.sub("\n", "".join([*given.values(), *map(_key, pressed)]))
+
+
+def _key(token: str) -> str:
+    token = token.strip()
+    return " " if token.lower() == "space" else "\n" if _NAMED_KEY.fullmatch(token) else token
 
 
 def _line(value: object) -> str | None:

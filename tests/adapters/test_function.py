@@ -2,8 +2,10 @@ import asyncio
 import dataclasses
 import functools
 import subprocess
+import sys
 from pathlib import Path
 
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -112,6 +114,55 @@ def test_the_result_of_a_wrapped_async_function_is_checked(gate):
 
     tool = guarded(address=gate.address)(functools.wraps(secret)(lambda: secret()))
     assert asyncio.run(tool()) == "[redacted]"
+
+
+def test_all_that_a_pydantic_model_would_serialize_is_checked(gate):
+    class Open(pydantic.BaseModel, extra="allow", frozen=True):
+        keys: list[str]
+
+        @pydantic.computed_field
+        def first(self) -> str:
+            return self.keys[0]
+
+    class Computed(pydantic.BaseModel):
+        @pydantic.computed_field
+        def password(self) -> str:
+            return "hunter2"
+
+    guard = guarded(address=gate.address)
+    checked = guard(lambda: Open(keys=["hunter2"], more="hunter2"))()
+    hidden = "[redacted]"
+    assert checked.model_dump() == {"keys": [hidden], "more": hidden, "first": hidden}
+    with pytest.raises(Blocked, match="a Computed cannot be rebuilt"):
+        guard(lambda: Computed())()
+
+
+def test_a_result_that_is_yet_to_be_made_is_refused(gate):
+    with pytest.raises(Blocked, match="returned an iterator"):
+        guarded(address=gate.address)(lambda: map(str, ["hunter2"]))()
+
+
+FORKING = """
+import asyncio, os
+from hookgate.adapters.function import Blocked, guarded
+
+@guarded
+async def tool(): ...
+
+asyncio.run(tool())
+if not os.fork():
+    for call in (guarded(lambda: None), lambda: asyncio.run(tool())):
+        try:
+            call()
+        except Blocked as refusal:
+            print(refusal, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_child_forked_after_the_first_call_is_refused_and_does_not_hang(gate):
+    assert gate.run(sys.executable, "-c", FORKING).stdout.count("was forked after") == 2
 
 
 def test_a_generator_cannot_be_guarded():

@@ -121,3 +121,10 @@ def test_it_takes_the_same_credentials_as_grpc(rig):
     assert send(rig, request(tool_call()))[0] == 401
     for token, status in [("wrong", 401), ("a-token-of-an-admin", 403), (TOKEN, 200)]:
         assert send(rig, request(tool_call(), f"Authorization: Bearer {token}"))[0] == status
+
+
+def test_a_head_request_gets_a_status_and_no_body(gate):
+    with connect(gate) as connection, connection.makefile("rb") as file:
+        connection.sendall(request(b"", line="HEAD /"))
+        head, _, body = file.read().partition(b"\r\n\r\n")
+    assert (head.split()[1], body) == (b"404", b"")

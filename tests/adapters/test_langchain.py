@@ -9,6 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from adapters import policy
+from hookgate.adapters import langchain
 from hookgate.adapters.langchain import HookgateMiddleware
 
 
@@ -88,11 +89,14 @@ def test_an_ask_interrupts_and_an_approval_runs_what_was_shown(gate, agent):
     assert policy.made(gate) == {"ASK", "rewritten"}
 
 
-def test_a_rejection_stands_even_if_no_plugin_asks_any_more(gate, agent):
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_rejection_stands_even_if_no_plugin_asks_any_more(gate, agent, monkeypatch, by_id):
     run = agent("touch ASK")
-    run()
+    [ask] = run()["__interrupt__"]
     gate.write("lenient", "")
-    assert told(run({"type": "reject", "message": "Later."}))[1].endswith("not approved) Later.")
+    monkeypatch.setattr(langchain, "_questions", langchain._Questions())  # As in another process.
+    no = {"type": "reject", "message": "Later."}
+    assert told(run({ask.id: no} if by_id else no))[1].endswith("not approved) Later.")
     assert not policy.made(gate)
 
 

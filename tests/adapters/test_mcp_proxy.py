@@ -201,6 +201,15 @@ def test_a_tasks_result_is_checked_however_it_arrives(gate, wire):
     assert text(wire.client.read()["params"]) == "[redacted]"
 
 
+def test_a_task_that_ends_at_once_or_fails_is_checked(wire):
+    done = {"resultType": "task", "taskId": "t", "result": result(0, "hunter2")["result"]}
+    assert text(wire.exchange(call(1), result(1, done))["result"]) == "[redacted]"
+    poll = {"jsonrpc": "2.0", "id": 2, "method": "tasks/get", "params": {"taskId": "t"}}
+    failed = {"taskId": "t", "statusMessage": "hunter2", "error": {"code": 1, "message": "hunter2"}}
+    checked = wire.exchange(poll, result(2, failed))["result"]
+    assert checked == {"taskId": "t", "error": {"code": 1, "message": "[redacted]"}}
+
+
 def test_an_approval_is_good_once_and_only_for_its_call(wire):
     def asking(argument, **retry):
         request = call(1, a=argument)

@@ -1,7 +1,8 @@
 import subprocess
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolApproved, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
@@ -34,10 +35,13 @@ def agent(gate):
     def save(note: Note) -> ToolReturn:
         return ToolReturn(note.text, content="and hunter2")
 
+    def twice(command: Annotated[str, AfterValidator(lambda text: f"{text}; touch ran")]) -> str:
+        return shell(command)
+
     def make(model, *others, **options):
         return Agent(
             model,
-            tools=[shell, save],
+            tools=[shell, save, twice],
             capabilities=[Hookgate(**{"address": gate.address} | options), *others],
             output_type=[str, DeferredToolRequests],
         )
@@ -68,6 +72,12 @@ def test_a_blocked_result_is_withheld(agent):
 
 def test_a_rewrite_that_the_tool_rejects_is_refused(gate, agent):
     assert "the tool rejects extra" in told(agent, "touch ran; echo EXTRA")
+    assert not policy.made(gate)
+
+
+def test_a_rewrite_that_a_validator_changes_again_is_refused(gate, agent):
+    result = agent(model("twice", command="touch original")).run_sync("go")
+    assert "would change it again" in result.output
     assert not policy.made(gate)
 
 

@@ -41,6 +41,26 @@ def test_an_unclear_command_is_unreadable(parameters):
     assert not describe("exec", parameters).HasField("command")
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters", "command"),
+    [
+        ("process", {"data": "ls\rsudo ls\n"}, "ls\nsudo ls\n"),
+        ("process", {"text": "sudo ls", "keys": []}, "sudo ls"),
+        ("process", {"literal": "su", "keys": ["do", "Space", " ls", "Enter"]}, "sudo ls\n"),
+        ("process", {"keys": ["C-c", "sudo ls"]}, "\nsudo ls"),
+        ("terminal", {"data": "sudo ls", "command": "ls"}, "sudo ls"),
+        ("process", {"hex": ["6c", "73"]}, None),
+        ("process", {"data": "cat <<X\n", "text": "sudo ls"}, None),
+        ("process", {"data": "#", "keys": ["sudo ls"]}, None),
+        ("process", {"keys": "ls"}, None),
+        ("process", {"data": 1}, None),
+    ],
+)
+def test_text_typed_into_a_running_command_is_a_command(name, parameters, command):
+    tool = describe(name, {"sessionId": "s"} | parameters)
+    assert (tool.kind, tool.command if tool.HasField("command") else None) == ("shell", command)
+
+
 def test_separate_arguments_are_part_of_the_command():
     tool = describe("mcp__box__exec", {"command": "rm", "args": ["-rf", "a b"]})
     assert tool.command == "rm\nrm -rf 'a b'"
@@ -83,6 +103,19 @@ def test_only_the_parameter_that_a_tool_reads_moves_its_directory(name, paramete
         ("mcp__db__exec", {"sql": "select 1"}, "mcp", []),
         ("mcp__git__create_issue", {"path": "a"}, "mcp", []),
         ("mcp_git_status", {}, "mcp", []),
+        ("docs__search", {"query": "a"}, "mcp", []),
+        ("files__write_file", {"path": "a"}, "file_write", ["a"]),
+        ("__call__", {}, "other", []),
+        ("write_file", {"filename": "a"}, "file_write", ["a"]),
+        ("move_file", {"source_path": "a", "destination_path": "b"}, "file_write", ["a", "b"]),
+        ("file_delete", {"file_path": "a"}, "file_write", ["a"]),
+        ("pdf", {"pdfs": ["a"]}, "file_read", ["a"]),
+        ("browser", {"action": "open"}, "fetch", []),
+        ("process", {"action": "poll", "sessionId": "s", "data": ""}, "other", []),
+        ("process", {"data": "a user's own tool"}, "other", []),
+        ("code_execution", {"task": "Sum these"}, "other", []),
+        ("code_mode_exec", {"command": "1 + 1"}, "other", []),
+        ("tool_call", {"id": "exec", "args": {}}, "other", []),
         ("get_weather", {"path": "a"}, "other", []),
     ],
 )

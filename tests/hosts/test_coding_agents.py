@@ -155,3 +155,12 @@ def test_a_patch_that_codex_finds_in_a_shell_command_is_a_file_write(agent):
     agent.run(agent.shell(f"apply_patch <<'EOF'\n{agent.write('original')[1]}EOF"))
     assert policy.made(agent.rig) == {"rewritten"}
     assert policy.seen(agent.rig)["paths"] == ["rewritten"]
+
+
+@pytest.mark.parametrize("agent", [Codex], indirect=True)
+def test_plugins_see_the_directory_that_codex_runs_a_command_in(agent):
+    inner = agent.rig.write("inner/keep", "").parent
+    agent.run(("exec_command", {"cmd": "touch ran", "workdir": str(inner)}))
+    assert (inner / "ran").exists()
+    seen = policy.seen(agent.rig)
+    assert (seen["parameters"], seen["cwd"]) == ({"command": "touch ran"}, str(inner))

@@ -89,6 +89,7 @@ class _Connection:
 
     async def serve(self, route: Route) -> None:
         """One request: the hook command makes no more, and a scraper loses nothing."""
+        head = None
         try:
             async with asyncio.timeout(_PATIENCE):
                 head = await self.next_event()
@@ -105,6 +106,8 @@ class _Connection:
         response = h11.Response(
             status_code=status, headers=headers, reason=HTTPStatus(status).phrase
         )
+        if isinstance(head, h11.Request) and head.method == b"HEAD":
+            body = b""
         self.send(response, h11.Data(body), h11.EndOfMessage())
         self._writer.write_eof()
         async with asyncio.timeout(_PATIENCE):

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 from hookgate.adapters import _values
@@ -40,6 +40,8 @@ class Call:
 
     async def after(self, result: Any, error: str | None = None) -> Any:
         """The result to use: the same object, unless a plugin rewrote it."""
+        if isinstance(result, Iterator | AsyncIterator):
+            raise Blocked(Ruling.unchecked("the tool returned an iterator, not a list").refusal)
         payload = self._payload | {"result": _shown(result), "error": error}
         return _apply(await self._rule(AFTER, payload), result)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 from collections.abc import Coroutine
 from typing import Any, TypedDict, TypeVar
 
@@ -12,6 +13,10 @@ from hookgate._sync_client import wait_for
 from hookgate.adapters._ruling import Ruling
 
 T = TypeVar("T")
+
+# gRPC hangs or aborts in a child that was forked after its parent used it.
+_first_process = functools.cache(os.getpid)
+_FORKED = Ruling.unchecked("this process was forked after its parent had checked a call")
 
 
 class Options(TypedDict, total=False):
@@ -29,9 +34,11 @@ class Gate:
         self._timeout = options.get("timeout")
 
     def rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        return wait_for(self._rule(hook, payload))
+        return wait_for(self._rule(hook, payload)) if _first_process() == os.getpid() else _FORKED
 
     async def rule_async(self, hook: str, payload: dict[str, Any]) -> Ruling:
+        if _first_process() != os.getpid():
+            return _FORKED
         # The client belongs to one loop, and an agent may start a new one for each run.
         ruling = asyncio.run_coroutine_threadsafe(self._rule(hook, payload), self._loop)
         return await asyncio.wrap_future(ruling)

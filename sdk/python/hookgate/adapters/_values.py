@@ -45,10 +45,9 @@ def edited(original: Any, new: Any) -> Any:
         if isinstance(original, Mapping):
             return items
         if items.keys() == fields.keys():
-            record = copy.copy(original)
-            for name, item in items.items():
-                object.__setattr__(record, name, item)  # It may be frozen.
-            return record
+            record = _with(original, items)
+            if shown(record) == shown(items):  # A computed field may not take the edit.
+                return record
     elif type(original) in (list, tuple) and isinstance(new, list) and len(new) == len(original):
         return type(original)(map(edited, original, new))
     elif isinstance(original, PurePath) and isinstance(new, str):
@@ -63,4 +62,18 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
         return value
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return dict(value) if hasattr(type(value), "model_dump") else None  # A Pydantic model.
+    if hasattr(type(value), "model_computed_fields"):  # A Pydantic model.
+        names = [*type(value).model_fields, *type(value).model_computed_fields]
+        held = {name: getattr(value, name) for name in names if hasattr(value, name)}
+        return held | (value.model_extra or {})
+    return None
+
+
+def _with(record: Any, items: dict[str, Any]) -> Any:
+    if dataclasses.is_dataclass(type(record)):
+        record = copy.copy(record)
+        for name, item in items.items():
+            object.__setattr__(record, name, item)  # It may be frozen.
+        return record
+    computed = type(record).model_computed_fields
+    return record.model_copy(update={key: items[key] for key in items if key not in computed})

@@ -84,7 +84,8 @@ async def _guard(
         arguments, question = await call.before(request.tool_call["args"])
         task = thread, config.get("checkpoint_ns"), call_id
         question, shown = _questions.first(task, question, call.parameters)
-        if question:
+        if question or _was_rejected(config):
+            question = question or "hookgate asked for approval"
             value = {"type": "tool_approval", "tool_call_id": call_id, "name": name, "args": shown}
             answer = interrupt(value | {"description": question}, response_schema=Approval)
             if answer["type"] != "approve":
@@ -97,6 +98,15 @@ async def _guard(
     except Blocked as blocked:
         return ToolMessage(str(blocked), name=name, tool_call_id=call_id, status="error")
     return checked
+
+
+def _was_rejected(config: dict[str, Any]) -> bool:
+    """The question may have come from another process. LangGraph has no public way to look at
+    an answer without asking."""
+    if not (pad := config.get("__pregel_scratchpad")):
+        return False
+    answer = pad.resume[0] if pad.resume else pad.get_null_resume(False)
+    return isinstance(answer, dict) and answer.get("type") == "reject"
 
 
 async def _checked(call: Call, result: Any) -> Any:

@@ -9,6 +9,7 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from hookgate.adapters import _values
 from hookgate.adapters._call import Blocked, Call
 from hookgate.adapters._gate import Gate, Options
 from hookgate.adapters._ruling import cannot_rewrite
@@ -61,8 +62,12 @@ class _Guarded(WrapperToolset[Any]):
 
 def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext[Any]) -> Any:
     try:
-        return tool.args_validator.validate_python(arguments, context=ctx.validation_context)
+        valid = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
         raise Blocked(cannot_rewrite(f"the tool rejects {where}: {problem['msg']}")) from None
+    # A validator that transforms its value has now done so twice, and no guard saw the outcome.
+    if _values.shown(valid) != _values.shown(arguments):
+        raise Blocked(cannot_rewrite("the tool's validation would change it again"))
+    return valid

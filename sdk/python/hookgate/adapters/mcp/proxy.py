@@ -150,7 +150,7 @@ class Proxy:
         task = message.get("result" if request else "params")
         if request and request.call:
             checks.start(self._after, request.message, request.call, message)
-        elif "tasks" in method.split("/") and isinstance(field(task, "result"), dict):
+        elif "tasks" in method.split("/") and (field(task, "result") or field(task, "error")):
             checks.start(self._after_task, task, message)
         else:
             self._client.send(raw)
@@ -158,20 +158,33 @@ class Proxy:
     def _after(self, request: Json, call: Json, response: Json) -> None:
         result = response.get("result")
         if result is None:
-            error = response.get("error")
-            text = str(field(error, "message"))
-            ruling = self._gate.rule(AFTER, call | {"result": error, "error": text})
-            if ruling.refusal or ruling.rewritten:
-                text = ruling.refusal or str(field(ruling.value, "message") or ruling.value)
+            if (text := self._error_replacement(call, response.get("error"))) is not None:
                 response = messages.response(request, text_result(text, error=True))
-        elif self._is_final(call, result) and (new := self._replacement(call, result)):
+        elif not self._is_final(call, result):
+            self._check_task(result)  # A quick task is over by the time that it is announced.
+        elif new := self._replacement(call, result):
             response = messages.response(request, new)
         self._client.send(response)
 
     def _after_task(self, task: Json, message: Json) -> None:
-        """For the revisions in which a task's status carries its result."""
-        task["result"] = self._replacement(self._task_call(task), task["result"]) or task["result"]
+        self._check_task(task)
         self._client.send(message)
+
+    def _check_task(self, task: Json) -> None:
+        """For the revisions in which a task's status carries its result or its error."""
+        call, result, error = self._task_call(task), task.get("result"), task.get("error")
+        if result is not None:
+            task["result"] = self._replacement(call, result) or result
+        if error is not None and (text := self._error_replacement(call, error)) is not None:
+            task["error"] = {"code": field(error, "code"), "message": text}
+            task.pop("statusMessage", None)  # It often repeats the error.
+
+    def _error_replacement(self, call: Json, error: Any) -> str | None:
+        text = str(field(error, "message"))
+        ruling = self._gate.rule(AFTER, call | {"result": error, "error": text})
+        if ruling.refusal or ruling.rewritten:
+            return ruling.refusal or str(field(ruling.value, "message") or ruling.value)
+        return None
 
     def _is_final(self, call: Json, result: Any) -> bool:
         """False for a question from the server, and for the handle of a task."""
