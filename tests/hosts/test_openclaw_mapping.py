@@ -186,7 +186,7 @@ def test_a_turn_is_checked_unless_its_text_was_checked_at_dispatch(fire, shared_
         ({"certFile": "alone.pem"}, "must be given together"),
     ],
 )
-def test_every_deciding_hook_refuses_without_a_broker(fire, settings, cause):
+def test_every_deciding_hook_refuses_without_a_broker(evaluate, fire, settings, cause):
     event = call() | {"args": {}, "result": {}, "content": "pass", "cleanedBody": "unseen"}
     for hook, refusal in {
         "before_tool_call": '"block": true',
@@ -196,7 +196,16 @@ def test_every_deciding_hook_refuses_without_a_broker(fire, settings, cause):
         "result": "withheld",
     }.items():
         reply = json.dumps(fire(hook, event, {"trigger": "user"}, settings))
-        assert (refusal in reply, cause in reply) == (True, True), reply
+        to_sender = "handled" in refusal
+        assert (refusal in reply, cause in reply) == (True, not to_sender), reply
+        assert cause in evaluate("warnings.at(-1)")
+
+
+def test_a_result_is_not_withheld_for_details_that_are_not_json(evaluate, shared_rig):
+    result = "{ content: [], details: { rate: NaN, headers: new Map(), cause: new Error() } }"
+    event = f'{{ toolName: "t", args: {{ do: "pass" }}, result: {result} }}'
+    assert evaluate(f"load().result({event}, {{}})") is None
+    assert last(shared_rig)["result"]["details"] == {"rate": None, "headers": {}, "cause": {}}
 
 
 def test_an_unreadable_event_is_refused(fire):

@@ -13,6 +13,11 @@ export function pick(source: object, keys: readonly string[]): JsonObject {
   return Object.fromEntries(Object.entries(source).filter(([key]) => keys.includes(key)));
 }
 
+/** As OpenClaw would store it. A tool's `details` may hold what the SDK refuses, such as a NaN. */
+export function asStored(value: object): JsonObject {
+  return JSON.parse(JSON.stringify(value)) as JsonObject;
+}
+
 /** The fields that every payload has. A session's key is the one id that all hooks are given. */
 export function common(context: Context, more: JsonObject = {}) {
   const { requester } = context;

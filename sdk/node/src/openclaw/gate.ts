@@ -11,6 +11,7 @@ const TIMEOUT_MS = 12_000; // Over the broker's own 10 s for an event.
 const CONNECT_TIMEOUT_MS = 5000; // OpenClaw can keep its event loop busy for seconds.
 const OUR_SHARE = 0.8; // Of OpenClaw's time for a handler. Past that, it would send the message.
 const IDLE_MS = 5000;
+const UNCHECKED = "hookgate could not check this";
 
 /** Thrown to refuse an event. A model or a user may read the message. */
 export class Refusal extends Error {}
@@ -23,6 +24,8 @@ export interface Mapping<Event> {
   decide(event: Event, context: Context, emit: Emit, api: Api): Promise<object | undefined>;
   /** OpenClaw's reply that stops the event. A notification has none. */
   refuse?(reason: string): object;
+  /** The reason goes to whoever wrote in, who must not learn of this machine's paths and hosts. */
+  tellsSender?: true;
 }
 
 export class Gate {
@@ -46,12 +49,10 @@ export class Gate {
         const emit: Emit = (name, payload) => this.#emit(name, payload, hook, context);
         return await mapping.decide(event, context, emit, this.api);
       } catch (error) {
-        const reason =
-          error instanceof Refusal
-            ? error.message
-            : `hookgate could not check this: ${messageOf(error)}`;
+        const fault = !(error instanceof Refusal);
+        const reason = fault ? `${UNCHECKED}: ${messageOf(error)}` : error.message;
         this.api.logger.warn(`hookgate: ${hook}: ${JSON.stringify(reason)}`);
-        return mapping.refuse?.(reason);
+        return mapping.refuse?.(fault && mapping.tellsSender ? UNCHECKED : reason);
       }
     };
   }
@@ -78,6 +79,7 @@ export class Gate {
         traceparent: traceparent(context),
         signal: context.abortSignal,
       });
+      if (decision.failure === "broker_unavailable") throw new Error(decision.reason);
       if (decision.outcome === "block") {
         throw new Refusal(decision.reason || `blocked by the hookgate plugin ${decision.plugin}`);
       }

@@ -43,6 +43,7 @@ export const beforeDispatch: Mapping<Inbound> = {
     return undefined;
   },
   refuse: (text) => ({ handled: true, text }),
+  tellsSender: true,
 };
 
 /** Sees the turns that skip `before_dispatch`: the command line's, and restricted sessions'. */
@@ -55,6 +56,7 @@ export const beforeAgentReply: Mapping<{ cleanedBody: string }> = {
     return text === undefined ? undefined : { handled: true, reply: { text } };
   },
   refuse: (text) => ({ handled: true, reply: { text } }),
+  tellsSender: true,
 };
 
 /** Returns the text of a plugin's answer, if one gave any. */

@@ -1,7 +1,7 @@
 /** OpenClaw's observing hooks, and the fields of each that are passed on. */
 
 import type { JsonObject } from "../json.js";
-import { common, pick } from "./context.js";
+import { asStored, common, pick } from "./context.js";
 import type { Mapping } from "./gate.js";
 
 const MODEL = "runId callId provider model api transport";
@@ -36,7 +36,7 @@ export function notification(hook: string, fields: string): Mapping<JsonObject> 
   const keys = fields.split(" ");
   return {
     async decide(event, context, emit) {
-      await emit(hook, { ...pick(event, keys), ...common(context) });
+      await emit(hook, { ...asStored(pick(event, keys)), ...common(context) });
       return undefined;
     },
   };

@@ -2,7 +2,7 @@
 
 import type { Decision } from "../decision.js";
 import { type JsonObject, stringify } from "../json.js";
-import { common, workingDirectory } from "./context.js";
+import { asStored, common, workingDirectory } from "./context.js";
 import { type Mapping, Refusal } from "./gate.js";
 
 interface ToolCall {
@@ -48,7 +48,7 @@ export const toolResult: Mapping<ToolResult> = {
     const decision = await emit("after_tool_call", {
       ...calledTool(event),
       toolCallId,
-      result,
+      result: asStored(result),
       error: isError ? "the tool failed" : undefined,
       ...common(context, { cwd }),
     });
