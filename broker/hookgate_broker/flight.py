@@ -116,4 +116,4 @@ class Flight(Struct, eq=False):
 
 
 def _label(value: object) -> str | None:
-    return _wire.text(value[:records.MAX_LABEL]) if isinstance(value, str) else None
+    return _wire.text(value[: records.MAX_LABEL]) if isinstance(value, str) else None

@@ -70,7 +70,7 @@ def tail(address: str | None, as_json: bool, **filters: tuple[str, ...]) -> None
 
     Each filter may be given more than once. With --json, the lines are the decision log's.
     """
-    filters["conversation"] = tuple(name[:records.MAX_LABEL] for name in filters["conversation"])
+    filters["conversation"] = tuple(name[: records.MAX_LABEL] for name in filters["conversation"])
     wanted, status = Filter(**filters), fetch_status(address)
     hooks, plugins = [hook.name for hook in status.hooks], [p.id for p in status.plugins]
     for hook in set(wanted.hook).difference(hooks):
