@@ -11,11 +11,11 @@ _WILD = re.compile(r"[*?[]")
 
 
 class Candidate:
-    """An absolute path to test, which may hold a shell's globs."""
+    """An absolute path to test, which may hold a shell's globs unless it is `literal`."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, literal: bool = False) -> None:
         self.names = path.rstrip("/").casefold().split("/")
-        self.is_glob = bool(_WILD.search(path))
+        self.is_glob = not literal and bool(_WILD.search(path))
 
 
 class Glob:
@@ -36,40 +36,45 @@ class Glob:
     def covers(self, path: Candidate) -> bool:
         for form, plain in zip(self._forms, self._plain_names, strict=True):
             may_match = path.is_glob or plain.issubset(path.names)  # A quick way out.
-            if may_match and len(form) in self._walk(form, path.names, early=True):
+            if may_match and len(form) in self._walk(form, path, early=True):
+                # The * of */build does not stand for a file.
+                is_past = len(path.names) > len(form) and not plain.issubset(path.names)
+                if is_past and not self._floats and not os.path.isdir(self.base):
+                    continue
                 return True
         return False
 
     def lies_in(self, path: Candidate) -> bool:
         """Whether a directory holds something that this covers."""
-        names = path.names
         for form in self._forms:
-            reached = self._walk(form, names, early=False)
+            reached = self._walk(form, path, early=False)
             if any(at > 2 for at in reached) if self._floats else reached:
-                return self._floats or os.path.lexists(self.base) or len(form) == len(names) + 1
+                return (
+                    self._floats or os.path.lexists(self.base) or len(form) == len(path.names) + 1
+                )
         return False
 
-    def _walk(self, form: list[str], names: list[str], *, early: bool) -> set[int]:
-        """The positions in `form` that the names can reach."""
+    def _walk(self, form: list[str], path: Candidate, *, early: bool) -> set[int]:
+        """The positions in `form` that the path can reach."""
         reached = {0}
-        for name in names:
+        for name in path.names:
             reached |= {at + 1 for at in reached if form[at : at + 1] == ["**"]}
             after = set()
             for at in reached - {len(form)}:
                 if form[at] == "**":
                     after |= {at, at + 1}
-                elif self._same(name, form[at]):
+                elif self._same(name, form[at], path.is_glob):
                     after.add(at + 1)
             reached = after
             if not reached or (early and len(form) in reached):
                 break
         return reached
 
-    def _same(self, name: str, glob: str) -> bool:
+    def _same(self, name: str, glob: str, expands: bool) -> bool:
         if name == glob or (_WILD.search(glob) and fnmatchcase(name, glob)):
             return True
         # A shell's own glob might match it. A leading * does not match a dot.
-        is_glob = not self._floats and len(name) < 256 and _WILD.search(name)
+        is_glob = expands and not self._floats and len(name) < 256 and _WILD.search(name)
         return bool(is_glob) and (name[0] == "." or glob[:1] != ".") and fnmatchcase(glob, name)
 
 

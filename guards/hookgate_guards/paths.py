@@ -75,9 +75,14 @@ class Protection:
             verb = "read" if access.kind == "read" else "changed"
             for path in _spellings(access):
                 budget.spend(400 + len(path))
-                names = Candidate(path)
-                if any(allowed.covers(names) for allowed in self._allowed):
+                # That a glob might match an exempt file does not exempt its other matches.
+                if any(allowed.covers(Candidate(path, literal=True)) for allowed in self._allowed):
                     continue
+                names = Candidate(path)
+                # A directory that is moved or linked to a new name brings its contents.
+                is_tree = access.tree or (
+                    access.by in ("cp", "mv", "ln") and not os.path.lexists(path)
+                )
                 for protected in self._protecting(access, names):
                     if protected.covers(names):
                         return Verdict(
@@ -85,7 +90,7 @@ class Protection:
                             f"{shown(path)} may not be {verb}: it is protected as "
                             f"{shown(protected.text)}. Ask the user to do this step.",
                         )
-                    if access.tree and not holder and protected.lies_in(names):
+                    if is_tree and not holder and protected.lies_in(names):
                         holder = ask(
                             f"{shown(path)} holds {shown(protected.text)}, which may not be "
                             f"{verb}. Name only the files that you need."
@@ -118,7 +123,12 @@ def _spellings(access: Access) -> Iterator[str]:
         return
     # More wildcards than this could take a long walk through the disk.
     is_glob = 0 < sum(bool(re.search(r"[*?[]", name)) for name in path.split("/")) <= 2
-    for match in [path, *(glob.glob(path) if is_glob else ())]:
+    matches = glob.glob(path) if is_glob else []
+    root, searches, name = access.written.partition(f"/{SOME}/")
+    if searches and "/" not in name and "\0" not in access.written:
+        # A search by name also reaches the hidden directories, which hold most that is protected.
+        matches += glob.glob(f"{glob.escape(root)}/.*/{name}")
+    for match in [path, *matches]:
         if match != path:
             yield os.path.normpath(match)
         if (real := os.path.realpath(match)) != match:

@@ -76,7 +76,11 @@ class Condition:
         if value.type() == cel.Type.BOOL:
             return bool(value.value())
         problem = value.value() if value.type() == cel.Type.ERROR else "it is not true or false"
-        raise ValueError(f"{self.key}.when cannot be evaluated: {problem:.200}")
+        # After the code and the cause may come a value from the event, which could be a secret.
+        *cause, detail = (problem + ":" * 2).split(":", 2)
+        if detail.strip('": ') in self.rule.when:
+            cause.append(detail.rstrip(":"))
+        raise ValueError(f"{self.key}.when cannot be evaluated: {':'.join(cause).strip(': ')}")
 
 
 def _variables(event: Event) -> dict[str, Any]:

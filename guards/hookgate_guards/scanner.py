@@ -11,16 +11,23 @@ import kingfisher_sdk
 
 # Many of the library's rules want a space or a quote after a token, and so miss one that ends a
 # sentence or sits in a URL. A second look, with such characters blanked, finds those.
-_AFTER_A_TOKEN = b"()[]{}<>,&?!#|*" + bytes(range(128, 256))
+_AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$" + bytes(range(128, 256))
 _BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
 _FULL_STOP = re.compile(rb"[.:](?![\w/-])")
+# They want no letter before it either, and colours and escapes end in one.
+_ESCAPE = re.compile(rb"(?:\x1b|\\u001b)\[[\d;]{0,30}[mK]|\\[nrt]|\\u00\w\w|%[0-7][\dA-Fa-f]")
+# These may also be part of a token, so blanking them takes a third look.
+_MAYBE_AFTER = re.compile(rb"[/=~](?<=[\w-]{20}.)")
 # The library wants a key's last line too, which `head` cuts off.
 _CUT_KEY = re.compile(
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\[nr]){1,20}+[A-Za-z0-9+/=]{40,}+)++"
 )
 # The library reports these only beside their other half, but each is a secret alone.
 _SECRET_HALVES = {"aws-secret-access-key", "exoscale-api-secret", "polymarket-api-secret"}
-_STOCK_PASSWORDS = {"admin", "guest", "mysql", "postgres", "rabbitmq", "redis", "root", "test"}
+_PLACEHOLDER = re.compile(
+    r"(?i:admin|changeme|example|guest|mysql|pass(word)?|postgres|rabbitmq|redis|root|secret|test)"
+    r"|(?i:your([_-][a-z]{2,12}){1,4})|%\(\w+\)s|\S*EXAMPLEKEY"
+)
 # Far enough that no rule reads one string as the context of the next.
 _BETWEEN = b"\n" * 8
 _CHUNK, _OVERLAP = 1 << 16, 1 << 14
@@ -75,18 +82,25 @@ class Scanner:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"the scan took over {_MAX_SECONDS} s")
             chunk = data[at : at + _CHUNK + _OVERLAP].replace(b"\0", b" ")  # Or it reads as UTF-16.
-            for view in {chunk, _FULL_STOP.sub(b" ", chunk.translate(_BLANKED))}:
+            for view in _views(chunk):
                 for finding in self._scanner.scan(view):
                     kind, where = kind_of(finding.rule_id), finding.location
                     if (
                         (finding.visible or kind in _SECRET_HALVES)
                         and kind not in self._ignore
-                        and finding.secret not in _STOCK_PASSWORDS
+                        and not _PLACEHOLDER.fullmatch(finding.secret)
                     ):
                         yield Found(at + where["start_offset"], at + where["end_offset"], kind)
             if "private-key" not in self._ignore:
                 for match in _CUT_KEY.finditer(chunk):
                     yield Found(at + match.start(), at + match.end(), "private-key")
+
+
+def _views(chunk: bytes) -> set[bytes]:
+    """Each has the same length, so that offsets carry over."""
+    plain = _ESCAPE.sub(lambda match: b" " * len(match[0]), chunk)
+    plain = _FULL_STOP.sub(b" ", plain.translate(_BLANKED))
+    return {chunk, plain, _MAYBE_AFTER.sub(b" ", plain)}
 
 
 def _bytes(text: str) -> bytes:
@@ -118,5 +132,9 @@ def _replace(value: Any, clean: dict[str, str]) -> Any:
     if isinstance(value, str):
         return clean.get(value, value)
     if isinstance(value, dict):
-        return {clean.get(key, key): _replace(item, clean) for key, item in value.items()}
+        result: dict[str, Any] = {}
+        for n, (key, item) in enumerate(value.items(), 1):
+            name: str = clean.get(key) or key  # Two keys may get the same mark.
+            result[f"{name} {n}" if name in result else name] = _replace(item, clean)
+        return result
     return [_replace(item, clean) for item in value] if isinstance(value, list) else value

@@ -1,5 +1,9 @@
 """The `secrets` guard: credentials stay out of messages, tool results and tool calls."""
 
+import contextlib
+import functools
+import threading
+from concurrent.futures import Future
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
@@ -23,30 +27,59 @@ class Settings(Table, frozen=True):
     ignore: tuple[Text, ...] = ()
 
 
+@functools.cache
+def _rules() -> Future[kingfisher_sdk.Rules]:
+    """Compiling takes seconds, and is cached only once it ends, so no time limit may cut it off."""
+    future = Future[kingfisher_sdk.Rules]()
+
+    def load() -> None:
+        try:
+            future.set_result(kingfisher_sdk.Rules())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=load, daemon=True).start()
+    return future
+
+
+def _rules_in_time(entry: Entry) -> kingfisher_sdk.Rules | None:
+    """Waits for only part of the time after which the broker would kill this process."""
+    start_timeout = entry.tables.get("broker", {}).get("start_timeout", 30)
+    with contextlib.suppress(TimeoutError):
+        return _rules().result(min(start_timeout / 2, 30))
+    return None
+
+
 def check(table: dict[str, Any], entry: Entry) -> Settings:
     entry.hooks(_HOOKS)
     settings = parse(table, Settings)
-    if settings.ignore:  # Loading the rules takes a while.
-        kinds = {kind_of(rule["id"]) for rule in kingfisher_sdk.Rules().metadata()}
+    # If the rules are late, a misspelt kind goes unreported, and ignores nothing.
+    if settings.ignore and (rules := _rules_in_time(entry)):
+        kinds = {kind_of(rule["id"]) for rule in rules.metadata()}
         for kind in set(settings.ignore) - kinds:
             raise SetupError(f"settings.ignore: {unknown('kind of secret', kind, kinds)}")
     return settings
 
 
 def build(entry: Entry) -> Plugin:
-    plugin, rules = Plugin(entry.id, name="Secrets"), kingfisher_sdk.Rules()
-    settings, scanner = Settings(), Scanner(rules)
+    plugin, settings = Plugin(entry.id, name="Secrets"), Settings()
+    _rules_in_time(entry)
+
+    @functools.lru_cache(maxsize=1)
+    def scanner_for(ignore: tuple[str, ...]) -> Scanner:
+        if not _rules().done():
+            raise RuntimeError("the rules are still being compiled; try again shortly")
+        return Scanner(_rules().result(), ignore)
 
     @plugin.on_settings
     def configure(table: dict[str, Any]) -> None:
-        nonlocal settings, scanner
-        settings = check(table, entry)
-        scanner = Scanner(rules, settings.ignore)
+        nonlocal settings
+        settings = check(table, entry) if _rules().done() else parse(table, Settings)
 
     def stop_credentials(event: BeforeToolCall) -> Verdict | None:
         if any(fnmatchcase(event.tool_name, glob) for glob in settings.allow_tools):
             return None
-        if kinds := scanner.kinds(event.parameters):
+        if kinds := scanner_for(settings.ignore).kinds(event.parameters):
             return Verdict(
                 settings.tool_calls,
                 f"This call holds a credential ({', '.join(kinds)}). Leave the value out, and "
@@ -57,12 +90,12 @@ def build(entry: Entry) -> Plugin:
     def redact(event: Event) -> None:
         field = _REWRITABLE[event.hook]
         if field in event.payload:
-            event.payload[field] = scanner.redact(event.payload[field])
+            event.payload[field] = scanner_for(settings.ignore).redact(event.payload[field])
 
     def nothing_left(event: Event) -> Verdict | None:
         """Sees what a later rewrite put in, and `error`, which no plugin may rewrite."""
         for field in (_REWRITABLE[event.hook], "error"):
-            if kinds := scanner.kinds(event.payload.get(field)):
+            if kinds := scanner_for(settings.ignore).kinds(event.payload.get(field)):
                 return block(
                     f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that "
                     "could not be redacted."

@@ -15,7 +15,7 @@ from hookgate_guards import paths, rules, secrets, shell
 from hookgate_guards.entry import Entry
 from hookgate_guards.settings import SetupError
 from hookgate_guards.shell.table import RULES
-from rig import ROOT, tool_call
+from rig import ROOT, tool_call, wait_until
 
 GUARDS = {"paths": paths, "rules": rules, "secrets": secrets, "shell": shell}
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
@@ -25,6 +25,8 @@ def test_init_protects_with_the_virtual_environment_off_the_path(rig):
     rig.env["PATH"] = os.defpath
     assert "OFF" not in rig.cli("init").stdout
     broker, gate = rig.serve(), rig.client()
+    # On a busy machine, the secrets guard connects before its rules are compiled.
+    wait_until(lambda: gate.emit("before_tool_call", tool_call(command="ls")).proceed, 180)
 
     def verdict(payload):
         decision = gate.emit("before_tool_call", payload)
@@ -99,6 +101,7 @@ def rule(**table):
     ],
 )
 def test_a_bad_setting_is_named(name, settings, message):
+    secrets._rules().result()
     with pytest.raises(SetupError, match=re.escape(message)):
         GUARDS[name].check(settings, Entry(name))
 

@@ -34,6 +34,18 @@ def test_an_evaluation_error_is_a_failure_and_never_a_pass(when):
     assert (decision.outcome, decision.failure) == ("block", "error")
 
 
+@pytest.mark.parametrize("when", ["{'a': true}[parameters.t]", "'a'.matches(parameters.t + '(')"])
+def test_an_evaluation_error_logs_none_of_the_events_values(when, caplog):
+    decision = decide(tool_call(t="hunter2"), {"when": when})
+    assert "cannot be evaluated" in caplog.text
+    assert "hunter2" not in caplog.text + decision.reason
+
+
+def test_an_evaluation_error_names_the_key_that_the_rule_wanted(caplog):
+    decide(tool_call(), {"when": "parameters.amount > 1"})
+    assert '"amount"' in caplog.text
+
+
 def test_a_missing_key_can_be_given_a_default():
     assert decide(tool_call(), {"when": "parameters.?amount.orValue(0) > 1"}).proceed
 

@@ -1,7 +1,9 @@
 import base64
+import functools
 import json
 import random
 import string
+import threading
 import uuid
 
 import pytest
@@ -28,6 +30,7 @@ KEY.append(KEY[0].replace("BEGIN", "END"))
 
 @pytest.fixture(scope="module")
 def guard():
+    secrets._rules().result()
     return secrets.build(Entry("secrets"))
 
 
@@ -57,6 +60,10 @@ def test_only_the_token_is_replaced_whatever_surrounds_it(guard, before, after):
         ("curl -u deploy:{} https://corp.io", fake(20)),
         ("curl -u 'deploy:{}' https://corp.io", fake(20)),
         ("encoded: {}", base64.b64encode(f"token={GITHUB}".encode()).decode()),
+        ("colour \x1b[01;31m\x1b[K{}\x1b[m", STRIPE),
+        (r"escaped\n{}\t", STRIPE),
+        ("url?next=key%3D{}%26a", STRIPE),
+        ("https://corp.io/{}/a", STRIPE),
         ("{}", "\n".join(KEY)),
         ("{}", "\n".join(KEY[:4])),
     ],
@@ -76,6 +83,22 @@ def test_keys_of_objects_are_redacted_and_give_context(guard):
     }
 
 
+def test_keys_that_get_the_same_mark_keep_their_values(guard):
+    assert list(result(guard, {GITHUB: 1, "ghp_" + fake(36): 2}).values()) == [1, 2]
+
+
+def test_a_slow_compile_outlasts_the_start_timeout_and_fails_calls_meanwhile(monkeypatch):
+    rules, may_end = secrets._rules().result(), threading.Event()
+    monkeypatch.setattr("kingfisher_sdk.Rules", lambda: may_end.wait() and rules)
+    monkeypatch.setattr(secrets, "_rules", functools.cache(secrets._rules.__wrapped__))
+    guard = secrets.build(Entry("secrets", tables={"broker": {"start_timeout": 0.01}}))
+    early = send(guard, GITHUB)
+    assert (early.proceed, early.failure) == (False, "error")
+    may_end.set()
+    secrets._rules().result()
+    assert send(guard, GITHUB).payload["message"]["text"] == "[REDACTED github-pat]"
+
+
 def test_a_key_split_over_lines_is_redacted(guard):
     assert set(result(guard, KEY)) == {"[REDACTED private-key]"}
 
@@ -92,6 +115,8 @@ def test_a_token_is_found_wherever_a_large_result_is_cut(guard):
         'api_key = os.environ["OPENAI_API_KEY"]',
         'curl -H "Authorization: Bearer $GITHUB_TOKEN" -u "me:${PASSWORD}" https://corp.io',
         "postgres://app:${PASSWORD}@db/x and postgres://postgres:postgres@localhost/x",
+        "postgres://user:password@localhost/x and postgres://app:%(password)s@db/x",
+        "curl -H 'Authorization: Bearer YOUR_TOKEN_HERE' https://corp.io",
         f"commit {fake(40, '0123456789abcdef')} sha256:{fake(64, '0123456789abcdef')}",
         f"request {uuid.UUID(int=RANDOM.getrandbits(128))}",
     ],

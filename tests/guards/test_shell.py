@@ -113,7 +113,7 @@ def test_wrapping_and_the_order_of_arguments_never_change_the_verdict(wraps, wor
 @given(st.lists(st.sampled_from(WORDS), max_size=8))
 def test_plain_commands_read_the_same_without_shfmt(words):
     def calls(parse):
-        reader, state = Reader(), Shell("/", builtins.environment(HOME))
+        reader, state = Reader("/"), Shell("/", builtins.environment(HOME))
         try:
             Walker(reader, text).run(parse(text, Budget()), state, None)
         except Unreadable:

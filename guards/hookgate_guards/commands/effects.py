@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from hookgate_guards.commands import output
 from hookgate_guards.commands.model import SOME, UNKNOWN, Access, Call, Kind
-from hookgate_guards.commands.options import Options
+from hookgate_guards.commands.options import Options, tar_options
 
 Effect = tuple[Kind, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
 
@@ -47,6 +47,8 @@ def _changes(call: Call) -> Iterator[Effect]:
             yield "delete", operands, options.has(_RECURSIVE)
         case "rimraf" | "trash" | "trash-put":
             yield "delete", operands, True
+        case "gio" if operands[:1] in (["trash"], ["remove"]):
+            yield "delete", operands[1:], True
         case "shred":
             yield "delete", Options(args, "-n -s --iterations --size").operands, False
         case "truncate":
@@ -73,7 +75,7 @@ def _changes(call: Call) -> Iterator[Effect]:
         case "cp" | "mv" | "ln" | "install" | "rsync" | "scp":
             yield from _copy(call)
         case "tar":
-            options = _tar(args)
+            options = tar_options(args)
             if options.has("--remove-files"):
                 yield "delete", options.operands, True
             if options.has("-x --extract"):
@@ -88,13 +90,15 @@ def _changes(call: Call) -> Iterator[Effect]:
             yield "write", (f"{path}/{SOME}" for path in Options(args, "-d").values("-d")), False
         case "sort" | "openssl":
             yield "write", Options(args, "-o -out --output").values("-o -out --output"), False
-        case "git" if operands[:1] in (
-            ["rm"],
-            ["mv"],
-            ["checkout"],
-            ["restore"],
-        ) and not options.has("--cached --staged"):
-            yield "write", operands[1:], False
+        case "awk" | "gawk" if "inplace" in args:
+            yield "write", Options(args, "-i -v -F").operands[1:], False
+        case "gzip" | "bzip2" | "xz" if not options.has("-c --stdout -k --keep -l -t"):
+            yield "move", operands, False
+        case "git" if not options.has("--cached --staged"):
+            options = Options(args, "-C -c")
+            subcommand, *names = options.operands or [""]
+            if subcommand in ("rm", "mv", "checkout", "restore"):
+                yield "write", (posixpath.join(options.value("-C"), n) for n in names), False
         case _ if _EDITORS.fullmatch(program):
             yield "write", operands, False
 
@@ -125,24 +129,19 @@ def _copy(call: Call) -> Iterator[Effect]:
     yield "write", inside, call.program == "mv" or options.has(f"{_RECURSIVE} -a")
 
 
-def _tar(args: tuple[str, ...]) -> Options:
-    dashed = [f"-{arg.removeprefix('-')}" for arg in args[:1]]
-    return Options([*dashed, *args[1:]], "-f --file -C --directory --exclude")
-
-
 def _reads(call: Call) -> Iterator[Effect]:
     program = call.program
     if _READS_NOTHING.fullmatch(program):
         return
     if program == "tar":
-        options = _tar(call.args)
+        options = tar_options(call.args)
         base = options.value("-C --directory", ".")
         yield "read", (posixpath.join(base, name) for name in options.operands), True
         return
     uses_keys = program in ("scp", "sftp", "kubectl", "helm") or program.startswith("ansible")
     searches = bool(_TAKES_A_PATTERN.fullmatch(program))
     valued = _KEY_OPTIONS if uses_keys else _SEARCH_OPTIONS if searches else "-m --message"
-    options = Options(call.args, valued)
+    options = Options(call.args, "-d -F -T -K" if program == "curl" else valued)
     words = options.operands
     tree = bool(_READS_TREES.fullmatch(program)) or options.has(f"{_RECURSIVE} --archive")
     if searches:
@@ -150,7 +149,7 @@ def _reads(call: Call) -> Iterator[Effect]:
         words = words[not has_pattern :] + options.values("-f --file")
         tree &= program not in ("sed", "jq")
         words = words or ["."] * (tree and call.stdin is None)
-    elif program in ("cp", "scp", "rsync", "mv", "ln") and not options.has("-t"):
+    elif program in ("cp", "scp", "rsync", "mv", "ln") and not options.has("-t --target-directory"):
         words, tree = words[:-1], tree or options.has("-a")
     elif not uses_keys:
         words += (

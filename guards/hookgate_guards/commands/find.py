@@ -11,7 +11,7 @@ from hookgate_guards.commands.options import Options
 PROGRAMS = ("find", "gfind", "fd", "fdfind")
 _EXEC = ("-exec", "-execdir", "-ok", "-okdir")
 _NAME = re.compile(r"-i?(name|path|wholename|regex)")
-_NARROWS = re.compile(r"-([acm](time|min)|[ac]?newer\w*|size|empty|inum|samefile|xtype|i?lname)")
+_NARROWS = re.compile(r"-([acm](time|min)|[ac]?newer\w*|size|inum|samefile|xtype|i?lname)")
 _EVERYTHING = re.compile(r"[*?./+]*")
 _MAX_ARGUMENTS = 300
 _FD_VALUED = "-e --extension -t --type -d --max-depth -E --exclude -S --size --changed-before"
@@ -58,10 +58,12 @@ def selections(call: Call) -> Iterator[Selection]:
             open_branch |= not names and negated < 0
         elif arg == "-size" and re.fullmatch(r"\+0\w?", next(rest, "")):
             pass  # All but the empty files.
+        elif arg == "-empty" and negated < 0:
+            names = names or ["(empty)"]
         elif _NAME.fullmatch(arg):
             pattern = next(rest, "")
             if negated < 0 and not _EVERYTHING.fullmatch(pattern):
-                names.append(pattern.rstrip("/*").rpartition("/")[2] or SOME)
+                names.append(re.sub(r"/\**$", "", pattern).rpartition("/")[2] or SOME)
         elif negated < 0 and (_NARROWS.fullmatch(arg) or (arg == "-type" and next(rest, 0) == "l")):
             names = names or [SOME]
         if depth <= negated:

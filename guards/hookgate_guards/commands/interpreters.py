@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from hookgate_guards.commands.model import (
     FETCHED,
+    STDIN,
     UNKNOWN,
     Access,
     Call,
@@ -52,6 +53,10 @@ _OPENS = re.compile(
     r"\b(f?open|Path|(?:read|write|append)File(?:Sync)?|file_(?:get|put)_contents"
     rf"|File\.(?:read|write)){_ARGUMENTS}(?=(\)\.\w+)?)"
 )
+_COPIES = re.compile(
+    r"\b(?:(?<=shutil\.)(?:copy\w*|(move))|(?<=os\.)(rename|replace)|copyFileSync|(renameSync))"
+    rf"{_ARGUMENTS}"
+)
 _RUNS = re.compile(
     r"\b(?:system|[pP]open|exec(?:File)?Sync|spawnSync|shell_exec|passthru|getoutput|check_output"
     r"|check_call|do shell script|(?<=os\.)exec\w*|(?<=subprocess\.)(?:run|call)"
@@ -89,7 +94,7 @@ def launches(call: Call) -> Iterator[Launch]:
     elif not code and not options.has("-m" if language == "python" else "-f -S"):
         if call.program == "deno" and any(re.match("https?://", word) for word in operands):
             code = FETCHED
-        elif operands and operands[0] not in ("-", "/dev/stdin"):
+        elif operands and operands[0] not in STDIN:
             yield ScriptFile(operands[0])
         else:
             code = call.stdin or ""
@@ -143,6 +148,10 @@ class _Code:
                 yield from self._access("write", match[2])
             elif "Path" not in name or "read" in name:
                 yield from self._access("read", match[2])
+        for match in _COPIES.finditer(text):
+            if re.fullmatch(r"§\d+§, ?§\d+§", match[4]):
+                program = "mv" if any(match.groups()[:3]) else "cp"
+                yield Call((program, "--", *self._literals(match[4])), call.cwd)
         for match in _RUNS.finditer(text):
             yield from self._run(match[0], match[1])
         if _EVALUATES.search(text):
@@ -179,7 +188,7 @@ class _Code:
         first = re.match(r"(?:[^,(]|\([^)]*\)?)*", arguments)
         expression = first[0].strip().lstrip("$") if first else ""
         expression = self._assigned.get(expression, expression)
-        parts = self._literals(expression)
+        parts = self._literals(re.sub(r"require\(§\d+§\)", "", expression))
         path = "/".join(part for part in parts if part != "HOME")
         if _HOME.search(expression) or "HOME" in parts or path.startswith("~"):
             # Only the shell knows where home is.

@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hookgate_guards.commands import find, interpreters, windows
+from hookgate_guards.commands import embedded, find, interpreters, windows
 from hookgate_guards.commands.model import (
     FETCHED,
+    STDIN,
     UNKNOWN,
     Call,
     Concern,
@@ -111,7 +112,6 @@ _BEFORE_SUBCOMMAND = f"{_KUBERNETES} -C -f --file -H --host -p -s"
 _STEMS = {" ".join(name.split()[:n]) for name in _WRAPPERS for n in (1, 2, 3)}
 _SHELL = re.compile(r"(a|ba|c|da|fi|k|mk|rba|tc|z)?sh")
 _SHELL_VALUED = "-o -O --rcfile --init-file"
-_STDIN = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _XARGS_VALUED = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s -j --jobs"
 _MAX_CALLS = 2000
 _TAKES_TEXT = re.compile(r"echo|printf|[ef]?grep|rg|ag|man|tldr|git|logger|say|:")
@@ -129,12 +129,14 @@ def launches(call: Call) -> Iterator[Launch]:
     elif program in find.PROGRAMS:
         for paths, command in find.selections(call):
             yield from _for_each(command, "{}", paths, call)
+    elif program in embedded.PROGRAMS:
+        yield from embedded.PROGRAMS[program](call)
     elif program in ("xargs", "parallel"):
         yield from _xargs(call)
     elif program == "eval":
         yield Script(" ".join(args[args[:1] == ("--",) :]), None)
     elif program in ("source", ".") and args:
-        yield Script(call.stdin or "", None) if args[0] in _STDIN else ScriptFile(args[0], None)
+        yield Script(call.stdin or "", None) if args[0] in STDIN else ScriptFile(args[0], None)
     elif program == "trap":
         yield from map(Script, Options(args, wrapper=True).operands[:-1][:1])
     elif program == "alias":
@@ -179,12 +181,12 @@ def _shell(call: Call) -> Iterator[Launch]:
         return
     if options.has("-c"):
         yield Script(first, tuple(rest))
-    elif first and first not in _STDIN and not options.has("-s"):
+    elif first and first not in STDIN and not options.has("-s"):
         yield ScriptFile(first, tuple(rest))
     elif call.stdin == FETCHED and options.has("-i"):
         yield Concern("remote-shell", f"{call.program} -i")
     elif call.stdin:
-        yield Script(call.stdin, tuple(arg for arg in options.operands if arg not in _STDIN))
+        yield Script(call.stdin, tuple(arg for arg in options.operands if arg not in STDIN))
 
 
 def _unwrap(call: Call) -> Iterator[Launch]:
@@ -205,6 +207,8 @@ def _unwrap(call: Call) -> Iterator[Launch]:
         command, options.given = later.operands, options.given + later.given
     while command and re.match(r"\w+=|-$", command[0]) and not wrapper.joins:
         del command[0]
+    if name == "env" and re.match(f"{UNKNOWN} [a-z]", " ".join(command[:2])):
+        del command[0]  # As in: env $(cat .env) node app.js
     command[:0] = options.values("--entrypoint") if "--entrypoint" in dict(options.given) else []
     cwd = resolve(options.value(wrapper.chdir, "."), call.cwd)
     if scripts := options.values(wrapper.script):

@@ -18,6 +18,7 @@ FETCHED = "\ufdd1"  # Unknown, and it came from the network.
 SOME = "\ufdd2"  # A path component that stands for a selection, such as a filtered `find`.
 HERE = "/\ufdd3/\ufdd3/\ufdd3"  # The working directory, if the host did not say.
 LOCALS = "local names"  # A variable that no script can name.
+STDIN = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 RESERVED = re.compile("[\ufdd0-\ufdef]")
 
 

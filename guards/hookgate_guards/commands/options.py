@@ -40,3 +40,10 @@ class Options:
 
     def value(self, names: str, default: str = "") -> str:
         return [default, *self.values(names)][-1]
+
+
+def tar_options(args: Sequence[str]) -> Options:
+    """Its first cluster needs no dash."""
+    dashed = [f"-{arg.removeprefix('-')}" for arg in args[:1]]
+    valued = "-f --file -C --directory --exclude -I --use-compress-program --to-command"
+    return Options([*dashed, *args[1:]], valued)

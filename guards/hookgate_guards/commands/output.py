@@ -17,7 +17,7 @@ from hookgate_guards.commands.model import (
     is_known,
     resolve,
 )
-from hookgate_guards.commands.options import Options
+from hookgate_guards.commands.options import Options, tar_options
 from hookgate_guards.commands.words import unescape
 
 _FETCHES = re.compile(r"curl|wget2?|fetch|https?|xh|aria2c|lynx|w3m|nc|ncat|netcat|socat|telnet")
@@ -112,6 +112,20 @@ def saved(call: Call, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             elif source in files:
                 yield paths[-1], files[source]
                 yield f"{paths[-1]}/{posixpath.basename(source)}", files[source]
+
+
+def unpacked(call: Call, files: Mapping[str, str]) -> Iterator[str]:
+    """The directory into which a call unpacks a download."""
+    if call.program in ("tar", "bsdtar") and (tar := tar_options(call.args)).has("-x --extract"):
+        archives, directory = tar.values("-f --file"), tar.value("-C --directory")
+    elif call.program == "unzip":
+        options = Options(call.args, "-d")
+        archives, directory = options.operands[:1], options.value("-d")
+    else:
+        return
+    stored = (files.get(resolve(name, call.cwd), "") for name in archives)
+    if any(FETCHED in text for text in (call.stdin or "", *stored)):
+        yield resolve(directory, call.cwd)
 
 
 def links(call: Call) -> Iterator[tuple[str, str]]:

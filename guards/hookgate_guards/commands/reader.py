@@ -30,11 +30,12 @@ from hookgate_guards.commands.parser import parse
 from hookgate_guards.commands.walker import Walker
 
 MAX_CHARACTERS = 1 << 18
+_INSTALLER = re.compile(r"(?i)install|setup|bootstrap")
 
 
 def read(command: str, cwd: str, home: str, *, powershell: bool = False) -> Reading:
     """Whatever cannot be followed becomes a concern, beside all that was found before it."""
-    reader, shell = Reader(), Shell(cwd, builtins.environment(home))
+    reader, shell = Reader(cwd), Shell(cwd, builtins.environment(home))
     try:
         if len(command) > MAX_CHARACTERS:
             raise Unreadable(f"it is over {MAX_CHARACTERS:,} characters long")
@@ -58,10 +59,20 @@ def _as_bash_sees(text: str) -> str:
     return text.replace("\r", "" if is_crlf else "\ufffd")
 
 
+def _is_mystery(call: Call) -> bool:
+    """Whether it could be any program. One of build/test_* is no more hidden than ./test is."""
+    if call.program == "[" or (is_known(call.program) and not set(call.program) & set("*?[")):
+        return False
+    directory = posixpath.dirname(call.argv[0])
+    is_local = re.fullmatch(r"\w[\w./-]*|\.(/[\w./-]+)?", directory) and ".." not in directory
+    return not is_local or resolve(directory, call.cwd).endswith(("bin", UNKNOWN))
+
+
 class Reader:
     """Its methods return what the command would print."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: str) -> None:
+        self._start = start
         self.reading, self.budget = Reading(), Budget()
         self.files: dict[str, str] = {}  # What the command itself has written.
         self.forks = 0  # How many pipelines and background jobs enclose this point.
@@ -71,6 +82,7 @@ class Reader:
         self._running: dict[str, int] = {}  # Each function under way, and `forks` at its start.
         self._aliases: dict[str, str] = {}
         self._links: dict[str, str] = {}
+        self._unpacked: set[str] = set()
         self._trees: dict[str, list[Node]] = {}
 
     def script(self, text: str, shell: Shell, stdin: str | None) -> str:
@@ -98,7 +110,7 @@ class Reader:
         name = call.argv[0]
         if FETCHED in name:
             self.reading.concerns.append(Concern("run-download", "downloaded text"))
-        elif not is_known(call.program) or (name != "[" and set(call.program) & set("*?[")):
+        elif _is_mystery(call):
             self.reading.concerns.append(Concern("unresolved", call.variable or name))
         if call.program == "alias":
             self._aliases.update(arg.partition("=")[::2] for arg in call.args if "=" in arg)
@@ -121,6 +133,7 @@ class Reader:
             return self._function(name, call, shell)
         for path, text in output.saved(call, self.files):
             self.save(path, text)
+        self._unpacked.update(output.unpacked(call, self.files))
         own = output.printed(call, self.files)
         self.has_fetched |= FETCHED in own
         # A wrapper prints what the command inside it does.
@@ -171,6 +184,16 @@ class Reader:
         del self._running[name]
         return printed
 
+    def _was_unpacked(self, path: str, cwd: str, by: str) -> bool:
+        """An archive's contents are not known, so what runs from where it went counts as one."""
+        self.budget.spend(20 * len(self._unpacked))
+        places = [place for place in self._unpacked if path.startswith(f"{place.rstrip('/')}/")]
+        if places == [self._start] == [cwd] and not _INSTALLER.search(posixpath.basename(path)):
+            # Data often lands among the project's own files, which then process it.
+            is_own = interpreters.is_interpreter(by) or by == "make"
+            return not is_own and not re.search(r"/(\.?venv|node_modules|scripts)/", path)
+        return bool(places)
+
     def _launch(self, launch: Launch, shell: Shell, parent: Call | None, by: str) -> str:
         stdin = parent.stdin if parent else None
         match launch:
@@ -190,8 +213,10 @@ class Reader:
                     text for name, text in self.files.items() if fnmatchcase(name, path[:4096])
                 )
                 first_line = text.partition("\n")[0]
-                if FETCHED in text:
+                if FETCHED in text or (not text and self._was_unpacked(path, shell.cwd, by)):
                     self.reading.concerns.append(Concern("run-download", launch.path))
+                elif text and by in ("make", "gmake"):
+                    return self.call(Call((by, "-f", "-"), shell.cwd, text), shell.copy())
                 elif first_line.startswith("#!") and "sh" not in first_line:
                     program = posixpath.basename(first_line.split()[-1])
                     return self.call(Call((program,), shell.cwd, text), shell.copy())

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 
 _SOCKET = ("/dev/tcp/", "/dev/udp/")
 _VARIABLE = re.compile(r'"?\$\{?(\w+)\}?"?(?:\s|$)')
+_NAMEREF = re.compile(r"(declare|local|typeset) +-\w*n")
+_HOLDS_A_COMMAND = re.compile(
+    r"(GIT_|GIT_SEQUENCE_|MAN)?(EDITOR|PAGER)|VISUAL|(GIT_SSH|PROMPT)_COMMAND|GIT_EXTERNAL_DIFF"
+)
 _ENDLESS = re.compile(r"true|:|\[+ *1 *\]+|\(\( *1 *\)\)")
 
 
@@ -58,6 +62,8 @@ class Walker:
                         reader.touch(Access.to(target, shell.cwd, "read", "<"))
                         stdin = reader.files.get(path, UNKNOWN)
                     else:
+                        if operator == "<>":
+                            reader.touch(Access.to(target, shell.cwd, "read", operator))
                         kind: Kind = "append" if ">>" in operator else "write"
                         reader.touch(access := Access.to(target, shell.cwd, kind, operator))
                         outputs.append((access, is_stdout))
@@ -118,6 +124,10 @@ class Walker:
                         names = shell.variables.get(LOCALS, ())
                         shell.variables[LOCALS] = (*names, assignment["Name"]["Value"])
                     _assign(assignment, shell, words)
+                    if "Name" in assignment and _NAMEREF.match(self._text(node)):
+                        name = assignment["Name"]["Value"]
+                        shell.variables[name] = shell.variables.get(shell.get(name), (UNKNOWN,))
+                    self._run_later(assignment, shell)
             case _:  # Tests and arithmetic.
                 words.search(node)
         return ""
@@ -128,6 +138,7 @@ class Walker:
         own = shell.copy() if argv and "Assigns" in node else shell
         for assignment in node.get("Assigns", ()):
             _assign(assignment, own, self._words(own, stdin))
+            self._run_later(assignment, own)
         if not argv:
             return ""
 
@@ -144,6 +155,11 @@ class Walker:
         if own is not shell and call.program in ("read", "eval", "source", "."):
             shell.variables = own.variables | {"IFS": shell.variables["IFS"]}
         return printed
+
+    def _run_later(self, assignment: Node, shell: Shell) -> None:
+        name = assignment.get("Name", {}).get("Value", "")
+        if _HOLDS_A_COMMAND.fullmatch(name) and not shell.get(name).startswith(UNKNOWN):
+            self._reader.script(shell.get(name), shell.copy(), None)
 
     def _maybe(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
         branch = shell.copy()
