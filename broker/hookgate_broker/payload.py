@@ -33,7 +33,7 @@ def parse(data: bytes, limits: Limits) -> Any:
             _encode(value) == data
         ):  # So no duplicate key was dropped. Most encoders write this form.
             return value
-    except ValueError:
+    except (msgspec.DecodeError, ValueError):
         pass  # It may only be a lone surrogate, which is ordinary input.
     try:
         return _strict.decode(data.decode())

@@ -34,6 +34,7 @@ CREDENTIALS = (
     "/etc/ssl/private",
 )  # fmt: skip
 PUBLIC = ("~/.ssh/*.pub", "~/.ssh/known_hosts*", "~/.ssh/config", "~/.ssh/authorized_keys")
+LOGINS = "~/.ssh/authorized_keys*"
 HOOK_SETTINGS = (
     "**/.claude/settings.json", "**/.claude/settings.local.json", "**/.codex/config.toml",
     "**/.codex/hooks.json", "**/.gemini/settings.json", "**/.cursor/hooks.json",
@@ -60,7 +61,7 @@ class Protection:
         self._verdict = settings.verdict
         self._no_read = globs(settings.no_read)
         self._credentials, self._public = globs((), CREDENTIALS), globs((), PUBLIC)
-        self._no_write = globs(settings.no_write, (*HOOK_SETTINGS, *_own_files(entry)))
+        self._no_write = globs(settings.no_write, (*HOOK_SETTINGS, LOGINS, *_own_files(entry)))
         self._allowed = globs(settings.allow)
 
     def verdict(self, accesses: Iterable[Access]) -> Verdict | None:

@@ -48,6 +48,7 @@ def test_file_tools_cannot_change_the_config_or_hook_settings(decide):
         "up/hookgate.toml",
         ".claude/settings.json",
         "~/.codex/hooks.json",
+        "~/.ssh/authorized_keys",
     ):
         assert decide("Write", file_path=path) == "block", path
     assert decide("apply_patch", input="*** Update File: hookgate.toml\n") == "block"

@@ -229,7 +229,7 @@ def test_a_rewrite_into_another_kind_of_tool_meets_that_kinds_guards():
 def test_odd_payloads_neither_dodge_a_custom_hooks_guard_nor_break_its_schema():
     plugin = Plugin("p")
     plugin.guard("pay", match=["USD", "840"])(lambda event: block("seen"))
-    definitions = {"pay": {"properties": {"amount": {"multipleOf": 0.01}}}}
+    definitions = {"pay": {"properties": {"amount": {"multipleOf": 0.03}}}}
     schema = {"$ref": "#/definitions/pay", "definitions": definitions}
     hook = {"schema": schema, "verdicts": ["block"], "match": "currency"}
     gate = Harness(plugin, config={"hooks": {"pay": hook}})

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 import socket
 from collections.abc import AsyncIterator
@@ -28,6 +29,15 @@ _OPTIONS: list[tuple[str, Any]] = [
 ]
 
 _PREAMBLE = re.compile(r"^failed to connect to all addresses.*(?:error|remote host): ")
+
+
+def _is_real(record: logging.LogRecord) -> bool:
+    """Older gRPC wakes every event loop that uses it, and those that find no work log an error."""
+    spurious = record.exc_info and record.exc_info[0] is BlockingIOError
+    return not (spurious and "PollerCompletionQueue" in str(record.msg))
+
+
+logging.getLogger("asyncio").addFilter(_is_real)
 
 
 class Target(NamedTuple):
