@@ -59,6 +59,23 @@ def test_events_that_arrive_together_share_a_frame_and_may_be_answered_singly(ri
         assert {r.id: r.decision.reason for r in host.results(10)} == {n: str(n) for n in range(10)}
 
 
+def test_a_host_can_ask_how_many_of_its_frames_have_been_read(rig):
+    rig.serve()
+    with RawHost(rig.address) as host:
+        host.send(host_pb2.EmitStreamRequest())
+        host.send(host_pb2.EmitStreamRequest(wants_receipt=True))
+        assert next(host.stream).frames_read == 2
+
+
+def test_events_that_wait_do_not_hold_back_the_frames_behind_them(rig):
+    rig.serve("[broker]\ntimeout = 100\nevent_timeout = 100\n[plugins.p]", wait="listening")
+    with ThreadPoolExecutor(10) as threads, RawPlugin(rig.address, "p") as plugin:
+        gate = rig.client()
+        for n in range(10):
+            threads.submit(gate.emit, HOOK, tool_call(n=n))
+            assert f'"n":{n}'.encode() in plugin.call().event.payload
+
+
 def test_a_plugins_log_line_cannot_forge_or_style_the_brokers(rig):
     broker = rig.serve()
     with RawPlugin(rig.address, "p") as plugin:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable
 
 import grpc
 
@@ -61,6 +62,7 @@ class _Stream:
         self._host = Host(name, self._deliver)
         self._outbox = _wire.Outbox(host_pb2.EmitStreamResponse)
         self._flights: dict[int, Flight | None] = {}
+        self._frames_read = 0
         self._cutoff: asyncio.Timeout | None = None
         self._cutoff_at: float | None = None
 
@@ -95,12 +97,19 @@ class _Stream:
                 self._core.dispatcher.abandon(flight)
 
     async def _write(self, context: Context) -> None:
+        def write(frame: host_pb2.EmitStreamResponse) -> Awaitable[None]:
+            frame.frames_read = self._frames_read
+            return context.write(frame)
+
         with contextlib.suppress(grpc.aio.BaseError):
-            await self._outbox.pump(context.write)
+            await self._outbox.pump(write)
 
     async def _read(self, context: Context) -> None:
         submit, flights, outbox = self._core.dispatcher.submit, self._flights, self._outbox
         while (frame := await context.read()) is not grpc.aio.EOF:
+            self._frames_read += 1
+            if frame.wants_receipt:
+                outbox.frame()
             for count, event in enumerate(frame.events, 1):
                 tag = event.id
                 if tag in flights:

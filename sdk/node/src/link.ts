@@ -10,6 +10,7 @@ import { milliseconds, Outbox, text, toNumber, v1 } from "./wire.js";
 interface HostFrame {
   events: v1.IEmitRequest[];
   cancelled: number[];
+  wantsReceipt?: boolean;
 }
 
 interface Pending {
@@ -24,6 +25,7 @@ const EMIT_STREAM: Method<HostFrame, v1.EmitStreamResponse> = {
   response: v1.EmitStreamResponse,
 };
 const GRACE_MS = 1000; // For a decision to arrive, after the broker's own limit on an event.
+const FRAMES_AHEAD = 3;
 
 export function unavailable(why: string): v1.IDecision {
   return {
@@ -46,6 +48,9 @@ export class Link {
   readonly #pending = new Map<number, Pending>();
   #answer: ((why?: string) => void) | undefined;
   #lastId = 0;
+  #framesWritten = 0;
+  #framesRead = 0;
+  #onReceipt: (() => void) | undefined;
   #maxPayloadBytes = 0;
   #eventTimeoutMs = 0;
   // One timer for all deadlines, since most are met and a timer each is costly.
@@ -61,7 +66,12 @@ export class Link {
     this.#call = call.on("data", (frame: v1.EmitStreamResponse) => {
       this.#receive(frame);
     });
-    this.#outbox = new Outbox<HostFrame>(() => ({ events: [], cancelled: [] }), call);
+    this.#outbox = new Outbox<HostFrame>(() => ({ events: [], cancelled: [] }), {
+      write: (frame, done) => {
+        this.#write(frame, done);
+      },
+      end: () => call.end(),
+    });
     this.answered = new Promise((resolve) => (this.#answer = resolve));
     this.ended = ended.then(({ why }) => {
       this.#end(why);
@@ -129,7 +139,20 @@ export class Link {
     for (const id of this.#pending.keys()) this.#fail(id, why);
   }
 
+  /** Small frames can be written faster than a busy broker reads them, and would pile up. */
+  #write(frame: HostFrame, done: () => void): void {
+    frame.wantsReceipt = ++this.#framesWritten - this.#framesRead >= FRAMES_AHEAD;
+    const goOn = () => {
+      const tooFar = this.#framesWritten - this.#framesRead >= FRAMES_AHEAD;
+      this.#onReceipt = tooFar ? goOn : undefined;
+      if (!tooFar) done();
+    };
+    this.#call.write(frame, goOn);
+  }
+
   #receive(frame: v1.EmitStreamResponse): void {
+    this.#framesRead = toNumber(frame.framesRead);
+    this.#onReceipt?.();
     const welcome = frame.welcome as v1.Welcome | null;
     if (welcome) {
       this.#maxPayloadBytes = welcome.maxPayloadBytes;

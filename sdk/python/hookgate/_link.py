@@ -3,6 +3,8 @@
 import asyncio
 import itertools
 import time
+from functools import partial
+from typing import Any
 
 import grpc
 
@@ -12,6 +14,8 @@ from hookgate._errors import InvalidEvent
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 
 _GRACE = 1.0  # For a decision to arrive, after the broker's own limit on an event.
+_FRAMES_AHEAD = 3
+_WORTH_A_FRAME = 32  # Events that cost about as much as a frame's trip down a chain.
 
 
 def unavailable(why: str) -> event_pb2.Decision:
@@ -35,6 +39,8 @@ class Link:
         self._pending: dict[int, tuple[asyncio.Future[event_pb2.Decision], float]] = {}
         self._ids = itertools.count(1)
         self._alarm = _wire.Alarm(self._expire)
+        self._frames_written = self._frames_read = 0
+        self._receipt = asyncio.Event()
         self._max_payload_bytes = 0
         self._event_timeout = 0.0
         self.task = asyncio.create_task(self._run(credentials))
@@ -48,7 +54,8 @@ class Link:
                 f"{self._max_payload_bytes:,} (limits.payload_bytes)"
             )
         event_id = next(self._ids)
-        event = self._outbox.frame(len(payload)).events.add()
+        events = self._outbox.frame(len(payload)).events
+        event = events.add()
         event.id, event.hook, event.payload = event_id, hook, payload
         wait = self._event_timeout + _GRACE
         if timeout is not None:
@@ -60,6 +67,9 @@ class Link:
         future, deadline = self._loop.create_future(), time.monotonic() + wait
         self._pending[event_id] = future, deadline
         self._alarm.set(deadline)
+        # With all its events in one frame, the host, the broker and the plugins would take turns.
+        if (count := len(events)) >= _WORTH_A_FRAME and count * 2 >= len(self._pending):
+            self._outbox.seal()
         return event_id, future
 
     def cancel(self, event_id: int) -> None:
@@ -81,7 +91,7 @@ class Link:
             metadata = _channel.metadata(credentials)
             async with _channel.open_channel(self.target, credentials) as channel:
                 stream = host_pb2_grpc.HostServiceStub(channel).EmitStream(metadata=metadata)
-                async with _channel.writing(self._outbox, stream):
+                async with _channel.writing(self._outbox, stream, partial(self._write, stream)):
                     while (frame := await stream.read()) is not grpc.aio.EOF:
                         self._receive(frame)
         except (grpc.aio.AioRpcError, OSError, ValueError) as error:
@@ -95,7 +105,18 @@ class Link:
             for event_id in list(self._pending):
                 self._fail(event_id, why)
 
+    async def _write(self, stream: Any, frame: host_pb2.EmitStreamRequest) -> None:
+        """Small frames can be written faster than a busy broker reads them, and would pile up."""
+        self._frames_written += 1
+        frame.wants_receipt = self._frames_written - self._frames_read >= _FRAMES_AHEAD
+        await stream.write(frame)
+        while self._frames_written - self._frames_read >= _FRAMES_AHEAD:
+            self._receipt.clear()
+            await self._receipt.wait()
+
     def _receive(self, frame: host_pb2.EmitStreamResponse) -> None:
+        self._frames_read = frame.frames_read
+        self._receipt.set()
         if frame.HasField("welcome"):
             self._max_payload_bytes = frame.welcome.max_payload_bytes
             self._event_timeout = frame.welcome.event_timeout_ms / 1000

@@ -9,18 +9,28 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+# gRPC's older connection code hands each message between fewer threads, which takes a fifth off
+# a chain's latency. These names change between releases, so they are for the one measured.
+_TUNED_RELEASE = "1.86."
+_EXPERIMENTS = (
+    "-event_engine_client,-event_engine_callback_cq,-event_engine_for_all_other_endpoints"
+)
+
+
 def prepare_grpc() -> None:
     """Loads gRPC with our settings, which it reads once, and keeps them from child processes."""
     if "grpc" in sys.modules:
         return
+    before = set(os.environ)
     # gRPC's fork handlers hang or print when a process only starts a child to run a program.
-    settings = {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
-    added = settings.keys() - os.environ.keys()
-    os.environ.update({name: settings[name] for name in added})
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     import grpc
 
+    if grpc.__version__.startswith(_TUNED_RELEASE):
+        os.environ.setdefault("GRPC_EXPERIMENTS", _EXPERIMENTS)
     grpc.insecure_channel("unix:/nonexistent").close()  # Starts the library; connects to nothing.
-    for name in added:
+    for name in os.environ.keys() - before:
         del os.environ[name]
 
 

@@ -59,7 +59,7 @@ class Outbox(Generic[Frame]):
         """The frame to which the caller must now add an item of about `size` bytes."""
         size += _ITEM_BYTES
         if self._open_size + size > FRAME_BYTES:
-            self._seal()
+            self.seal()
         if self._open is None:
             self._open = self._new_frame()
             self._wake.set()
@@ -67,7 +67,8 @@ class Outbox(Generic[Frame]):
         self.size += size
         return self._open
 
-    def _seal(self) -> None:
+    def seal(self) -> None:
+        """Has the next item start a new frame."""
         if self._open is not None:
             self._frames.append((self._open, self._open_size))
             self._open, self._open_size = None, 0
@@ -80,7 +81,7 @@ class Outbox(Generic[Frame]):
     async def pump(self, write: Callable[[Frame], Awaitable[object]]) -> None:
         while True:
             if not self._frames:
-                self._seal()
+                self.seal()
             if self._frames:
                 frame, size = self._frames.popleft()
                 await write(frame)

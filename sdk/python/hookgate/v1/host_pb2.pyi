@@ -27,22 +27,26 @@ class EmitResponse(_message.Message):
     def __init__(self, decision: _Optional[_Union[_event_pb2.Decision, _Mapping]] = ...) -> None: ...
 
 class EmitStreamRequest(_message.Message):
-    __slots__ = ("events", "cancelled")
+    __slots__ = ("events", "cancelled", "wants_receipt")
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    WANTS_RECEIPT_FIELD_NUMBER: _ClassVar[int]
     events: _containers.RepeatedCompositeFieldContainer[EmitRequest]
     cancelled: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, events: _Optional[_Iterable[_Union[EmitRequest, _Mapping]]] = ..., cancelled: _Optional[_Iterable[int]] = ...) -> None: ...
+    wants_receipt: bool
+    def __init__(self, events: _Optional[_Iterable[_Union[EmitRequest, _Mapping]]] = ..., cancelled: _Optional[_Iterable[int]] = ..., wants_receipt: bool = ...) -> None: ...
 
 class EmitStreamResponse(_message.Message):
-    __slots__ = ("welcome", "results", "draining")
+    __slots__ = ("welcome", "results", "draining", "frames_read")
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_READ_FIELD_NUMBER: _ClassVar[int]
     welcome: Welcome
     results: _containers.RepeatedCompositeFieldContainer[EmitResult]
     draining: bool
-    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., results: _Optional[_Iterable[_Union[EmitResult, _Mapping]]] = ..., draining: bool = ...) -> None: ...
+    frames_read: int
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., results: _Optional[_Iterable[_Union[EmitResult, _Mapping]]] = ..., draining: bool = ..., frames_read: _Optional[int] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("max_payload_bytes", "event_timeout_ms", "ready")
