@@ -13,7 +13,7 @@ from benchmarks.case import Case
 
 Emit = Callable[[], Awaitable[None]]
 Measure = Callable[[], Awaitable[dict[str, float]]]
-SECONDS = 0.5
+SECONDS = 1.0
 
 
 class Blocking(NamedTuple):

@@ -47,7 +47,7 @@ class Interfaces:
             raise RuntimeError("the chain did not run in full")
 
     def _check(self, decision: Decision) -> None:
-        self._confirm(decision.proceed, len(decision.trace))
+        self._confirm(decision.proceed, len(decision._wire.trace))  # Counted, not decoded.
 
     def _through(self, gate: AsyncClient | Broker) -> load.Emit:
         async def emit() -> None:

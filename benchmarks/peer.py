@@ -20,6 +20,7 @@ from cpex.framework import (
     ToolPreInvokePayload,
     ToolPreInvokeResult,
 )
+from cpex.framework import manager as manager_module
 
 from benchmarks.case import Case
 from benchmarks.load import Measure, measure, work
@@ -89,4 +90,5 @@ async def set_up(case: Case) -> AsyncIterator[Measure]:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)  # It warns of each Unix socket without TLS.
+    manager_module.MAX_PAYLOAD_SIZE *= 2  # It is a little under the 1 MiB that we compare at.
     work(set_up)

@@ -96,7 +96,6 @@ class Run:
     `advance` again, until there is an `outcome`.
     """
 
-    outcome: Outcome | None = None
     reason = ""
     plugin: str | None = None
     failure: Failure | None = None
@@ -107,6 +106,7 @@ class Run:
         self, hook: Hook, stages: tuple[Stage, ...], payload: bytes, limits: Limits
     ) -> None:
         self.hook = hook
+        self.outcome: Outcome | None = None
         self.original = self.payload = payload
         self.trace: list[Step] = []
         self._limits = limits
@@ -132,7 +132,8 @@ class Run:
             elif stage := next(self._ahead, None):
                 for handler in stage:
                     step = Step(handler.plugin, handler.name, "not_awaited", 0, 0)
-                    step.second_look = self._second_look
+                    if self._second_look:
+                        step.second_look = True
                     self.trace.append(step)
                     turns.append(turn := (handler, step))
                     if handler.shadow:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
 
 from hookgate import _wire
 from hookgate.v1 import plugin_pb2
@@ -11,6 +12,7 @@ from hookgate_broker.config import PluginTable
 from hookgate_broker.errors import Refusal
 
 TICK = 0.25
+_FRAMES_AHEAD = 4
 _PING_TICKS = 8
 _UNRESPONSIVE_TICKS = 2
 
@@ -32,6 +34,8 @@ class Replica:
         self.last_event: float = math.inf  # Once it drains, the last event that may still call it.
         self.said_goodbye = False
         self.unresponsive = False
+        self._frames_ahead = 0
+        self._heard = asyncio.Event()
         self._timed_out = False
         self._pinged = False
         self._ticks_since_pong = 0
@@ -42,13 +46,34 @@ class Replica:
     def draining(self) -> bool:
         return self.last_event != math.inf
 
+    async def pump(self, write: Callable[[plugin_pb2.AttachResponse], Awaitable[object]]) -> None:
+        """Writes the outbox, but never far ahead of the process's own frames.
+
+        Under load, small frames would pile up unread. Calls that wait here share a frame instead.
+        A ping ends the wait for a process whose handlers are only slow.
+        """
+
+        async def paced(frame: plugin_pb2.AttachResponse) -> None:
+            self._frames_ahead += 1
+            if self._frames_ahead >= _FRAMES_AHEAD:
+                self._pinged = True
+                frame.ping.SetInParent()
+            await write(frame)
+            while self._frames_ahead >= _FRAMES_AHEAD:
+                self._heard.clear()
+                await self._heard.wait()
+
+        await self.outbox.pump(paced)
+
     def heard(self) -> None:
+        self._frames_ahead -= self._frames_ahead > 0
+        self._heard.set()
         self._silent_ticks = 0
         self.unresponsive = self._stuck_ticks > 0
 
     def pong(self, stuck: bool) -> None:
         self._pinged = self._timed_out = False
-        self._ticks_since_pong = 0
+        self._ticks_since_pong = self._frames_ahead = 0
         self._stuck_ticks = max(self._stuck_ticks, 1) if stuck else 0
         self.unresponsive = stuck
 

@@ -2,9 +2,10 @@
 
 import bisect
 import itertools
+import typing
 from collections import Counter
 
-from hookgate._decision import Step
+from hookgate._decision import Result, Step
 
 # Upper bounds in microseconds, each about 1.5 times the last: 100 µs to 30 s.
 BUCKETS = [int(step * 10**power) for power in range(2, 8) for step in (1, 1.5, 2, 3, 5, 7)][:-2]
@@ -30,7 +31,7 @@ class Histogram:
 
 class PluginStats:
     def __init__(self) -> None:
-        self.results: Counter[str] = Counter()
+        self.results: dict[str, int] = dict.fromkeys(typing.get_args(Result), 0)
         self.failures: Counter[str] = Counter()
         self.latency = Histogram()
         self.observer_drops = 0

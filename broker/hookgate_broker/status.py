@@ -52,7 +52,7 @@ def _plugin(pool: Pool, supervisor: Supervisor) -> admin_pb2.PluginStatus:
         restarts=history.restarts,
         exit_code=history.exit_code,
         last_output=history.output,
-        calls=stats.results.total(),
+        calls=sum(stats.results.values()),
         blocks=stats.results["block"],
         failures=stats.failures.total(),
         observer_drops=stats.observer_drops,

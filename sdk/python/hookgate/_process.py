@@ -40,4 +40,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     # Events make many short-lived objects and no cycles, so collecting often finds nothing.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each copy
+    # of a large payload gets fresh pages from the kernel, which costs more than the copying.
+    bytes(8 << 20)
     return uvloop.run(main)
