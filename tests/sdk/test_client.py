@@ -1,16 +1,18 @@
 """Client, AsyncClient and the embedded Broker."""
 
 import asyncio
+import gc
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from hookgate import AsyncClient, Client, InvalidEvent
 from hookgate_broker import Broker
 from raw import RawPlugin
-from rig import is_gone, tool_call
+from rig import is_gone, tool_call, wait_until
 
 HOOK = "before_tool_call"
 ECHO = f"""
@@ -69,6 +71,19 @@ def test_each_thread_and_task_gets_its_own_decision(rig):
             return await asyncio.gather(*(gate.emit(HOOK, tool_call(n=n)) for n in expected))
 
     assert [decision.reason for decision in asyncio.run(main())] == expected
+
+
+def test_closing_a_client_closes_its_socket_without_the_garbage_collector(rig):
+    broker = psutil.Process(rig.serve().pid)
+    before = broker.num_fds()
+    gc.disable()
+    try:
+        for _ in range(5):
+            with Client(rig.address) as gate:
+                assert gate.emit(HOOK, tool_call()).proceed
+        wait_until(lambda: broker.num_fds() == before, timeout=20)
+    finally:
+        gc.enable()
 
 
 def test_a_decision_cannot_be_mistaken_for_a_truth_value(rig):

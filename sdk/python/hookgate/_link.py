@@ -33,6 +33,7 @@ class Link:
         self.target = target
         self.open = False
         self.ready = False
+        self.hung_up = False
         self._loop = asyncio.get_running_loop()
         self.welcomed: asyncio.Future[str | None] = self._loop.create_future()
         self._outbox = _wire.Outbox(host_pb2.EmitStreamRequest)
@@ -96,6 +97,9 @@ class Link:
                         self._receive(frame)
         except (grpc.aio.AioRpcError, OSError, ValueError) as error:
             why = _channel.explain(error)
+        except asyncio.CancelledError:
+            # The task would keep the error, whose traceback keeps the call and so its socket.
+            self.hung_up = True
         finally:
             self.open = False
             self._alarm.cancel()

@@ -92,7 +92,7 @@ class Search:
 
     def _ended(self, link: Link, task: asyncio.Task[None]) -> None:
         self._links.discard(link)
-        if not task.cancelled() and link.welcomed.done() and (why := link.welcomed.result()):
+        if not link.hung_up and link.welcomed.done() and (why := link.welcomed.result()):
             self._troubles[link.target.address] = why
 
     async def _resolve(self) -> None:
