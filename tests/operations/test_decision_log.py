@@ -161,7 +161,7 @@ def test_a_reload_turns_payloads_on(rig):
     rig.cli("reload")
     rig.client().emit("before_tool_call", tool_call())
     assert ["payload" in record for record in logged(rig)] == [False, True]
-    assert wait_until(lambda: logged(rig, "admin"))[0]["action"] == "reload"
+    assert wait_until(lambda: logged(rig, "admin"))[-1]["action"] == "reload"
 
 
 @given(st.lists(st.integers(0, 60), max_size=30), st.integers(1, 4))

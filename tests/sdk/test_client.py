@@ -75,13 +75,14 @@ def test_each_thread_and_task_gets_its_own_decision(rig):
 
 def test_closing_a_client_closes_its_socket_without_the_garbage_collector(rig):
     broker = psutil.Process(rig.serve().pid)
-    before = broker.num_fds()
+    before = len(broker.net_connections("unix"))
     gc.disable()
     try:
         for _ in range(5):
             with Client(rig.address) as gate:
                 assert gate.emit(HOOK, tool_call()).proceed
-        wait_until(lambda: broker.num_fds() == before, timeout=20)
+        # An old gRPC server keeps its last connection until the next call.
+        wait_until(lambda: len(broker.net_connections("unix")) <= before + 1, timeout=20)
     finally:
         gc.enable()
 
@@ -115,6 +116,31 @@ def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(rig)
     """
     result = rig.run(sys.executable, rig.write("host.py", source))
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_busy_host_can_start_programs_and_a_forked_child_fails_closed(rig):
+    rig.serve()
+    source = f"""
+    import os, subprocess, threading
+    from hookgate import Client
+
+    gate = Client()
+    def emit():
+        return gate.emit("{HOOK}", {tool_call()})
+
+    assert emit().proceed
+    if not os.fork():
+        print(emit().failure, flush=True)
+        os._exit(0)
+    os.wait()
+    busy = threading.Thread(target=lambda: [emit() for _ in range(1000)])
+    busy.start()
+    for _ in range(50):
+        subprocess.run(["true"], preexec_fn=os.getpid, check=True)
+    busy.join()
+    """
+    result = rig.run(sys.executable, "-W", "ignore", rig.write("host.py", source))
+    assert (result.returncode, result.stdout, result.stderr) == (0, "broker_unavailable\n", "")
 
 
 def test_a_client_outlives_the_event_loop_that_it_first_ran_on(rig):

@@ -9,7 +9,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from hookgate import _wire
+from hookgate import _grpc_start, _wire
 from hookgate._address import Address
 from hookgate.v1 import admin_pb2_grpc, host_pb2_grpc, plugin_pb2_grpc
 from hookgate_broker import listeners, tls
@@ -45,6 +45,7 @@ OPTIONS: list[tuple[str, Any]] = [
 def create(
     control: Control, peers: Peers, hosts: HostService, admin: AdminService
 ) -> grpc.aio.Server:
+    _grpc_start.start()
     core = control.core
     limit = _wire.max_frame_bytes(core.registry.config.limits.payload_bytes)
     options = [*OPTIONS, ("grpc.max_receive_message_length", limit)]

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import grpc
 
-from hookgate import _pem
+from hookgate import _grpc_start, _pem
 from hookgate._address import Address
 from hookgate._credentials import Credentials
 from hookgate._wire import Outbox
@@ -67,6 +67,7 @@ async def resolve(address: Address) -> list[Target]:
 
 def open_channel(target: Target, credentials: Credentials) -> grpc.aio.Channel:
     """Uses TLS beyond this machine always, and on loopback if a TLS file is given."""
+    _grpc_start.start()
     address = target.address
     authority = "localhost" if address.path else str(address)
     options = [*_OPTIONS, ("grpc.default_authority", authority)]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Self
 
-from hookgate import _json
+from hookgate import _grpc_start, _json
 from hookgate._address import addresses
 from hookgate._credentials import Credentials
 from hookgate._decision import Decision
@@ -79,6 +79,8 @@ class AsyncClient:
         if timeout is None:
             timeout = self._timeout
         data, traceparent = prepare(hook, payload, timeout, traceparent)
+        if _grpc_start.forked():
+            return Decision(unavailable("this process was forked after its parent connected"), data)
         link = self._link
         if link is None or not (link.open and link.ready):
             began = time.monotonic()
@@ -96,6 +98,8 @@ class AsyncClient:
 
     async def close(self) -> None:
         """Hangs up. Events in flight are blocked."""
+        if _grpc_start.forked():
+            return
         tasks = self._search.tasks
         if self._connecting:
             tasks.append(self._connecting)

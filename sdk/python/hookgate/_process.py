@@ -1,10 +1,10 @@
 """Tuning for a process that is hookgate's own: a broker or a plugin, never a host."""
 
 import gc
-import os
-import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
+
+from hookgate import _grpc_start
 
 T = TypeVar("T")
 
@@ -18,20 +18,12 @@ _EXPERIMENTS = (
 
 
 def prepare_grpc() -> None:
-    """Loads gRPC with our settings, which it reads once, and keeps them from child processes."""
-    if "grpc" in sys.modules:
-        return
-    before = set(os.environ)
-    # gRPC's fork handlers hang or print when a process only starts a child to run a program.
-    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     import grpc
 
-    if grpc.__version__.startswith(_TUNED_RELEASE):
-        os.environ.setdefault("GRPC_EXPERIMENTS", _EXPERIMENTS)
-    grpc.insecure_channel("unix:/nonexistent").close()  # Starts the library; connects to nothing.
-    for name in os.environ.keys() - before:
-        del os.environ[name]
+    tuning = (
+        {"GRPC_EXPERIMENTS": _EXPERIMENTS} if grpc.__version__.startswith(_TUNED_RELEASE) else {}
+    )
+    _grpc_start.start(GRPC_VERBOSITY="NONE", **tuning)
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:

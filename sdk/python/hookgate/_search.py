@@ -14,6 +14,7 @@ _HEAD_START = 0.25  # What a broker or a name server gets, before the next is tr
 _RETRY_SECONDS = 0.1
 _RESOLVE_SECONDS = 1
 _SILENT = "no answer in time"
+_random = random.SystemRandom()  # The module's own may be the host's seeded sequence.
 
 
 class Search:
@@ -74,7 +75,7 @@ class Search:
             # With nothing to try again, frequent looks would only slow a busy host's handshakes.
             waiting = targets and all(self._is_dialled(target, dialled) for target in targets)
             pause = _RESOLVE_SECONDS if waiting and not reached else _RETRY_SECONDS
-            await _next_answer(dialled, pause * random.uniform(0.5, 1))
+            await _next_answer(dialled, pause * _random.uniform(0.5, 1))
 
     def _is_dialled(self, target: _channel.Target, dialled: dict[Link, float]) -> bool:
         """A slow attempt goes on, but in time gets company: the fault may be its connection's."""
@@ -106,7 +107,7 @@ class Search:
         targets = []
         for address in self._addresses:
             records = self._records.get(address, [])
-            targets += random.sample(records, len(records))
+            targets += _random.sample(records, len(records))
         return sorted(targets, key=lambda target: bool(last and target == last.target))
 
     async def _look_up(self, address: Address) -> None:

@@ -5,6 +5,7 @@ import functools
 import os
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
 import uvloop
@@ -26,10 +27,14 @@ def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+def in_background(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     with _starting:
         loop = _background_loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    return asyncio.run_coroutine_threadsafe(coroutine, loop)
+
+
+def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    future = in_background(coroutine)
     try:
         return future.result()
     except BaseException:

@@ -2,21 +2,16 @@
 
 import asyncio
 import functools
-import os
 from collections.abc import Coroutine
 from typing import Any, TypedDict, TypeVar
 
 from hookgate._address import addresses
 from hookgate._client import AsyncClient
 from hookgate._credentials import Credentials
-from hookgate._sync_client import wait_for
+from hookgate._sync_client import in_background, wait_for
 from hookgate.adapters._ruling import Ruling
 
 T = TypeVar("T")
-
-# gRPC hangs or aborts in a child that was forked after its parent used it.
-_first_process = functools.cache(os.getpid)
-_FORKED = Ruling.unchecked("this process was forked after its parent had checked a call")
 
 
 class Options(TypedDict, total=False):
@@ -34,25 +29,15 @@ class Gate:
         self._timeout = options.get("timeout")
 
     def rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        return wait_for(self._rule(hook, payload)) if _first_process() == os.getpid() else _FORKED
+        return wait_for(self._rule(hook, payload))
 
     async def rule_async(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        if _first_process() != os.getpid():
-            return _FORKED
         # The client belongs to one loop, and an agent may start a new one for each run.
-        ruling = asyncio.run_coroutine_threadsafe(self._rule(hook, payload), self._loop)
-        return await asyncio.wrap_future(ruling)
+        return await asyncio.wrap_future(in_background(self._rule(hook, payload)))
 
     async def rule_blocking(self, hook: str, payload: dict[str, Any]) -> Ruling:
         """For a coroutine that `complete` runs."""
         return self.rule(hook, payload)
-
-    @functools.cached_property
-    def _loop(self) -> asyncio.AbstractEventLoop:
-        async def running_loop() -> asyncio.AbstractEventLoop:
-            return asyncio.get_running_loop()
-
-        return wait_for(running_loop())
 
     async def _rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
         try:
