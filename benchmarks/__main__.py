@@ -144,7 +144,7 @@ def main() -> None:
     names = [*GROUPS, "memory"]
     parser = argparse.ArgumentParser("make bench", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(names))
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--chart", type=Path, help="where to draw the standard case")
     options = parser.parse_args()
     for name in set(options.groups) - set(names):
