@@ -103,12 +103,15 @@ class Control:
             if not new or any(slot.has_served for slot in new):
                 await self._end(old, refusal)
                 return ""
-            output = "".join(f"\n    {line}" for line in self.supervisor.history(pool.id).output)
-            keep_old = bool(pool.serving)
+            history, keep_old = self.supervisor.history(pool.id), bool(pool.serving)
+            failure = f"plugin {pool.id!r} exited with {history.exit_code} before it connected"
+            if history.exit_code == 0:
+                failure += " (does it call plugin.run()?)"
+            if keep_old:
+                failure += ", so the old one goes on"
+            failure += "".join(f"\n    {line}" for line in history.output)
             await self._end(Processes(new, []) if keep_old else old, refusal)
-            return (
-                f"plugin {pool.id!r} did not start{', so the old one goes on' * keep_old}:{output}"
-            )
+            return failure
 
         return self.core.spawn(replace())
 

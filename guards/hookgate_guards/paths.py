@@ -108,11 +108,12 @@ class Protection:
 
 
 def _own_files(entry: Entry) -> Iterator[str]:
-    """The config, and the decision log that says what the agent did."""
+    """The config, its plugins' scripts, and the decision log that says what the agent did."""
     if entry.config:
         yield glob.escape(str(entry.config))
-        if log := entry.tables.get("log", {}).get("path"):
-            yield glob.escape(absolute(log, entry.directory))
+        scripts = (plugin.get("script") for plugin in entry.tables.get("plugins", {}).values())
+        for path in filter(None, [entry.tables.get("log", {}).get("path"), *scripts]):
+            yield glob.escape(absolute(path, entry.directory))
 
 
 def _spellings(access: Access) -> Iterator[str]:

@@ -122,7 +122,8 @@ def test_a_file_that_cannot_be_edited_is_left_alone(rig, data, cause):
 def test_a_token_goes_in_by_its_file_and_odd_paths_stay_text(rig):
     token = rig.write("it's $(a) || token", "a-token-of-the-host")
     token.chmod(0o600)
-    rig.serve(f'[hosts.a]\ntoken_file = "{token}"')
+    rig.plugin("p", 'plugin.guard("before_tool_call")(lambda event: None)')
+    rig.serve('[plugins.p]\nscript = "p.py"\n' + f'[hosts.a]\ntoken_file = "{token}"')
     assert "--token-file" in cli(rig, "install", "codex", env={"HOOKGATE_TOKEN": "x"}, code=2)
     env = {"CODEX_HOME": str(rig.dir / "elsewhere")}
     cli(rig, "install", "codex", "--token-file", token.name, "--timeout", "5", env=env)
@@ -140,6 +141,12 @@ def test_the_installed_line_refuses_with_a_reason_when_the_hook_dies_silently(ri
 
 def test_the_doctor_fails_when_nothing_is_installed(rig):
     assert "no agent is guarded" in cli(rig, "doctor", code=1)
+
+
+def test_the_doctor_fails_when_the_broker_guards_nothing(rig):
+    rig.serve()
+    cli(rig, "install", "gemini")
+    assert "fail  no plugin checks shell commands" in cli(rig, "doctor", code=1)
 
 
 def test_the_doctor_names_each_fault(rig):

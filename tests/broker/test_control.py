@@ -159,7 +159,7 @@ def test_a_reload_or_restart_whose_plugin_does_not_come_up_is_undone(rig):
     rig.write("a.py", "raise SystemExit('broken')")
     with Load(rig) as load:
         result = rig.cli("plugin", "restart", "a")
-    assert (result.returncode, "the old one goes on:\n    broken" in result.stderr) == (2, True)
+    assert (result.returncode, "the old one goes on\n    broken" in result.stderr) == (2, True)
     assert load.seen == {("ask", None, "a; b")}
 
 

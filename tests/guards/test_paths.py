@@ -22,7 +22,9 @@ def decide(tmp_path, monkeypatch):
     (project / "x").symlink_to(home / "dotfiles/x")
     (home / ".azure").symlink_to(home / "dotfiles/azure")
     monkeypatch.setenv("HOME", str(home))
-    plugin = paths.build(Entry("paths", project / "hookgate.toml"))
+    plugin = paths.build(
+        Entry("paths", project / "hookgate.toml", {"plugins": {"p": {"script": "policy.py"}}})
+    )
 
     def decide(tool, settings=None, **parameters):
         harness = Harness(plugin, config={"plugins": {"paths": {"settings": settings or {}}}})
@@ -46,6 +48,7 @@ def test_file_tools_cannot_change_the_config_or_hook_settings(decide):
     for path in (
         "hookgate.toml",
         "up/hookgate.toml",
+        "policy.py",
         ".claude/settings.json",
         "~/.codex/hooks.json",
         "~/.ssh/authorized_keys",

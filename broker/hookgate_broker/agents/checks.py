@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+import time
 import tomllib
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -49,11 +50,7 @@ def _entry_problems(settings: Settings) -> Iterator[str]:
             if handler.get("async") or handler.get("type") != "command":
                 yield f"the agent does not wait for the {event} hook: {again}"
             try:
-                words = shlex.split(_halves(handler["command"])[0])
-                start = next(n for n, word in enumerate(words) if word.endswith(PROGRAM))
-                own = float(
-                    hook.parse_arguments(words[start + 1 :])[1].get("timeout", hook.TIMEOUT)
-                )
+                own = float(_options(handler["command"]).get("timeout", hook.TIMEOUT))
                 if (
                     handler.get("timeout", 60 * settings.layout.ticks)
                     <= own * settings.layout.ticks
@@ -61,6 +58,30 @@ def _entry_problems(settings: Settings) -> Iterator[str]:
                     yield f"the agent gives up on the {event} hook before it can refuse: {again}"
             except (StopIteration, TypeError, ValueError):
                 yield f"the {event} hook's command or timeout cannot be read: {again}"
+
+
+def _options(command: str) -> dict[str, str]:
+    words = shlex.split(_halves(command)[0])
+    start = next(n for n, word in enumerate(words) if word.endswith(PROGRAM))
+    return hook.parse_arguments(words[start + 1 :])[1]
+
+
+def _coverage(command: str) -> Finding:
+    """A broker that was started without its config answers well, and guards nothing."""
+    call = {"toolName": "Bash", "parameters": {"command": "echo hookgate_doctor"}}
+    try:
+        options = _options(command)
+        deadline = time.monotonic() + float(options.pop("timeout", hook.TIMEOUT))
+        decision = hook.emit(options, BEFORE, json.dumps(call).encode(), deadline)
+    except Exception as error:
+        return Finding("fail", f"a shell command gets no decision: {error}")
+    if decision["failure"]:
+        return Finding("fail", f"a shell command cannot be checked: {decision['reason']}")
+    if plugins := {step["plugin"] for step in decision["trace"] if not step.get("shadow")}:
+        return Finding("ok", f"shell commands are checked by {', '.join(sorted(plugins))}")
+    return Finding(
+        "fail", "no plugin checks shell commands: is the broker running with its config?"
+    )
 
 
 def _switches(settings: Settings) -> Iterator[str]:
@@ -93,6 +114,7 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
     decided, refusal = _run(command, event)
     if decided and not refusal.startswith(UNCHECKED):
         yield Finding("ok", "the installed command gets a decision from the broker")
+        yield _coverage(command)
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:

@@ -37,7 +37,7 @@ async def admin_method(address: str | None, name: str) -> AsyncIterator[Any]:
         if error.code() in _MISTAKES:
             raise BadInput(error.details()) from None
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-            problem = f"no broker answers at {first}: {problem}"
+            problem = f"no broker answers at {first}: {problem}. Is `hookgate serve` running?"
         raise click.ClickException(problem) from None
 
 
@@ -49,12 +49,20 @@ def call_admin(address: str | None, name: str, request: object, timeout: float =
     return asyncio.run(call())
 
 
+def fetch_status(address: str | None) -> admin_pb2.StatusResponse:
+    response: admin_pb2.StatusResponse = call_admin(
+        address, "Status", admin_pb2.StatusRequest(), timeout=10
+    )
+    return response
+
+
 @click.command()
 @address_option
 def reload(address: str | None) -> None:
     """Apply the config file again, restarting only the plugins that need it."""
     changes = call_admin(address, "Reload", admin_pb2.ReloadRequest()).changes
-    click.echo(f"reloaded: {', '.join(changes) or 'no plugin changed'}")
+    unchanged = "no plugin's entry changed. For an edited script, run `hookgate plugin restart ID`."
+    click.echo(f"reloaded: {', '.join(changes) or unchanged}")
 
 
 _ACTIONS = _wire.numbers(admin_pb2.Action)

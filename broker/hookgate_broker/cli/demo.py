@@ -16,9 +16,9 @@ import click
 
 from hookgate import Client, _json
 from hookgate.v1 import admin_pb2
+from hookgate_broker.cli.admin import fetch_status
 from hookgate_broker.cli.emit import show
 from hookgate_broker.cli.options import CONFIG_NAME
-from hookgate_broker.cli.status import fetch_status
 
 _START_SECONDS = 60
 

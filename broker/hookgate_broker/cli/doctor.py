@@ -19,8 +19,8 @@ _COLORS = {"ok": "green", "fail": "red", "todo": "yellow"}
 def doctor(host: str | None, path: str | None) -> None:
     """Check that coding agents are guarded: HOST, or each one that has the hook.
 
-    It runs the installed command on a call to a tool named hookgate_doctor, which plugins will
-    see. The exit code is 1 if a check fails.
+    It runs the installed command on a call to a tool named hookgate_doctor, and emits a harmless
+    shell command; plugins will see both. The exit code is 1 if a check fails.
     """
     if path and not host:
         raise BadInput("name the host that --settings belongs to")

@@ -12,6 +12,11 @@ from hookgate_broker.cli.options import BadInput, address_option, echo_json, jso
 from hookgate_broker.cli.waterfall import waterfall
 from hookgate_broker.text import json_text
 
+_HINTS = {
+    "error": "The broker's log has the details.",
+    "broker_unavailable": "Is `hookgate serve` running?",
+}
+
 
 @click.command()
 @click.argument("hook")
@@ -46,7 +51,9 @@ def emit(
 
 def show(hook: str, decision: Decision) -> None:
     click.echo(waterfall(hook, decision))
-    if decision.outcome == "answer":
+    if decision.failure in _HINTS:
+        click.secho(f"  {_HINTS[decision.failure]}", dim=True)
+    elif decision.outcome == "answer":
         click.echo(f"  answer: {json_text(_json.encode(decision.answer).decode())}")
     elif decision.rewritten and decision.outcome != "block":
         click.echo(f"  payload: {json_text(decision.payload_bytes.decode())}")

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from hookgate import _wire
 from hookgate.v1 import admin_pb2, plugin_pb2
-from hookgate_broker.cli.admin import call_admin
+from hookgate_broker.cli.admin import fetch_status
 from hookgate_broker.cli.options import address_option, echo_json, json_option
 from hookgate_broker.text import duration, printable
 
@@ -66,13 +66,6 @@ def _watch(
     else:
         for view in views:
             console.print(Group(view, ""))
-
-
-def fetch_status(address: str | None) -> admin_pb2.StatusResponse:
-    response: admin_pb2.StatusResponse = call_admin(
-        address, "Status", admin_pb2.StatusRequest(), timeout=10
-    )
-    return response
 
 
 def to_dict(value: Any) -> Any:

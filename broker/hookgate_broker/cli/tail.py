@@ -10,9 +10,8 @@ import click
 from hookgate._decision import Outcome, Step
 from hookgate.v1 import admin_pb2
 from hookgate_broker import records
-from hookgate_broker.cli.admin import admin_method
+from hookgate_broker.cli.admin import admin_method, fetch_status
 from hookgate_broker.cli.options import BadInput, address_option, json_option
-from hookgate_broker.cli.status import fetch_status
 from hookgate_broker.cli.waterfall import cause, outcome_label, step_name, step_result
 from hookgate_broker.errors import unknown
 from hookgate_broker.records import AdminRecord, DecisionRecord, Record, ShadowRecord

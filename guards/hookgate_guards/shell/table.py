@@ -109,6 +109,8 @@ RULES = {
             "launchctl reboot|bootout",
             "killall5|userdel|deluser|groupdel|usermod|passwd|chpasswd|visudo|swapoff|rmmod",
             "crontab -r",
+            "hookgate plugin disable|remove",
+            "hookgate uninstall",
             "iptables|ip6tables -F|--flush|-P|--policy",
             "nft flush",
             "ufw disable|reset",

@@ -28,7 +28,7 @@ _OPTIONS: list[tuple[str, Any]] = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
-_PREAMBLE = re.compile(r"^failed to connect to all addresses.*(?:error|remote host): ")
+_PREAMBLE = re.compile(r"^failed to connect to all addresses.*(?:error|remote host|connect): ")
 
 
 def _is_real(record: logging.LogRecord) -> bool:

@@ -47,7 +47,7 @@ def main() -> int:
         hook, event = _read(agent)
         try:
             payload = json.dumps(agent.payload(hook, event), separators=(",", ":")).encode()
-            ruling = Ruling.of(hook, _emit(options, hook, payload, deadline))
+            ruling = Ruling.of(hook, emit(options, hook, payload, deadline))
         except Exception as error:
             ruling = Ruling.unchecked(_explain(error))
         _signal.setitimer(_signal.ITIMER_REAL, 0)
@@ -96,7 +96,7 @@ def _read(agent: Agent) -> tuple[str, dict[str, Any]]:
     return agent.events[name], event
 
 
-def _emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> dict[str, Any]:
+def emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> dict[str, Any]:
     address = options.pop("address", None)
     brokers, credentials = addresses(address), Credentials(**options)
     if all(broker.path for broker in brokers):
