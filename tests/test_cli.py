@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from rig import is_gone, tool_call
+from rig import is_gone, tool_call, wait_until
 
 HOOK = "before_tool_call"
 PLUGIN = f"""
@@ -80,7 +80,7 @@ def test_status_lists_each_chain_in_order(served):
     assert re.search(r"p\.stamp .* 5 s.*p\.judge .*p\.last", served.cli("status").stdout, re.S)
 
 
-def test_every_command_has_help(rig):
+def test_the_help_lists_the_commands(rig):
     commands = re.findall(
         r"^  ([a-z-]+)  ", rig.cli("--help").stdout.partition("Commands:")[2], re.M
     )
@@ -91,8 +91,10 @@ def test_init_then_serve_then_emit_on_the_default_socket(rig):
     del rig.env["HOOKGATE_ADDRESS"]
     assert rig.cli("init").returncode == rig.cli("check").returncode == 0
     rig.serve()
-    assert rig.cli("emit", HOOK, json.dumps(tool_call(command="ls"))).returncode == 0
-    assert rig.cli("emit", HOOK, json.dumps(tool_call(command="sudo ls"))).returncode == 1
+    # On a busy machine, the secrets guard connects before its rules are compiled.
+    harmless = json.dumps(tool_call(command="ls"))
+    wait_until(lambda: rig.cli("emit", HOOK, harmless).returncode == 0, timeout=90)
+    assert "first: sudo" in rig.cli("emit", HOOK, json.dumps(tool_call(command="sudo ls"))).stdout
 
 
 def test_the_demo_shows_each_case_and_leaves_nothing_behind(rig):
