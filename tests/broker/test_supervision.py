@@ -63,7 +63,8 @@ def test_a_hung_plugin_is_detected_and_replaced(rig, prefix, code, count):
     with ThreadPoolExecutor(count) as threads:
         decisions = list(threads.map(lambda _: gate.emit(HOOK, tool_call(code=code)), range(count)))
     assert not any(decision.proceed for decision in decisions)
-    assert "hung" in restarted(rig, pid)["last_output"][-1]
+    restarted(rig, pid)
+    assert "disconnected: it has hung" in rig.brokers[0].log
 
 
 def test_a_plugin_that_never_connects_is_replaced(rig):

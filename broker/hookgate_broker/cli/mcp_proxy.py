@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import click
 
@@ -44,6 +45,11 @@ def mcp_proxy(command: tuple[str, ...], name: str, address: str | None) -> None:
     stdin, stdout = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     proxy = Proxy(gate, name, Outlet(stdout), Outlet(server.stdin))
     threading.Thread(target=proxy.read_client, args=[stdin], daemon=True).start()
-    proxy.read_server(server.stdout)
-    code = server.wait()
+    relay = threading.Thread(target=proxy.read_server, args=[server.stdout], daemon=True)
+    relay.start()
+    # A signal that arrives just before a blocking call is not handled until that call returns.
+    while relay.is_alive():
+        relay.join(0.25)
+    while (code := server.poll()) is None:
+        time.sleep(0.01)
     sys.exit(code if code >= 0 else 128 - code)
