@@ -1,9 +1,10 @@
 import json
 import re
+import subprocess
 
 import pytest
 
-from rig import is_gone, tool_call, wait_until
+from rig import HOOKGATE, is_gone, tool_call, wait_until
 
 HOOK = "before_tool_call"
 PLUGIN = f"""
@@ -50,6 +51,15 @@ def test_emit_reads_a_payload_as_a_windows_editor_saves_it(served):
     assert json.loads(result.stdout)["payload"]["toolName"] == "机密"
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_emit_says_when_a_payload_is_not_utf8(served, encoding):
+    data = '{"toolName": "café", "parameters": {}}'.encode(encoding)
+    command = [*HOOKGATE, "emit", HOOK, "-"]
+    result = subprocess.run(command, input=data, capture_output=True, env=served.env)
+    assert result.returncode == 2
+    assert result.stderr == b"Error: the payload is not UTF-8 text: save it as UTF-8\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -61,12 +71,20 @@ def test_emit_reads_a_payload_as_a_windows_editor_saves_it(served):
         (["check", "--config", "nope.toml"], "cannot read nope.toml"),
         (["serve", "--config", "nope.toml"], "cannot read nope.toml"),
         (["serve", "--listen", "nowhere"], "not an address"),
+        (["replay", "hookgate.toml", "--config", ""], "cannot read"),
         (["init"], "exists already"),
     ],
 )
 def test_bad_input_exits_with_two_and_the_cause(served, arguments, message):
     result = served.cli(*arguments)
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize(("table", "key"), [("log", "path"), ("plugins.p", "script")])
+def test_check_names_a_path_that_cannot_be_looked_up(rig, table, key):
+    rig.write("hookgate.toml", f'[{table}]\n{key} = "{"x" * 300}/file"')
+    result = rig.cli("check")
+    assert (result.returncode, f"{table}.{key}: there is no" in result.stderr) == (2, True)
 
 
 def test_without_a_broker_emit_blocks_and_status_says_so(rig):

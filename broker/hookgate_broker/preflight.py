@@ -36,7 +36,7 @@ def check(config: Config, listen: list[Address]) -> list[str]:
                 raise ValueError("write HOST:PORT")
         except ValueError as error:
             raise ConfigError(f"broker.http: {error}") from None
-    if config.log and not config.resolve(config.log.path).parent.is_dir():
+    if config.log and not os.path.isdir(config.resolve(config.log.path).parent):
         raise ConfigError(f"log.path: there is no directory for {config.resolve(config.log.path)}")
     warnings = ["the config names no plugins, so every event will pass"] * (config.plugins == {})
     for name, plugin in (config.plugins or {}).items():
@@ -70,7 +70,7 @@ def _crowded(config: Config) -> list[str]:
 
 
 def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
-    if plugin.script and not config.resolve(plugin.script).is_file():
+    if plugin.script and not os.path.isfile(config.resolve(plugin.script)):
         raise ConfigError(
             f"plugins.{name}.script: there is no file {config.resolve(plugin.script)}"
         )

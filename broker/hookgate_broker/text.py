@@ -13,7 +13,8 @@ def printable(text: str) -> str:
 
 
 def json_text(text: str) -> str:
-    """The same for one line of JSON, which stays JSON with the same value."""
+    """The same for JSON, which stays JSON with the same value, on one line."""
+    text = re.sub("[\t\n\r]", " ", text)  # These stand between tokens, where no escape may.
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

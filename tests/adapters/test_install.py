@@ -149,6 +149,35 @@ def test_the_doctor_fails_when_the_broker_guards_nothing(rig):
     assert "fail  no plugin checks shell commands" in cli(rig, "doctor", code=1)
 
 
+def test_the_doctor_fails_when_the_only_guard_is_skipped(rig):
+    rig.plugin("p", 'plugin.guard("before_tool_call")(lambda event: 1 / 0)')
+    rig.serve('[plugins.p]\nscript = "p.py"\non_failure = "skip"')
+    cli(rig, "install", "gemini")
+    assert "fail  shell commands skip p: error" in cli(rig, "doctor", code=1)
+
+
+def test_the_doctor_tries_the_agents_own_shell_tool_without_the_users_variables(rig):
+    rig.plugin("p", 'plugin.guard("before_tool_call", match=["Bash"])(lambda event: None)')
+    rig.serve('[plugins.p]\nscript = "p.py"')
+    cli(rig, "install", "codex")
+    cli(rig, "install", "gemini")
+    assert "checked by p" in cli(rig, "doctor", "codex", env={"HOOKGATE_TOKEN_FILE": "gone"})
+    assert "no plugin checks shell commands" in cli(rig, "doctor", "gemini", code=1)
+
+
+@pytest.mark.parametrize(
+    ("host", "switch", "fault"),
+    [
+        ("gemini", {"hooksConfig": {"disabled": ["hookgate"]}}, "hooksConfig.disabled lists"),
+        ("codex", {}, "features.hooks is false"),
+    ],
+)
+def test_the_doctor_finds_a_switch_that_turns_hooks_off(rig, host, switch, fault):
+    rig.write(FILES[host], json.dumps(switch))
+    rig.write(".codex/config.toml", "[features]\nhooks = false")
+    assert f"fail  {fault}" in cli(rig, "doctor", host, code=1)
+
+
 def test_the_doctor_names_each_fault(rig):
     cli(rig, "install", "gemini", "--timeout", "1")
     value = json.loads((path := rig.dir / FILES["gemini"]).read_text())

@@ -171,6 +171,7 @@ def test_each_bad_line_is_reported_with_its_number_and_the_rest_run(production):
     for number, (line, problem) in enumerate(zip(reported, problems.values(), strict=True), 1):
         assert line.startswith(f"bad:{number}: ") and problem in line
     assert f"pass -> block  gate: {HOSTILE_SHOWN}\n" in result.stdout
+    assert "Could not replay 10:\n       10 with a mistake" in result.stdout
 
 
 def test_a_log_without_payloads_is_not_a_success(rig):

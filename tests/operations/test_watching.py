@@ -10,8 +10,10 @@ import pytest
 
 from hookgate._decision import Step
 from hookgate_broker import records
+from hookgate_broker.cli.status import _bound
 from hookgate_broker.cli.tail import Filter
 from hookgate_broker.cli.waterfall import waterfall
+from hookgate_broker.stats import Histogram
 from operations.policy import HOSTILE, HOSTILE_SHOWN, config, json_lines, logged
 from rig import HOOKGATE, tool_call, wait_until
 
@@ -86,6 +88,14 @@ def test_control_characters_and_markup_are_shown_as_text(running):
     assert json.loads(record)["payload"] == payload
     for output in (text.log_path.read_bytes().decode(), as_json.log, explained, record):
         assert not UNSAFE.search(output)
+
+
+def test_a_payload_indented_with_tabs_stays_json(running):
+    process, payload = tail(running, "--json"), tool_call(text="a\tb")
+    data = json.dumps(payload, indent="\t").encode()
+    event_id = running.client().emit("before_tool_call", data).event_id
+    assert wait_until(lambda: json_lines(process.log))[0]["payload"] == payload
+    assert json.loads(running.cli("explain", event_id, "--json").stdout)["payload"] == payload
 
 
 def test_tail_finds_a_conversation_whose_id_the_log_cuts(running):
@@ -164,13 +174,19 @@ def test_the_waterfall_lines_up_wide_names():
     assert wide.replace("检查", "abcd") == narrow
 
 
+@pytest.mark.parametrize(("microseconds", "shown"), [(210, "≤0.30 ms"), (90_000_000, ">20.00 s")])
+def test_status_shows_a_quantile_as_a_bound_that_holds(microseconds, shown):
+    (histogram := Histogram()).add(microseconds)
+    assert _bound(histogram.quantile(0.5)) == shown
+
+
 def test_a_watch_keeps_up_and_outlasts_the_broker(rig):
     broker = rig.serve(config(rig))
     table = rig.start(*HOOKGATE, "status", "--watch", env=TERMINAL)
     lines = rig.start(*HOOKGATE, "status", "--watch", "--json")
     for parameters in {}, {}, {"block": "no"}:
         rig.client().emit("before_tool_call", tool_call(**parameters))
-    row = r"gate +up +1 +0 +3 +1 +0 +[\d.]+ m?s +[\d.]+ m?s +\d+ s ago"
+    row = r"gate +up +1 +0 +3 +1 +0 +≤[\d.]+ m?s +≤[\d.]+ m?s +\d+ s ago"
     wait_until(lambda: re.search(row, re.sub("\x1b\\[[0-9;]*m", "", table.log)))
     wait_until(lambda: any(s["plugins"][0]["calls"] == 3 for s in json_lines(lines.log)))
     broker.terminate()

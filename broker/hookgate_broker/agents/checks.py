@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple
 
 from hookgate.adapters import hook
 from hookgate.adapters._ruling import BEFORE, UNCHECKED
-from hookgate.adapters.mcp.messages import field
 from hookgate_broker.agents.settings import PROGRAM, Settings
 
 
@@ -66,9 +65,9 @@ def _options(command: str) -> dict[str, str]:
     return hook.parse_arguments(words[start + 1 :])[1]
 
 
-def _coverage(command: str) -> Finding:
+def _coverage(command: str, shell_tool: str) -> Finding:
     """A broker that was started without its config answers well, and guards nothing."""
-    call = {"toolName": "Bash", "parameters": {"command": "echo hookgate_doctor"}}
+    call = {"toolName": shell_tool, "parameters": {"command": "echo hookgate_doctor"}}
     try:
         options = _options(command)
         deadline = time.monotonic() + float(options.pop("timeout", hook.TIMEOUT))
@@ -77,7 +76,11 @@ def _coverage(command: str) -> Finding:
         return Finding("fail", f"a shell command gets no decision: {error}")
     if decision["failure"]:
         return Finding("fail", f"a shell command cannot be checked: {decision['reason']}")
-    if plugins := {step["plugin"] for step in decision["trace"] if not step.get("shadow")}:
+    steps = [step for step in decision["trace"] if not step.get("shadow")]
+    for step in steps:
+        if step.get("failure"):  # It was skipped, so the decision does not tell of it.
+            return Finding("fail", f"shell commands skip {step['plugin']}: {step['failure']}")
+    if plugins := {step["plugin"] for step in steps}:
         return Finding("ok", f"shell commands are checked by {', '.join(sorted(plugins))}")
     return Finding(
         "fail", "no plugin checks shell commands: is the broker running with its config?"
@@ -89,18 +92,20 @@ def _switches(settings: Settings) -> Iterator[str]:
     value = settings.document.value
     if value.get("disableAllHooks"):
         yield "disableAllHooks is set"
-    if field(value, "hooksConfig", "enabled") is False:
-        yield "hooksConfig.enabled is false"
-    if isinstance(names := field(value, "hooksConfig", "disabled"), list) and "hookgate" in names:
-        yield "hooksConfig.disabled lists hookgate"
+    match value.get("hooksConfig"):
+        case {"enabled": False}:
+            yield "hooksConfig.enabled is false"
+        case {"disabled": [*names]} if "hookgate" in names:
+            yield "hooksConfig.disabled lists hookgate"
     if settings.agent.name == "codex" and (path := settings.path.with_name("config.toml")).exists():
         try:
             config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             yield f"cannot read {path}: {error}"
         else:
-            if field(config, "features", "hooks") is False:
-                yield f"features.hooks is false in {path}"
+            match config:
+                case {"features": {"hooks": False}}:
+                    yield f"features.hooks is false in {path}"
 
 
 def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Finding]:
@@ -114,7 +119,7 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
     decided, refusal = _run(command, event)
     if decided and not refusal.startswith(UNCHECKED):
         yield Finding("ok", "the installed command gets a decision from the broker")
-        yield _coverage(command)
+        yield _coverage(command, settings.layout.shell_tool)
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:
@@ -140,15 +145,12 @@ def _halves(command: str) -> tuple[str, str]:
 
 def _run(command: str, event: dict[str, Any]) -> tuple[bool, str]:
     """Whether the command replied, and its refusal or else how it failed."""
-    # The agent may be started from a shell that has none of these.
-    env = {key: value for key, value in os.environ.items() if not key.startswith("HOOKGATE_")}
     try:
         done = subprocess.run(
             ["/bin/sh", "-c", command],
             input=json.dumps(event),
             capture_output=True,
             errors="replace",
-            env=env,
             timeout=60,
         )
         if done.returncode:
@@ -157,7 +159,7 @@ def _run(command: str, event: dict[str, Any]) -> tuple[bool, str]:
         reply = json.loads(done.stdout)
     except (subprocess.TimeoutExpired, ValueError):
         return False, "it gave no reply that the agent could read"
-    reason = field(reply, "hookSpecificOutput", "permissionDecisionReason") or field(
-        reply, "reason"
-    )
-    return True, reason or ""
+    match reply:
+        case {"hookSpecificOutput": {"permissionDecisionReason": str(why)}} | {"reason": str(why)}:
+            return True, why
+    return True, ""

@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     default: str
     file: str
     extra: Mapping[str, str]
+    shell_tool: str = "Bash"
     ticks: int = 1
     comments: bool = False
     manual_step: str = ""
@@ -47,6 +48,7 @@ LAYOUTS = {
         "~",
         ".gemini/settings.json",
         {"name": "hookgate"},
+        shell_tool="run_shell_command",
         ticks=1000,
         comments=True,
         manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",

@@ -1,4 +1,4 @@
-"""hookgate reload and hookgate plugin, and the way to the admin service."""
+"""The subcommands' way to the admin service."""
 
 import asyncio
 import contextlib
@@ -9,10 +9,10 @@ from typing import Any
 import click
 import grpc
 
-from hookgate import Credentials, _channel, _wire
+from hookgate import Credentials, _channel
 from hookgate._address import addresses
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
-from hookgate_broker.cli.options import BadInput, address_option
+from hookgate_broker.cli.options import BadInput
 from hookgate_broker.text import printable
 
 _MISTAKES = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.FAILED_PRECONDITION
@@ -54,30 +54,3 @@ def fetch_status(address: str | None) -> admin_pb2.StatusResponse:
         address, "Status", admin_pb2.StatusRequest(), timeout=10
     )
     return response
-
-
-@click.command()
-@address_option
-def reload(address: str | None) -> None:
-    """Apply the config file again, restarting only the plugins that need it."""
-    changes = call_admin(address, "Reload", admin_pb2.ReloadRequest()).changes
-    unchanged = "no plugin's entry changed. For an edited script, run `hookgate plugin restart ID`."
-    click.echo(f"reloaded: {', '.join(changes) or unchanged}")
-
-
-_ACTIONS = _wire.numbers(admin_pb2.Action)
-
-
-@click.command()
-@click.argument("action", type=click.Choice(list(_ACTIONS)))
-@click.argument("plugin_id", metavar="ID")
-@address_option
-def plugin(action: str, plugin_id: str, address: str | None) -> None:
-    """Restart, disable, enable or remove a plugin.
-
-    A disabled plugin guards nothing until it is enabled or the broker restarts. A removed one
-    is back at the next reload, if the config still names it.
-    """
-    request = admin_pb2.ChangePluginRequest(id=_wire.text(plugin_id), action=_ACTIONS[action])
-    call_admin(address, "ChangePlugin", request)
-    click.echo(f"{action.removesuffix('e')}ed {plugin_id}")

@@ -16,9 +16,10 @@ import click
 
 from hookgate import Client, _json
 from hookgate.v1 import admin_pb2
+from hookgate_broker import variables
 from hookgate_broker.cli.admin import fetch_status
-from hookgate_broker.cli.emit import show
 from hookgate_broker.cli.options import CONFIG_NAME
+from hookgate_broker.cli.waterfall import show
 
 _START_SECONDS = 60
 
@@ -28,8 +29,7 @@ def demo() -> None:
     """Run the broker and the example plugins, and show what they do to some events."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
-    for name in [name for name in os.environ if name.startswith("HOOKGATE_")]:
-        del os.environ[name]  # They are for some other broker.
+    variables.forget()
     with tempfile.TemporaryDirectory(prefix="hookgate-") as directory:
         examples = Path(str(files("hookgate_broker") / "data/examples"))
         shutil.copytree(examples, directory, dirs_exist_ok=True)

@@ -4,13 +4,13 @@ import sys
 
 import click
 
+from hookgate_broker import variables
 from hookgate_broker.agents.checks import Finding, examine
 from hookgate_broker.agents.settings import LAYOUTS, Settings, SettingsError
-from hookgate_broker.cli.install import settings_option
-from hookgate_broker.cli.options import BadInput
+from hookgate_broker.cli.options import BadInput, settings_option
 from hookgate_broker.text import printable
 
-_COLORS = {"ok": "green", "fail": "red", "todo": "yellow"}
+_COLOURS = {"ok": "green", "fail": "red", "todo": "yellow"}
 
 
 @click.command()
@@ -24,6 +24,7 @@ def doctor(host: str | None, path: str | None) -> None:
     """
     if path and not host:
         raise BadInput("name the host that --settings belongs to")
+    variables.forget()  # The agent may be started from a shell that has none of them.
     levels = set()
     for name in [host] if host else LAYOUTS:
         try:
@@ -37,7 +38,7 @@ def doctor(host: str | None, path: str | None) -> None:
             click.echo(f"{name}:")
             findings = [Finding("fail", str(error))]
         for level, text in findings:
-            click.echo(f"  {click.style(level.ljust(4), fg=_COLORS[level])}  {printable(text)}")
+            click.echo(f"  {click.style(level.ljust(4), fg=_COLOURS[level])}  {printable(text)}")
             levels.add(level)
     if not levels:
         click.echo("no agent is guarded: run `hookgate install HOST`")

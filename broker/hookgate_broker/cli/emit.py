@@ -1,21 +1,14 @@
 """hookgate emit"""
 
 import asyncio
-import codecs
 import os
 import sys
 
 import click
 
-from hookgate import AsyncClient, Decision, _json
+from hookgate import AsyncClient, Decision
 from hookgate_broker.cli.options import BadInput, address_option, echo_json, json_option
-from hookgate_broker.cli.waterfall import waterfall
-from hookgate_broker.text import json_text
-
-_HINTS = {
-    "error": "The broker's log has the details.",
-    "broker_unavailable": "Is `hookgate serve` running?",
-}
+from hookgate_broker.cli.waterfall import show
 
 
 @click.command()
@@ -33,10 +26,14 @@ def emit(
     pass, 1 for any other outcome, and 2 for bad input.
     """
     data = sys.stdin.buffer.read() if payload == "-" else os.fsencode(payload)
+    try:
+        data = data.decode("utf-8-sig").encode()
+    except UnicodeDecodeError:
+        raise BadInput("the payload is not UTF-8 text: save it as UTF-8") from None
 
     async def decide() -> Decision:
         async with AsyncClient(address, timeout=timeout) as gate:
-            return await gate.emit(hook, data.removeprefix(codecs.BOM_UTF8).strip())
+            return await gate.emit(hook, data.strip())
 
     try:
         decision = asyncio.run(decide())
@@ -47,13 +44,3 @@ def emit(
     except ValueError as error:
         raise BadInput(error) from None
     sys.exit(0 if decision.proceed else 1)
-
-
-def show(hook: str, decision: Decision) -> None:
-    click.echo(waterfall(hook, decision))
-    if decision.failure in _HINTS:
-        click.secho(f"  {_HINTS[decision.failure]}", dim=True)
-    elif decision.outcome == "answer":
-        click.echo(f"  answer: {json_text(_json.encode(decision.answer).decode())}")
-    elif decision.rewritten and decision.outcome != "block":
-        click.echo(f"  payload: {json_text(decision.payload_bytes.decode())}")

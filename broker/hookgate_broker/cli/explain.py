@@ -8,7 +8,7 @@ import click
 
 from hookgate import _json
 from hookgate_broker import decision_log, records
-from hookgate_broker.cli.options import CONFIG_NAME, BadInput, config_option, json_option
+from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.waterfall import waterfall
 from hookgate_broker.config import load
 from hookgate_broker.errors import ConfigError
@@ -21,12 +21,12 @@ from hookgate_broker.text import json_text, printable
 @config_option
 @click.option("--log", "log_path", metavar="FILE", help="The decision log. Default: the config's.")
 @json_option
-def explain(event_id: str, config_path: str | None, log_path: str | None, as_json: bool) -> None:
+def explain(event_id: str, config_path: str, log_path: str | None, as_json: bool) -> None:
     """Draw the waterfall of an event in the decision log, or in its rotated files.
 
     The broker need not be running. The exit code is 1 if the event is not there.
     """
-    path = Path(log_path) if log_path else _configured(config_path or CONFIG_NAME)
+    path = Path(log_path) if log_path else _configured(config_path)
     record = _find(path, event_id.strip())
     if record is None:
         raise click.ClickException(printable(f"there is no event {event_id!r} in {path}"))
@@ -40,9 +40,9 @@ def explain(event_id: str, config_path: str | None, log_path: str | None, as_jso
         "conversation": record.conversation,
         "tool": record.tool,
         "traceparent": record.traceparent,
-        "payload": bytes(record.payload).decode(),
-        "rewritten to": bytes(record.final_payload).decode(),
-        "answer": bytes(record.answer).decode(),
+        "payload": json_text(bytes(record.payload).decode()),
+        "rewritten to": json_text(bytes(record.final_payload).decode()),
+        "answer": json_text(bytes(record.answer).decode()),
     }
     click.echo()
     for name, value in facts.items():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from hookgate_broker import variables
 from hookgate_broker.cli.options import CONFIG_NAME, BadInput
 from hookgate_broker.config import PluginTable
 
@@ -69,7 +70,7 @@ Then, in another terminal:
 
 def _can_run(guard: str) -> bool:
     argv = [*(PluginTable(builtin=guard).argv or ()), "--check"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("HOOKGATE_")}
+    env = variables.stripped()
     return subprocess.run(argv, input=b"{}", capture_output=True, env=env).returncode == 0
 
 

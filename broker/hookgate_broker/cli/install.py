@@ -10,14 +10,11 @@ from hookgate import Credentials
 from hookgate._address import addresses
 from hookgate.adapters import hook
 from hookgate_broker.agents.settings import LAYOUTS, PROGRAM, Settings, SettingsError, command_line
-from hookgate_broker.cli.options import BadInput, address_option
+from hookgate_broker.cli.options import BadInput, address_option, settings_option
 from hookgate_broker.text import printable
 
 _host_argument = click.argument("host", type=click.Choice(list(LAYOUTS)))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
-settings_option = click.option(
-    "--settings", "path", metavar="FILE", help="Default: the host's settings for this user."
-)
 
 
 @click.command()

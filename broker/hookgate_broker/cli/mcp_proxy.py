@@ -12,6 +12,7 @@ import click
 
 from hookgate.adapters._gate import Gate
 from hookgate.adapters.mcp.proxy import Outlet, Proxy
+from hookgate_broker import variables
 from hookgate_broker.cli.options import BadInput, address_option
 
 
@@ -30,7 +31,7 @@ def mcp_proxy(command: tuple[str, ...], name: str, address: str | None) -> None:
     if not re.fullmatch(r"[\w.-]+", name):
         raise BadInput('--name takes letters, digits, "_", "." and "-"')
     # The server is what is being guarded: it gets none of the proxy's credentials.
-    env = {key: value for key, value in os.environ.items() if not key.startswith("HOOKGATE_")}
+    env = variables.stripped()
     try:
         gate = Gate({"address": address})
         server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)

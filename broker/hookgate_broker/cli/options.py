@@ -13,9 +13,12 @@ address_option = click.option(
     help="unix:PATH or HOST:PORT. Default: $HOOKGATE_ADDRESS, or the default socket.",
 )
 config_option = click.option(
-    "--config", "config_path", metavar="FILE", help=f"Default: {CONFIG_NAME}, if it is here."
+    "--config", "config_path", metavar="FILE", default=CONFIG_NAME, show_default=True
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+settings_option = click.option(
+    "--settings", "path", metavar="FILE", help="Default: the host's settings for this user."
+)
 
 
 class BadInput(click.ClickException):

@@ -16,7 +16,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from hookgate import Decision, _process
 from hookgate._errors import InvalidEvent
 from hookgate_broker.broker import Broker
-from hookgate_broker.cli.options import CONFIG_NAME, BadInput, config_option, json_option
+from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.replay_report import Report
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.config import Config, load
@@ -51,7 +51,7 @@ from hookgate_broker.text import printable
 @json_option
 def replay(
     files: tuple[BinaryIO, ...],
-    config_path: str | None,
+    config_path: str,
     enforce: tuple[str, ...],
     without: tuple[str, ...],
     ignore: tuple[str, ...],
@@ -93,7 +93,7 @@ def replay(
     treat_sigterm_as_ctrl_c()
     logging.getLogger("hookgate").addHandler(_Stderr(logging.WARNING))
     try:
-        whole = load(config_path or CONFIG_NAME)
+        whole = load(config_path)
         config = private_config(whole, enforce, without, listen)
         for name in sorted((whole.plugins or {}).keys() - {*(config.plugins or ()), *without}):
             click.echo(f"{name} is in shadow mode; --enforce {name} lets it decide", err=True)

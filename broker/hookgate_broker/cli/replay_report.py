@@ -21,7 +21,7 @@ _REPLAYED = {
 _UNUSABLE = {
     "no_payload": "recorded without a payload (set payloads = true under [log])",
     "torn": "cut short while being written",
-    "bad": "bad",
+    "bad": "with a mistake, reported above by line number",
 }
 _COLOURS = {"same": "green", "changed": "red", "failed": "magenta", "outage": "yellow"}
 _MAX_PROBLEMS = 100
@@ -50,6 +50,8 @@ class Report:
             echo_json({"type": "line", "file": file, **item._asdict()})
         elif self._counts[item.status] <= _MAX_PROBLEMS:
             click.echo(printable(f"{file}:{item.line}: {item.problem}"), sys.stderr)
+        elif self._counts[item.status] == _MAX_PROBLEMS + 1:
+            click.echo("further lines like these are only counted; --json lists all", sys.stderr)
 
     def replayed(self, file: str, case: Case, now: Decision, finding: Finding) -> None:
         self._counts[finding.status] += 1
@@ -97,9 +99,11 @@ class Report:
                 for (plugins, expected, outcome), count in self._changes.most_common():
                     what = _arrow(expected, outcome) + ", other content" * (expected == outcome)
                     click.echo(f"{count:>13,} {what}  {printable(_who(plugins))}")
+        if left_out := sum(counts[status] for status in _UNUSABLE):
+            click.secho(f"Could not replay {left_out:,}:", bold=True)
         for status, words in _UNUSABLE.items():
             if counts[status]:
-                click.echo(f"Lines {words}: {counts[status]:,}")
+                click.echo(f"{counts[status]:>9,} {words}")
 
 
 def _who(plugins: tuple[str, ...]) -> str:

@@ -21,7 +21,9 @@ _log = logging.getLogger("hookgate")
 
 
 @click.command()
-@config_option
+@click.option(
+    "--config", "config_path", metavar="FILE", help=f"Default: {CONFIG_NAME}, if it is here."
+)
 @click.option(
     "--listen", metavar="ADDRESS", help="unix:PATH or HOST:PORT, instead of the config's."
 )
@@ -36,11 +38,10 @@ def serve(config_path: str | None, listen: str | None, log_format: str) -> None:
     with contextlib.suppress(ValueError):  # Each connection takes a descriptor.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most if most > 0 else 10_240, most))
+    if config_path is None and os.path.lexists(CONFIG_NAME):
+        config_path = CONFIG_NAME
     try:
-        has_config = config_path is not None or os.path.lexists(CONFIG_NAME)
-        config = (
-            load(CONFIG_NAME if config_path is None else config_path) if has_config else Config()
-        )
+        config = Config() if config_path is None else load(config_path)
         with logs.to_stderr(log_format):
             _process.run(_serve(config, [str(address) for address in config.listen(listen)]))
     except ConfigError as error:
@@ -86,14 +87,13 @@ async def _reload(broker: Broker) -> None:
 
 @click.command()
 @config_option
-def check(config_path: str | None) -> None:
+def check(config_path: str) -> None:
     """Check a config, without starting anything."""
-    path = CONFIG_NAME if config_path is None else config_path
     try:
-        config = load(path)
+        config = load(config_path)
         warnings = preflight.check(config, config.listen())
     except ConfigError as error:
         raise BadInput(error) from None
     for warning in warnings:
         click.echo(f"warning: {warning}", err=True)
-    click.echo(f"{path} is valid; plugins: {', '.join(config.plugins or ['none'])}")
+    click.echo(f"{config_path} is valid; plugins: {', '.join(config.plugins or ['none'])}")

@@ -17,6 +17,7 @@ from hookgate import _wire
 from hookgate.v1 import admin_pb2, plugin_pb2
 from hookgate_broker.cli.admin import fetch_status
 from hookgate_broker.cli.options import address_option, echo_json, json_option
+from hookgate_broker.stats import BUCKETS
 from hookgate_broker.text import duration, printable
 
 _KINDS = _wire.words(plugin_pb2.Kind)
@@ -37,9 +38,9 @@ def status(address: str | None, watch: bool, as_json: bool) -> None:
         with contextlib.suppress(KeyboardInterrupt):
             _watch(console, itertools.chain([response], _poll(address)), as_json)
     elif as_json:
-        echo_json(to_dict(response))
+        echo_json(_to_dict(response))
     else:
-        console.print(Group(plugins_view(console, response), *chain_views(response)))
+        console.print(Group(_plugins_view(console, response), *_chain_views(response)))
 
 
 def _poll(address: str | None) -> Iterator[admin_pb2.StatusResponse | str]:
@@ -55,10 +56,10 @@ def _poll(address: str | None) -> Iterator[admin_pb2.StatusResponse | str]:
 def _watch(
     console: Console, updates: Iterator[admin_pb2.StatusResponse | str], as_json: bool
 ) -> None:
-    views = (Text(u, "red") if isinstance(u, str) else plugins_view(console, u) for u in updates)
+    views = (Text(u, "red") if isinstance(u, str) else _plugins_view(console, u) for u in updates)
     if as_json:
         for update in updates:
-            echo_json({"error": update} if isinstance(update, str) else to_dict(update))
+            echo_json({"error": update} if isinstance(update, str) else _to_dict(update))
     elif console.is_interactive:
         with Live(console=console, auto_refresh=False) as live:
             for view in views:
@@ -68,17 +69,17 @@ def _watch(
             console.print(Group(view, ""))
 
 
-def to_dict(value: Any) -> Any:
+def _to_dict(value: Any) -> Any:
     """Unlike protobuf's own JSON, with every field present and counts as numbers."""
     if isinstance(value, Message):
         fields = {
             field.name: None
             if field.has_presence and not value.HasField(field.name)
-            else to_dict(getattr(value, field.name))
+            else _to_dict(getattr(value, field.name))
             for field in value.DESCRIPTOR.fields
         }
         return fields | ({"kind": _KINDS[fields["kind"] or 0]} if "kind" in fields else {})
-    return value if isinstance(value, str | int | float) else [to_dict(item) for item in value]
+    return value if isinstance(value, str | int | float) else [_to_dict(item) for item in value]
 
 
 def _table(*headers: str) -> Table:
@@ -94,6 +95,13 @@ def _cells(*values: object) -> list[Text]:
     return [value if isinstance(value, Text) else Text(printable(str(value))) for value in values]
 
 
+def _bound(microseconds: int) -> str:
+    """A quantile comes as its bucket's upper bound. The last also stands for all beyond it."""
+    if microseconds >= BUCKETS[-1]:
+        return f">{duration(BUCKETS[-2])}"
+    return f"≤{duration(microseconds)}"
+
+
 def _ago(seconds: float) -> str:
     for unit, size in ("d", 86_400), ("h", 3600), ("min", 60):
         if seconds >= 2 * size:
@@ -101,7 +109,7 @@ def _ago(seconds: float) -> str:
     return f"{seconds:.0f} s ago"
 
 
-def plugins_view(console: Console, response: admin_pb2.StatusResponse) -> RenderableType:
+def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> RenderableType:
     heading = Text.assemble(
         f"hookgate {printable(response.version)}: ",
         ("ready", "green") if response.ready else ("not ready", "red"),
@@ -115,7 +123,7 @@ def plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Render
     for plugin in response.plugins:
         state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
         state.append(" (shadow)" * (plugin.id in shadows), "dim")
-        times = [duration(plugin.p50_microseconds), duration(plugin.p99_microseconds)]
+        times = [_bound(plugin.p50_microseconds), _bound(plugin.p99_microseconds)]
         times = [*times, _ago(plugin.idle_seconds)] if plugin.calls else ["-"] * 3
         counts = plugin.replicas, plugin.restarts, plugin.calls, plugin.blocks, plugin.failures
         cells = _cells(plugin.id, state, *counts, *times)
@@ -132,7 +140,7 @@ def plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Render
     return Group(heading, table, *_cells(*([""] if notes else []), *notes))
 
 
-def chain_views(response: admin_pb2.StatusResponse) -> list[RenderableType]:
+def _chain_views(response: admin_pb2.StatusResponse) -> list[RenderableType]:
     views: list[RenderableType] = []
     for hook in response.hooks:
         table = _table(hook.name, "kind", ">priority", ">timeout", "on failure", "match")

@@ -4,9 +4,10 @@ from unicodedata import east_asian_width
 
 import click
 
+from hookgate import _json
 from hookgate._decision import Decision, Step
 from hookgate_broker.records import DecisionRecord
-from hookgate_broker.text import duration, printable
+from hookgate_broker.text import duration, json_text, printable
 
 _BAR = 24
 _COLOURS = {
@@ -16,6 +17,10 @@ _COLOURS = {
     "answer": "cyan",
     "rewrite": "blue",
     "failed": "magenta",
+}
+_HINTS = {
+    "error": "The broker's log has the details.",
+    "broker_unavailable": "Is `hookgate serve` running?",
 }
 
 Decided = Decision | DecisionRecord
@@ -50,6 +55,17 @@ def waterfall(hook: str, decision: Decided) -> str:
     if decision.event_id and not trace:
         lines.append(click.style("  no handler ran", dim=True))
     return "\n".join(lines)
+
+
+def show(hook: str, decision: Decision) -> None:
+    """Prints the waterfall of a fresh decision, and what its host would use."""
+    click.echo(waterfall(hook, decision))
+    if decision.failure in _HINTS:
+        click.secho(f"  {_HINTS[decision.failure]}", dim=True)
+    elif decision.outcome == "answer":
+        click.echo(f"  answer: {json_text(_json.encode(decision.answer).decode())}")
+    elif decision.rewritten and decision.outcome != "block":
+        click.echo(f"  payload: {json_text(decision.payload_bytes.decode())}")
 
 
 def cause(decision: Decided) -> str:

@@ -14,7 +14,7 @@ import grpc
 from hookgate import _wire
 from hookgate._address import Address
 from hookgate.v1 import plugin_pb2, plugin_pb2_grpc
-from hookgate_broker import subscriptions
+from hookgate_broker import subscriptions, variables
 from hookgate_broker.child import Child, environment
 from hookgate_broker.config import Config, PluginTable
 from hookgate_broker.conformance.stream import Stream
@@ -151,8 +151,8 @@ class Stage:
         await self.listen()
         self._token = secrets.token_urlsafe(32)
         env = {
-            # Toolchains need their variables, but ours could lead to a real broker.
-            **{name: text for name, text in os.environ.items() if not name.startswith("HOOKGATE_")},
+            # More than a broker passes on, since toolchains need their variables.
+            **variables.stripped(),
             **environment(_PLUGIN_ID, PluginTable(), _CONFIG),
             "HOOKGATE_ADDRESS": str(self._address),
             "HOOKGATE_TOKEN": self._token,
