@@ -11,13 +11,16 @@ import kingfisher_sdk
 
 # Many of the library's rules want a space or a quote after a token, and so miss one that ends a
 # sentence or sits in a URL. A second look, with such characters blanked, finds those.
-_AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$" + bytes(range(128, 256))
+_AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
 _BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
-_FULL_STOP = re.compile(rb"[.:](?![\w/-])")
+_FULL_STOP = re.compile(rb"[.:](?!_*+[\w/-])")
 # They want no letter before it either, and colours and escapes end in one.
-_ESCAPE = re.compile(rb"(?:\x1b|\\u001b)\[[\d;]{0,30}[mK]|\\[nrt]|\\u00\w\w|%[0-7][\dA-Fa-f]")
-# These may also be part of a token, so blanking them takes a third look.
-_MAYBE_AFTER = re.compile(rb"[/=~](?<=[\w-]{20}.)")
+_ESCAPE = re.compile(rb"(?:\x1b|\\u001b)\[[\d;?]{0,30}\w|\\[nrt]|\\u00\w\w|%[0-7][\dA-Fa-f]")
+# The rest may also be part of a token, so blanking each takes a look of its own.
+_MAYBE_AFTER = re.compile(rb"[/=~@%+.](?<=[\w-]{20}.)")  # TOKEN/path
+_OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
+_CLOSING = re.compile(rb"[_/=~@%+-](?![\w/=~@%+-])(?<=\S{20}.)")
+_BEFORE_SUFFIX = re.compile(rb"[_.-](?<=[\w/+-]{20}.)-?(?=[^\W_]{1,12}(?![\w-]))")  # TOKEN_old
 # The library wants a key's last line too, which `head` cuts off.
 _CUT_KEY = re.compile(
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\[nr]){1,20}+[A-Za-z0-9+/=]{40,}+)++"
@@ -98,9 +101,17 @@ class Scanner:
 
 def _views(chunk: bytes) -> set[bytes]:
     """Each has the same length, so that offsets carry over."""
-    plain = _ESCAPE.sub(lambda match: b" " * len(match[0]), chunk)
-    plain = _FULL_STOP.sub(b" ", plain.translate(_BLANKED))
-    return {chunk, plain, _MAYBE_AFTER.sub(b" ", plain)}
+    plain = _blank(_FULL_STOP, _blank(_ESCAPE, chunk).translate(_BLANKED))
+    bare = _blank(_OPENING, plain)
+    views = {chunk, _blank(_OPENING, chunk), plain, bare}
+    views |= {_blank(_MAYBE_AFTER, bare), _blank(_BEFORE_SUFFIX, bare)}
+    for _ in range(3):  # Emphasis has up to three marks, and a token may end in one of its own.
+        views.add(bare := _blank(_CLOSING, bare))
+    return views
+
+
+def _blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    return pattern.sub(lambda match: b" " * len(match[0]), data)
 
 
 def _bytes(text: str) -> bytes:

@@ -1,9 +1,9 @@
 """The `secrets` guard: credentials stay out of messages, tool results and tool calls."""
 
-import contextlib
 import functools
 import threading
-from concurrent.futures import Future
+import time
+from concurrent.futures import Future, wait
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ _REWRITABLE = {"after_tool_call": "result", "message_sending": "message"}
 _HOOKS = ("before_tool_call", *_REWRITABLE)
 # Redaction comes after other plugins' rewrites, and the guard that checks it after that.
 _PRIORITY = -1000
+_CHECK_SECONDS = 30  # The broker gives a check 60.
 
 
 class Settings(Table, frozen=True):
@@ -42,20 +43,12 @@ def _rules() -> Future[kingfisher_sdk.Rules]:
     return future
 
 
-def _rules_in_time(entry: Entry) -> kingfisher_sdk.Rules | None:
-    """Waits for only part of the time after which the broker would kill this process."""
-    start_timeout = entry.tables.get("broker", {}).get("start_timeout", 30)
-    with contextlib.suppress(TimeoutError):
-        return _rules().result(min(start_timeout / 2, 30))
-    return None
-
-
-def check(table: dict[str, Any], entry: Entry) -> Settings:
+def check(table: dict[str, Any], entry: Entry, patience: float = _CHECK_SECONDS) -> Settings:
     entry.hooks(_HOOKS)
     settings = parse(table, Settings)
     # If the rules are late, a misspelt kind goes unreported, and ignores nothing.
-    if settings.ignore and (rules := _rules_in_time(entry)):
-        kinds = {kind_of(rule["id"]) for rule in rules.metadata()}
+    if settings.ignore and wait([_rules()], patience).done:
+        kinds = {kind_of(rule["id"]) for rule in _rules().result().metadata()}
         for kind in set(settings.ignore) - kinds:
             raise SetupError(f"settings.ignore: {unknown('kind of secret', kind, kinds)}")
     return settings
@@ -63,7 +56,8 @@ def check(table: dict[str, Any], entry: Entry) -> Settings:
 
 def build(entry: Entry) -> Plugin:
     plugin, settings = Plugin(entry.id, name="Secrets"), Settings()
-    _rules_in_time(entry)
+    # The broker kills a process that is still warming up at start_timeout.
+    deadline = time.monotonic() + 0.8 * entry.tables.get("broker", {}).get("start_timeout", 30)
 
     @functools.lru_cache(maxsize=1)
     def scanner_for(ignore: tuple[str, ...]) -> Scanner:
@@ -74,7 +68,8 @@ def build(entry: Entry) -> Plugin:
     @plugin.on_settings
     def configure(table: dict[str, Any]) -> None:
         nonlocal settings
-        settings = check(table, entry) if _rules().done() else parse(table, Settings)
+        wait([_rules()], deadline - time.monotonic())  # No call comes until this function returns.
+        settings = check(table, entry, patience=0)
 
     def stop_credentials(event: BeforeToolCall) -> Verdict | None:
         if any(fnmatchcase(event.tool_name, glob) for glob in settings.allow_tools):

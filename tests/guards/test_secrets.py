@@ -75,6 +75,40 @@ def test_credentials_are_redacted_in_nested_results(guard, template, secret):
     assert secret[-12:] not in redacted
 
 
+WRAPPINGS = [
+    "_{}_",
+    "__{}__",
+    "___{}___",
+    "**_{}_**",
+    "_see {}_.",
+    "_{} it is_",
+    "_{}._",
+    "密_{}_钥",
+]
+WRAPPINGS += [r"\_{}\_", r"a\n_{}_", "~~{}~~", "--{}--", "{}--and", "{}.txt", "{}\a", "{}\x1b(B"]
+WRAPPINGS += [mark + "{}" + mark for mark in string.punctuation if mark not in "{}"]
+
+
+@pytest.mark.parametrize(
+    ("before", "secret"),
+    [
+        ("", STRIPE),
+        ("", "hf_" + fake(34, string.ascii_letters)),
+        ("", f"sk-ant-api03-{fake(40)}_-{fake(51)}AA"),
+        ("", f"AIza{fake(10)}-_{fake(22)}_"),
+        ("AWS_SECRET_ACCESS_KEY=", f"{fake(25)}/{fake(14)}"),
+    ],
+    ids=["stripe", "letters", "marks inside", "mark at the end", "slash"],
+)
+def test_emphasis_and_other_marks_around_a_credential_do_not_hide_it(guard, before, secret):
+    texts = {wrapping: wrapping.format(before + secret) for wrapping in WRAPPINGS}
+    assert [w for w, text in texts.items() if secret[-12:-2] in result(guard, text)] == []
+
+
+def test_a_suffix_does_not_hide_a_credential(guard):
+    assert result(guard, f"{STRIPE}_old") == "[REDACTED stripe-access-token]_old"
+
+
 def test_keys_of_objects_are_redacted_and_give_context(guard):
     value = result(guard, {GITHUB: 1, "aws_secret_access_key": fake(40)})
     assert value == {
@@ -87,10 +121,22 @@ def test_keys_that_get_the_same_mark_keep_their_values(guard):
     assert list(result(guard, {GITHUB: 1, "ghp_" + fake(36): 2}).values()) == [1, 2]
 
 
-def test_a_slow_compile_outlasts_the_start_timeout_and_fails_calls_meanwhile(monkeypatch):
+@pytest.fixture
+def may_end(monkeypatch):
+    """Holds the compile up until it is set."""
     rules, may_end = secrets._rules().result(), threading.Event()
     monkeypatch.setattr("kingfisher_sdk.Rules", lambda: may_end.wait() and rules)
     monkeypatch.setattr(secrets, "_rules", functools.cache(secrets._rules.__wrapped__))
+    return may_end
+
+
+def test_the_guard_warms_up_until_its_rules_are_compiled(may_end):
+    guard = secrets.build(Entry("secrets"))
+    threading.Timer(0.2, may_end.set).start()
+    assert send(guard, GITHUB).payload["message"]["text"] == "[REDACTED github-pat]"
+
+
+def test_a_slow_compile_outlasts_the_start_timeout_and_fails_calls_meanwhile(may_end):
     guard = secrets.build(Entry("secrets", tables={"broker": {"start_timeout": 0.01}}))
     early = send(guard, GITHUB)
     assert (early.proceed, early.failure) == (False, "error")
@@ -112,6 +158,7 @@ def test_a_token_is_found_wherever_a_large_result_is_cut(guard):
     "text",
     [
         "const password = process.env.DB_PASSWORD;",
+        "_api_key = self._application_configuration_settings.__api_key__",
         'api_key = os.environ["OPENAI_API_KEY"]',
         'curl -H "Authorization: Bearer $GITHUB_TOKEN" -u "me:${PASSWORD}" https://corp.io',
         "postgres://app:${PASSWORD}@db/x and postgres://postgres:postgres@localhost/x",
