@@ -182,9 +182,36 @@ def test_a_call_may_empty_its_own_subdirectory_but_not_the_sessions():
     assert decide(tool_call(command="rm -rf ..", workdir="build") | context).outcome == "block"
 
 
-@pytest.mark.parametrize("cwd", ["/", HOME, "/etc"])
+PRECIOUS = ["/", "/home", "/home/other", "/etc", "/etc/ssh", "/private/etc/ssh", "/boot/grub"]
+PRECIOUS += ["/usr/bin", "/usr/local", "/usr/lib/systemd", "/var/lib", "/var/lib/postgresql/15"]
+PRECIOUS += [HOME, f"{HOME}/.ssh", f"{HOME}/.config", f"{HOME}/Documents", "/c:/windows/system32"]
+
+
+@pytest.mark.parametrize("cwd", PRECIOUS)
 def test_working_in_a_precious_directory_does_not_make_it_disposable(cwd):
-    assert judge("rm -rf lib", cwd)
+    assert judge("rm -rf *", cwd).kind == "block"
+    for command in ("rm -rf etc", "rm -rf ./main/*", "find . -name '*.conf' -delete"):
+        assert judge(command, cwd), command
+    assert judge("ls -l > /tmp/list; rm -rf /tmp/list", cwd) is None
+
+
+@pytest.mark.parametrize(
+    "cwd",
+    [
+        "/app", "/usr/src", "/usr/local/src/x", "/var/www", "/opt/x", "/tmp/x", "/home/other/app",
+        "/usr/share/nginx/html", "/var/lib/jenkins/workspace/x", f"{HOME}/Documents/app",
+        f"{HOME}/.config/nvim", "/dev/shm/x", "/Applications/MAMP/htdocs/x",
+    ],
+)  # fmt: skip
+def test_a_project_may_lie_among_the_systems_directories(cwd):
+    assert judge("rm -rf lib; echo a > b", cwd) is None
+
+
+@pytest.mark.parametrize(
+    ("cwd", "command"), [("/", "rm -rf etc"), ("/usr/bin", "rm env"), ("~", "rm -rf *")]
+)
+def test_a_workdir_that_codex_sends_as_the_sessions_excuses_nothing(cwd, command):
+    assert decide(tool_call(command=command) | {"context": {"cwd": cwd}}).outcome == "block"
 
 
 def test_a_powershell_tool_is_read_as_powershell():

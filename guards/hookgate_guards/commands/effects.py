@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from hookgate_guards.commands import output
 from hookgate_guards.commands.model import SOME, UNKNOWN, Access, Call, Kind
-from hookgate_guards.commands.options import Options, tar_options
+from hookgate_guards.commands.options import Options, git_options, tar_options
 
 Effect = tuple[Kind, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
 
@@ -66,11 +66,10 @@ def _changes(call: Call) -> Iterator[Effect]:
             has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in args)
             yield "permissions", operands[not has_mode :], options.has("-R --recursive")
         case "sed" | "gsed" | "perl" | "ruby" | "yq":
-            options = Options(
-                args, "-e -E --expression -f --file" if "sed" not in program else "-e"
-            )
+            scripts = "-e --expression -f --file" if "sed" in program else "-e -E"
+            options = Options(args, scripts)
             if options.has("-i --in-place --inplace"):
-                skip = not options.has("-e --expression" if "sed" in program else "-e -E")
+                skip = not options.has(scripts)
                 yield "write", [path for path in options.operands if path][skip:], False
         case "cp" | "mv" | "ln" | "install" | "rsync" | "scp":
             yield from _copy(call)
@@ -94,10 +93,11 @@ def _changes(call: Call) -> Iterator[Effect]:
             yield "write", Options(args, "-i -v -F").operands[1:], False
         case "gzip" | "bzip2" | "xz" if not options.has("-c --stdout -k --keep -l -t"):
             yield "move", operands, False
-        case "git" if not options.has("--cached --staged"):
-            options = Options(args, "-C -c")
-            subcommand, *names = options.operands or [""]
+        case "git" if options.has("-W --worktree") or not options.has("--cached --staged"):
+            options = git_options(args)
+            subcommand, *rest = options.operands or [""]
             if subcommand in ("rm", "mv", "checkout", "restore"):
+                names = Options(rest).operands
                 yield "write", (posixpath.join(options.value("-C"), n) for n in names), False
         case _ if _EDITORS.fullmatch(program):
             yield "write", operands, False

@@ -18,7 +18,7 @@ from hookgate_guards.commands.model import (
     Unreadable,
     resolve,
 )
-from hookgate_guards.commands.options import Options
+from hookgate_guards.commands.options import Options, git_options
 
 
 class Wrapper(NamedTuple):
@@ -261,7 +261,7 @@ def _for_each(command: list[str], mark: str, items: Sequence[str], call: Call) -
 
 
 def _git(call: Call) -> Iterator[Launch]:
-    options = Options(call.args, "-C -c --git-dir --work-tree", wrapper=True)
+    options = git_options(call.args)
     subcommand, *args = options.operands or [""]
     for setting in options.values("-c"):
         key, _, value = setting.partition("=")

@@ -42,6 +42,11 @@ class Options:
         return [default, *self.values(names)][-1]
 
 
+def git_options(args: Sequence[str]) -> Options:
+    """Its own options. The operands are the subcommand and that one's arguments."""
+    return Options(args, "-C -c --git-dir --work-tree --namespace", wrapper=True)
+
+
 def tar_options(args: Sequence[str]) -> Options:
     """Its first cluster needs no dash."""
     dashed = [f"-{arg.removeprefix('-')}" for arg in args[:1]]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from hookgate_guards.commands.model import UNKNOWN, Call
-from hookgate_guards.commands.options import Options
+from hookgate_guards.commands.model import UNKNOWN, Call, is_known
+from hookgate_guards.commands.options import Options, git_options
 
 # Branch names have dots too, as in v1.2 and release/2.x, so a file's suffix starts with a letter.
 _BRANCH = re.compile(r"(origin|upstream|feat|feature|fix|bugfix|hotfix|chore|dependabot|renovate)/")
@@ -13,7 +13,7 @@ _PATH = re.compile(r"^[.:/]|\*|/$|\.(?!x$)[a-zA-Z]\w{0,4}$|^(Makefile|Dockerfile
 
 
 def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
-    own = Options(call.args, "-C -c --git-dir --work-tree --namespace", wrapper=True)
+    own = git_options(call.args)
     subcommand, *args = own.operands or [""]
     if "--help" in args:
         return
@@ -24,6 +24,9 @@ def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
         if any(re.search(r"\.push=\+|\.mirror", setting) for setting in own.values("-c")):
             yield "force-push", "git -c … push"
         yield from _push(options, protected)
+    elif subcommand == "clean":
+        if not Options(args, "-e --exclude").has("-n --dry-run -i --interactive"):
+            yield "discard-work", "git clean"
     elif subcommand == "restore":
         if not options.has("-S --staged") or options.has("-W --worktree"):
             yield "discard-work", " ".join(["git restore", *options.operands[:1]])
@@ -46,11 +49,12 @@ def _push(options: Options, protected: Sequence[str]) -> Iterator[tuple[str, str
     if options.has("-n --dry-run"):
         return
     how = options.has("-f --force --force-with-lease -d --delete --mirror --prune")
-    refs = [ref for ref in options.operands[1:] if how or ref.startswith(("+", ":"))]
+    refs = [ref for ref in options.operands[1:] if how or re.match(r"\+|:.", ref)]
     verb = "git push --delete" if options.has("-d --delete") else "git push --force"
     for ref in refs:
         branch = ref.rpartition(":")[2].lstrip("+").removeprefix("refs/heads/")
-        is_protected = any(fnmatchcase(branch, glob) for glob in protected)
+        is_unnamed = branch in ("HEAD", "@", "") or "*" in branch or not is_known(branch)
+        is_protected = is_unnamed or any(fnmatchcase(branch, glob) for glob in protected)
         part = f"{verb if how else 'git push'} {ref}"
         yield "force-push-protected" if is_protected else "force-push", part
     if how and not refs:  # The branch is not named, so it may be a protected one.

@@ -30,6 +30,15 @@ _REGENERATED = re.compile(
 _ACCOUNT = re.compile(
     r"\.(ssh|gnupg|aws|kube)(/.*)?|\.(ba|z)sh(rc|_profile|_history|env)|\.z?profile"
 )
+# The system's own directories, less those in which CI and web servers keep projects.
+_NO_PROJECT = re.compile(
+    r"(?!.*/(workspaces?|builds|_work|htdocs|html|www|webserver|shm)(/|$))"
+    r"/(etc|boot|dev|proc|sys|s?bin|lib(32|64)?|nix|snap|system|library|applications|windows"
+    r"|programdata|program files[^/]*|var/(lib|log|spool|db|mail|backups)"
+    r"|usr(/local)?/(s?bin|lib(32|64|exec)?|include|share|etc|cellar))(/.*)?"
+    r"|/usr/local|/(home|users)/[^/]+"
+)
+_PERSONAL = re.compile(r"Desktop|Documents|Downloads|Pictures|Library|\.config|\.local(/share)?")
 _SOURCE = re.compile(r"\*\.(py|[jt]sx?|go|rs|java|c|h|cc|cpp|rb|php|cs|swift|kt)")
 _HISTORY = re.compile(r"/\.git(/(objects|refs|HEAD|index))?$")
 _EMPTIES = (">", ">|", "&>", "truncate", "dd", "tee")
@@ -84,9 +93,7 @@ class Places:
     ) -> None:
         self._home, self._project = home, project
         self._protected, self._disposable = protected, disposable
-        # Working in / or in the home directory does not make all of it the agent's own.
-        self._is_own = not self._is_foundation(project) or _plain(project).count("/") > 1
-        self._is_own &= not _holds(project, home)
+        self._is_own = self._can_be_a_project(project)
 
     def rule(self, access: Access) -> str | None:
         path = access.path
@@ -194,6 +201,16 @@ class Places:
         is_local = not access.tree and re.match("/(usr/local|opt|srv|var/www)/", path)
         return "change-system" if self._is_system(path) and not is_local else None
 
+    def _can_be_a_project(self, path: str) -> bool:
+        """Working in a directory does not make it the agent's own: with Codex, a call picks it."""
+        if _holds(path, self._home) or self._is_account(path):
+            return False
+        if path.startswith(f"{self._home}/"):
+            return not _PERSONAL.fullmatch(path.removeprefix(f"{self._home}/"))
+        plain = _plain(path)
+        is_first_level = plain.count("/") == 1 and self._is_foundation(path)
+        return not (is_first_level or _NO_PROJECT.fullmatch(plain))
+
     def _is_inside(self, path: str) -> bool:
         return self._is_own and path.startswith(f"{self._project}/")
 
@@ -202,7 +219,7 @@ class Places:
             return True
         # A project or a home that lies in /tmp is no less precious for it.
         is_kept = any(f"{path}/".startswith(f"{place}/") for place in (self._project, self._home))
-        return bool(_TEMPORARY.fullmatch(plain)) and (not is_kept or self._project in ("/", "/tmp"))
+        return bool(_TEMPORARY.fullmatch(plain)) and (not is_kept or self._project == "/tmp")
 
     def _is_foundation(self, path: str) -> bool:
         """The root, a home, or a system directory of the first or second level."""

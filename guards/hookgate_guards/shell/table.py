@@ -77,7 +77,6 @@ RULES = {
         "discards work that may be saved nowhere else. Commit or stash it first.",
         (
             "git reset --hard|--merge",
-            "git clean !-n|--dry-run|-i|--interactive",
             "git checkout|switch -f|--force|--discard-changes",
             "git checkout-index -f|--force",
             "git read-tree --reset -u",
