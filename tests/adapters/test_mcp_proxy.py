@@ -171,6 +171,27 @@ def test_a_held_call_delays_no_other_and_keeps_its_id(gate, wire):
     assert text(wire.client.read()) == "first"
 
 
+def test_a_server_that_is_not_reading_delays_no_result(wire):
+    wire.client.send(call(1))
+    wire.server.read()
+    wire.client.send(big := call(2, a="x" * 4_000_000))
+    wire.server.reader.peek(1)
+    wire.server.send(result(1, "hunter2"))
+    assert text(wire.client.read()) == "[redacted]"
+    assert wire.server.read() == big
+    wire.server.send(result(2, "done"))
+    assert text(wire.client.read()) == "done"
+
+
+def test_half_a_line_does_not_hold_back_the_one_before(wire):
+    line = json.dumps({"method": "notifications/x", "params": "é"}, ensure_ascii=False).encode()
+    wire.client.writer.write(line + b"\n" + line[:-3])
+    wire.client.writer.flush()
+    assert wire.server.reader.readline() == line + b"\n"
+    wire.client.send(line[-3:])
+    assert wire.server.reader.readline() == line + b"\n"
+
+
 def test_a_result_under_another_id_does_not_reach_the_client(wire):
     wire.client.send(call(1))
     wire.server.read()
@@ -262,6 +283,35 @@ def test_the_server_gets_signals_but_no_credentials(rig):
     server = 'echo "token=$HOOKGATE_TOKEN." >&2; kill $PPID; exec sleep 100'
     done = rig.cli("mcp-proxy", "sh", "-c", "read _; " + server, env={"HOOKGATE_TOKEN": "secret"})
     assert (done.returncode, done.stderr) == (143, "token=.\n")
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_relay(rig):
+    server = f"read _; echo junk; echo '{json.dumps(PING)}'"
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    argv = [*HOOKGATE, "mcp-proxy", "sh", "-c", server]
+    with subprocess.Popen(argv, env=rig.env, **pipes) as proxy:
+        proxy.stderr.close()
+        proxy.stdin.close()
+        assert json.loads(proxy.stdout.read()) == PING
+
+
+@pytest.mark.parametrize("step", ["_from_client", "_before", "_from_server"])
+def test_a_fault_in_the_proxy_ends_it_and_the_server(gate, step):
+    broken = f"""
+        from hookgate.adapters.mcp.proxy import Proxy
+        from hookgate_broker.cli import main
+
+        async def check(*_):
+            1 / 0
+
+        Proxy.{step} = check if "{step}" == "_before" else lambda *_: 1 / 0
+        main()
+    """
+    argv = [sys.executable, gate.write("broken.py", broken), "mcp-proxy", "sh", "-c"]
+    # The run is over only once the server too has let go of stderr.
+    done = gate.run(*argv, "echo {}; exec sleep 100", input=json.dumps(call(1)), timeout=30)
+    assert done.returncode == 1
+    assert "ZeroDivisionError" in done.stderr
 
 
 def test_a_server_that_cannot_start_is_named(rig):

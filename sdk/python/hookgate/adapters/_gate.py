@@ -28,23 +28,24 @@ class Gate:
         self._client = _shared_client(brokers, options.get("credentials"))
         self._timeout = options.get("timeout")
 
-    def rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        return wait_for(self._rule(hook, payload))
-
     async def rule_async(self, hook: str, payload: dict[str, Any]) -> Ruling:
         # The client belongs to one loop, and an agent may start a new one for each run.
-        return await asyncio.wrap_future(in_background(self._rule(hook, payload)))
+        ruling = in_background(rule(self._client, hook, payload, self._timeout))
+        return await asyncio.wrap_future(ruling)
 
     async def rule_blocking(self, hook: str, payload: dict[str, Any]) -> Ruling:
         """For a coroutine that `complete` runs."""
-        return self.rule(hook, payload)
+        return wait_for(rule(self._client, hook, payload, self._timeout))
 
-    async def _rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        try:
-            decision = await self._client.emit(hook, payload, timeout=self._timeout)
-        except ValueError as error:  # A model can make a call that is too large or too deep.
-            return Ruling.unchecked(error)
-        return Ruling.of(hook, decision.to_dict())
+
+async def rule(
+    client: AsyncClient, hook: str, payload: dict[str, Any], timeout: float | None = None
+) -> Ruling:
+    try:
+        decision = await client.emit(hook, payload, timeout=timeout)
+    except ValueError as error:  # A model can make a call that is too large or too deep.
+        return Ruling.unchecked(error)
+    return Ruling.of(hook, decision.to_dict())
 
 
 @functools.cache

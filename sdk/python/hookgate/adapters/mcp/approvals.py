@@ -1,7 +1,7 @@
 """Asks the person at an MCP client, by elicitation, whether a call may run."""
 
+import asyncio
 import json
-import queue
 import secrets
 import time
 from collections.abc import Callable
@@ -27,10 +27,10 @@ class Approvals:
     def __init__(self, to_client: Callable[[Json], None]) -> None:
         self.capabilities: Any = None  # From the handshake, in the revisions that have one.
         self._to_client = to_client
-        self._waiting: dict[object, queue.SimpleQueue[Any]] = {}
+        self._waiting: dict[object, asyncio.Queue[Any]] = {}
         self._asked: dict[object, _Asked] = {}
 
-    def obstacle(self, request: Json, ruling: Ruling) -> Json | None:
+    async def obstacle(self, request: Json, ruling: Ruling) -> Json | None:
         """The result to give in place of running a call, or None if it may run.
 
         Takes our own part out of a request that retries with the person's answer.
@@ -55,10 +55,8 @@ class Approvals:
             return text_result(cannot_ask(ruling.question, why), error=True)
         token, form = _PREFIX + secrets.token_hex(16), _form(f"{ruling.question}\n\n{call}")
         if not stateless(request):
-            return _verdict(self._wait(token, form), ruling)
-        for old, asked in self._asked.copy().items():
-            if not _fresh(asked):
-                self._asked.pop(old, None)
+            return _verdict(await self._wait(token, form), ruling)
+        self._asked = {old: asked for old, asked in self._asked.items() if _fresh(asked)}
         retry = {key: params[key] for key in _RETRY if key in params}
         self._asked[token] = _Asked(call, time.monotonic() + _PATIENCE, retry)
         return {
@@ -72,23 +70,23 @@ class Approvals:
         if "method" in message or not _ours(token := message.get("id")):
             return False
         if answers := self._waiting.get(token):
-            answers.put(message.get("result"))
+            answers.put_nowait(message.get("result"))
         return True
 
     def close(self) -> None:
         """The client has gone, so no answer will come."""
         self.capabilities = None
-        for answers in self._waiting.copy().values():
-            answers.put(None)
+        for answers in self._waiting.values():
+            answers.put_nowait(None)
 
-    def _wait(self, token: str, form: Json) -> Any:
-        answers = self._waiting[token] = queue.SimpleQueue()
+    async def _wait(self, token: str, form: Json) -> Any:
+        if self.capabilities is None:
+            return None
+        self._to_client({"jsonrpc": "2.0", "id": token, **form})
+        answers = self._waiting[token] = asyncio.Queue()
         try:
-            if self.capabilities is None:
-                return None
-            self._to_client({"jsonrpc": "2.0", "id": token, **form})
-            return answers.get(timeout=_PATIENCE)
-        except queue.Empty:
+            return await asyncio.wait_for(answers.get(), _PATIENCE)
+        except TimeoutError:
             return None
         finally:
             del self._waiting[token]
