@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -127,6 +128,8 @@ func (s *session) write(stream pb.PluginService_AttachClient) {
 	for {
 		select {
 		case frame := <-s.outbox:
+			// Send does not wait for the network, so no queue forms unless ready handlers go first.
+			runtime.Gosched()
 			for size := proto.Size(frame); len(s.outbox) > 0 && size < packedBytes; {
 				next := <-s.outbox
 				size += proto.Size(next)
