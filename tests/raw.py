@@ -9,23 +9,36 @@ from hookgate.v1 import host_pb2, plugin_pb2
 NO_OPINION = plugin_pb2.VERDICT_NO_OPINION
 
 
+def channel(address):
+    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    return grpc.insecure_channel(address, options)
+
+
+def bearer(token):
+    return [("authorization", f"Bearer {token}")] if token else []
+
+
+def ending(stream):
+    """Reads to the end, and returns the status's name and text."""
+    try:
+        list(stream)
+    except grpc.RpcError as error:
+        return error.code().name, error.details()
+    return "OK", ""
+
+
 class Stream:
-    def __init__(self, address, method, response):
-        self._channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
+    def __init__(self, address, method, response, token=None):
+        self._channel = channel(address)
         self._frames = queue.SimpleQueue()
         call = self._channel.stream_stream(method, response_deserializer=response.FromString)
-        self.stream = call(iter(self._frames.get, None), timeout=100)
+        self.stream = call(iter(self._frames.get, None), metadata=bearer(token), timeout=100)
 
     def send(self, frame):
         self._frames.put(frame if isinstance(frame, bytes) else frame.SerializeToString())
 
     def ending(self):
-        """Reads to the end, and returns the status's name and text."""
-        try:
-            list(self.stream)
-        except grpc.RpcError as error:
-            return error.code().name, error.details()
-        return "OK", ""
+        return ending(self.stream)
 
     def half_close(self):
         self._frames.put(None)
@@ -48,8 +61,9 @@ def registration(id="raw", version="", **subscription):
 
 
 class RawPlugin(Stream):
-    def __init__(self, address, id=None, **subscription):
-        super().__init__(address, "/hookgate.v1.PluginService/Attach", plugin_pb2.AttachResponse)
+    def __init__(self, address, id=None, token=None, **subscription):
+        method = "/hookgate.v1.PluginService/Attach"
+        super().__init__(address, method, plugin_pb2.AttachResponse, token)
         self._calls = []
         self.cancelled = []
         if id:
@@ -73,10 +87,9 @@ class RawPlugin(Stream):
 
 
 class RawHost(Stream):
-    def __init__(self, address):
-        super().__init__(
-            address, "/hookgate.v1.HostService/EmitStream", host_pb2.EmitStreamResponse
-        )
+    def __init__(self, address, token=None):
+        method = "/hookgate.v1.HostService/EmitStream"
+        super().__init__(address, method, host_pb2.EmitStreamResponse, token)
         self.welcome = next(self.stream).welcome
 
     def emit(self, ids, hook, payload):

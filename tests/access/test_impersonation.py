@@ -6,9 +6,9 @@ import sys
 import grpc
 import pytest
 
-from access import wire
 from access.keys import GUARD, token, write_tokens
 from hookgate.v1 import admin_pb2, admin_pb2_grpc, plugin_pb2
+from raw import NO_OPINION, RawPlugin, bearer, channel, registration
 from rig import tool_call, wait_until
 
 
@@ -72,16 +72,16 @@ def test_the_reason_never_loses_a_race_with_the_registration(gate, credential, r
 
 def test_a_plugin_cannot_answer_the_call_of_another(gate):
     with (
-        wire.attached(gate.address, "first", token("first")) as (first, calls),
-        wire.attached(gate.address, "second", token("second"), "message_sending") as (second, _),
+        RawPlugin(gate.address, "first", token("first")) as first,
+        RawPlugin(gate.address, "second", token("second"), hook="message_sending") as second,
         concurrent.futures.ThreadPoolExecutor() as pool,
     ):
         decided = pool.submit(gate.client().emit, "before_tool_call", tool_call())
-        call = next(frame.calls[0] for frame in calls if frame.calls)
-        forged = {"id": call.id, "verdict": plugin_pb2.VERDICT_NO_OPINION}
-        second(replies=[forged], logs=[{"message": "forged a reply"}])
+        call = first.call()
+        second.reply(call, verdict=NO_OPINION)
+        second.send(plugin_pb2.AttachRequest(logs=[{"message": "forged a reply"}]))
         gate.brokers[0].wait_for("forged a reply")
-        first(replies=[{"id": call.id, "verdict": plugin_pb2.VERDICT_BLOCK, "reason": "mine"}])
+        first.reply(call, verdict=plugin_pb2.VERDICT_BLOCK, reason="mine")
         assert (decided.result().outcome, decided.result().reason) == ("block", "mine")
 
 
@@ -94,13 +94,13 @@ def test_each_launch_gets_a_credential_that_dies_with_it(rig):
     new = rig.notes()[1].split()[1]
 
     def refusal(credential):
-        with pytest.raises(grpc.RpcError) as caught, wire.attached(rig.address, "own", credential):
-            pass
-        return caught.value.code().name
+        with RawPlugin(rig.address, token=credential) as plugin:
+            plugin.send(registration("own"))
+            return plugin.ending()[0]
 
     assert (refusal(old), refusal(new)) == ("UNAUTHENTICATED", "ALREADY_EXISTS")
-    with wire.channel(rig.address) as channel, pytest.raises(grpc.RpcError, match="may not use"):
-        stub = admin_pb2_grpc.AdminServiceStub(channel)
-        stub.Status(admin_pb2.StatusRequest(), metadata=wire.bearer(new))
+    with channel(rig.address) as opened, pytest.raises(grpc.RpcError, match="may not use"):
+        stub = admin_pb2_grpc.AdminServiceStub(opened)
+        stub.Status(admin_pb2.StatusRequest(), metadata=bearer(new))
     assert old not in broker.log
     assert new not in broker.log

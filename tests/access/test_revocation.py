@@ -1,15 +1,14 @@
 """A reload ends the open streams whose credentials it takes away, and no others."""
 
-import queue
 import signal
 
 import pytest
 
-from access import wire
 from access.keys import GUARD, MUTUAL, authority, replace, tls_credentials, token, write_tokens
 from cluster.traffic import is_right
 from hookgate import Credentials
-from hookgate.v1 import admin_pb2, admin_pb2_grpc, host_pb2_grpc
+from hookgate.v1 import admin_pb2
+from raw import RawHost, Stream
 from rig import free_port, wait_until
 
 
@@ -21,29 +20,23 @@ def revoke(rig, name):
 def test_a_host_that_ignores_the_request_to_leave_is_cut_off(rig):
     write_tokens(rig, "gone", "kept")
     rig.serve('[hosts.gone]\ntoken_file = "gone.token"\n[hosts.kept]\ntoken_file = "kept.token"')
-    kept, frames = rig.client(credentials=Credentials(token=token("kept"))), queue.SimpleQueue()
+    kept = rig.client(credentials=Credentials(token=token("kept")))
     assert is_right(kept)
-    with wire.channel(rig.address) as channel:
-        stream = host_pb2_grpc.HostServiceStub(channel).EmitStream(
-            iter(frames.get, None), metadata=wire.bearer(token("gone")), timeout=30
-        )
-        next(stream)
+    with RawHost(rig.address, token("gone")) as host:
         revoke(rig, "gone")
-        assert wire.ending(stream) != "DEADLINE_EXCEEDED"
-        frames.put(None)
+        assert host.ending()[0] != "DEADLINE_EXCEEDED"
     assert is_right(kept)
 
 
 def test_a_revoked_admin_stops_seeing_decisions(rig):
     write_tokens(rig, "admin")
     rig.serve('[admins.ops]\ntoken_file = "admin.token"')
-    with wire.channel(rig.address) as channel:
-        stream = admin_pb2_grpc.AdminServiceStub(channel).Tail(
-            admin_pb2.TailRequest(), metadata=wire.bearer(token("admin")), timeout=30
-        )
-        next(stream)
+    method = "/hookgate.v1.AdminService/Tail"
+    with Stream(rig.address, method, admin_pb2.TailResponse, token("admin")) as tail:
+        tail.send(admin_pb2.TailRequest())
+        next(tail.stream)
         revoke(rig, "admin")
-        assert wire.ending(stream) == "UNAUTHENTICATED"
+        assert tail.ending()[0] == "UNAUTHENTICATED"
 
 
 @pytest.mark.parametrize("had_one", [True, False])

@@ -9,6 +9,7 @@ import pytest
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection_pb2
 
+import raw
 from access.keys import MUTUAL, TLS, authority, issue, token, write_tokens
 from hookgate.v1 import admin_pb2, host_pb2, plugin_pb2
 from rig import Rig, free_port, tool_call
@@ -75,7 +76,7 @@ def status_of(way, peer, method, authorization=None):
         tls = grpc.ssl_channel_credentials(*((rig.dir / file).read_bytes() for file in files))
         channel = grpc.secure_channel(address, tls, [("grpc.enable_http_proxy", 0)])
     else:
-        channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+        channel = raw.channel(address)
     if name != "mutual tls" and peer != "nobody":
         authorization = f"Bearer {token(peer)}"
     with channel:

@@ -9,7 +9,7 @@ import grpc
 import psutil
 import pytest
 
-from access import wire
+import raw
 from access.keys import token, write_tokens
 from cluster.traffic import is_right
 from hookgate import Credentials
@@ -76,10 +76,10 @@ def test_silent_connections_are_closed_while_a_quiet_host_keeps_its_stream(gate)
 )
 def test_streams_that_send_nothing_are_ended(gate, method, status):
     never = queue.SimpleQueue()
-    with wire.channel(gate.address) as channel:
+    with raw.channel(gate.address) as channel:
         call = channel.stream_stream(method)
         streams = [call(iter(never.get, None), timeout=30) for _ in range(30)]
-        assert {wire.ending(stream) for stream in streams} == {status}
+        assert {raw.ending(stream)[0] for stream in streams} == {status}
         for _ in streams:
             never.put(None)
 
@@ -88,7 +88,7 @@ def test_streams_that_send_nothing_are_ended(gate, method, status):
 def test_large_messages_are_not_taken_in(gate, method):
     message, peak = b"\xff" * (16 << 20), 0
     before = gate.broker.memory_info().rss
-    with wire.channel(gate.address) as channel:
+    with raw.channel(gate.address) as channel:
         calls = [channel.unary_unary(method).future(message, timeout=60) for _ in range(64)]
 
         def finished():

@@ -6,10 +6,10 @@ import grpc
 import pytest
 
 from access.keys import TLS, authority, tls_credentials, tls_env, token
-from access.wire import bearer
 from cluster.fleet import Member, guard
 from cluster.traffic import Traffic, is_right
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
+from raw import bearer
 from rig import ROOT, free_port, require, tool_call, wait_until
 
 

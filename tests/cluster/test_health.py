@@ -1,6 +1,6 @@
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from access import wire
+import raw
 from cluster.fleet import Member, get, guard
 from rig import wait_until
 
@@ -12,7 +12,7 @@ OPTIONAL = """
 
 
 def health(member):
-    with wire.channel(member.address) as channel:
+    with raw.channel(member.address) as channel:
         check = health_pb2_grpc.HealthStub(channel).Check
         serving = [
             check(health_pb2.HealthCheckRequest(service=name), timeout=30).status
