@@ -12,18 +12,22 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from hookgate._errors import InvalidEvent
 from hookgate_broker.access import Access, Identity, Presented, Role
-from hookgate_broker.errors import Refusal
+from hookgate_broker.errors import Refusal, Status
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
-_ROLES: dict[str, Role] = {
+ROLES: dict[str, Role] = {
     "hookgate.v1.HostService": "host",
     "hookgate.v1.PluginService": "plugin",
     "hookgate.v1.AdminService": "admin",
 }
+NOT_A_FRAME = "a message is not of the type that this method takes"
+
 _OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
 _FIRST_MESSAGE_SECONDS = 10
 _PROBES, _PROBE_SECONDS = 2, 1
+# Clients may drop a status that is over 8 KiB on the wire, where a byte can take three.
+_MAX_STATUS_BYTES = 2400
 
 
 class _Stream(NamedTuple):
@@ -69,27 +73,35 @@ class Peers(grpc.aio.ServerInterceptor):
         if handler is None:
             return None
         method = handler_call_details.method
-        role = _ROLES.get(method.split("/")[1])
+        role = ROLES.get(method.split("/")[1])
         behaviour = handler.unary_unary or handler.unary_stream or handler.stream_stream
 
         # Every method is served as if its requests were a stream. On the wire that is the same,
         # but gRPC then leaves the reading to us.
+        async def respond(requests: Any, context: Context) -> Any:
+            if method == _OPEN_TO_ALL:
+                return await behaviour(await self._probe(context), context)
+            self.identify(_presented(context), role)
+            request = requests if handler.request_streaming else await first_message(context)
+            if not inspect.isasyncgenfunction(behaviour):
+                return await behaviour(request, context)
+            async for response in behaviour(request, context):
+                await context.write(response)
+            return None
+
         async def serve(requests: Any, context: Context) -> Any:
+            status: Status = "INVALID_ARGUMENT"
             try:
-                if method == _OPEN_TO_ALL:
-                    return await behaviour(await self._probe(context), context)
-                self.identify(_presented(context), role)
-                request = requests if handler.request_streaming else await first_message(context)
-                if not inspect.isasyncgenfunction(behaviour):
-                    return await behaviour(request, context)
-                async for response in behaviour(request, context):
-                    await context.write(response)
+                return await respond(requests, context)
             except Refusal as refusal:
-                await context.abort(grpc.StatusCode[refusal.status], str(refusal))
+                status, message = refusal.status, str(refusal)
             except InvalidEvent as error:
-                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+                message = str(error)
             except DecodeError:
-                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, NOT_A_FRAME)
+                message = NOT_A_FRAME
+            # What `abort` raises ends up in a reference cycle. Raised while handling an error, or
+            # from a frame that has the request, it would keep the payload until a collection.
+            return await context.abort(grpc.StatusCode[status], _fitted(message))
 
         wrap = (
             grpc.stream_stream_rpc_method_handler
@@ -110,7 +122,12 @@ class Peers(grpc.aio.ServerInterceptor):
         return HealthCheckRequest()
 
 
-NOT_A_FRAME = "a message is not of the type that this method takes"
+def _fitted(message: str) -> str:
+    """Leaves out the middle of a long message, since a traceback has its cause at the end."""
+    data, half = message.encode(errors="replace"), _MAX_STATUS_BYTES // 2
+    if len(data) > _MAX_STATUS_BYTES:
+        data = data[:half] + b" [...] " + data[-half:]
+    return data.decode(errors="ignore")
 
 
 async def first_message(context: Context, seconds: float = _FIRST_MESSAGE_SECONDS) -> Any:

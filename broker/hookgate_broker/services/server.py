@@ -18,11 +18,8 @@ from hookgate_broker.control import Control
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.services.admin import AdminService
 from hookgate_broker.services.host import HostService
-from hookgate_broker.services.peers import Peers
+from hookgate_broker.services.peers import ROLES, Peers
 from hookgate_broker.services.plugin import PluginService
-
-_HOST_SERVICE = "hookgate.v1.HostService"
-_OTHER_SERVICES = "hookgate.v1.PluginService", "hookgate.v1.AdminService"
 
 OPTIONS: list[tuple[str, Any]] = [
     ("grpc.so_reuseport", 0),  # Or a second broker would share the port.
@@ -55,14 +52,14 @@ def create(
     admin_pb2_grpc.add_AdminServiceServicer_to_server(admin, server)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    names = _HOST_SERVICE, *_OTHER_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME
+    names = *ROLES, health.SERVICE_NAME, reflection.SERVICE_NAME
     reflection.enable_server_reflection(names, server)
 
     async def report() -> None:
         """The server as a whole, and its host service, are healthy when the broker is ready."""
         states = health_pb2.HealthCheckResponse
-        for name in ("", _HOST_SERVICE, *_OTHER_SERVICES):
-            serving = control.ready or name in _OTHER_SERVICES
+        for name, role in [("", "host"), *ROLES.items()]:
+            serving = control.ready or role != "host"
             await checks.set(name, states.SERVING if serving else states.NOT_SERVING)
 
     was_ready = None
