@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
@@ -19,6 +20,7 @@ from hookgate_broker.config import Config, load
 from hookgate_broker.control import Control, Switch
 from hookgate_broker.core import Core
 from hookgate_broker.errors import ConfigError
+from hookgate_broker.pool import Pool
 from hookgate_broker.services import http, http_emit, server
 from hookgate_broker.services.admin import AdminService
 from hookgate_broker.services.host import HostService
@@ -81,43 +83,44 @@ class Broker:
     async def reload(self, admin: str = "embedded") -> list[str]:
         """Applies the config file again, and says what changed. A bad one raises ConfigError."""
         # Shielded, since a reload that has begun must be finished or undone.
-        return await asyncio.shield(self._core.spawn(self._reload(admin)))
+        result = await asyncio.shield(self._core.spawn(self._reload(admin)))
+        if isinstance(result, ConfigError):
+            raise result
+        return result
 
-    async def _reload(self, admin: str) -> list[str]:
+    async def _reload(self, admin: str) -> list[str] | ConfigError:
+        """Returns its error: raised after the admin has left, asyncio would log it as a crash."""
         async with self._reloading:
             try:
                 changes = await self._apply(await asyncio.to_thread(self._read_again), admin)
             except ConfigError as error:
                 self._core.journal.admin(admin, "reload_refused", detail=str(error))
-                raise
+                return error
             self._core.journal.admin(admin, "reload", detail=", ".join(changes))
             return changes
 
     async def _apply(self, config: Config, admin: str) -> list[str]:
         """Goes back to the old config if a plugin that the new one starts does not come up."""
         core, control = self._core, self._control
-        old, access = (
-            (core.registry.config, self._access),
-            Access(config, control.supervisor.launched),
-        )
+        old_config, old_access = core.registry.config, self._access
+        access = Access(config, control.supervisor.launched)
         core.registry.check(config)
-        if core.journal.log and config.log != old[0].log:
+        if core.journal.log and config.log != old_config.log:
             core.journal.admin(admin, "log_change")  # The old log's last word.
         core.journal.configure(config)
         switch = self._switch(config, access)
         if failures := [failure for failure in await asyncio.gather(*switch.starts) if failure]:
             with contextlib.suppress(ConfigError):
-                core.journal.configure(old[0])
-            await control.finish(self._switch(*old))
-        await control.finish(switch)
-        if failures:
+                core.journal.configure(old_config)
+            await control.finish(self._switch(old_config, old_access, switch.dropped))
             raise ConfigError("\n".join(failures))
+        await control.finish(switch)
         return switch.changes
 
-    def _switch(self, config: Config, access: Access) -> Switch:
+    def _switch(self, config: Config, access: Access, restored: Sequence[Pool] = ()) -> Switch:
         if self._control.stopping:
             raise ConfigError("the broker is stopping")
-        switch, self._access = self._control.switch(config), access
+        switch, self._access = self._control.switch(config, restored), access
         self._peers.configure(access)
         self._hosts.welcome()
         return switch

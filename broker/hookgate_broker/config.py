@@ -89,7 +89,8 @@ class PluginTable(Peer, frozen=True):
     def same_process(self, other: "PluginTable") -> bool:
         """Whether a process started for `other` can go on under this entry."""
         keys = "argv", "env", "replicas", "hooks", "settings", "has_credential"
-        return all(getattr(self, key) == getattr(other, key) for key in keys)
+        # As text, since to Python 1 equals true, and the order of a table's keys means nothing.
+        return all(repr(getattr(self, key)) == repr(getattr(other, key)) for key in keys)
 
 
 class HookTable(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Changes which plugins run, without failing an event: for a reload, an admin, or the end."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookgate_broker.config import Config
@@ -24,7 +25,7 @@ class Switch(NamedTuple):
 
     changes: list[str]
     starts: list[asyncio.Task[str]]
-    leaving: list[Processes]
+    dropped: list[Pool]
 
 
 class Control:
@@ -41,13 +42,16 @@ class Control:
         for plugin_id in self.core.registry.pools:
             self.supervisor.start(plugin_id)
 
-    def switch(self, config: Config) -> Switch:
-        """Applies a config in one step. Plugins that it drops run on until `finish`."""
+    def switch(self, config: Config, restored: Sequence[Pool] = ()) -> Switch:
+        """Applies a config in one step. Plugins that it drops run on until `finish`.
+
+        Until then, another switch can have them `restored` just as they were.
+        """
         registry = self.core.registry
+        registry.pools |= {pool.id: pool for pool in restored}
         before = {name: pool.entry for name, pool in registry.pools.items()}
-        removed = [name for name in before if name not in (config.plugins or ())]
-        changes = [f"removed {name}" for name in removed]
-        leaving = [self._processes(registry.pools[name]) for name in removed]
+        dropped = [registry.pools[name] for name in before if name not in (config.plugins or ())]
+        changes = [f"removed {pool.id}" for pool in dropped]
         registry.configure(config)
         starts = []
         for name, pool in registry.pools.items():
@@ -56,10 +60,11 @@ class Control:
                 starts.append(self._restart(pool, _CHANGED))
             elif pool.entry != before[name]:
                 changes.append(f"changed {name}")
-        return Switch(changes, starts, leaving)
+        return Switch(changes, starts, dropped)
 
     async def finish(self, switch: Switch) -> None:
-        await asyncio.gather(*switch.starts, *(self._end(old, _CHANGED) for old in switch.leaving))
+        ends = [self._end(self._processes(pool), _CHANGED) for pool in switch.dropped]
+        await asyncio.gather(*switch.starts, *ends)
 
     async def change(self, admin: str, action: str, plugin_id: str) -> None:
         registry = self.core.registry
@@ -71,12 +76,10 @@ class Control:
         self.core.journal.admin(admin, action, plugin_id)
         if action == "remove":
             registry.remove(pool)
-            refusal = Refusal("PERMISSION_DENIED", "an admin has removed it")
-            await asyncio.shield(self.core.spawn(self._end(self._processes(pool), refusal)))
+            await self._retire(pool, Refusal("PERMISSION_DENIED", "an admin has removed it"))
         elif action == "disable":
             registry.set_disabled(pool, True)
-            refusal = Refusal("UNAVAILABLE", "an admin has disabled it")
-            await asyncio.shield(self.core.spawn(self._end(self._processes(pool), refusal)))
+            await self._retire(pool, Refusal("UNAVAILABLE", "an admin has disabled it"))
         elif action == "restart" or pool.disabled:
             registry.set_disabled(pool, False)
             refusal = Refusal("UNAVAILABLE", "an admin has restarted it")
@@ -93,6 +96,10 @@ class Control:
             self.supervisor.slots(pool.id if pool else None),
             [one for one, its in attached if pool in (None, its) and not one.identity.launch],
         )
+
+    async def _retire(self, pool: Pool, refusal: Refusal) -> None:
+        """Ends a plugin's processes, even if the admin who asked does not wait for that."""
+        await asyncio.shield(self.core.spawn(self._end(self._processes(pool), refusal)))
 
     def _restart(self, pool: Pool, refusal: Refusal) -> asyncio.Task[str]:
         """New processes start before the old ones stop. If they fail, old ones that work go on."""
