@@ -133,7 +133,7 @@ class Proxy:
                 return
             del self._requests[id]
         method = str(request.message["method"] if request else message.get("method"))
-        task = message.get("result" if request else "params")
+        task: Any = message.get("result" if request else "params")
         if request and request.call:
             checks.create_task(self._after(request.message, request.call, message))
         elif "tasks" in method.split("/") and (field(task, "result") or field(task, "error")):
