@@ -93,6 +93,14 @@ def test_every_kind_of_parameter_is_shown_and_keeps_its_type(gate):
     assert list(policy.seen(gate)["parameters"]) == ["path", "job", "rest", "mode", "a", "extra"]
 
 
+def test_a_parameter_named_cls_is_checked_unless_it_is_a_class(gate):
+    tool = guarded(address=gate.address)(lambda cls: "ran")
+    with pytest.raises(Blocked, match="forbidden"):
+        tool("FORBID")
+    tool(Path)
+    assert policy.seen(gate)["parameters"] == {}
+
+
 def test_a_call_that_cannot_be_checked_or_rewritten_is_refused(gate):
     ran, loop = [], []
     loop.append(loop)

@@ -90,14 +90,16 @@ async def _ask(approve: Approve | None, question: str, parameters: dict[str, Any
 def _layout(bound: inspect.BoundArguments) -> tuple[list[str], str | None]:
     """The names of the tool's own parameters, and that of its ** parameter."""
     parameters = list(bound.signature.parameters.values())
-    if parameters and parameters[0].name in ("self", "cls"):
+    if parameters and _is_receiver(parameters[0].name, bound.arguments[parameters[0].name]):
         del parameters[0]
-    rest = parameters.pop().name if parameters and _takes_rest(parameters[-1]) else None
+    takes_rest = parameters and parameters[-1].kind is inspect.Parameter.VAR_KEYWORD
+    rest = parameters.pop().name if takes_rest else None
     return [parameter.name for parameter in parameters], rest
 
 
-def _takes_rest(parameter: inspect.Parameter) -> bool:
-    return parameter.kind is inspect.Parameter.VAR_KEYWORD
+def _is_receiver(name: str, value: object) -> bool:
+    """A plain function may have a parameter named `cls` too, and a model fills that in."""
+    return name == "self" or (name == "cls" and isinstance(value, type))
 
 
 def _named(bound: inspect.BoundArguments) -> dict[str, Any]:
