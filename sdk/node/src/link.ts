@@ -26,6 +26,7 @@ const EMIT_STREAM: Method<HostFrame, v1.EmitStreamResponse> = {
 };
 const GRACE_MS = 1000; // For a decision to arrive, after the broker's own limit on an event.
 const FRAMES_AHEAD = 3;
+const WORTH_A_FRAME = 32; // Events that cost about as much as a frame's trip down a chain.
 
 export function unavailable(why: string): v1.IDecision {
   return {
@@ -91,7 +92,7 @@ export class Link {
       );
     }
     const id = ++this.#lastId;
-    this.#outbox.frame(size).events.push({
+    const count = this.#outbox.frame(size).events.push({
       id,
       hook: event.hook,
       payload: event.payload,
@@ -106,6 +107,8 @@ export class Link {
     const decided = new Promise<v1.IDecision | null | undefined>((resolve, reject) => {
       this.#pending.set(id, { resolve, reject, deadline });
     });
+    // With all its events in one frame, the host, the broker and the plugins would take turns.
+    if (count >= WORTH_A_FRAME && count * 2 >= this.#pending.size) this.#outbox.seal();
     if (!signal) return decided;
     const cancel = () => {
       this.#take(id)?.reject(signal.reason);

@@ -49,7 +49,7 @@ export function words(values: object): (string | undefined)[] {
 export class Outbox<Frame> {
   /** About how many bytes are unwritten. */
   size = 0;
-  readonly #frames: { frame: Frame; size: number }[] = [];
+  readonly #frames: { frame: Frame; size: number; sealed?: true }[] = [];
   #writing = false;
   #closed = false;
 
@@ -62,13 +62,19 @@ export class Outbox<Frame> {
   frame(size = 0): Frame {
     size += ITEM_BYTES;
     let last = this.#frames.at(-1);
-    if (!last || last.size + size > FRAME_BYTES) {
+    if (!last || last.sealed || last.size + size > FRAME_BYTES) {
       this.#frames.push((last = { frame: this.newFrame(), size: 0 }));
     }
     last.size += size;
     this.size += size;
     this.#wake();
     return last.frame;
+  }
+
+  /** Has the next item start a new frame. */
+  seal(): void {
+    const last = this.#frames.at(-1);
+    if (last) last.sealed = true;
   }
 
   /** Half-closes the stream once everything is written. */

@@ -35,3 +35,15 @@ test("an outbox writes all items in order, one bounded frame at a time, then end
   });
   await fc.assert(property, { seed: 1 });
 });
+
+test("an item that follows a seal starts a new frame", async () => {
+  const frames = [];
+  const outbox = new Outbox(() => [], { write: (frame, done) => done(frames.push(frame)) });
+  outbox.seal();
+  for (const item of [1, 2, 3, 4]) {
+    outbox.frame().push(item);
+    if (item === 1) outbox.seal();
+  }
+  await turn();
+  assert.deepEqual(frames, [[1], [2, 3, 4]]);
+});
