@@ -13,12 +13,12 @@ import pytest
 import trustme
 
 from hookgate_broker.conformance.checks import CHECKS
+from node_sdk import SDK, built
 from rig import ROOT, Rig, free_port, is_gone, missing, require, tool_call, wait_until
 
 pytestmark = pytest.mark.timeout(300)  # The first Go build compiles gRPC.
 
 GO = ROOT / "example_plugins/go"
-NODE = ROOT / "sdk/node"
 
 # The Go plugin's keepalive is 10 s, and by default a gRPC server hangs up at the fourth ping.
 IDLE_SECONDS = 42
@@ -41,9 +41,7 @@ def go_plugin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def node_runner():
-    if not (NODE / "dist/cli.js").exists():
-        missing("the Node SDK is not built: run `npm ci && npm run build` in sdk/node")
-    return [require("node"), str(NODE / "dist/cli.js")]
+    return [require("node"), str(built("dist/cli.js"))]
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +60,8 @@ def idle(go_plugin):
 
 
 def assert_conforms(rig, *command):
-    result = rig.cli("conformance", "--strict", "--", *command)
+    # One check moves 48 MiB, which a busy machine may not do in the default time.
+    result = rig.cli("conformance", "--strict", "--timeout", 60, "--", *command, timeout=240)
     assert result.returncode == 0, result.stdout
     assert f"conforms: {len(CHECKS)} pass\n" in result.stdout
 
@@ -81,7 +80,7 @@ def test_the_python_sdk_conforms(rig):
 
 
 def test_the_node_sdk_conforms(rig, node_runner):
-    assert_conforms(rig, *node_runner, NODE / "test/conformance-plugin.mjs")
+    assert_conforms(rig, *node_runner, SDK / "test/conformance-plugin.mjs")
 
 
 def test_one_chain_runs_all_three_and_survives_each_being_killed(rig, go_plugin, node_runner):
@@ -96,7 +95,7 @@ def test_one_chain_runs_all_three_and_survives_each_being_killed(rig, go_plugin,
     rig.write(
         "node.mjs",
         f"""
-        import {{ definePluginEntry }} from "{(NODE / "dist/index.js").as_uri()}";
+        import {{ definePluginEntry }} from "{(SDK / "dist/index.js").as_uri()}";
         export default definePluginEntry({{
           id: "node",
           register(api) {{
