@@ -7,7 +7,9 @@ import inspect
 import logging
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+
+from msgspec import Struct
 
 from hookgate import _wire, events
 from hookgate._credentials import Credentials
@@ -31,7 +33,7 @@ class Options(TypedDict, total=False):
     tool_kinds: str | Iterable[str]  # Kinds of tool, such as "shell".
 
 
-class Registered(NamedTuple):
+class Registered(Struct):
     function: Callable[..., Any]
     is_async: bool
     observes: bool
