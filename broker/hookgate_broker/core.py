@@ -16,10 +16,8 @@ from hookgate_broker.pool import Pool
 from hookgate_broker.registry import Registry
 from hookgate_broker.replica import TICK, Replica
 from hookgate_broker.throttle import Throttle
+from hookgate_broker.turns import Turns, parts
 from hookgate_broker.waiting import until
-
-# A frame may hold very many items. After this many, other peers get a turn.
-TURN = 256
 
 T = TypeVar("T")
 
@@ -29,6 +27,7 @@ class Core:
         self.registry = Registry(config)
         self.journal = Journal()
         self.dispatcher = Dispatcher(self.registry, self.journal)
+        self.turns = Turns()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -53,15 +52,15 @@ class Core:
     ) -> None:
         """Takes in a frame from a plugin, its registration aside."""
         replica.heard()
-        for count, reply in enumerate(frame.replies, 1):
-            pool.receive(replica, reply)
-            if not count % TURN:
-                await asyncio.sleep(0)
-        for count, line in enumerate(frame.logs, 1):
-            level = 10 * line.level if 0 < line.level <= plugin_pb2.LEVEL_ERROR else logging.INFO
-            log.log(None, level, line.message[: _wire.MAX_REASON])
-            if not count % TURN:
-                await asyncio.sleep(0)
+        for replies in parts(frame.replies):
+            await self.turns.take(replies)
+            pool.receive(replica, replies)
+        for lines in parts(frame.logs):
+            await self.turns.take(lines)
+            for line in lines:
+                known = 0 < line.level <= plugin_pb2.LEVEL_ERROR
+                level = 10 * line.level if known else logging.INFO
+                log.log(None, level, line.message[: _wire.MAX_REASON])
         if frame.HasField("pong"):
             replica.pong(frame.pong.stuck)
             if replica.warming:

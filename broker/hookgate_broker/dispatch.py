@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import math
 import secrets
 import time
 from collections import Counter
 from functools import partial
+from math import floor, inf
 
 import msgspec
 
@@ -58,7 +58,8 @@ class Dispatcher:
         value = parse(payload, limits)
         spec.validate(value)
         self.last_event = number = self.last_event + 1
-        event = event_pb2.Event(id=f"{self._prefix}-{number:x}", hook=hook, payload=payload)
+        event = event_pb2.Event()
+        event.id, event.hook, event.payload = f"{self._prefix}-{number:x}", hook, payload
         if traceparent and len(traceparent) <= _MAX_TRACEPARENT:
             event.traceparent = traceparent
         kind = table.tools.describe(value, event.tool) if spec.has_tool else ""
@@ -106,44 +107,42 @@ class Dispatcher:
 
     async def settled(self, last_event: float) -> None:
         """Waits until every event up to this one is over."""
-        await until(lambda: next(iter(self.flights), math.inf) > last_event)
+        await until(lambda: next(iter(self.flights), inf) > last_event)
 
     def _go_on(
-        self, flight: Flight, call: Call | None = None, reply: Reply | Failed | None = None
+        self, flight: Flight, answered: Call | None = None, reply: Reply | Failed | None = None
     ) -> None:
         """Whatever goes wrong in here, this event is decided and no other is harmed."""
+        run = flight.run
         try:
-            if call and reply:
-                self._take(call, reply)
-            self._advance(flight)
+            if answered is not None and reply is not None:
+                self._take(answered, reply)
+            refused = True
+            while refused:
+                refused = False
+                if run.payload is not flight.sent:
+                    self._refresh(flight)
+                for handler, step in run.advance():
+                    now = time.monotonic()
+                    step.start = floor((now - flight.began) * 1e6)
+                    pool = flight.table.pools[handler.plugin]
+                    deadline = (now if handler.name else flight.began) + handler.timeout
+                    if deadline > flight.deadline:
+                        deadline = flight.deadline
+                    call = Call(
+                        flight, handler, step, flight.event, flight.sent, now, deadline,
+                        self._replied, pool, pool.observing if handler.shadow else pool.deciding,
+                    )  # fmt: skip
+                    if failed := pool.submit(call) if now < flight.deadline else _OUT_OF_TIME:
+                        self._take(call, failed)
+                        refused = True
+                    elif not handler.shadow:
+                        flight.calls.append(call)
         except Exception:
             _log.exception("failed on event %s", flight.event.id)
-            flight.run.refuse("error", "the broker failed on this event")
-        if flight.run.outcome:
+            run.refuse("error", "the broker failed on this event")
+        if run.outcome is not None:
             self._finish(flight)
-
-    def _advance(self, flight: Flight) -> None:
-        run = flight.run
-        refused = True
-        while refused:
-            refused = False
-            if run.payload is not flight.sent:
-                self._refresh(flight)
-            for handler, step in run.advance():
-                now = time.monotonic()
-                step.start = int((now - flight.began) * 1e6)
-                pool = flight.table.pools[handler.plugin]
-                deadline = (now if handler.name else flight.began) + handler.timeout
-                call = Call(
-                    flight, handler, step, flight.event, flight.sent, now,
-                    deadline if deadline < flight.deadline else flight.deadline,
-                    self._replied, pool, pool.observing if handler.shadow else pool.deciding,
-                )  # fmt: skip
-                if failed := pool.submit(call) if now < flight.deadline else _OUT_OF_TIME:
-                    self._take(call, failed)
-                    refused = True
-                elif not handler.shadow:
-                    flight.calls.append(call)
 
     def _refresh(self, flight: Flight) -> None:
         """Gives later calls the rewritten payload. Earlier ones may still be waiting to be sent."""
@@ -176,7 +175,7 @@ class Dispatcher:
 
     def _take(self, call: Call, reply: Reply | Failed) -> None:
         step, now = call.step, time.monotonic()
-        step.microseconds = int((now - call.began) * 1e6)
+        step.microseconds = floor((now - call.began) * 1e6)
         if failed := call.flight.run.take(call.handler, step, call.payload, reply):
             self._complain(call, failed)
         call.pool.stats.count(step, now)
@@ -209,7 +208,7 @@ class Dispatcher:
     def _finish(self, flight: Flight) -> None:
         if flight.calls:
             self._cancel_calls(flight)
-        flight.microseconds = int((time.monotonic() - flight.began) * 1e6)
+        flight.microseconds = floor((time.monotonic() - flight.began) * 1e6)
         journal = self._journal
         if journal.log:
             record = flight.record(payloads=journal.payloads)

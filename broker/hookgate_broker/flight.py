@@ -1,6 +1,7 @@
 """An event in flight, and the forms that its decision takes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,7 +20,8 @@ _FAILURES = _wire.numbers(event_pb2.Failure)
 _RESULTS = _wire.numbers(event_pb2.Result)
 
 
-class Host(Struct, eq=False):
+@dataclass(eq=False, slots=True)
+class Host:
     """One connection's share of the events in flight. `deliver` is told each one's decision."""
 
     name: str

@@ -29,14 +29,15 @@ def parse(data: bytes, limits: Limits) -> Any:
         raise InvalidEvent(f"the payload is nested more than {limits.depth} deep (limits.depth)")
     try:
         value = _decode(data)
-        if (
-            _encode(value) == data
-        ):  # So no duplicate key was dropped. Most encoders write this form.
+        # Then no duplicate key was dropped. Most encoders write this form.
+        if _encode(value) == data:
             return value
     except (msgspec.DecodeError, ValueError):
         pass  # It may only be a lone surrogate, which is ordinary input.
     try:
         return _strict.decode(data.decode())
+    except UnicodeDecodeError:
+        raise InvalidEvent("the payload is not valid JSON: it is not UTF-8 text") from None
     except ValueError as error:
         raise InvalidEvent(f"the payload is not valid JSON: {error}") from None
 

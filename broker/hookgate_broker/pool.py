@@ -6,7 +6,8 @@ Every call that `submit` takes ends exactly once: with a reply, a failure, or `c
 import itertools
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from math import ceil
 from typing import Any
 
 from msgspec import Struct
@@ -81,9 +82,11 @@ class Pool:
         self._timeouts: dict[str, tuple[int, float]] = {}  # How many, and when the last was.
         self._conversations: OrderedDict[int, Replica] = OrderedDict()
         self._turn = 0
+        self._routes: dict[str, Replica] = {}  # For handlers that have no choice of replica.
 
     def configure(self, entry: PluginTable, limits: Limits) -> None:
         self.entry = entry
+        self._routes.clear()
         self.deciding.max_count, self.deciding.max_size = limits.plugin_calls, limits.plugin_bytes
         self.observing.max_count = limits.observer_calls
         self.observing.max_size = limits.observer_bytes
@@ -114,30 +117,37 @@ class Pool:
             if call.replica:
                 call.replica.outbox.frame().cancelled.append(call.id)
 
-    def receive(self, replica: Replica, wire: plugin_pb2.Reply) -> None:
-        call = self._calls.get(wire.id)
-        if call is None or call.replica is not replica:
-            return
-        reply: Reply | Failed
-        if wire.error:
-            reply = Failed("error", "raised an error", wire.error[-_wire.MAX_REASON :])
-        elif wire.verdict == plugin_pb2.VERDICT_NO_OPINION and not wire.payload:
-            reply = NO_OPINION
-        else:
-            reason = wire.reason[: _wire.MAX_REASON]
-            reply = Reply(_VERDICTS.get(wire.verdict), reason, wire.payload, wire.answer)
-        if self._timeouts:
-            self._timeouts.pop(call.handler.key, None)
-        self._end(call, reply)
+    def receive(self, replica: Replica, replies: Iterable[plugin_pb2.Reply]) -> None:
+        for wire in replies:
+            call = self._calls.get(wire.id)
+            if call is None or call.replica is not replica:
+                continue
+            reply: Reply | Failed
+            if wire.error:
+                reply = Failed("error", "raised an error", wire.error[-_wire.MAX_REASON :])
+            elif wire.verdict == plugin_pb2.VERDICT_NO_OPINION and not wire.payload:
+                reply = NO_OPINION
+            else:
+                reason = wire.reason[: _wire.MAX_REASON]
+                reply = Reply(_VERDICTS.get(wire.verdict), reason, wire.payload, wire.answer)
+            if self._timeouts:
+                self._timeouts.pop(call.handler.key, None)
+            self._end(call, reply)
 
     def add(self, replica: Replica) -> None:
         self.replicas.append(replica)
+        self._routes.clear()
         self._given_up = False
         self._timeouts.clear()
+
+    def drain(self, replica: Replica, last_event: int) -> None:
+        replica.last_event = min(replica.last_event, last_event)
+        self._routes.clear()
 
     def remove(self, replica: Replica) -> list[Call]:
         """Returns the calls that were lost with it, for `recover`."""
         self.replicas.remove(replica)
+        self._routes.clear()
         for key in [key for key, held in self._conversations.items() if held is replica]:
             del self._conversations[key]
         return [call for call in self._calls.values() if call.replica is replica]
@@ -168,15 +178,12 @@ class Pool:
 
     def _route(self, call: Call, now: float) -> Failed | None:
         """Sends a call to a replica, or leaves it waiting for one."""
-        handler, able = call.handler, []
-        for replica in self.replicas:
-            if handler.key in replica.handlers and replica.last_event >= call.flight.number:
-                able.append(replica)
-        if not able:
+        handler = call.handler
+        replica = self._routes.get(handler.key) or self._choose(call)
+        if replica is None:
             if self.serving and handler.name:
                 return _REPLACED
             return _ABSENT if self._given_up else None
-        replica = able[0] if len(able) == 1 == self.entry.replicas else self._choose(able, call)
         if replica.unresponsive:
             return _UNRESPONSIVE
         outbox = replica.outbox
@@ -187,13 +194,21 @@ class Pool:
         replica.load += 1
         sent = outbox.frame(len(call.payload)).calls.add()  # Twice as fast as with keywords.
         sent.id, sent.handler, sent.sent_at = call.id, handler.name, now
-        sent.timeout_ms = int((call.deadline - now) * 1000) + 1 if call.deadline > now else 1
+        sent.timeout_ms = ceil((call.deadline - now) * 1000) if call.deadline > now else 1
         sent.event.CopyFrom(call.event)
-        if call.decision:
+        if call.decision is not None:
             sent.decision.CopyFrom(call.decision)
         return None
 
-    def _choose(self, able: list[Replica], call: Call) -> Replica:
+    def _choose(self, call: Call) -> Replica | None:
+        key, event = call.handler.key, call.flight.number
+        able = [one for one in self.replicas if key in one.handlers and one.last_event >= event]
+        if not able:
+            return None
+        if len(able) == 1 == self.entry.replicas:
+            if len(self.replicas) == 1 and not able[0].draining:
+                self._routes[key] = able[0]
+            return able[0]
         conversation = call.flight.conversation and hash(call.flight.conversation)
         home = self._conversations.get(conversation) if conversation else None
         if home in able and home and not home.unresponsive and not home.draining:

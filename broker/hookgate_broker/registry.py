@@ -133,7 +133,7 @@ class Registry:
     def drain(self, replica: Replica, last_event: int) -> None:
         """Keeps later events from a replica. Without a config, a goodbye ends its subscriptions."""
         if pool := self.attached.get(replica):
-            replica.last_event = min(replica.last_event, last_event)
+            pool.drain(replica, last_event)
             if replica.said_goodbye and self.config.plugins is None and not pool.serving:
                 self.pools = {name: one for name, one in self.pools.items() if one is not pool}
             self._rebuild()

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
 
 from hookgate import _wire
 from hookgate.v1 import plugin_pb2
@@ -12,7 +11,6 @@ from hookgate_broker.config import PluginTable
 from hookgate_broker.errors import Refusal
 
 TICK = 0.25
-_FRAMES_AHEAD = 4
 _PING_TICKS = 8
 _UNRESPONSIVE_TICKS = 2
 
@@ -28,14 +26,12 @@ class Replica:
         self.warming = register.warms_up
         self.identity = identity
         self.handlers = set(map(subscriptions.key, register.subscriptions))
-        self.outbox = _wire.Outbox(plugin_pb2.AttachResponse)
+        self.outbox = _wire.Outbox(plugin_pb2.AttachResponse, self._add_ping)
         self.ended: asyncio.Future[Refusal | None] = asyncio.get_running_loop().create_future()
         self.load = 0
         self.last_event: float = math.inf  # Once it drains, the last event that may still call it.
         self.said_goodbye = False
         self.unresponsive = False
-        self._frames_ahead = 0
-        self._heard = asyncio.Event()
         self._timed_out = False
         self._pinged = False
         self._ticks_since_pong = 0
@@ -46,34 +42,16 @@ class Replica:
     def draining(self) -> bool:
         return self.last_event != math.inf
 
-    async def pump(self, write: Callable[[plugin_pb2.AttachResponse], Awaitable[object]]) -> None:
-        """Writes the outbox, but never far ahead of the process's own frames.
-
-        Under load, small frames would pile up unread. Calls that wait here share a frame instead.
-        A ping ends the wait for a process whose handlers are only slow.
-        """
-
-        async def paced(frame: plugin_pb2.AttachResponse) -> None:
-            self._frames_ahead += 1
-            if self._frames_ahead >= _FRAMES_AHEAD:
-                self._pinged = True
-                frame.ping.SetInParent()
-            await write(frame)
-            while self._frames_ahead >= _FRAMES_AHEAD:
-                self._heard.clear()
-                await self._heard.wait()
-
-        await self.outbox.pump(paced)
-
     def heard(self) -> None:
-        self._frames_ahead -= self._frames_ahead > 0
-        self._heard.set()
+        """A frame from the process counts as a receipt for one of ours, and a pong for all."""
+        self.outbox.acknowledge(self.outbox.read + 1)
         self._silent_ticks = 0
         self.unresponsive = self._stuck_ticks > 0
 
     def pong(self, stuck: bool) -> None:
         self._pinged = self._timed_out = False
-        self._ticks_since_pong = self._frames_ahead = 0
+        self.outbox.acknowledge(self.outbox.written)
+        self._ticks_since_pong = 0
         self._stuck_ticks = max(self._stuck_ticks, 1) if stuck else 0
         self.unresponsive = stuck
 
@@ -96,5 +74,8 @@ class Replica:
 
     def ping(self) -> None:
         if not self._pinged:
-            self._pinged = True
-            self.outbox.frame().ping.SetInParent()
+            self._add_ping(self.outbox.frame())
+
+    def _add_ping(self, frame: plugin_pb2.AttachResponse) -> None:
+        self._pinged = True
+        frame.ping.SetInParent()

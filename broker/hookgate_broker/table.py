@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from hookgate_broker import chain
 from hookgate_broker.chain import Handler, Stage
 from hookgate_broker.config import Config
@@ -17,7 +19,7 @@ from hookgate_broker.tools import Tools
 _CACHED_SUBJECT = 256
 
 
-class Table(NamedTuple):
+class Table(Struct, frozen=True):
     """Everything that an event needs, as it stood when the event arrived."""
 
     config: Config

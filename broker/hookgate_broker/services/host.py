@@ -2,16 +2,17 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 
 import grpc
 
 from hookgate import _wire
 from hookgate._errors import InvalidEvent
 from hookgate.v1 import host_pb2
-from hookgate_broker.core import TURN, Core
+from hookgate_broker.core import Core
 from hookgate_broker.flight import Flight, Host
 from hookgate_broker.services.peers import Context, Peers
+from hookgate_broker.turns import parts
 from hookgate_broker.waiting import until
 
 _UNREAD_BYTES = 4 << 20  # Past this, a host that does not read is not read from either.
@@ -105,43 +106,46 @@ class _Stream:
             await self._outbox.pump(write)
 
     async def _read(self, context: Context) -> None:
-        submit, flights, outbox = self._core.dispatcher.submit, self._flights, self._outbox
         while (frame := await context.read()) is not grpc.aio.EOF:
             self._frames_read += 1
             if frame.wants_receipt:
-                outbox.frame()
-            for count, event in enumerate(frame.events, 1):
-                tag = event.id
-                if tag in flights:
-                    raise InvalidEvent(f"the id {tag} is already in flight on this stream")
-                flights[tag] = None
-                try:
-                    flight = submit(
-                        self._host, tag, event.hook, event.payload,
-                        event.timeout_ms / 1000, event.traceparent,
-                    )  # fmt: skip
-                    if tag in flights:
-                        flights[tag] = flight
-                except InvalidEvent as error:
-                    del flights[tag]
-                    outbox.frame().results.add(id=tag, error=_wire.text(str(error)))
-                if not count % TURN:
-                    await asyncio.sleep(0)
-                    await outbox.below(_UNREAD_BYTES)
-            for tag in set(frame.cancelled) & flights.keys() if frame.cancelled else ():
-                if cancelled := flights.pop(tag):
+                self._outbox.frame()
+            for events in parts(frame.events):
+                await self._outbox.below(_UNREAD_BYTES)
+                await self._core.turns.take(events)
+                self._submit(events)
+            for tag in set(frame.cancelled) & self._flights.keys() if frame.cancelled else ():
+                if cancelled := self._flights.pop(tag):
                     self._core.dispatcher.abandon(cancelled)
-            if outbox.size > _UNREAD_BYTES:
-                await outbox.below(_UNREAD_BYTES)
+            await self._outbox.below(_UNREAD_BYTES)
+
+    def _submit(self, events: Iterable[host_pb2.EmitRequest]) -> None:
+        submit, flights = self._core.dispatcher.submit, self._flights
+        for event in events:
+            tag = event.id
+            if tag in flights:
+                raise InvalidEvent(f"the id {tag} is already in flight on this stream")
+            flights[tag] = None
+            try:
+                flight = submit(
+                    self._host, tag, event.hook, event.payload,
+                    event.timeout_ms / 1000, event.traceparent,
+                )  # fmt: skip
+                if tag in flights:
+                    flights[tag] = flight
+            except InvalidEvent as error:
+                del flights[tag]
+                self._outbox.frame().results.add(id=tag, error=_wire.text(str(error)))
 
     def _deliver(self, flight: Flight) -> None:
-        if self._flights.get(flight.tag, False) not in (None, flight):
+        tag, run = flight.tag, flight.run
+        if (held := self._flights.get(tag, False)) is not flight and held is not None:
             return  # It was cancelled while its decision was being logged.
-        del self._flights[flight.tag]
-        run = flight.run
+        del self._flights[tag]
         rewritten = run.payload is not run.original
         size = (len(run.payload) if rewritten else 0) + len(run.answer) + len(run.reason)
-        result = self._outbox.frame(size).results.add(id=flight.tag)
+        result = self._outbox.frame(size).results.add()
+        result.id = tag
         flight.write_decision(result.decision, payload=rewritten)
         if not self.reading and not self._flights:
             self._outbox.close()

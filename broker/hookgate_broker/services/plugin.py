@@ -71,4 +71,4 @@ class PluginService:
     async def _write(self, context: Context, replica: Replica) -> None:
         # The reader ends the stream, after any replies that came before the connection broke.
         with contextlib.suppress(grpc.aio.BaseError):
-            await replica.pump(context.write)
+            await replica.outbox.pump(context.write)

@@ -165,7 +165,7 @@ class Attachment:
                 if not await stream.initial_metadata():
                     await stream.code()
             self._registering.add(target.endpoint)
-            async with _channel.writing(runner.outbox, stream, stream.write):
+            async with _channel.writing(runner.outbox, stream):
                 while (frame := await stream.read()) is not grpc.aio.EOF:
                     runner.receive(frame)
                     if not accepted:

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import re
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -86,15 +86,13 @@ def metadata(credentials: Credentials) -> tuple[tuple[str, str], ...]:
 
 
 @contextlib.asynccontextmanager
-async def writing(
-    outbox: Outbox[Any], stream: Any, write: Callable[[Any], Awaitable[None]]
-) -> AsyncIterator[None]:
+async def writing(outbox: Outbox[Any], stream: Any) -> AsyncIterator[None]:
     """Runs the stream's one writer, which half-closes it after the outbox is closed."""
 
     async def pump() -> None:
         # A failed write says little. The reader is about to get the stream's real status.
         with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
-            await outbox.pump(write)
+            await outbox.pump(stream.write)
             await stream.done_writing()
 
     writer = asyncio.create_task(pump())

@@ -3,8 +3,6 @@
 import asyncio
 import itertools
 import time
-from functools import partial
-from typing import Any
 
 import grpc
 
@@ -14,7 +12,6 @@ from hookgate._errors import InvalidEvent
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 
 _GRACE = 1.0  # For a decision to arrive, after the broker's own limit on an event.
-_FRAMES_AHEAD = 3
 _WORTH_A_FRAME = 32  # Events that cost about as much as a frame's trip down a chain.
 
 
@@ -36,12 +33,10 @@ class Link:
         self.hung_up = False
         self._loop = asyncio.get_running_loop()
         self.welcomed: asyncio.Future[str | None] = self._loop.create_future()
-        self._outbox = _wire.Outbox(host_pb2.EmitStreamRequest)
+        self._outbox = _wire.Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt)
         self._pending: dict[int, tuple[asyncio.Future[event_pb2.Decision], float]] = {}
         self._ids = itertools.count(1)
         self._alarm = _wire.Alarm(self._expire)
-        self._frames_written = self._frames_read = 0
-        self._receipt = asyncio.Event()
         self._max_payload_bytes = 0
         self._event_timeout = 0.0
         self.task = asyncio.create_task(self._run(credentials))
@@ -92,7 +87,7 @@ class Link:
             metadata = _channel.metadata(credentials)
             async with _channel.open_channel(self.target, credentials) as channel:
                 stream = host_pb2_grpc.HostServiceStub(channel).EmitStream(metadata=metadata)
-                async with _channel.writing(self._outbox, stream, partial(self._write, stream)):
+                async with _channel.writing(self._outbox, stream):
                     while (frame := await stream.read()) is not grpc.aio.EOF:
                         self._receive(frame)
         except (grpc.aio.AioRpcError, OSError, ValueError) as error:
@@ -109,18 +104,8 @@ class Link:
             for event_id in list(self._pending):
                 self._fail(event_id, why)
 
-    async def _write(self, stream: Any, frame: host_pb2.EmitStreamRequest) -> None:
-        """Small frames can be written faster than a busy broker reads them, and would pile up."""
-        self._frames_written += 1
-        frame.wants_receipt = self._frames_written - self._frames_read >= _FRAMES_AHEAD
-        await stream.write(frame)
-        while self._frames_written - self._frames_read >= _FRAMES_AHEAD:
-            self._receipt.clear()
-            await self._receipt.wait()
-
     def _receive(self, frame: host_pb2.EmitStreamResponse) -> None:
-        self._frames_read = frame.frames_read
-        self._receipt.set()
+        self._outbox.acknowledge(frame.frames_read)
         if frame.HasField("welcome"):
             self._max_payload_bytes = frame.welcome.max_payload_bytes
             self._event_timeout = frame.welcome.event_timeout_ms / 1000
@@ -150,3 +135,7 @@ class Link:
         future, _ = self._pending.pop(event_id)
         if not future.done():
             future.set_result(unavailable(f"{self.target.address}: {why}"))
+
+
+def _ask_for_receipt(frame: host_pb2.EmitStreamRequest) -> None:
+    frame.wants_receipt = True
