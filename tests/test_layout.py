@@ -67,6 +67,6 @@ def test_the_chain_imports_nothing_that_does_io():
     assert not foreign("hookgate_broker.chain") - pure
 
 
-def test_the_modules_of_the_broker_form_no_cycle():
-    graph = {module: set(map(module_of, names)) for module, names in BROKER.items()}
+def test_the_modules_form_no_cycle():
+    graph = {module: set(map(module_of, names)) for module, names in (SDK | BROKER).items()}
     graphlib.TopologicalSorter(graph).prepare()  # Raises CycleError, which names the modules.

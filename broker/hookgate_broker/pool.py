@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from hookgate import _wire
+from hookgate._alarm import Alarm
 from hookgate._decision import Step
 from hookgate.v1 import event_pb2, plugin_pb2
 from hookgate_broker.chain import NO_OPINION, Failed, Handler, Reply
@@ -77,7 +78,7 @@ class Pool:
         # No host waits for observers or shadows, so their backlog must not crowd out the others.
         self.deciding, self.observing = Queue("plugin"), Queue("observer")
         self._calls: dict[int, Call] = {}
-        self._alarm = _wire.Alarm(self._expire)
+        self._alarm = Alarm(self._expire)
         self._given_up = False
         self._timeouts: dict[str, tuple[int, float]] = {}  # How many, and when the last was.
         self._conversations: OrderedDict[int, Replica] = OrderedDict()

@@ -3,7 +3,7 @@
 import asyncio
 import math
 
-from hookgate import _wire
+from hookgate._outbox import Outbox
 from hookgate.v1 import plugin_pb2
 from hookgate_broker import subscriptions
 from hookgate_broker.access import Identity
@@ -26,7 +26,7 @@ class Replica:
         self.warming = register.warms_up
         self.identity = identity
         self.handlers = set(map(subscriptions.key, register.subscriptions))
-        self.outbox = _wire.Outbox(plugin_pb2.AttachResponse, self._add_ping)
+        self.outbox = Outbox(plugin_pb2.AttachResponse, self._add_ping)
         self.ended: asyncio.Future[Refusal | None] = asyncio.get_running_loop().create_future()
         self.load = 0
         self.last_event: float = math.inf  # Once it drains, the last event that may still call it.

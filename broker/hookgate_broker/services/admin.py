@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from hookgate import _wire
+from hookgate._outbox import Outbox
 from hookgate.v1 import admin_pb2
 from hookgate_broker import records, status
 from hookgate_broker.control import Control
@@ -40,7 +41,7 @@ class AdminService:
         return admin_pb2.ChangePluginResponse()
 
     async def Tail(self, _: object, context: Context) -> None:
-        outbox = _wire.Outbox(admin_pb2.TailResponse)
+        outbox = Outbox(admin_pb2.TailResponse)
         outbox.frame()
         dropped = 0
 

@@ -8,6 +8,7 @@ import grpc
 
 from hookgate import _wire
 from hookgate._errors import InvalidEvent
+from hookgate._outbox import Outbox
 from hookgate.v1 import host_pb2
 from hookgate_broker.core import Core
 from hookgate_broker.flight import Flight, Host
@@ -61,7 +62,7 @@ class _Stream:
         self.reading = True
         self._core = core
         self._host = Host(name, self._deliver)
-        self._outbox = _wire.Outbox(host_pb2.EmitStreamResponse)
+        self._outbox = Outbox(host_pb2.EmitStreamResponse)
         self._flights: dict[int, Flight | None] = {}
         self._frames_read = 0
         self._cutoff: asyncio.Timeout | None = None

@@ -14,8 +14,8 @@ import grpc
 from hookgate import _channel, _process, _wire
 from hookgate._address import Address, addresses
 from hookgate._credentials import Credentials
+from hookgate._declaration import Declaration
 from hookgate._errors import Refused
-from hookgate._plugin import Plugin
 from hookgate._runner import Runner
 from hookgate.v1 import plugin_pb2, plugin_pb2_grpc
 
@@ -33,7 +33,9 @@ _RESOLVE_SECONDS = 1
 _LOG_BACKLOG_BYTES = 4 << 20
 
 
-def run(plugin: Plugin, address: str | list[str] | None, credentials: Credentials | None) -> None:
+def run(
+    plugin: Declaration, address: str | list[str] | None, credentials: Credentials | None
+) -> None:
     try:
         attachment = Attachment(plugin, addresses(address), credentials or Credentials())
     except ValueError as error:
@@ -63,7 +65,9 @@ class _Fatal(Exception):
 
 
 class Attachment:
-    def __init__(self, plugin: Plugin, addresses: list[Address], credentials: Credentials) -> None:
+    def __init__(
+        self, plugin: Declaration, addresses: list[Address], credentials: Credentials
+    ) -> None:
         self._plugin = plugin
         self._addresses = addresses
         self._credentials = credentials

@@ -14,7 +14,7 @@ import grpc
 from hookgate import _grpc_start, _pem
 from hookgate._address import Address
 from hookgate._credentials import Credentials
-from hookgate._wire import Outbox
+from hookgate._outbox import Outbox
 
 _OPTIONS: list[tuple[str, Any]] = [
     ("grpc.max_receive_message_length", -1),  # The broker enforces the limit, on what it takes in.

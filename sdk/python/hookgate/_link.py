@@ -7,8 +7,10 @@ import time
 import grpc
 
 from hookgate import _channel, _wire
+from hookgate._alarm import Alarm
 from hookgate._credentials import Credentials
 from hookgate._errors import InvalidEvent
+from hookgate._outbox import Outbox
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 
 _GRACE = 1.0  # For a decision to arrive, after the broker's own limit on an event.
@@ -24,19 +26,21 @@ def unavailable(why: str) -> event_pb2.Decision:
 
 
 class Link:
-    """`welcomed` resolves to None once events can be sent, or to the reason that none can."""
+    """`welcomed` resolves to None once events can be sent, or to the reason that none can.
+
+    It is cancelled if we hang up first.
+    """
 
     def __init__(self, target: _channel.Target, credentials: Credentials) -> None:
         self.target = target
         self.open = False
         self.ready = False
-        self.hung_up = False
         self._loop = asyncio.get_running_loop()
         self.welcomed: asyncio.Future[str | None] = self._loop.create_future()
-        self._outbox = _wire.Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt)
+        self._outbox = Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt)
         self._pending: dict[int, tuple[asyncio.Future[event_pb2.Decision], float]] = {}
         self._ids = itertools.count(1)
-        self._alarm = _wire.Alarm(self._expire)
+        self._alarm = Alarm(self._expire)
         self._max_payload_bytes = 0
         self._event_timeout = 0.0
         self.task = asyncio.create_task(self._run(credentials))
@@ -94,7 +98,7 @@ class Link:
             why = _channel.explain(error)
         except asyncio.CancelledError:
             # The task would keep the error, whose traceback keeps the call and so its socket.
-            self.hung_up = True
+            self.welcomed.cancel()
         finally:
             self.open = False
             self._alarm.cancel()

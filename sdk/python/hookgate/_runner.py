@@ -12,7 +12,8 @@ from typing import Any
 
 from hookgate import _json, _wire
 from hookgate._decision import Decision
-from hookgate._plugin import Plugin, Registered
+from hookgate._declaration import Declaration, Registered
+from hookgate._outbox import Outbox
 from hookgate._threads import Threads
 from hookgate._verdicts import to_verdict
 from hookgate.events import Event
@@ -29,8 +30,8 @@ _deciding_threads, _observing_threads = Threads(), Threads()
 
 
 class Runner:
-    def __init__(self, plugin: Plugin) -> None:
-        self.outbox = _wire.Outbox(plugin_pb2.AttachRequest)
+    def __init__(self, plugin: Declaration) -> None:
+        self.outbox = Outbox(plugin_pb2.AttachRequest)
         self.outbox.frame().register.CopyFrom(plugin._registration())
         self._plugin = plugin
         self._loop = asyncio.get_running_loop()

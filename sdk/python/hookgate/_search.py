@@ -93,7 +93,8 @@ class Search:
 
     def _ended(self, link: Link, task: asyncio.Task[None]) -> None:
         self._links.discard(link)
-        if not link.hung_up and link.welcomed.done() and (why := link.welcomed.result()):
+        welcomed = link.welcomed
+        if welcomed.done() and not welcomed.cancelled() and (why := welcomed.result()):
             self._troubles[link.target.address] = why
 
     async def _resolve(self) -> None:

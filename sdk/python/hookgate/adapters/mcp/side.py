@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from typing import IO
 
 from hookgate import _json, _wire
+from hookgate._outbox import Outbox
 from hookgate.adapters.mcp.messages import Json
 
 _CHUNK_BYTES = 1 << 16
@@ -19,7 +20,7 @@ _CHUNK_BYTES = 1 << 16
 class Side:
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing = incoming, outgoing
-        self._outbox = _wire.Outbox(bytearray)
+        self._outbox = Outbox(bytearray)
 
     async def lines(self, destination: "Side") -> AsyncIterator[bytes]:
         """Those that are not blank, no faster than `destination` reads what it is sent."""
