@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import queue
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
@@ -27,18 +28,30 @@ def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def in_background(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+def _loop() -> asyncio.AbstractEventLoop:
     with _starting:
-        loop = _background_loop(os.getpid())
-    return asyncio.run_coroutine_threadsafe(coroutine, loop)
+        return _background_loop(os.getpid())
+
+
+def in_background(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop())
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    future = in_background(coroutine)
+    """Waits on a queue, since a concurrent Future adds a tenth to an event's time."""
+    loop, started = _loop(), []
+    finished: queue.SimpleQueue[asyncio.Task[T]] = queue.SimpleQueue()
+
+    def start() -> None:
+        started.append(task := loop.create_task(coroutine))
+        task.add_done_callback(finished.put)
+
+    loop.call_soon_threadsafe(start)
     try:
-        return future.result()
+        return finished.get().result()
     except BaseException:
-        future.cancel()  # On Ctrl-C, this frees the event in the broker.
+        # On Ctrl-C, this frees the event in the broker.
+        loop.call_soon_threadsafe(lambda: started[0].cancel())
         raise
 
 
