@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -58,8 +59,11 @@ def require(program):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the ports that the kernel hands out, so that no connection takes it meanwhile."""
+    while True:
+        address = "127.0.0.1", 10_000 + secrets.randbelow(22_000)
+        with contextlib.suppress(OSError), socket.create_server(address):
+            return address[1]
 
 
 def tool_call(name="exec", conversation=None, **parameters):

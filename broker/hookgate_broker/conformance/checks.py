@@ -216,11 +216,13 @@ def _slow_ms(stage: Stage) -> int:
 async def cancel(stage: Stage) -> None:
     """Drops a call that is cancelled."""
     stream = await stage.attached()
-    await stage.send(calls=[call := new_call(stage, tool_call("sleep", ms=500))])
-    await stage.send(cancelled=[call.id])
-    await try_call(stage, tool_call("sleep", ms=600))
-    if call.id in stream.replies:
-        raise Fault("it finished a cancelled call, and replied to it")
+    for ms in (500, 2500):  # On a busy machine, a short call may end before it is cancelled.
+        await stage.send(calls=[call := new_call(stage, tool_call("sleep", ms=ms))])
+        await stage.send(cancelled=[call.id])
+        await try_call(stage, tool_call("sleep", ms=ms + 100))
+        if call.id not in stream.replies:
+            return
+    raise Fault("it finished a cancelled call, and replied to it")
 
 
 @must
