@@ -26,6 +26,7 @@ class Target(NamedTuple):
 class Group(NamedTuple):
     cases: dict[str, Case]
     targets: tuple[Target, ...] = ()
+    rounds: int = 7
 
 
 def beside_cpex(case: Case, label: str = "") -> dict[str, Case]:
@@ -51,6 +52,7 @@ GROUPS = {
             Target("p99", "hookgate", ("cpex gRPC",), 0.5),
             Target("p50", "hookgate embedded", ("cpex socket",), 1),
         ),
+        rounds=21,
     ),
     "isolation": Group(
         {
@@ -67,6 +69,7 @@ GROUPS = {
             Target("p50", "a plugin hangs on another hook", ("standard",), 1.2),
             Target("rate", "decision log", ("standard",), 0.8),
         ),
+        rounds=15,
     ),
     "interfaces": Group(
         {
@@ -144,7 +147,7 @@ def main() -> None:
     names = [*GROUPS, "memory"]
     parser = argparse.ArgumentParser("make bench", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(names))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, help="instead of each group's own number")
     parser.add_argument("--chart", type=Path, help="where to draw the standard case")
     options = parser.parse_args()
     for name in set(options.groups) - set(names):
@@ -154,8 +157,8 @@ def main() -> None:
         if name == "memory":
             memory()
             continue
-        cases, targets = GROUPS[name]
-        results = rounds.run(cases, options.rounds)
+        cases, targets, count = GROUPS[name]
+        results = rounds.run(cases, options.rounds or count)
         print(rounds.table(results))
         if targets:
             print("\n| Ratio | Of | Medians | By round | Target | Met |\n" + "| --- " * 6 + "|")
