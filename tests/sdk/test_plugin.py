@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import functools
-import itertools
 import sys
 import threading
 
@@ -92,44 +91,24 @@ def test_a_def_handler_that_blocks_stalls_nothing_else():
     assert [step.handler for step in decision.trace] == ["<lambda>", "<lambda>#2"]
 
 
-def test_each_async_call_that_waits_has_its_own_task_and_context():
+@pytest.mark.parametrize("waits", [False, True])
+def test_each_async_call_has_its_own_task_and_context(waits):
     plugin, seen = Plugin("p"), []
     user = contextvars.ContextVar("user", default=None)
 
     async def handler(event):
         seen.append((user.get(), asyncio.current_task()))
-        user.set("someone")
-        with pytest.raises(TimeoutError):
-            async with asyncio.timeout(0):
-                await asyncio.sleep(100)
+        if waits:
+            user.set("someone")
+            with pytest.raises(TimeoutError):
+                async with asyncio.timeout(0):
+                    await asyncio.sleep(100)
 
     for _ in range(3):
         plugin.guard(HOOK)(handler)
     assert Harness(plugin).emit(HOOK, tool_call()).proceed
     assert [user for user, _ in seen] == [None] * 3
     assert len({task for _, task in seen}) == 3
-
-
-@pytest.mark.parametrize(
-    "order", list(itertools.permutations(["quick", "sets", "cancels", "waits"])), ids="-".join
-)
-def test_the_calls_of_one_frame_neither_affect_nor_hold_up_each_other(order):
-    plugin, both = Plugin("p"), asyncio.Barrier(2)
-    user = contextvars.ContextVar("user", default=None)
-
-    async def handler(kind, event):
-        assert user.get() is None
-        if kind == "sets":
-            user.set("someone")
-        elif kind == "cancels":
-            asyncio.current_task().cancel()
-        elif kind == "waits":
-            await both.wait()
-
-    for kind in (*order, "waits"):
-        plugin.guard(HOOK)(functools.partial(handler, kind))
-    decision = Harness(plugin).emit(HOOK, tool_call())
-    assert [step.result for step in decision.trace] == ["no_opinion"] * 5
 
 
 def test_an_async_handler_is_cancelled_when_its_time_is_up(rig):

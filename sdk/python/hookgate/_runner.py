@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-import contextvars
 import inspect
 import time
 import traceback
-from collections.abc import Awaitable, Iterable, Iterator
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -23,8 +22,6 @@ _VERDICTS = _wire.numbers(plugin_pb2.Verdict)
 _NO_OPINION = {"verdict": plugin_pb2.VERDICT_NO_OPINION}
 _CLOCK_DRIFT = 0.001  # More than two machines' clocks drift apart, in seconds per second.
 
-_Job = tuple[int, Registered, tuple[Any, ...], float]  # A call's id, its arguments, its deadline.
-
 # Apart, so that slow observers cannot starve the handlers that a host waits for.
 _deciding_threads, _observing_threads = Threads(), Threads()
 
@@ -35,7 +32,7 @@ class Runner:
         self.outbox.frame().register.CopyFrom(plugin._registration())
         self._plugin = plugin
         self._loop = asyncio.get_running_loop()
-        self._running: dict[int, asyncio.Task[Any] | None] = {}
+        self._running: dict[int, asyncio.Task[None] | None] = {}
         self._max_payload_bytes = 0
         self._lead = self._lead_at = 0.0
 
@@ -50,7 +47,8 @@ class Runner:
             # It shows how long the others did, say while this process was stopped.
             drift = (now - self._lead_at) * _CLOCK_DRIFT
             self._lead, self._lead_at = min(self._lead + drift, now - calls[-1].sent_at), now
-            self._start(calls)
+            for call in calls:
+                self._start(call)
         for call_id in frame.cancelled:
             if task := self._running.pop(call_id, None):
                 task.cancel()
@@ -66,45 +64,31 @@ class Runner:
         for task in filter(None, running.values()):
             task.cancel()
 
-    def _start(self, calls: Iterable[plugin_pb2.Call]) -> None:
-        jobs: list[_Job] = []
-        for call in calls:
-            call_id, wire = call.id, call.event
-            deadline = call.sent_at + self._lead + call.timeout_ms / 1000
-            handler = self._plugin._handlers[wire.hook, call.handler]
-            event = handler.event_type(wire)
-            given = (event, Decision(call.decision, wire.payload)) if handler.observes else (event,)
+    def _start(self, call: plugin_pb2.Call) -> None:
+        call_id, name, wire = call.id, call.handler, call.event
+        deadline = call.sent_at + self._lead + call.timeout_ms / 1000
+        handler = self._plugin._handlers[wire.hook, name]
+        event = handler.event_type(wire)
+        arguments = (event, Decision(call.decision, wire.payload)) if handler.observes else (event,)
+        if handler.is_async:
+            # One task for many calls would be quicker, but libraries keep state by the task.
+            run = self._run_async(call_id, handler, arguments, deadline)
+            self._running[call_id] = asyncio.Task(run, loop=self._loop, name=name)
+        else:
             self._running[call_id] = None
-            if handler.is_async:
-                jobs.append((call_id, handler, given, deadline))
-            else:
-                threads = _observing_threads if handler.observes else _deciding_threads
-                threads.submit(partial(self._run_sync, call_id, handler, given), deadline)
-        # A task costs more than most handlers do. So one task takes the calls in turn, and
-        # as soon as it has to wait, those that are left get a task each.
-        if jobs:
-            left = iter(jobs)
-            self._loop.create_task(self._run_async(left))
-            self._loop.call_soon(self._spread, left)
+            threads = _observing_threads if handler.observes else _deciding_threads
+            threads.submit(partial(self._run_sync, call_id, handler, arguments), deadline)
 
-    def _spread(self, jobs: Iterator[_Job]) -> None:
-        for job in jobs:
-            self._loop.create_task(self._run_async([job]))
-
-    async def _run_async(self, jobs: Iterable[_Job]) -> None:
-        task, context = asyncio.current_task(self._loop), contextvars.copy_context()
-        assert task
-        for call_id, handler, arguments, deadline in jobs:
-            if call_id not in self._running or time.monotonic() >= deadline:
-                continue  # The broker has cancelled it, or is about to.
-            self._running[call_id] = task
-            try:
-                reply = self._reply(handler, arguments[0], await handler.function(*arguments))
-            except BaseException as error:
-                reply = _failed(error)
-            self._send(call_id, reply)
-            if task.cancelling() or contextvars.copy_context() != context:
-                return  # What one call did to the task must not reach the next.
+    async def _run_async(
+        self, call_id: int, handler: Registered, arguments: tuple[Any, ...], deadline: float
+    ) -> None:
+        if time.monotonic() >= deadline:
+            return  # The broker's cancellation follows.
+        try:
+            reply = self._reply(handler, arguments[0], await handler.function(*arguments))
+        except BaseException as error:
+            reply = _failed(error)
+        self._send(call_id, reply)
 
     def _run_sync(self, call_id: int, handler: Registered, arguments: tuple[Any, ...]) -> None:
         if call_id not in self._running:
