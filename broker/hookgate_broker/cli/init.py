@@ -41,7 +41,9 @@ plugin = Plugin("first")
 
 @plugin.guard("before_tool_call", tool_kinds=["shell"])
 def no_sudo(event):
-    if (event.command or "").startswith("sudo "):
+    if event.command is None:
+        return block("the command cannot be read")
+    if event.command.startswith("sudo "):
         return block("sudo is not allowed here")
 
 

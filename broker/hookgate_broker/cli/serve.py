@@ -73,7 +73,7 @@ async def _serve(config: Config, listen: list[str]) -> None:
 
 async def _announce(broker: Broker) -> None:
     try:
-        await broker.ready(timeout=5)
+        await broker.ready(timeout=10)
     except TimeoutError as error:
         _log.warning("%s", error)
         await broker.ready()
