@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import os
+import select
+import signal
 import socket
 import subprocess
 import sys
@@ -11,7 +14,7 @@ import pytest
 from mcp.types import ElicitResult
 
 from adapters import policy
-from rig import HOOKGATE
+from rig import HOOKGATE, wait_until
 
 # Hands the proxy's side of the server's pipes to the test, which then plays the server.
 PLUG = """
@@ -59,10 +62,10 @@ class Side:
 
 
 class Wire:
-    def __init__(self, rig, *options):
+    def __init__(self, rig, *options, hookgate=HOOKGATE):
         (rig.dir / "server.sock").unlink(missing_ok=True)
         with socket.create_server(f"{rig.dir}/server.sock", family=socket.AF_UNIX) as listener:
-            argv = [*HOOKGATE, "mcp-proxy", *options, "--", sys.executable, "-c", PLUG]
+            argv = [*hookgate, "mcp-proxy", *options, "--", sys.executable, "-c", PLUG]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self.process = subprocess.Popen(argv, cwd=rig.dir, env=rig.env, **pipes)
             self.link, _ = listener.accept()
@@ -108,6 +111,17 @@ def call(id, **arguments):
 def result(id, value):
     content = {"content": [{"type": "text", "text": value}]} if isinstance(value, str) else value
     return {"jsonrpc": "2.0", "id": id, "result": content}
+
+
+def cancel(wire, id):
+    wire.client.send({"method": "notifications/cancelled", "params": {"requestId": id}})
+    assert wire.server.read()["method"] == "notifications/cancelled"
+
+
+def patched(change):
+    """The hookgate command, after a change to the proxy's module."""
+    imports = "from hookgate.adapters.mcp import proxy; from hookgate_broker.cli import main"
+    return [sys.executable, "-c", f"{imports}; {change}; main()"]
 
 
 def text(response):
@@ -262,8 +276,7 @@ def test_a_cancelled_call_never_runs_and_the_exit_code_is_the_servers(gate):
     wire.client.send(call(1, a="HOLD"))
     wire.client.send(call(2, a="HOLD"))
     policy.wait_until_held(gate)
-    wire.client.send({"method": "notifications/cancelled", "params": {"requestId": 1}})
-    assert wire.server.read()["method"] == "notifications/cancelled"
+    cancel(wire, 1)
     wire.process.stdin.close()
     gate.write("release", "")
     assert [json.loads(line)["id"] for line in wire.server.reader] == [2]
@@ -271,6 +284,120 @@ def test_a_cancelled_call_never_runs_and_the_exit_code_is_the_servers(gate):
     wire.link.shutdown(socket.SHUT_WR)
     assert text(wire.client.read()) == "last"
     assert wire.process.wait() == 7
+
+
+@pytest.mark.parametrize("reuse", [PING | {"id": 1}, call(1)], ids=["ping", "call"])
+def test_a_cancelled_calls_late_result_cannot_pass_for_another(wire, reuse):
+    wire.client.send(call(1))
+    wire.server.read()
+    cancel(wire, 1)
+    wire.client.send(reuse)
+    refused = wire.client.read()
+    assert (refused["id"], "cancelled call" in refused["error"]["message"]) == (1, True)
+    wire.server.send(result(1, "hunter2"))
+    wire.assert_quiet()
+    assert text(wire.exchange(reuse, result(1, "its own"))) == "its own"
+
+
+def test_too_many_unanswered_cancellations_stop_calls_and_none_is_forgotten(gate):
+    wire = Wire(gate, hookgate=patched("proxy._MAX_CANCELLED = 2"))
+    for id in range(3):
+        wire.client.send(call(id))
+        wire.server.read()
+    for id in range(3):
+        cancel(wire, id)
+    for request, why in [(call(3), "restart it"), (PING | {"id": 0}, "use a new one")]:
+        wire.client.send(request)
+        assert why in wire.client.read()["error"]["message"]
+    wire.server.send([result(0, "hunter2"), result(1, "hunter2")])
+    wire.assert_quiet()
+    assert text(wire.exchange(call(3), result(3, "ran"))) == "ran"
+    wire.close()
+
+
+@pytest.mark.parametrize("blocking", [True, False])
+def test_a_message_arrives_whole_through_a_full_pipe_and_a_stop(rig, blocking):
+    (stdin, to_proxy), (from_proxy, stdout) = os.pipe(), os.pipe()
+    for end in (stdin, stdout):
+        os.set_blocking(end, blocking)
+    argv, env = [*HOOKGATE, "mcp-proxy", "cat"], rig.env | {"PYTHONUNBUFFERED": "1"}
+    proxy = subprocess.Popen(argv, env=env, stdin=stdin, stdout=stdout)
+    os.close(stdin)
+    big = {"method": "notifications/x", "params": "x" * 2_000_000}
+    with open(from_proxy, "rb") as reader, open(to_proxy, "wb") as writer:
+        Side(reader, writer).send(big)
+        wait_until(lambda: not select.select([], [stdout], [], 0)[1])
+        proxy.send_signal(signal.SIGSTOP)
+        os.waitpid(proxy.pid, os.WUNTRACED)
+        proxy.send_signal(signal.SIGCONT)
+        assert os.get_blocking(stdout) == blocking
+        os.close(stdout)
+        writer.close()
+        assert json.loads(reader.read()) == big
+    assert proxy.wait() == 0
+
+
+def test_the_client_sees_the_end_of_the_output_while_the_server_lives(rig):
+    argv = [*HOOKGATE, "mcp-proxy", "sh", "-c", "exec >&-; read _; exit 7"]
+    with subprocess.Popen(
+        argv, env=rig.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as proxy:
+        assert proxy.stdout.read() == b""
+    assert proxy.returncode == 7
+
+
+def test_output_that_cannot_be_written_ends_the_proxy_and_the_server(rig):
+    argv = [*HOOKGATE, "mcp-proxy", "sh", "-c", "echo {}; exec sleep 100"]
+    done = rig.run("sh", "-c", '"$@" 1</dev/null', "sh", *argv, timeout=30)
+    assert done.returncode == 1
+    assert done.stderr == "hookgate mcp-proxy: cannot write to the client: Bad file descriptor\n"
+
+
+def test_a_client_that_has_stopped_reading_is_logged_once(rig):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*HOOKGATE, "mcp-proxy", "cat"], env=rig.env, **pipes) as proxy:
+        proxy.stdout.close()
+        client = Side(None, proxy.stdin)
+        client.send({})
+        assert b"the client has stopped reading" in proxy.stderr.readline()
+        client.send({})
+        proxy.stdin.close()
+        assert proxy.stderr.read() == b""
+    assert proxy.returncode == 0
+
+
+def test_a_message_that_cannot_be_encoded_fails_alone(gate, capfd):
+    # How deep is too deep to encode, yet not to parse, depends on the version of Python.
+    fussy = "lambda value: 1 / 0 if 'POISON' in str(value) else encode(value)"
+    change = f"from hookgate import _json; encode = _json.encode; _json.encode = {fussy}"
+    wire = Wire(gate, hookgate=patched(change))
+    wire.client.send(call("bystander"))
+    wire.server.read()
+    poisoned = call(1)
+    poisoned["params"]["_meta"] = "POISON"
+    wire.client.send(poisoned)
+    task = {"taskId": "POISON", "result": {"content": []}}
+    failures = [
+        wire.client.read(),
+        wire.exchange(call(1), result(1, {"resultType": "input_required", "x": "POISON"})),
+        wire.exchange(PING | {"id": 1, "method": "tasks/get"}, result(1, task)),
+        wire.exchange(PING | {"id": 1}, [result(1, "POISON")]),
+    ]
+    assert [(failure["id"], failure["error"]["code"]) for failure in failures] == [(1, -32603)] * 4
+    wire.server.send([{"method": "notifications/x", "params": "POISON"}])
+    wire.server.send(result("bystander", "hunter2"))
+    assert text(wire.client.read()) == "[redacted]"
+    wire.assert_quiet()
+    wire.close()
+    assert capfd.readouterr().err.count("ZeroDivisionError") == 5
+
+
+def test_a_check_that_raises_is_no_pass(rig):
+    argv = [*patched("proxy.rule = lambda *_: 1 / 0"), "mcp-proxy", "tee", "got"]
+    done = rig.run(*argv, input=json.dumps(call(1)))
+    assert (done.returncode, json.loads(done.stdout)["error"]["code"]) == (0, -32603)
+    assert "the request 1 failed: ZeroDivisionError" in done.stderr
+    assert (rig.dir / "got").read_text() == ""
 
 
 def test_a_broker_that_is_down_means_a_refusal(rig):
@@ -295,19 +422,9 @@ def test_a_log_that_nobody_reads_does_not_stop_the_relay(rig):
         assert json.loads(proxy.stdout.read()) == PING
 
 
-@pytest.mark.parametrize("step", ["_from_client", "_before", "_from_server"])
-def test_a_fault_in_the_proxy_ends_it_and_the_server(gate, step):
-    broken = f"""
-        from hookgate.adapters.mcp.proxy import Proxy
-        from hookgate_broker.cli import main
-
-        async def check(*_):
-            1 / 0
-
-        Proxy.{step} = check if "{step}" == "_before" else lambda *_: 1 / 0
-        main()
-    """
-    argv = [sys.executable, gate.write("broken.py", broken), "mcp-proxy", "sh", "-c"]
+@pytest.mark.parametrize("step", ["_from_client", "_from_server"])
+def test_a_fault_in_the_relay_itself_ends_it_and_the_server(gate, step):
+    argv = [*patched(f"proxy.Proxy.{step} = lambda *_: 1 / 0"), "mcp-proxy", "sh", "-c"]
     # The run is over only once the server too has let go of stderr.
     done = gate.run(*argv, "echo {}; exec sleep 100", input=json.dumps(call(1)), timeout=30)
     assert done.returncode == 1

@@ -11,8 +11,9 @@ import traceback
 import click
 
 from hookgate import AsyncClient, _process
+from hookgate.adapters.mcp.log import log
 from hookgate.adapters.mcp.proxy import Proxy
-from hookgate.adapters.mcp.side import Side
+from hookgate.adapters.mcp.side import Side, Unwritable
 from hookgate_broker import variables
 from hookgate_broker.cli.options import BadInput, address_option
 
@@ -47,10 +48,15 @@ async def _run(command: tuple[str, ...], name: str, address: str | None) -> None
     assert server.stdin and server.stdout
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, server.send_signal, number)
-    client, code = Side(sys.stdin.buffer, sys.stdout.buffer), 1
+    # Closing sys.stdout would leave its descriptor open, and the client would see no end.
+    client = Side("client", sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb"))
+    proxy, code = Proxy(gate, name, client, Side("server", server.stdout, server.stdin)), 1
     try:
-        code = await Proxy(gate, name, client, Side(server.stdout, server.stdin)).relay(server.wait)
-    except Exception:
+        code = await proxy.relay(server.wait)
+    except* Unwritable as errors:
+        server.terminate()
+        log(str(errors.exceptions[0]))
+    except* Exception:
         server.terminate()
         traceback.print_exc()
     finally:

@@ -5,7 +5,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS = -32700, -32600, -32602
+PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
 
 _ENVELOPE = frozenset({"id", "method", "params"})
 _CALL = frozenset({"name", "arguments"})
@@ -14,8 +14,7 @@ _META = "io.modelcontextprotocol/"
 
 class Rejected(Exception):
     def __init__(self, code: int, problem: str, id: object = None) -> None:
-        error = {"code": code, "message": f"hookgate: {problem}"}
-        self.response = {"jsonrpc": "2.0", "id": id, "error": error}
+        self.response = error_response(code, problem, id)
 
 
 def read(line: bytes) -> Json:
@@ -65,6 +64,10 @@ def stateless(request: Json, key: str = "protocolVersion") -> Any:
 def response(request: Json, result: Json) -> Json:
     kind = {"resultType": "complete"} if stateless(request) else {}
     return {"jsonrpc": "2.0", "id": request["id"], "result": kind | result}
+
+
+def error_response(code: int, problem: str, id: object) -> Json:
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": f"hookgate: {problem}"}}
 
 
 def text_result(text: str, *, error: bool) -> Json:

@@ -9,9 +9,8 @@ import contextlib
 import dataclasses
 import json
 import os
-import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from hookgate._client import AsyncClient
@@ -19,19 +18,24 @@ from hookgate.adapters._gate import rule
 from hookgate.adapters._ruling import AFTER, BEFORE, cannot_rewrite, mcp_name, origin, tool_call
 from hookgate.adapters.mcp import messages
 from hookgate.adapters.mcp.approvals import Approvals
+from hookgate.adapters.mcp.log import log
 from hookgate.adapters.mcp.messages import Json, Rejected, field, is_id, text_result
 from hookgate.adapters.mcp.side import Side
 
 _REMEMBERED_TASKS = 4096
+_MAX_CANCELLED = 100_000
 
 
 @dataclasses.dataclass
 class _Request:
-    """`call` is the event's payload, if the response is a tool's result."""
+    """One that the client waits on.
+
+    `call` is the event's payload, if the response is a tool's result.
+    """
 
     message: Json
     call: Json | None = None
-    forwarded: bool = True
+    at_server: bool = False
 
 
 class Proxy:
@@ -40,6 +44,9 @@ class Proxy:
         self._origin = origin("mcp-proxy", str(uuid.uuid4()), os.getcwd())
         self._approvals = Approvals(client.send)
         self._requests: dict[object, _Request] = {}
+        # The ids of cancelled calls that the server may yet answer. Under a new request with
+        # such an id the late result would pass for that one's, so none is ever just forgotten.
+        self._cancelled: set[object] = set()
         self._tasks: dict[str, Json] = {}
 
     async def relay(self, wait_for_exit: Callable[[], int]) -> int:
@@ -74,7 +81,7 @@ class Proxy:
                     if isinstance(message, dict):
                         self._from_server(message, line if message is parsed else message, checks)
                     else:
-                        _log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
+                        log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
         self._client.close()
 
     def _from_client(self, line: bytes, checks: asyncio.TaskGroup) -> None:
@@ -86,75 +93,120 @@ class Proxy:
             self._approvals.capabilities = field(message, "params", "capabilities")
         elif method == "notifications/cancelled":
             self._cancel(field(message, "params", "requestId"))
-        if method is not None and is_id(id):
-            if id in self._requests:
-                raise Rejected(messages.INVALID_REQUEST, f"the id {id!r} is already in flight")
-            request = self._requests[id] = _Request(message, forwarded=method != "tools/call")
-            if method == "tools/call":
-                checks.create_task(self._before(request))
-                return
+        if method is None or not is_id(id):
+            self._server.send(line)
+            return
+        self._admit(method, id)
+        request = self._requests[id] = _Request(message)
+        if method == "tools/call":
+            checks.create_task(self._check(request, self._before(request)))
+            return
+        with self._contained(request):
             if method == "tasks/result":
                 request.call = self._task_call(message.get("params"))
-        self._server.send(line)
+            self._server.send(line)
+            request.at_server = True
+
+    def _admit(self, method: str, id: object) -> None:
+        if id in self._requests:
+            raise Rejected(messages.INVALID_REQUEST, f"the id {id!r} is already in flight")
+        if id in self._cancelled:
+            problem = f"the id {id!r} belongs to a cancelled call; use a new one"
+            raise Rejected(messages.INVALID_REQUEST, problem, id)
+        if method == "tools/call" and len(self._cancelled) >= _MAX_CANCELLED:
+            problem = f"the server has left {_MAX_CANCELLED} cancelled calls unanswered; restart it"
+            raise Rejected(messages.INTERNAL_ERROR, problem, id)
 
     def _cancel(self, id: object) -> None:
         request = self._requests.get(id) if is_id(id) else None
         if request and request.message["method"] == "tools/call":
             del self._requests[id]
+            if request.at_server:
+                self._cancelled.add(id)
+
+    def _is_wanted(self, request: _Request) -> bool:
+        return self._requests.get(request.message["id"]) is request
+
+    def _to_client(self, request: _Request | None, message: Json | bytes) -> None:
+        """Sends the response to `request`, or a message that answers none."""
+        if request is None:
+            self._client.send(message)
+        elif self._is_wanted(request):
+            self._client.send(message)
+            del self._requests[request.message["id"]]
+
+    @contextlib.contextmanager
+    def _contained(self, request: _Request | None) -> Iterator[None]:
+        """A fault costs only the message at hand. Its cause may quote that, so is only logged."""
+        try:
+            yield
+        except Exception as error:
+            if request is None:
+                log(f"dropped a message from the server: {error!r:.200}")
+                return
+            id = request.message["id"]
+            log(f"the request {id!r:.80} failed: {error!r:.200}")
+            problem = "the proxy could not handle this request or its response; its log says why"
+            self._to_client(request, messages.error_response(messages.INTERNAL_ERROR, problem, id))
+
+    async def _check(self, request: _Request | None, check: Awaitable[None]) -> None:
+        with self._contained(request):
+            await check
 
     async def _before(self, request: _Request) -> None:
         message, params = request.message, request.message["params"]
-        id = message["id"]
-        call = self._call(params["name"], params.get("arguments") or {}, str(id))
+        call = self._call(params["name"], params.get("arguments") or {}, str(message["id"]))
         ruling = await rule(self._gate, BEFORE, call)
-        if self._requests.get(id) is not request:
+        if not self._is_wanted(request):
             return
         if ruling.refusal:
             result: Json | None = text_result(ruling.refusal, error=True)
         else:
             result = await self._approvals.obstacle(message, ruling)
-        if self._requests.get(id) is not request:
-            return  # It was cancelled while a person was asked.
         if result is not None:
-            del self._requests[id]
-            self._client.send(messages.response(message, result))
-            return
-        if ruling.rewritten:
-            params["arguments"] = call["parameters"] = ruling.value
-        request.call, request.forwarded = call, True
-        self._server.send(message)
+            self._to_client(request, messages.response(message, result))
+        elif self._is_wanted(request):  # It may have been cancelled while a person was asked.
+            if ruling.rewritten:
+                params["arguments"] = call["parameters"] = ruling.value
+            self._server.send(message)
+            request.call, request.at_server = call, True
 
     def _from_server(self, message: Json, raw: Json | bytes, checks: asyncio.TaskGroup) -> None:
         id, request = message.get("id"), None
         if id is not None and ("result" in message or "error" in message):
-            request = self._requests.get(id) if is_id(id) else None
-            if not (request and request.forwarded):
-                _log(f"dropped the server's response to {id!r:.80}, which nobody waits for")
+            if is_id(id):
+                self._cancelled.discard(id)
+                request = self._requests.get(id)
+            if not (request and request.at_server):
+                log(f"dropped the server's response to {id!r:.80}, which nobody waits for")
                 return
-            del self._requests[id]
-        method = str(request.message["method"] if request else message.get("method"))
-        task: Any = message.get("result" if request else "params")
-        if request and request.call:
-            checks.create_task(self._after(request.message, request.call, message))
-        elif "tasks" in method.split("/") and (field(task, "result") or field(task, "error")):
-            checks.create_task(self._after_task(task, message))
-        else:
-            self._client.send(raw)
+            request.at_server = False
+        with self._contained(request):
+            method = str(request.message["method"] if request else message.get("method"))
+            task: Any = message.get("result" if request else "params")
+            if request and request.call:
+                check = self._after(request, request.call, message)
+            elif "tasks" in method.split("/") and (field(task, "result") or field(task, "error")):
+                check = self._after_task(request, task, message)
+            else:
+                self._to_client(request, raw)
+                return
+            checks.create_task(self._check(request, check))
 
-    async def _after(self, request: Json, call: Json, response: Json) -> None:
+    async def _after(self, request: _Request, call: Json, response: Json) -> None:
         result = response.get("result")
         if result is None:
             if (text := await self._error_replacement(call, response.get("error"))) is not None:
-                response = messages.response(request, text_result(text, error=True))
+                response = messages.response(request.message, text_result(text, error=True))
         elif not self._is_final(call, result):
             await self._check_task(result)  # A quick task is over when it is announced.
         elif new := await self._replacement(call, result):
-            response = messages.response(request, new)
-        self._client.send(response)
+            response = messages.response(request.message, new)
+        self._to_client(request, response)
 
-    async def _after_task(self, task: Json, message: Json) -> None:
+    async def _after_task(self, request: _Request | None, task: Json, message: Json) -> None:
         await self._check_task(task)
-        self._client.send(message)
+        self._to_client(request, message)
 
     async def _check_task(self, task: Json) -> None:
         """For the revisions in which a task's status carries its result or its error."""
@@ -202,8 +254,3 @@ class Proxy:
 
     def _call(self, tool: str, arguments: Json, call_id: str | None) -> Json:
         return tool_call(mcp_name(self._name, tool), arguments, call_id) | self._origin
-
-
-def _log(text: str) -> None:
-    with contextlib.suppress(OSError):  # A client need not keep the log open.
-        print(f"hookgate mcp-proxy: {text}", file=sys.stderr, flush=True)

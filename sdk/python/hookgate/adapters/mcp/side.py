@@ -1,25 +1,32 @@
 """The lines to and from one side of the proxy: the client, or the server.
 
 Threads do the reading and writing. The event loop could only do so on a pipe made non-blocking,
-and the proxy's own stdio may be a file, or be shared with other processes.
+and the proxy's own stdio may be a file, or be shared with other processes. Those may have made
+it non-blocking already, so the threads cope with either mode.
 """
 
 import asyncio
-import contextlib
 import os
+import select
 from collections.abc import AsyncIterator
 from typing import IO
 
 from hookgate import _json, _wire
 from hookgate._outbox import Outbox
+from hookgate.adapters.mcp.log import log
 from hookgate.adapters.mcp.messages import Json
 
 _CHUNK_BYTES = 1 << 16
 
 
+class Unwritable(Exception):
+    """Output was lost, although its side has not hung up."""
+
+
 class Side:
-    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-        self._incoming, self._outgoing = incoming, outgoing
+    def __init__(self, name: str, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+        self._name, self._incoming, self._outgoing = name, incoming, outgoing
+        self._gone = False
         self._outbox = Outbox(bytearray)
 
     async def lines(self, destination: "Side") -> AsyncIterator[bytes]:
@@ -45,17 +52,28 @@ class Side:
 
     async def deliver(self) -> None:
         """Writes what is sent. After `close`, writes the rest and hangs up."""
-        await self._outbox.pump(lambda lines: asyncio.to_thread(self._write, lines))
-        with contextlib.suppress(OSError):
+        try:
+            await self._outbox.pump(lambda lines: asyncio.to_thread(self._write, lines))
             self._outgoing.close()
+        except OSError as error:
+            raise Unwritable(f"cannot write to the {self._name}: {error.strerror}") from None
 
     def _read(self) -> bytes:
-        try:
-            return os.read(self._incoming.fileno(), _CHUNK_BYTES)
-        except ConnectionResetError:  # Some clients give a socket in place of a pipe.
-            return b""
+        while True:
+            try:
+                return os.read(self._incoming.fileno(), _CHUNK_BYTES)
+            except BlockingIOError:
+                select.select([self._incoming], [], [])
+            except ConnectionResetError:  # Some clients give a socket in place of a pipe.
+                return b""
 
     def _write(self, lines: bytearray) -> None:
-        with contextlib.suppress(OSError):  # A side that has gone is noticed by its reader.
-            self._outgoing.write(lines)
-            self._outgoing.flush()
+        rest = memoryview(lines)
+        while rest and not self._gone:
+            try:
+                rest = rest[os.write(self._outgoing.fileno(), rest) :]
+            except BlockingIOError:
+                select.select([], [self._outgoing], [])
+            except ConnectionError:  # What it has written is still to be relayed.
+                self._gone = True
+                log(f"the {self._name} has stopped reading, so messages for it are dropped")
