@@ -15,7 +15,12 @@ _AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *ran
 _BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
 _FULL_STOP = re.compile(rb"[.:](?!_*+[\w/-])")
 # They want no letter before it either, and colours and escapes end in one.
-_ESCAPE = re.compile(rb"(?:\x1b|\\u001b)\[[\d;?]{0,30}\w|\\[nrt]|\\u00\w\w|%[0-7][\dA-Fa-f]")
+# One pattern for each first character, since `re` skips to a lone literal many times faster.
+_ESCAPES = (
+    re.compile(rb"\x1b\[[\d;?]{0,30}\w"),
+    re.compile(rb"\\(?:u001b\[[\d;?]{0,30}\w|[nrt]|u00\w\w)"),
+    re.compile(rb"%[0-7][\dA-Fa-f]"),
+)
 # The rest may also be part of a token, so blanking each takes a look of its own.
 _MAYBE_AFTER = re.compile(rb"[/=~@%+.](?<=[\w-]{20}.)")  # TOKEN/path
 _OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
@@ -101,12 +106,18 @@ class Scanner:
 
 def _views(chunk: bytes) -> set[bytes]:
     """Each has the same length, so that offsets carry over."""
-    plain = _blank(_FULL_STOP, _blank(_ESCAPE, chunk).translate(_BLANKED))
+    plain = chunk
+    for escape in _ESCAPES:
+        plain = _blank(escape, plain)
+    plain = _FULL_STOP.sub(b" ", plain.translate(_BLANKED))
     bare = _blank(_OPENING, plain)
     views = {chunk, _blank(_OPENING, chunk), plain, bare}
-    views |= {_blank(_MAYBE_AFTER, bare), _blank(_BEFORE_SUFFIX, bare)}
+    views |= {_MAYBE_AFTER.sub(b" ", bare), _blank(_BEFORE_SUFFIX, bare)}
     for _ in range(3):  # Emphasis has up to three marks, and a token may end in one of its own.
-        views.add(bare := _blank(_CLOSING, bare))
+        bare, count = _CLOSING.subn(b" ", bare)
+        if not count:
+            break
+        views.add(bare)
     return views
 
 
