@@ -185,6 +185,10 @@ def test_a_call_may_empty_its_own_subdirectory_but_not_the_sessions():
 PRECIOUS = ["/", "/home", "/home/other", "/etc", "/etc/ssh", "/private/etc/ssh", "/boot/grub"]
 PRECIOUS += ["/usr/bin", "/usr/local", "/usr/lib/systemd", "/var/lib", "/var/lib/postgresql/15"]
 PRECIOUS += [HOME, f"{HOME}/.ssh", f"{HOME}/.config", f"{HOME}/Documents", "/c:/windows/system32"]
+PRECIOUS += [f"{HOME}/Library/Keychains", f"{HOME}/Library/CloudStorage", f"{HOME}/.password-store"]
+PRECIOUS += ["/home/other/Documents", "/mnt/c/Users/me/Documents", "/c:/Users/me/.ssh", "/mnt/d"]
+PRECIOUS += ["/run/systemd", "/var/run/docker", "/run/media/me", "/usr/local/var/postgres"]
+PRECIOUS += ["/c/Program Files/Git", "/mnt/c/Users/me", f"{HOME}/documents"]
 
 
 @pytest.mark.parametrize("cwd", PRECIOUS)
@@ -200,7 +204,11 @@ def test_working_in_a_precious_directory_does_not_make_it_disposable(cwd):
     [
         "/app", "/usr/src", "/usr/local/src/x", "/var/www", "/opt/x", "/tmp/x", "/home/other/app",
         "/usr/share/nginx/html", "/var/lib/jenkins/workspace/x", f"{HOME}/Documents/app",
-        f"{HOME}/.config/nvim", "/dev/shm/x", "/Applications/MAMP/htdocs/x",
+        f"{HOME}/.config/nvim", "/dev/shm/x", "/Applications/MAMP/htdocs/x", "/mnt/c/dev/app",
+        "/c/dev/app", "/c:/dev/app", "/c:/dev", "/mnt/d/lib/app", "/d:/home/app",
+        "/mnt/c/Users/me/Documents/app", "/var/lib/myapp/src", "/System/Volumes/Data/Users/me/app",
+        f"{HOME}/Library/Mobile Documents/com~apple~CloudDocs/app", f"{HOME}/library",
+        f"{HOME}/Library/CloudStorage/Dropbox/app", "/run/media/me/disk",
     ],
 )  # fmt: skip
 def test_a_project_may_lie_among_the_systems_directories(cwd):
@@ -212,6 +220,13 @@ def test_a_project_may_lie_among_the_systems_directories(cwd):
 )
 def test_a_workdir_that_codex_sends_as_the_sessions_excuses_nothing(cwd, command):
     assert decide(tool_call(command=command) | {"context": {"cwd": cwd}}).outcome == "block"
+
+
+def test_only_the_folders_of_windows_are_the_systems_on_a_drive():
+    context = {"context": {"cwd": "C:\\dev\\app"}}
+    assert decide(tool_call(command="rm -rf build; echo a > ../other/b") | context).proceed
+    for path in ("/mnt/c", "/c/*", "/c/Win*", "/mnt/c/Windows/System32", "/c/Users"):
+        assert decide(tool_call(command=f"rm -rf {path}") | context).outcome == "block", path
 
 
 def test_a_powershell_tool_is_read_as_powershell():

@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from hookgate_guards.commands import output
 from hookgate_guards.commands.model import SOME, UNKNOWN, Access, Call, Kind
-from hookgate_guards.commands.options import Options, git_options, tar_options
+from hookgate_guards.commands.options import (
+    Options,
+    git_keeps_files,
+    git_options,
+    git_subcommand_options,
+    tar_options,
+)
 
 Effect = tuple[Kind, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
 
@@ -65,12 +71,15 @@ def _changes(call: Call) -> Iterator[Effect]:
             # A mode such as -x looks like an option, and then every operand is a path.
             has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in args)
             yield "permissions", operands[not has_mode :], options.has("-R --recursive")
-        case "sed" | "gsed" | "perl" | "ruby" | "yq":
+        case "sed" | "gsed" | "perl" | "ruby":
             scripts = "-e --expression -f --file" if "sed" in program else "-e -E"
             options = Options(args, scripts)
-            if options.has("-i --in-place --inplace"):
+            if options.has("-i --in-place"):
                 skip = not options.has(scripts)
                 yield "write", [path for path in options.operands if path][skip:], False
+        case "yq" if options.has("-i --in-place --inplace"):
+            # The expression may be left out, so the first operand may be a file too.
+            yield "write", Options(args, "--expression --from-file").operands, False
         case "cp" | "mv" | "ln" | "install" | "rsync" | "scp":
             yield from _copy(call)
         case "tar":
@@ -93,14 +102,23 @@ def _changes(call: Call) -> Iterator[Effect]:
             yield "write", Options(args, "-i -v -F").operands[1:], False
         case "gzip" | "bzip2" | "xz" if not options.has("-c --stdout -k --keep -l -t"):
             yield "move", operands, False
-        case "git" if options.has("-W --worktree") or not options.has("--cached --staged"):
-            options = git_options(args)
-            subcommand, *rest = options.operands or [""]
-            if subcommand in ("rm", "mv", "checkout", "restore"):
-                names = Options(rest).operands
-                yield "write", (posixpath.join(options.value("-C"), n) for n in names), False
+        case "git":
+            yield from _git(call)
         case _ if _EDITORS.fullmatch(program):
             yield "write", operands, False
+
+
+def _git(call: Call) -> Iterator[Effect]:
+    own = git_options(call.args)
+    subcommand, *args = own.operands or [""]
+    options = git_subcommand_options(args)
+    if subcommand in ("rm", "mv", "checkout", "restore") and not git_keeps_files(
+        subcommand, options
+    ):
+        start = posixpath.join("", *own.values("-C"))
+        # Names count from where git starts, or from the work tree if it starts outside that.
+        for tree in ("", *own.values("--work-tree")):
+            yield "write", [posixpath.join(start, tree, name) for name in options.operands], False
 
 
 def _copy(call: Call) -> Iterator[Effect]:
@@ -112,7 +130,7 @@ def _copy(call: Call) -> Iterator[Effect]:
     options = Options(call.args, valued)
     directories = options.values("-t --target-directory") if "-t" in valued else []
     *sources, target = [*options.operands, *directories] or [""]
-    if not sources or (call.program == "rsync" and options.has("-n --dry-run")):
+    if not sources or (call.program == "rsync" and options.is_on("-n --dry-run")):
         return
     if call.program in ("rsync", "scp"):
         target = re.sub(r"^[^/]*:", "", target)

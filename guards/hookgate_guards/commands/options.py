@@ -38,13 +38,42 @@ class Options:
     def has(self, names: str) -> bool:
         return bool(self.values(names))
 
+    def turns_off(self, names: str) -> bool:
+        """As --no-dry-run and --dry-run=false do."""
+        negated = names.replace("--", "--no-")
+        return bool({"false", "none"} & {*self.values(names)}) or self.has(" ".join(_long(negated)))
+
+    def is_on(self, names: str) -> bool:
+        """For an option that makes a command harmless, and so must not have been taken back."""
+        return self.has(names) and not self.turns_off(names)
+
     def value(self, names: str, default: str = "") -> str:
         return [default, *self.values(names)][-1]
 
 
+def _long(names: str) -> list[str]:
+    return [name for name in names.split() if name.startswith("--")]
+
+
 def git_options(args: Sequence[str]) -> Options:
     """Its own options. The operands are the subcommand and that one's arguments."""
-    return Options(args, "-C -c --git-dir --work-tree --namespace", wrapper=True)
+    valued = "-C -c --git-dir --work-tree --namespace --attr-source --config-env --super-prefix"
+    return Options(args, f"{valued} --shallow-file", wrapper=True)
+
+
+def git_subcommand_options(args: Sequence[str]) -> Options:
+    """Of the subcommands that can destroy something. Each long option may be shortened."""
+    valued = "-b -B -e -o -s --conflict --exclude --exec --orphan --push-option --receive-pack"
+    valued += " --repo --source"
+    shortened = [name[:end] for name in _long(valued) for end in range(3, len(name))]
+    return Options(args, " ".join([valued, *shortened]))
+
+
+def git_keeps_files(subcommand: str, options: Options) -> bool:
+    """Whether `restore` or `rm` leaves the working tree as it is."""
+    if subcommand == "restore":
+        return options.is_on("-S --staged") and not options.has("-W --worktree")
+    return subcommand == "rm" and (options.is_on("--cached") or options.is_on("-n --dry-run"))
 
 
 def tar_options(args: Sequence[str]) -> Options:

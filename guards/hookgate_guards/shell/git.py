@@ -5,7 +5,12 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from hookgate_guards.commands.model import UNKNOWN, Call, is_known
-from hookgate_guards.commands.options import Options, git_options
+from hookgate_guards.commands.options import (
+    Options,
+    git_keeps_files,
+    git_options,
+    git_subcommand_options,
+)
 
 # Branch names have dots too, as in v1.2 and release/2.x, so a file's suffix starts with a letter.
 _BRANCH = re.compile(r"(origin|upstream|feat|feature|fix|bugfix|hotfix|chore|dependabot|renovate)/")
@@ -15,9 +20,9 @@ _PATH = re.compile(r"^[.:/]|\*|/$|\.(?!x$)[a-zA-Z]\w{0,4}$|^(Makefile|Dockerfile
 def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
     own = git_options(call.args)
     subcommand, *args = own.operands or [""]
-    if "--help" in args:
+    options = git_subcommand_options(args)
+    if {"-h", "--help"} & dict(options.given).keys() or git_keeps_files(subcommand, options):
         return
-    options = Options(args, "-b -B --orphan -s --source -o --push-option")
     if subcommand == UNKNOWN:
         yield "unresolved", f"git {subcommand}"
     elif subcommand == "push":
@@ -25,11 +30,10 @@ def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield "force-push", "git -c … push"
         yield from _push(options, protected)
     elif subcommand == "clean":
-        if not Options(args, "-e --exclude").has("-n --dry-run -i --interactive"):
+        if not (options.is_on("-n --dry-run") or options.is_on("-i --interactive")):
             yield "discard-work", "git clean"
     elif subcommand == "restore":
-        if not options.has("-S --staged") or options.has("-W --worktree"):
-            yield "discard-work", " ".join(["git restore", *options.operands[:1]])
+        yield "discard-work", " ".join(["git restore", *options.operands[:1]])
     elif subcommand == "checkout" and not options.has("-b -B --orphan -t --track"):
         paths = args[args.index("--") + 1 :] if "--" in args else options.operands[1:]
         paths = paths or [o for o in options.operands if _PATH.search(o) and not _BRANCH.match(o)]
@@ -39,14 +43,13 @@ def findings(call: Call, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
     elif subcommand == "gc" and options.value("--prune") in ("now", "all"):
         yield "discard-work", "git gc --prune"
     elif subcommand == "rm" and {".", "*"} & set(options.operands):
-        if not options.has("--cached -n"):
-            yield "discard-work", "git rm ."
+        yield "discard-work", "git rm ."
     elif subcommand == "update-ref" and options.has("-d"):
         yield "discard-work", "git update-ref -d"
 
 
 def _push(options: Options, protected: Sequence[str]) -> Iterator[tuple[str, str]]:
-    if options.has("-n --dry-run"):
+    if options.is_on("-n --dry-run"):
         return
     how = options.has("-f --force --force-with-lease -d --delete --mirror --prune")
     refs = [ref for ref in options.operands[1:] if how or re.match(r"\+|:.", ref)]

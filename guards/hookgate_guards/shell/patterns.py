@@ -29,14 +29,17 @@ class _Pattern:
             if word != "..."
         ]
         self._required = [word.split("|") for word in words if word.startswith("-")]
-        self._forbidden = {name for word in words if word[0] == "!" for name in word[1:].split("|")}
+        self._forbidden = [word[1:].split("|") for word in words if word[0] == "!"]
 
     def match(self, call: Call) -> list[str] | None:
         """The words that matched."""
         options, matched = Options(call.args), [call.program]
         given = {name for name, _ in options.given} | set(call.args)
-        if given & self._forbidden or call.args[-1:] == ("--help",):
-            return None
+        after_dashes = call.args[call.args.index("--") :] if "--" in call.args else ()
+        for names in self._forbidden:
+            is_given = given.intersection(names).difference(after_dashes)
+            if is_given and not options.turns_off(" ".join(names)):
+                return None
         wanted, after_option = list(self._operands), False
         for arg in call.args:
             if wanted and not arg.startswith("-"):
@@ -51,7 +54,10 @@ class _Pattern:
             if not (present := [name for name in names if name in given or options.has(name)]):
                 return None
             matched.append(present[0])
-        return None if wanted else matched
+        # After any other word, --help may be an option's value, or meant for another program.
+        ending = (call.program, *call.args)[-2:]
+        is_help = ending[1:] == ("--help",) and ending[0] in matched and not after_dashes
+        return None if wanted or is_help else matched
 
 
 class Patterns:

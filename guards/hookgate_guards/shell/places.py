@@ -30,15 +30,30 @@ _REGENERATED = re.compile(
 _ACCOUNT = re.compile(
     r"\.(ssh|gnupg|aws|kube)(/.*)?|\.(ba|z)sh(rc|_profile|_history|env)|\.z?profile"
 )
-# The system's own directories, less those in which CI and web servers keep projects.
+# The system's own directories, less those in which CI, services and mounted disks keep projects.
 _NO_PROJECT = re.compile(
     r"(?!.*/(workspaces?|builds|_work|htdocs|html|www|webserver|shm)(/|$))"
-    r"/(etc|boot|dev|proc|sys|s?bin|lib(32|64)?|nix|snap|system|library|applications|windows"
-    r"|programdata|program files[^/]*|var/(lib|log|spool|db|mail|backups)"
+    r"(?!/var/lib/[^/]+/(src|app|code|projects?|pipelines)(/|$))"
+    r"(?!/run/(media/[^/]+|user/\d+|desktop/mnt)/.)"
+    r"/(etc|boot|dev|proc|run|sys|s?bin|lib(32|64)?|nix|snap|system|library|applications|windows"
+    r"|programdata|program files[^/]*|var/(lib|log|run|spool|db|mail|backups)"
+    r"|(usr/local|opt/homebrew)/var"
     r"|usr(/local)?/(s?bin|lib(32|64|exec)?|include|share|etc|cellar))(/.*)?"
     r"|/usr/local|/(home|users)/[^/]+"
 )
-_PERSONAL = re.compile(r"Desktop|Documents|Downloads|Pictures|Library|\.config|\.local(/share)?")
+# In anyone's home: folders that may hold a project but are none, then those that hold none.
+_PERSONAL = re.compile(
+    r"(?i:desktop|documents|downloads|pictures|music|movies|videos|appdata(/local|/roaming)?)"
+    r"|\.config|\.local(/share)?"
+    r"|(Library(?!/(Mobile Documents|CloudStorage)/.)|(?i:library/keychains)|\.password-store"
+    r"|\.local/share/keyrings|\.config/(gcloud|gh)|\.azure|\.mozilla|\.thunderbird)(/.*)?"
+)
+# C:\dev and D:\lib are the user's, so a drive stands for the root only before what Windows keeps
+# there, or a glob that may match it.
+_ROOT = re.compile(
+    r"^/(private|system/volumes/data)(?=/)|^/(mnt/)?[a-z]:?"
+    r"(?=(/(windows|programdata|program files[^/]*|users|boot|tmp)(/|$)|/[^/]*[*?[]|/?$))"
+)
 _SOURCE = re.compile(r"\*\.(py|[jt]sx?|go|rs|java|c|h|cc|cpp|rb|php|cs|swift|kt)")
 _HISTORY = re.compile(r"/\.git(/(objects|refs|HEAD|index))?$")
 _EMPTIES = (">", ">|", "&>", "truncate", "dd", "tee")
@@ -84,7 +99,7 @@ def _whole(path: str) -> str:
 
 def _plain(path: str) -> str:
     """The same place on Linux, macOS and any Windows drive."""
-    return re.sub(r"^/((mnt/)?[a-z]:?|private(?=/))(?=/|$)", "", path.lower()) or "/"
+    return _ROOT.sub("", path.lower()) or "/"
 
 
 class Places:
@@ -205,8 +220,8 @@ class Places:
         """Working in a directory does not make it the agent's own: with Codex, a call picks it."""
         if _holds(path, self._home) or self._is_account(path):
             return False
-        if path.startswith(f"{self._home}/"):
-            return not _PERSONAL.fullmatch(path.removeprefix(f"{self._home}/"))
+        if (inside := self._within_a_home(path)) != path:
+            return not _PERSONAL.fullmatch(inside)
         plain = _plain(path)
         is_first_level = plain.count("/") == 1 and self._is_foundation(path)
         return not (is_first_level or _NO_PROJECT.fullmatch(plain))
@@ -239,5 +254,9 @@ class Places:
         return any(_could_be(_plain(path).split("/")[1], name) for name in _SYSTEM_NAMES)
 
     def _is_account(self, path: str) -> bool:
-        inside = re.sub(rf"^({re.escape(self._home)}|/root|/(home|Users)/[^/]+)/", "", path)
-        return bool(_ACCOUNT.fullmatch(inside))
+        return bool(_ACCOUNT.fullmatch(self._within_a_home(path)))
+
+    def _within_a_home(self, path: str) -> str:
+        """The part after anyone's home directory, or all of a path that lies in none."""
+        anyones = r"/root|/home/[^/]+|(?i:(/(mnt/)?[a-z]:?|/system/volumes/data)?/users)/[^/]+"
+        return re.sub(f"^({re.escape(self._home)}|{anyones})/", "", path)
