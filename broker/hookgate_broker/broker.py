@@ -5,7 +5,6 @@ import contextlib
 import logging
 import os
 import tempfile
-from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
@@ -17,10 +16,9 @@ from hookgate._decision import Decision
 from hookgate_broker import listeners, preflight, tracing
 from hookgate_broker.access import Access
 from hookgate_broker.config import Config, load
-from hookgate_broker.control import Control, Switch
+from hookgate_broker.control import Control
 from hookgate_broker.core import Core
 from hookgate_broker.errors import ConfigError
-from hookgate_broker.pool import Pool
 from hookgate_broker.services import http, http_emit, server
 from hookgate_broker.services.admin import AdminService
 from hookgate_broker.services.host import HostService
@@ -36,8 +34,6 @@ class Broker:
     `config` is the path of a hookgate.toml. The broker listens on `listen`, or else where the
     config says, or else on a private socket; `address` is where to find it.
     """
-
-    _access: Access
 
     def __init__(
         self,
@@ -100,30 +96,18 @@ class Broker:
             return changes
 
     async def _apply(self, config: Config, admin: str) -> list[str]:
-        """Goes back to the old config if a plugin that the new one starts does not come up."""
         core, control = self._core, self._control
-        old_config, old_access = core.registry.config, self._access
         access = Access(config, control.supervisor.launched)
         core.registry.check(config)
-        if core.journal.log and config.log != old_config.log:
-            core.journal.admin(admin, "log_change")  # The old log's last word.
-        core.journal.configure(config)
-        switch = self._switch(config, access)
-        if failures := [failure for failure in await asyncio.gather(*switch.starts) if failure]:
-            with contextlib.suppress(ConfigError):
-                core.journal.configure(old_config)
-            await control.finish(self._switch(old_config, old_access, switch.dropped))
-            raise ConfigError("\n".join(failures))
-        await control.finish(switch)
+        async with control.trial(config) as started:
+            if core.journal.log and config.log != core.registry.config.log:
+                core.journal.admin(admin, "log_change")  # The old log's last word.
+            core.journal.configure(config)  # The last thing that can refuse the config.
+            switch = control.switch(config, started)
+            self._peers.configure(access)
+            self._hosts.welcome()
+        await asyncio.gather(*switch.work)
         return switch.changes
-
-    def _switch(self, config: Config, access: Access, restored: Sequence[Pool] = ()) -> Switch:
-        if self._control.stopping:
-            raise ConfigError("the broker is stopping")
-        switch, self._access = self._control.switch(config, restored), access
-        self._peers.configure(access)
-        self._hosts.welcome()
-        return switch
 
     def _read_again(self) -> Config:
         old = self._core.registry.config
@@ -169,8 +153,7 @@ class Broker:
         stack.push_async_callback(core.close)
         core.journal.configure(config)
         self._control = control = Control(core, str(local))
-        self._access = Access(config, control.supervisor.launched)
-        self._peers = peers = Peers(self._access)
+        self._peers = peers = Peers(Access(config, control.supervisor.launched))
         self._hosts = HostService(core, peers)
         grpc_server = server.create(
             control, peers, self._hosts, AdminService(control, peers, self.reload)

@@ -1,12 +1,13 @@
 """Changes which plugins run, without failing an event: for a reload, an admin, or the end."""
 
 import asyncio
-from collections.abc import Sequence
-from typing import NamedTuple
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
 
-from hookgate_broker.config import Config
+from hookgate_broker.config import Config, PluginTable
 from hookgate_broker.core import Core
-from hookgate_broker.errors import Refusal
+from hookgate_broker.errors import ConfigError, Refusal
 from hookgate_broker.pool import Pool
 from hookgate_broker.replica import Replica
 from hookgate_broker.supervisor import Slot, Supervisor
@@ -21,11 +22,10 @@ class Processes(NamedTuple):
 
 
 class Switch(NamedTuple):
-    """What follows from a new config. Each of `starts` gives the reason that it failed, or ""."""
+    """What a new config changed, and the work of ending the processes that it has no use for."""
 
     changes: list[str]
-    starts: list[asyncio.Task[str]]
-    dropped: list[Pool]
+    work: list[asyncio.Task[Any]]
 
 
 class Control:
@@ -40,31 +40,57 @@ class Control:
 
     def start(self) -> None:
         for plugin_id in self.core.registry.pools:
-            self.supervisor.start(plugin_id)
+            self.supervisor.start(plugin_id, self.core.registry.config)
 
-    def switch(self, config: Config, restored: Sequence[Pool] = ()) -> Switch:
-        """Applies a config in one step. Plugins that it drops run on until `finish`.
+    @contextlib.asynccontextmanager
+    async def trial(self, config: Config) -> AsyncIterator[dict[str, list[Slot]]]:
+        """Brings up the processes that a config needs, for `switch`, or raises ConfigError.
 
-        Until then, another switch can have them `restored` just as they were.
+        They get no calls and nothing else changes, so a refused config has decided no event.
         """
         registry = self.core.registry
-        registry.pools |= {pool.id: pool for pool in restored}
-        before = {name: pool.entry for name, pool in registry.pools.items()}
-        dropped = [registry.pools[name] for name in before if name not in (config.plugins or ())]
-        changes = [f"removed {pool.id}" for pool in dropped]
-        registry.configure(config)
-        starts = []
-        for name, pool in registry.pools.items():
-            if name not in before or not (pool.entry.same_process(before[name]) or pool.disabled):
-                changes.append(f"{'restarted' if name in before else 'added'} {name}")
-                starts.append(self._restart(pool, _CHANGED))
-            elif pool.entry != before[name]:
-                changes.append(f"changed {name}")
-        return Switch(changes, starts, dropped)
+        self._refuse_if_stopping()
+        registry.trial = config
+        started = {
+            name: self.supervisor.start(name, config)
+            for name, entry in (config.plugins or {}).items()
+            if _needs_start(registry.pools.get(name), entry)
+        }
+        slots = [slot for new in started.values() for slot in new]
+        try:
+            await asyncio.gather(*(slot.tried.wait() for slot in slots))
+            self._refuse_if_stopping()
+            failures = [self._failure(name, new) for name, new in started.items()]
+            if any(failures):
+                raise ConfigError("\n".join(filter(None, failures)))
+            yield started
+        finally:
+            if registry.trial:
+                await self.supervisor.stop(slots)
+                registry.end_trial()
 
-    async def finish(self, switch: Switch) -> None:
-        ends = [self._end(self._processes(pool), _CHANGED) for pool in switch.dropped]
-        await asyncio.gather(*switch.starts, *ends)
+    def _refuse_if_stopping(self) -> None:
+        if self.stopping:
+            raise ConfigError("the broker is stopping")
+
+    def switch(self, config: Config, started: dict[str, list[Slot]]) -> Switch:
+        """Puts a config in force in one step, with the processes of its `trial`."""
+        registry, entries = self.core.registry, config.plugins or {}
+        dropped = [pool for name, pool in registry.pools.items() if name not in entries]
+        changes, stale = [f"removed {pool.id}" for pool in dropped], []
+        for name, entry in entries.items():
+            pool = registry.pools.get(name)
+            if _needs_start(pool, entry):
+                changes.append(f"{'restarted' if pool else 'added'} {name}")
+                stale.append(name)
+            elif pool and pool.entry != entry:
+                changes.append(f"changed {name}")
+        registry.configure(config)
+        # An admin may have disabled, enabled or removed a plugin during the trial.
+        dropped += [pool for pool in registry.pools.values() if pool.disabled]
+        ends = [self.core.spawn(self._end(self._processes(pool), _CHANGED)) for pool in dropped]
+        starts = [self._restart(registry.pools[n], _CHANGED, started.get(n)) for n in stale]
+        return Switch(changes, [*ends, *starts])
 
     async def change(self, admin: str, action: str, plugin_id: str) -> None:
         registry = self.core.registry
@@ -101,29 +127,40 @@ class Control:
         """Ends a plugin's processes, even if the admin who asked does not wait for that."""
         await asyncio.shield(self.core.spawn(self._end(self._processes(pool), refusal)))
 
-    def _restart(self, pool: Pool, refusal: Refusal) -> asyncio.Task[str]:
+    def _restart(
+        self, pool: Pool, refusal: Refusal, started: list[Slot] | None = None
+    ) -> asyncio.Task[str]:
         """New processes start before the old ones stop. If they fail, old ones that work go on."""
-        old, new = self._processes(pool), self.supervisor.start(pool.id)
+        new = started or self.supervisor.start(pool.id, self.core.registry.config)
+        slots, services = self._processes(pool)
+        old = Processes([slot for slot in slots if slot not in new], services)
 
         async def replace() -> str:
             await asyncio.gather(*(slot.tried.wait() for slot in new))
-            if not new or any(slot.has_served for slot in new):
-                await self._end(old, refusal)
-                return ""
-            history, keep_old = self.supervisor.history(pool.id), bool(pool.serving)
-            failure = f"plugin {pool.id!r} exited with {history.exit_code} before it connected"
-            if history.exit_code == 0:
-                failure += " (does it call plugin.run()?)"
-            if keep_old:
-                failure += ", so the old one goes on"
-            failure += "".join(f"\n    {line}" for line in history.output)
-            await self._end(Processes(new, []) if keep_old else old, refusal)
+            failure = self._failure(pool.id, new)
+            await self._end(Processes(new, []) if failure and pool.serving else old, refusal)
             return failure
 
         return self.core.spawn(replace())
+
+    def _failure(self, plugin_id: str, new: list[Slot]) -> str:
+        """Why none of a plugin's new processes came up, or ""."""
+        if not new or any(slot.has_served for slot in new):
+            return ""
+        history = self.supervisor.history(plugin_id)
+        failure = f"plugin {plugin_id!r} exited with {history.exit_code} before it connected"
+        if history.exit_code == 0:
+            failure += " (does it call plugin.run()?)"
+        if (pool := self.core.registry.pools.get(plugin_id)) and pool.serving:
+            failure += ", so the old one goes on"
+        return failure + "".join(f"\n    {line}" for line in history.output)
 
     async def _end(self, processes: Processes, refusal: Refusal) -> None:
         await asyncio.gather(
             self.supervisor.stop(processes.slots),
             *(self.core.dismiss(service, refusal) for service in processes.services),
         )
+
+
+def _needs_start(pool: Pool | None, entry: PluginTable) -> bool:
+    return pool is None or not (pool.disabled or entry.same_process(pool.entry))

@@ -24,17 +24,34 @@ class Registry:
         self.pools: dict[str, Pool] = {}
         self.on_change: list[Callable[[], None]] = []
         self.attached: dict[Replica, Pool] = {}
+        # A config that may yet be refused, and the processes that were started for it. They
+        # register under it, but get no calls until it is in force.
+        self.trial: Config | None = None
+        self.on_trial: set[Identity] = set()
+        self._trial_pools: dict[str, Pool] = {}
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         self.config, self._tools = config, Tools(config.tools)
-        before = self.pools
-        self.pools = {name: before.get(name) or Pool(name) for name in config.plugins or ()}
+        before, known = self.pools, self._trial_pools | self.pools
+        self.pools = {name: known.get(name) or Pool(name) for name in config.plugins or ()}
         for name, entry in (config.plugins or {}).items():
             self.pools[name].configure(entry, config.limits)
+        for replica, pool in self.attached.items():
+            if replica.identity in self.on_trial and not (replica.warming or replica.draining):
+                pool.add(replica)
+        self.end_trial()
         self._rebuild()
         for name, pool in before.items():
             pool.wake(present=name in self.table.pools)
+
+    def end_trial(self) -> None:
+        self.trial, self.on_trial, self._trial_pools = None, set(), {}
+
+    def terms(self, identity: Identity, plugin_id: str) -> tuple[PluginTable, Config]:
+        """The entry and the config that a process is held to."""
+        config = self.trial if self.trial and identity in self.on_trial else self.config
+        return (config.plugins or {}).get(plugin_id) or PluginTable(), config
 
     def check(self, config: Config) -> None:
         """Refuses a config under which a plugin that it leaves running could not register."""
@@ -63,12 +80,13 @@ class Registry:
 
     def join(self, register: plugin_pb2.Register, identity: Identity) -> tuple[Pool, Replica]:
         pool = self._admit(register, identity)
-        for warning in subscriptions.check(register, pool.entry, self.config):
+        entry, config = self.terms(identity, pool.id)
+        for warning in subscriptions.check(register, entry, config):
             _log.warning("plugin %r: %s", pool.id, warning)
-        replica = Replica(register, identity, pool.entry)
+        replica = Replica(register, identity, entry)
         replica.outbox.frame().accepted.CopyFrom(
             plugin_pb2.Accepted(
-                settings=_json.encode(pool.entry.settings),
+                settings=_json.encode(entry.settings),
                 max_payload_bytes=self.config.limits.payload_bytes,
                 sent_at=time.monotonic(),
             )
@@ -81,15 +99,17 @@ class Registry:
         return pool, replica
 
     def activate(self, replica: Replica) -> None:
-        """Puts a replica in service."""
+        """Puts a replica in service, unless it is on trial."""
         if (pool := self.attached.get(replica)) and not replica.draining:
             replica.warming = False
+            _log.info("plugin %r connected", pool.id)
+            if replica.identity in self.on_trial:
+                return
             if self.config.plugins is None:
                 self.pools[pool.id] = pool
             pool.add(replica)
             self._rebuild()
             pool.wake(present=True)
-            _log.info("plugin %r connected", pool.id)
 
     def _admit(self, register: plugin_pb2.Register, identity: Identity) -> Pool:
         name = register.id
@@ -99,6 +119,8 @@ class Registry:
                 f"it registered as {name!r:.80}, but its credential is for {identity.name!r}",
             )
         pool = self.pools.get(name)
+        if identity in self.on_trial:
+            return self._trial_pools.setdefault(name, pool or Pool(name))
         if pool is None:
             if self.config.plugins is not None:
                 raise Refusal(
@@ -115,7 +137,8 @@ class Registry:
         rivals = [
             replica
             for replica, its in self.attached.items()
-            if its.id == name and not (replica.draining or replica.unresponsive)
+            if its.id == name
+            and not (replica.draining or replica.unresponsive or replica.identity in self.on_trial)
         ]
         allowed = pool.entry.replicas
         if identity.launch:
@@ -143,7 +166,7 @@ class Registry:
         if pool := self.attached.pop(replica, None):
             if not replica.ended.done():
                 replica.ended.set_result(refusal)
-            lost = [] if replica.warming else pool.remove(replica)
+            lost = pool.remove(replica) if replica in pool.replicas else []
             self._rebuild()
             pool.recover(lost)
             level = logging.INFO if replica.draining else logging.WARNING
@@ -164,15 +187,16 @@ class Registry:
         """Pings replicas, and hangs up on those that have hung."""
         for replica, pool in list(self.attached.items()):
             seconds = replica.tick()
-            broker = self.config.broker
+            entry, config = self.terms(replica.identity, pool.id)
+            broker = config.broker
             limit = broker.start_timeout if replica.warming else broker.hang_timeout
             # A plugin that does one thing at a time is silent for as long as a call may take.
-            if seconds > limit and seconds > self._longest(pool, replica):
+            if seconds > limit and seconds > self._longest(replica, entry, config):
                 self.end(replica, Refusal("ABORTED", f"it has hung for {seconds:g} s"))
 
-    def _longest(self, pool: Pool, replica: Replica) -> float:
+    def _longest(self, replica: Replica, entry: PluginTable, config: Config) -> float:
         return max(
-            subscriptions.timeout(subscription, pool.entry, self.config)
+            subscriptions.timeout(subscription, entry, config)
             for subscription in replica.register.subscriptions
         )
 

@@ -42,6 +42,7 @@ class Slot:
     """One replica's place. `tried` is set once its first process has attached or failed."""
 
     plugin_id: str
+    config: Config
     child: Child | None = None
     crashes: int = 0
     has_served: bool = False
@@ -62,16 +63,20 @@ class Supervisor:
         return self._histories.setdefault(plugin_id, History())
 
     def slots(self, plugin_id: str | None = None) -> list[Slot]:
-        return [slot for slot in self._slots if plugin_id in (None, slot.plugin_id)]
+        """A plugin's, apart from those on trial. With None, all that there are."""
+        if plugin_id is None:
+            return list(self._slots)
+        trial = self._registry.trial
+        return [s for s in self._slots if s.plugin_id == plugin_id and s.config is not trial]
 
     def crash_looping(self, plugin_id: str) -> bool:
         return any(slot.crashes >= _CRASH_LOOP for slot in self.slots(plugin_id))
 
-    def start(self, plugin_id: str) -> list[Slot]:
-        config, entry = self._registry.config, self._registry.pools[plugin_id].entry
-        slots = [Slot(plugin_id) for _ in range(entry.replicas if entry.argv else 0)]
+    def start(self, plugin_id: str, config: Config) -> list[Slot]:
+        entry = (config.plugins or {}).get(plugin_id) or PluginTable()
+        slots = [Slot(plugin_id, config) for _ in range(entry.replicas if entry.argv else 0)]
         for slot in slots:
-            self._slots[slot] = asyncio.create_task(self._keep(slot, entry, config))
+            self._slots[slot] = asyncio.create_task(self._keep(slot, entry))
         return slots
 
     async def stop(self, slots: list[Slot]) -> None:
@@ -80,14 +85,16 @@ class Supervisor:
         if tasks := [self._slots[slot] for slot in slots if slot in self._slots]:
             await asyncio.wait(tasks)
 
-    async def _keep(self, slot: Slot, entry: PluginTable, config: Config) -> None:
-        name, history = slot.plugin_id, self.history(slot.plugin_id)
+    async def _keep(self, slot: Slot, entry: PluginTable) -> None:
+        name, config, history = slot.plugin_id, slot.config, self.history(slot.plugin_id)
         retired = asyncio.create_task(slot.retired.wait())
         assert entry.argv
         env = environment(name, entry, config) | {"HOOKGATE_ADDRESS": self._address}
         while not retired.done():
             token, identity = secrets.token_urlsafe(32), Identity("plugin", name, next(_launches))
             self.launched[digest(token)] = identity
+            if config is self._registry.trial:
+                self._registry.on_trial.add(identity)
             try:
                 env["HOOKGATE_TOKEN"] = token
                 slot.child = child = Child(name, entry.argv, str(config.directory), env)
@@ -121,6 +128,7 @@ class Supervisor:
             now = time.monotonic()
             if retired.done():
                 return await self._stop(child, identity)
+            entry, config = self._registry.terms(identity, slot.plugin_id)
             refusal = replica.ended.result() if replica and replica.ended.done() else None
             if refusal and refusal.status == "ABORTED":
                 return self._kill(slot, child, str(refusal))
@@ -129,10 +137,9 @@ class Supervisor:
                 slot.tried.set()
                 if now - started > _STEADY_SECONDS:
                     slot.crashes = 0
-            elif now - attached_at > (limit := self._registry.config.broker.start_timeout):
+            elif now - attached_at > (limit := config.broker.start_timeout):
                 return self._kill(slot, child, f"it has not connected within {limit:g} s")
-            pool = self._registry.pools.get(slot.plugin_id)
-            most = pool and pool.entry.max_memory
+            most = entry.max_memory
             if most and (used := await asyncio.to_thread(child.memory)) > most:
                 return self._kill(slot, child, f"it uses {used:,} bytes, over max_memory")
             wakers: list[asyncio.Future[Any]] = [child.exited, retired]

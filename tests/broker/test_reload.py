@@ -1,5 +1,7 @@
 """What a reload notices, and what a refused one leaves behind."""
 
+import signal
+
 import pytest
 
 import raw
@@ -7,10 +9,42 @@ from access.keys import GUARD
 from cluster.traffic import is_right
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
 from hookgate_broker.config import PluginTable
-from rig import tool_call, wait_until
+from rig import HOOKGATE, is_gone, tool_call, wait_until
 
 OLD = '[plugins.old]\nscript = "old.py"'
 NEW = '[plugins.new]\nscript = "new.py"'
+HELD = """
+import os, time
+open("held", "w").close()
+while not os.path.exists("go"): time.sleep(0.01)
+"""
+PATIENT = "[broker]\ntimeout = 60\nevent_timeout = 60\n"
+STRICT = """
+@plugin.guard("before_tool_call", tool_kinds="shell")
+async def strict(event):
+    return None if plugin.settings.get("lax") else block(plugin.id)
+
+@plugin.on_settings
+def started(settings):
+    note(os.getpid())
+"""
+LAX = OLD + "\nsettings = { lax = true }"
+
+
+def held_reload(rig, config):
+    """Begins a reload that lasts until there is a file named go. Then new.py runs on."""
+    script = rig.dir / "new.py"
+    rig.write("new.py", HELD + (script.read_text() if script.exists() else ""))
+    rig.write("hookgate.toml", f"{PATIENT}{config}\n{NEW}")
+    reload = rig.start(*HOOKGATE, "reload")
+    wait_until(lambda: (rig.dir / "held").exists() or reload.poll() is not None)
+    assert reload.poll() is None, reload.log
+    return reload
+
+
+def reasons(rig):
+    gate, event = rig.client(), tool_call(command="ls")
+    return {gate.emit("before_tool_call", event).reason for _ in range(4)}
 
 
 def refused_reload(rig, script="raise SystemExit(1)"):
@@ -19,6 +53,76 @@ def refused_reload(rig, script="raise SystemExit(1)"):
     result = rig.cli("reload")
     assert result.returncode == 2, result.stderr
     return result.stderr
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "",
+        OLD + '\nmode = "shadow"',
+        OLD + '\non_failure = "skip"\ntimeout = 0.000001',
+        OLD + '\nhooks = ["message_sending"]',
+        OLD + '\n[tools.exec]\nkind = "other"',
+        OLD + '\n[hosts.only]\ntoken_file = "token"',
+        LAX,
+    ],
+)
+def test_a_refused_config_is_never_in_force(rig, config):
+    rig.plugin("old", STRICT)
+    rig.write("token", "t" * 32).chmod(0o600)
+    broker = rig.serve(PATIENT + OLD)
+    before = rig.status("old")["pids"]
+    reload = held_reload(rig, config)
+    if config == LAX:
+        wait_until(lambda: broker.log.count("plugin 'old' connected") == 2)
+    assert reasons(rig) == {"old"}
+    rig.write("go", "")
+    assert reload.wait() == 2
+    assert reasons(rig) == {"old"}
+    assert [pid for pid in map(int, rig.notes()) if not is_gone(pid)] == before
+
+
+def test_a_service_keeps_its_stream_and_credential_through_a_refused_reload(rig):
+    rig.write("token", "t" * 32).chmod(0o600)
+    broker = rig.serve(
+        PATIENT + '[plugins.old]\ntoken_file = "token"\nreplicas = 2', wait="listening"
+    )
+    script, env = rig.plugin("old", STRICT), {"HOOKGATE_TOKEN_FILE": "token"}
+    services = [rig.service(script, env)]
+    reload = held_reload(rig, "")
+    services.append(rig.service(script, env))
+    rig.write("go", "")
+    assert reload.wait() == 2
+    assert reasons(rig) == {"old"}
+    assert [service.poll() for service in services] == [None, None]
+    assert "disconnected" not in broker.log
+
+
+@pytest.mark.parametrize("action", ["restart", "disable", "remove"])
+def test_an_admin_can_act_while_a_reload_waits(rig, action):
+    rig.plugin("old", STRICT)
+    rig.plugin("new", 'plugin.guard("pay")(lambda event: block("new"))')
+    broker = rig.serve(PATIENT + OLD)
+    reload = held_reload(rig, LAX + '\n[hooks.pay]\nverdicts = ["block"]')
+    wait_until(lambda: broker.log.count("plugin 'old' connected") == 2)
+    assert rig.cli("plugin", action, "old").returncode == 0
+    assert reasons(rig) == {"old" if action == "restart" else ""}
+    rig.write("go", "")
+    assert reload.wait() == 0
+    assert reasons(rig) == {""}
+    assert rig.client().emit("pay", {}).reason == "new"
+    old = rig.status("old")
+    assert (old["state"], len(old["pids"])) == (
+        ("disabled", 0) if action == "disable" else ("up", 1)
+    )
+
+
+def test_stopping_does_not_wait_for_a_reload(rig):
+    broker = rig.serve("")
+    reload = held_reload(rig, "")
+    broker.send_signal(signal.SIGTERM)
+    assert broker.wait(20) == 0
+    assert reload.wait() != 0
 
 
 def test_a_plugin_that_a_refused_reload_dropped_goes_on_in_the_same_process(rig):
@@ -50,12 +154,12 @@ def test_the_reason_arrives_however_much_the_plugin_printed(rig):
 
 def test_a_reload_is_refused_cleanly_after_its_admin_has_left(rig):
     broker = rig.serve("")
-    rig.write("new.py", 'import os, time\nwhile not os.path.exists("go"): time.sleep(0.01)')
+    rig.write("new.py", HELD)
     rig.write("hookgate.toml", NEW)
     with raw.channel(rig.address) as channel:
         admin = admin_pb2_grpc.AdminServiceStub(channel)
         call = admin.Reload.future(admin_pb2.ReloadRequest())
-        wait_until(lambda: admin.Status(admin_pb2.StatusRequest()).plugins)
+        wait_until((rig.dir / "held").exists)
         call.cancel()
         admin.Status(admin_pb2.StatusRequest())  # Follows the cancellation on the connection.
     rig.write("go", "")
