@@ -31,11 +31,14 @@ def started(settings):
 LAX = OLD + "\nsettings = { lax = true }"
 
 
-def held_reload(rig, config):
-    """Begins a reload that lasts until there is a file named go. Then new.py runs on."""
+def held_reload(rig, config, mode="shadow"):
+    """Begins a reload that lasts until there is a file named go. Then new.py runs on.
+
+    In shadow mode no event can be waiting for new.py, which would hide what is in force meanwhile.
+    """
     script = rig.dir / "new.py"
     rig.write("new.py", HELD + (script.read_text() if script.exists() else ""))
-    rig.write("hookgate.toml", f"{PATIENT}{config}\n{NEW}")
+    rig.write("hookgate.toml", f"{PATIENT}{config}\n{NEW}\nmode = {mode!r}")
     reload = rig.start(*HOOKGATE, "reload")
     wait_until(lambda: (rig.dir / "held").exists() or reload.poll() is not None)
     assert reload.poll() is None, reload.log
@@ -76,6 +79,7 @@ def test_a_refused_config_is_never_in_force(rig, config):
     if config == LAX:
         wait_until(lambda: broker.log.count("plugin 'old' connected") == 2)
     assert reasons(rig) == {"old"}
+    assert reload.poll() is None
     rig.write("go", "")
     assert reload.wait() == 2
     assert reasons(rig) == {"old"}
@@ -103,7 +107,7 @@ def test_an_admin_can_act_while_a_reload_waits(rig, action):
     rig.plugin("old", STRICT)
     rig.plugin("new", 'plugin.guard("pay")(lambda event: block("new"))')
     broker = rig.serve(PATIENT + OLD)
-    reload = held_reload(rig, LAX + '\n[hooks.pay]\nverdicts = ["block"]')
+    reload = held_reload(rig, LAX + '\n[hooks.pay]\nverdicts = ["block"]', "enforce")
     wait_until(lambda: broker.log.count("plugin 'old' connected") == 2)
     assert rig.cli("plugin", action, "old").returncode == 0
     assert reasons(rig) == {"old" if action == "restart" else ""}
