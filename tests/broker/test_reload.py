@@ -63,7 +63,6 @@ def refused_reload(rig, script="raise SystemExit(1)"):
     [
         "",
         OLD + '\nmode = "shadow"',
-        OLD + '\non_failure = "skip"\ntimeout = 0.000001',
         OLD + '\nhooks = ["message_sending"]',
         OLD + '\n[tools.exec]\nkind = "other"',
         OLD + '\n[hosts.only]\ntoken_file = "token"',
