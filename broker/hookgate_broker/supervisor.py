@@ -114,8 +114,10 @@ class Supervisor:
                 slot.crashes += 1
                 backoff = min(_FIRST_BACKOFF * 2 ** min(slot.crashes - 1, 10), _MAX_BACKOFF)
                 backoff *= random.uniform(0.5, 1)
-                _log.warning("plugin %r exited with %d; restarting in %.2f s", name, code, backoff)
+                _log.warning("plugin %r exited with %d", name, code)
                 await asyncio.wait([retired], timeout=backoff)
+                if not retired.done():
+                    _log.info("starting plugin %r again after %.2f s", name, backoff)
         del self._slots[slot]
 
     async def _watch(

@@ -42,7 +42,7 @@ def test_a_crash_loop_backs_off_and_shows_its_exit_code_and_last_lines(rig):
     assert "exited with 3" in shown
     assert "[red]no key\\x1b" in shown
     assert "[p] [red]no key\\x1b" in broker.log
-    lines = [line for line in broker.log.splitlines() if "restarting in" in line]
+    lines = [line for line in broker.log.splitlines() if "again after" in line]
     delays = [float(line.split()[-2]) for line in lines]
     assert delays[3] > delays[0]
 
