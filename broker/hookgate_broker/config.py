@@ -1,5 +1,6 @@
 """hookgate.toml: its tables as types, and errors that name the key."""
 
+import json
 import os
 import re
 import sys
@@ -164,7 +165,29 @@ def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
     )
     for name, plugin in plugins.items():
         _check_plugin(f"plugins.{name}", plugin, config)
+        if plugin.builtin:
+            env = plugin.env | {"HOOKGATE_TABLES": json.dumps(_for_guard(name, plugin, config))}
+            plugins[name] = msgspec.structs.replace(plugin, env=env)
     return config
+
+
+def _for_guard(name: str, plugin: PluginTable, config: Config) -> dict[str, Any]:
+    """What a built-in guard needs of the config, whose file may have been edited when it starts.
+
+    It goes in the guard's `env`, so a reload that changes it restarts the guard.
+    """
+    custom = [hook for hook in config.hooks.values() if hook.name not in hooks.BUILT_IN]
+    tables: dict[str, Any] = {
+        "broker": {"start_timeout": config.broker.start_timeout},
+        "hooks": {hook.name: {"verdicts": sorted(hook.verdicts)} for hook in custom},
+        "plugins": {name: {"hooks": plugin.hooks}},
+    }
+    if plugin.builtin == "paths":
+        tables["log"] = {"path": config.log and config.log.path}
+        for other, entry in (config.plugins or {}).items():
+            if entry.script:
+                tables["plugins"][other] = {"script": entry.script}
+    return tables
 
 
 def _table(table: object, kind: type[T], where: str) -> T:

@@ -1,7 +1,7 @@
 """A guard's entry in the config. Subscriptions depend on it, and come before the settings do."""
 
+import json
 import os
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,19 +19,17 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class Entry:
+    """`tables` are the parts of the config that the broker passes on to a built-in guard."""
+
     id: str
     config: Path | None = None
     tables: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_environment(cls, name: str) -> "Entry":
-        plugin_id = os.environ.get("HOOKGATE_PLUGIN_ID", name)
-        if not (path := os.environ.get("HOOKGATE_CONFIG")):
-            return cls(plugin_id)
-        try:
-            return cls(plugin_id, Path(path), tomllib.loads(Path(path).read_text("utf-8-sig")))
-        except (OSError, ValueError) as error:
-            raise SetupError(f"cannot read {path}: {error}") from None
+        path = os.environ.get("HOOKGATE_CONFIG")
+        tables = json.loads(os.environ.get("HOOKGATE_TABLES", "{}"))
+        return cls(os.environ.get("HOOKGATE_PLUGIN_ID", name), Path(path) if path else None, tables)
 
     @property
     def directory(self) -> str:
@@ -42,8 +40,7 @@ class Entry:
         """The hooks on which a guard can stop an event, and how."""
         verdicts = dict(_VERDICTS)
         for name, table in self.tables.get("hooks", {}).items():
-            words = {"block" if word == "cancel" else word for word in table.get("verdicts", ())}
-            if words := words & {"block", "ask"}:
+            if words := {"block", "ask"}.intersection(table["verdicts"]):
                 verdicts[name] = words
         return verdicts
 

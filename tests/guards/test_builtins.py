@@ -50,6 +50,25 @@ def test_init_protects_with_the_virtual_environment_off_the_path(rig):
     assert TOKEN not in broker.log + (rig.dir / "decisions.jsonl").read_text()
 
 
+def test_a_guard_follows_the_config_in_force_and_not_the_file(rig):
+    def edit(name):
+        return gate.emit("before_tool_call", tool_call("Edit", file_path=name)).outcome
+
+    rig.plugin("p", '@plugin.on("session_end")\ndef end(event): pass')
+    script = '[plugins.p]\nscript = "p.py"\nhooks = ["session_end"]\n'
+    guard = '[plugins.paths]\nbuiltin = "paths"\n'
+    rig.serve(guard)
+    gate = rig.client()
+    assert edit("p.py") == "pass"
+    rig.write("hookgate.toml", guard + script)
+    assert "restarted paths" in rig.cli("reload").stdout
+    assert edit("p.py") == "block"
+    for unloaded in (guard, guard + 'hooks = ["session_end"]', "not TOML"):
+        rig.write("hookgate.toml", unloaded)
+        assert rig.cli("plugin", "restart", "paths").returncode == 0
+        assert (edit("p.py"), edit("notes.txt")) == ("block", "pass")
+
+
 def test_without_the_extra_init_says_what_is_off_and_check_how_to_install(rig):
     rig.write(
         "site/sitecustomize.py",
