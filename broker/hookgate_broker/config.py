@@ -87,11 +87,13 @@ class PluginTable(Peer, frozen=True):
             return sys.executable, "-P", "-m", "hookgate_guards", self.builtin
         return self.command
 
-    def same_process(self, other: "PluginTable") -> bool:
-        """Whether a process started for `other` can go on under this entry."""
-        keys = "argv", "env", "replicas", "hooks", "settings", "has_credential"
+    @property
+    def process(self) -> str:
+        """Equal for two entries if a process started for one can go on under the other."""
         # As text, since to Python 1 equals true, and the order of a table's keys means nothing.
-        return all(repr(getattr(self, key)) == repr(getattr(other, key)) for key in keys)
+        return repr(
+            (self.argv, self.env, self.replicas, self.hooks, self.settings, self.has_credential)
+        )
 
 
 class HookTable(Struct, frozen=True):

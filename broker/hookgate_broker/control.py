@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 
-from hookgate_broker.config import Config, PluginTable
+from hookgate_broker.config import Config
 from hookgate_broker.core import Core
 from hookgate_broker.errors import ConfigError, Refusal
 from hookgate_broker.pool import Pool
@@ -51,16 +51,17 @@ class Control:
         registry = self.core.registry
         self._refuse_if_stopping()
         registry.trial = config
-        started = {
-            name: self.supervisor.start(name, config)
-            for name, entry in (config.plugins or {}).items()
-            if _needs_start(registry.pools.get(name), entry)
-        }
+        started = {name: self.supervisor.start(name, config) for name in self._stale(config)}
         slots = [slot for new in started.values() for slot in new]
         try:
             await asyncio.gather(*(slot.tried.wait() for slot in slots))
             self._refuse_if_stopping()
             failures = [self._failure(name, new) for name, new in started.items()]
+            failures += (
+                f"an admin changed plugin {name!r} during the reload: reload again"
+                for name in self._stale(config)
+                if name not in started
+            )
             if any(failures):
                 raise ConfigError("\n".join(filter(None, failures)))
             yield started
@@ -68,6 +69,16 @@ class Control:
             if registry.trial:
                 await self.supervisor.stop(slots)
                 registry.end_trial()
+
+    def _stale(self, config: Config) -> list[str]:
+        """The plugins that need a new process under a config."""
+        pools = self.core.registry.pools
+        return [
+            name
+            for name, entry in (config.plugins or {}).items()
+            if not (pool := pools.get(name))
+            or not (pool.disabled or entry.process == pool.entry.process)
+        ]
 
     def _refuse_if_stopping(self) -> None:
         if self.stopping:
@@ -77,19 +88,21 @@ class Control:
         """Puts a config in force in one step, with the processes of its `trial`."""
         registry, entries = self.core.registry, config.plugins or {}
         dropped = [pool for name, pool in registry.pools.items() if name not in entries]
-        changes, stale = [f"removed {pool.id}" for pool in dropped], []
+        changes, stale = [f"removed {pool.id}" for pool in dropped], self._stale(config)
         for name, entry in entries.items():
             pool = registry.pools.get(name)
-            if _needs_start(pool, entry):
+            if name in stale:
                 changes.append(f"{'restarted' if pool else 'added'} {name}")
-                stale.append(name)
             elif pool and pool.entry != entry:
                 changes.append(f"changed {name}")
         registry.configure(config)
-        # An admin may have disabled, enabled or removed a plugin during the trial.
+        for replica, pool in list(registry.attached.items()):
+            if replica.process != pool.entry.process:
+                registry.drain(replica, self.core.dispatcher.last_event)
+        # An admin may have disabled a plugin during the trial.
         dropped += [pool for pool in registry.pools.values() if pool.disabled]
         ends = [self.core.spawn(self._end(self._processes(pool), _CHANGED)) for pool in dropped]
-        starts = [self._restart(registry.pools[n], _CHANGED, started.get(n)) for n in stale]
+        starts = [self._restart(registry.pools[n], _CHANGED, started[n]) for n in stale]
         return Switch(changes, [*ends, *starts])
 
     async def change(self, admin: str, action: str, plugin_id: str) -> None:
@@ -145,10 +158,10 @@ class Control:
 
     def _failure(self, plugin_id: str, new: list[Slot]) -> str:
         """Why none of a plugin's new processes came up, or ""."""
-        if not new or any(slot.has_served for slot in new):
+        if not new or any(slot.is_up for slot in new):
             return ""
         history = self.supervisor.history(plugin_id)
-        failure = f"plugin {plugin_id!r} exited with {history.exit_code} before it connected"
+        failure = f"plugin {plugin_id!r} exited with {history.exit_code} while starting"
         if history.exit_code == 0:
             failure += " (does it call plugin.run()?)"
         if (pool := self.core.registry.pools.get(plugin_id)) and pool.serving:
@@ -160,7 +173,3 @@ class Control:
             self.supervisor.stop(processes.slots),
             *(self.core.dismiss(service, refusal) for service in processes.services),
         )
-
-
-def _needs_start(pool: Pool | None, entry: PluginTable) -> bool:
-    return pool is None or not (pool.disabled or entry.same_process(pool.entry))

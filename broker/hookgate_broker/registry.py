@@ -57,7 +57,7 @@ class Registry:
         """Refuses a config under which a plugin that it leaves running could not register."""
         for name, entry in (config.plugins or {}).items():
             pool = self.pools.get(name)
-            if pool and pool.serving and entry.same_process(pool.entry):
+            if pool and pool.serving and entry.process == pool.entry.process:
                 try:
                     subscriptions.check(pool.serving[-1].register, entry, config)
                 except Refusal as refusal:
@@ -206,7 +206,7 @@ class Registry:
         for name, pool in pools.items():
             # During an upgrade, the newest process says what the plugin is.
             if serving := pool.serving:
-                pool.register, pool.registered_under = serving[-1].register, serving[-1].entry
+                pool.register, pool.registered_under = serving[-1].register, serving[-1].process
             for hook, handler in subscriptions.handlers(
                 name, pool.register, pool.registered_under, pool.entry, self.config
             ):

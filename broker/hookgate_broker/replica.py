@@ -22,7 +22,7 @@ class Replica:
         self, register: plugin_pb2.Register, identity: Identity, entry: PluginTable
     ) -> None:
         self.register = register
-        self.entry = entry  # As it was when the process registered.
+        self.process = entry.process  # As the entry was when it registered.
         self.warming = register.warms_up
         self.identity = identity
         self.handlers = set(map(subscriptions.key, register.subscriptions))

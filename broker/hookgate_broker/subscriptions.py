@@ -91,14 +91,14 @@ def timeout(subscription: plugin_pb2.Subscription, entry: PluginTable, config: C
 def handlers(
     plugin_id: str,
     register: plugin_pb2.Register | None,
-    registered_under: PluginTable,
+    registered_under: str,
     entry: PluginTable,
     config: Config,
 ) -> Iterator[tuple[str, Handler]]:
     """A plugin's handlers, by hook. A nameless guard holds its place where it has yet to register.
 
-    That is on all its hooks at first. After a reload, it is wherever the old registration cannot
-    speak for the new entry.
+    That is on all its hooks at first, and again after a reload that needs a new process, whose
+    handlers may match more than the old one's did.
     """
     subscriptions, awaited = [], set()
     for subscription in register.subscriptions if register else ():
@@ -107,9 +107,10 @@ def handlers(
             subscriptions.append(subscription)
         except Refusal:
             awaited |= {subscription.hook} & set(entry.hooks or config.hooks)
-    if not register or (entry.argv, entry.hooks) != (registered_under.argv, registered_under.hooks):
-        required = entry.hooks or [name for name, hook in config.hooks.items() if hook.verdicts]
-        awaited |= set(required) - {subscription.hook for subscription in subscriptions}
+    if not register or entry.process != registered_under:
+        awaited.update(
+            entry.hooks or (name for name, hook in config.hooks.items() if hook.verdicts)
+        )
     if not (shadow := entry.mode == "shadow"):
         guard = plugin_pb2.KIND_GUARD
         subscriptions += (plugin_pb2.Subscription(hook=hook, kind=guard) for hook in awaited)

@@ -45,7 +45,7 @@ class Slot:
     config: Config
     child: Child | None = None
     crashes: int = 0
-    has_served: bool = False
+    is_up: bool = False
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     retired: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -106,7 +106,7 @@ class Supervisor:
             del self.launched[digest(token)]
             if replica := self._replica(identity):
                 self._registry.end(replica)
-            slot.child = None
+            slot.child, slot.is_up = None, False
             slot.tried.set()
             if not retired.done():
                 history.exit_code, history.output = code, output
@@ -135,7 +135,7 @@ class Supervisor:
             if refusal and refusal.status == "ABORTED":
                 return self._kill(slot, child, str(refusal))
             if (replica := self._replica(identity)) and not replica.warming:
-                attached_at, slot.has_served = now, True
+                attached_at, slot.is_up = now, True
                 slot.tried.set()
                 if now - started > _STEADY_SECONDS:
                     slot.crashes = 0

@@ -28,6 +28,8 @@ class Entry:
     @classmethod
     def from_environment(cls, name: str) -> "Entry":
         path = os.environ.get("HOOKGATE_CONFIG")
+        if path and "HOOKGATE_TABLES" not in os.environ:
+            raise SetupError(f'start this guard with builtin = "{name}", not with a command')
         tables = json.loads(os.environ.get("HOOKGATE_TABLES", "{}"))
         return cls(os.environ.get("HOOKGATE_PLUGIN_ID", name), Path(path) if path else None, tables)
 

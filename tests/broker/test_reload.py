@@ -1,6 +1,8 @@
 """What a reload notices, and what a refused one leaves behind."""
 
+import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -176,5 +178,73 @@ def test_a_reload_is_refused_cleanly_after_its_admin_has_left(rig):
     ("before", "after"), [({"n": 1}, {"n": True}), ({"a": 1, "b": 2}, {"b": 2, "a": 1})]
 )
 def test_settings_that_only_python_finds_equal_need_a_new_process(before, after):
-    assert PluginTable(settings=before).same_process(PluginTable(settings=dict(before)))
-    assert not PluginTable(settings=after).same_process(PluginTable(settings=before))
+    assert PluginTable(settings=before).process == PluginTable(settings=dict(before)).process
+    assert PluginTable(settings=after).process != PluginTable(settings=before).process
+
+
+def test_an_event_in_flight_keeps_to_the_config_that_it_began_under(rig):
+    body = """
+    @plugin.guard("before_tool_call", priority=int(plugin.id == "a"))
+    async def check(event):
+        while event.tool_name == "slow" and not os.path.exists("go"):
+            pathlib.Path("held").touch()
+            await asyncio.sleep(0.01)
+        return block(plugin.id) if plugin.settings["strict"] == plugin.id else None
+    """
+
+    def config(strict):
+        entry = '[plugins.{0}]\nscript = "{0}.py"\nsettings = {{ strict = "{1}" }}\n'
+        return PATIENT + entry.format("a", strict) + entry.format("b", strict)
+
+    rig.plugin("a", body)
+    rig.plugin("b", body)
+    broker = rig.serve(config("b"))
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(rig.client().emit, "before_tool_call", tool_call("slow"))
+        wait_until((rig.dir / "held").exists)
+        rig.write("hookgate.toml", config("a"))
+        broker.send_signal(signal.SIGHUP)
+        wait_until(lambda: reasons(rig) == {"a"})
+        rig.write("go", "")
+        assert slow.result().reason == "b"
+
+
+def test_a_new_process_that_connects_and_then_dies_gets_the_config_refused(rig):
+    rig.plugin("old", "if os.path.exists('die'): sys.exit(3)" + STRICT)
+    rig.plugin("new", STRICT)
+    broker = rig.serve(PATIENT + OLD)
+    reload = held_reload(rig, LAX)
+    wait_until(lambda: broker.log.count("'old' connected") == 2)
+    rig.write("die", "")
+    os.kill(int(rig.notes()[-1]), signal.SIGKILL)
+    broker.wait_for("exited with 3")
+    rig.write("go", "")
+    assert reload.wait(60) == 2
+    assert reasons(rig) == {"old"}
+
+
+def test_a_plugin_that_is_enabled_during_a_reload_is_not_taken_on_untried(rig):
+    rig.plugin("old", STRICT)
+    rig.plugin("new", STRICT)
+    rig.serve(PATIENT + OLD)
+    assert rig.cli("plugin", "disable", "old").returncode == 0
+    reload = held_reload(rig, LAX)
+    assert rig.cli("plugin", "enable", "old").returncode == 0
+    rig.write("go", "")
+    assert reload.wait(60) == 2
+    assert "reload again" in reload.log
+    assert reasons(rig) == {"old"}
+
+
+def test_what_an_old_process_matched_does_not_speak_for_a_new_one(rig):
+    body = """
+    @plugin.guard("before_tool_call", match=os.environ.get("T") or sys.exit(3))
+    def check(event): pass
+    """
+    rig.plugin("old", body)
+    rig.serve(OLD + '\nenv = { T = "other" }')
+    assert rig.cli("plugin", "disable", "old").returncode == 0
+    rig.write("hookgate.toml", OLD + "\ntimeout = 0.1")  # Without T, it cannot start.
+    assert rig.cli("reload").returncode == 0
+    assert rig.cli("plugin", "enable", "old").returncode != 0
+    assert rig.client().emit("before_tool_call", tool_call()).failure == "unavailable"

@@ -5,6 +5,7 @@ import os
 import random
 import re
 import string
+import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -67,6 +68,13 @@ def test_a_guard_follows_the_config_in_force_and_not_the_file(rig):
         rig.write("hookgate.toml", unloaded)
         assert rig.cli("plugin", "restart", "paths").returncode == 0
         assert (edit("p.py"), edit("notes.txt")) == ("block", "pass")
+
+
+def test_a_guard_that_a_broker_starts_without_its_config_refuses_to_run(rig):
+    env = {"HOOKGATE_CONFIG": "hookgate.toml"}
+    result = rig.run(sys.executable, "-m", "hookgate_guards", "paths", env=env)
+    assert result.returncode == 1
+    assert 'builtin = "paths"' in result.stderr
 
 
 def test_without_the_extra_init_says_what_is_off_and_check_how_to_install(rig):
