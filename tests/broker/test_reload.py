@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -215,6 +216,7 @@ def test_a_new_process_that_connects_and_then_dies_gets_the_config_refused(rig):
     broker = rig.serve(PATIENT + OLD)
     reload = held_reload(rig, LAX)
     wait_until(lambda: broker.log.count("'old' connected") == 2)
+    time.sleep(1)  # Nothing shows when the supervisor has noticed, and the test is weaker before.
     rig.write("die", "")
     os.kill(int(rig.notes()[-1]), signal.SIGKILL)
     broker.wait_for("exited with 3")
