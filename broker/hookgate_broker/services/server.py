@@ -33,6 +33,11 @@ OPTIONS: list[tuple[str, Any]] = [
     ("grpc.server_handshake_timeout_ms", 10_000),
     ("grpc.max_connection_idle_ms", 30_000),
     ("grpc.max_concurrent_streams", 1024),
+    # gRPC buffers a window of each stream before we can refuse it. Left to itself, it starts at
+    # this size and widens the window for a peer that sends much, a stranger included.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 << 20),
+    ("grpc.http2.max_frame_size", 4 << 20),
     # By default gRPC starts refusing new calls when 1,000 wait to be picked up.
     ("grpc.server.max_pending_requests", 10_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
