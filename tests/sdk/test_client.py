@@ -107,12 +107,19 @@ def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(rig)
     from hookgate import AsyncClient, Client
 
     async def main():
-        blocking, gate = Client(), AsyncClient()
+        gate = AsyncClient()
         for _ in range(300):
             assert (await asyncio.to_thread(blocking.emit, "{HOOK}", {tool_call()})).proceed
             assert (await gate.emit("{HOOK}", {tool_call()})).proceed
 
+    async def briefly():
+        async with AsyncClient() as gate:
+            assert (await gate.emit("{HOOK}", {tool_call()})).proceed
+
+    blocking = Client()
     asyncio.run(main())
+    for _ in range(50):
+        asyncio.run(briefly())
     """
     result = rig.run(sys.executable, rig.write("host.py", source))
     assert (result.returncode, result.stderr) == (0, "")

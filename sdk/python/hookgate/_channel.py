@@ -32,8 +32,12 @@ _PREAMBLE = re.compile(r"^failed to connect to all addresses.*(?:error|remote ho
 
 
 def _is_real(record: logging.LogRecord) -> bool:
-    """Older gRPC wakes every event loop that uses it, and those that find no work log an error."""
-    spurious = record.exc_info and record.exc_info[0] is BlockingIOError
+    """gRPC wakes every event loop that uses it, and one may log an error that concerns nobody.
+
+    Either it found no work, or it found the end of a cancelled call, whose own loop has closed.
+    """
+    error = record.exc_info and record.exc_info[1]
+    spurious = isinstance(error, BlockingIOError) or str(error) == "Event loop is closed"
     return not (spurious and "PollerCompletionQueue" in str(record.msg))
 
 
