@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -14,6 +15,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 for name in [name for name in os.environ if name.startswith("HOOKGATE_")]:
     del os.environ[name]
+
+
+def pytest_collection_finish():
+    """On a busy machine, a pass over all that the tests import can outlast a client's patience."""
+    gc.freeze()
 
 
 @pytest.fixture
