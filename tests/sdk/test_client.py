@@ -67,7 +67,8 @@ def test_each_thread_and_task_gets_its_own_decision(rig):
         )
 
     async def main():
-        async with AsyncClient(rig.address) as gate:
+        # Starting this many tasks can set off a collection that takes seconds on a busy machine.
+        async with AsyncClient(rig.address, connect_timeout=60) as gate:
             return await asyncio.gather(*(gate.emit(HOOK, tool_call(n=n)) for n in expected))
 
     assert [decision.reason for decision in asyncio.run(main())] == expected
