@@ -117,32 +117,36 @@ class Dispatcher:
         try:
             if answered is not None and reply is not None:
                 self._take(answered, reply)
-            refused = True
-            while refused:
-                refused = False
-                if run.payload is not flight.sent:
-                    self._refresh(flight)
-                for handler, step in run.advance():
-                    now = time.monotonic()
-                    step.start = floor((now - flight.began) * 1e6)
-                    pool = flight.table.pools[handler.plugin]
-                    deadline = (now if handler.name else flight.began) + handler.timeout
-                    if deadline > flight.deadline:
-                        deadline = flight.deadline
-                    call = Call(
-                        flight, handler, step, flight.event, flight.sent, now, deadline,
-                        self._replied, pool, pool.observing if handler.shadow else pool.deciding,
-                    )  # fmt: skip
-                    if failed := pool.submit(call) if now < flight.deadline else _OUT_OF_TIME:
-                        self._take(call, failed)
-                        refused = True
-                    elif not handler.shadow:
-                        flight.calls.append(call)
+            self._advance(flight)
         except Exception:
             _log.exception("failed on event %s", flight.event.id)
             run.refuse("error", "the broker failed on this event")
         if run.outcome is not None:
             self._finish(flight)
+
+    def _advance(self, flight: Flight) -> None:
+        run = flight.run
+        refused = True
+        while refused:
+            refused = False
+            if run.payload is not flight.sent:
+                self._refresh(flight)
+            for handler, step in run.advance():
+                now = time.monotonic()
+                step.start = floor((now - flight.began) * 1e6)
+                pool = flight.table.pools[handler.plugin]
+                deadline = (now if handler.name else flight.began) + handler.timeout
+                if deadline > flight.deadline:
+                    deadline = flight.deadline
+                call = Call(
+                    flight, handler, step, flight.event, flight.sent, now, deadline,
+                    self._replied, pool, pool.observing if handler.shadow else pool.deciding,
+                )  # fmt: skip
+                if failed := pool.submit(call) if now < flight.deadline else _OUT_OF_TIME:
+                    self._take(call, failed)
+                    refused = True
+                elif not handler.shadow:
+                    flight.calls.append(call)
 
     def _refresh(self, flight: Flight) -> None:
         """Gives later calls the rewritten payload. Earlier ones may still be waiting to be sent."""
