@@ -142,14 +142,19 @@ class Rig:
         return process
 
     def serve(self, config=None, *arguments, env=None, wait=" ready\n"):
-        """Starts a broker, with `config` as the text of its hookgate.toml."""
+        """Starts a broker, with `config` as the text of its hookgate.toml, if there is one."""
         if config is not None:
             self.write("hookgate.toml", config)
-        broker = self.start(*HOOKGATE, "serve", *arguments, env=env)
+        broker = self.start(*self.serve_command(*arguments), env=env)
         self.brokers.append(broker)
         if wait:
             broker.wait_for(wait)
         return broker
+
+    def serve_command(self, *arguments):
+        """In open mode, unless the test has written a hookgate.toml or names a config."""
+        has_config = "--config" in arguments or (self.dir / "hookgate.toml").exists()
+        return [*HOOKGATE, "serve", *([] if has_config else ["--open"]), *arguments]
 
     def run(self, *argv, input=None, env=None, timeout=100):
         return subprocess.run(

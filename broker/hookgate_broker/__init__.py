@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from hookgate_broker.errors import ConfigError as ConfigError
+
 if TYPE_CHECKING:
     from hookgate_broker.broker import Broker as Broker
 else:

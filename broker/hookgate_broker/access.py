@@ -45,7 +45,7 @@ class Access:
         self._open_locally = {"plugin": True, "host": not config.hosts, "admin": not config.admins}
         sections: dict[Role, Mapping[str, Peer]] = {
             "host": config.hosts,
-            "plugin": config.plugins or {},
+            "plugin": config.plugins,
             "admin": config.admins,
         }
         for role, peers in sections.items():

@@ -31,8 +31,9 @@ _log = logging.getLogger("hookgate")
 class Broker:
     """Runs the broker on the current event loop, for as long as its `async with` lasts.
 
-    `config` is the path of a hookgate.toml. The broker listens on `listen`, or else where the
-    config says, or else on a private socket; `address` is where to find it.
+    `config` is the path of a hookgate.toml. In its place, `open=True` is for development: any
+    local plugin may join, and none is required. The broker listens on `listen`, or else where
+    the config says, or else on a private socket; `address` is where to find it.
     """
 
     def __init__(
@@ -40,9 +41,19 @@ class Broker:
         config: str | os.PathLike[str] | Config | None = None,
         *,
         listen: str | list[str] | None = None,
+        open: bool = False,
     ) -> None:
-        if not isinstance(config, Config):
-            config = Config() if config is None else load(config)
+        if open and config is not None:
+            raise ConfigError("give Broker either a config or open=True, not both")
+        if open:
+            config = Config(open_registration=True)
+        elif config is None:
+            raise ConfigError(
+                "give Broker the path of a hookgate.toml: without one, every event would pass. "
+                "For development, Broker(open=True) lets any local plugin join"
+            )
+        elif not isinstance(config, Config):
+            config = load(config)
         self._first_config = config
         self._addresses = config.listen(listen) if listen or config.broker.listen else []
         self._reloading = asyncio.Lock()
@@ -50,6 +61,11 @@ class Broker:
 
     @property
     def address(self) -> str:
+        if not self._addresses:
+            raise RuntimeError(
+                "the broker gets its private socket when it starts: read `address` inside "
+                "`async with Broker(...) as broker`, or choose one with listen="
+            )
         return str(self._addresses[0])
 
     async def emit(
@@ -61,14 +77,14 @@ class Broker:
         traceparent: str | None = None,
     ) -> Decision:
         """The same as `AsyncClient.emit`, without the trip to another process."""
-        if not self._running:
-            raise RuntimeError("the broker is not running: use `async with Broker(...) as broker`")
+        self._require_running()
         data, traceparent = prepare(hook, payload, timeout, traceparent)
         decide = self._core.dispatcher.decide
         return Decision(await decide("embedded", hook, data, timeout or 0, traceparent), data)
 
     async def ready(self, timeout: float | None = None) -> None:
         """Waits until every plugin in the config is connected, or raises TimeoutError."""
+        self._require_running()
         registry = self._core.registry
         try:
             await asyncio.wait_for(until(lambda: not registry.absent), timeout)
@@ -78,11 +94,19 @@ class Broker:
 
     async def reload(self, admin: str = "embedded") -> list[str]:
         """Applies the config file again, and says what changed. A bad one raises ConfigError."""
+        self._require_running()
+        return await self._reload_for(admin)
+
+    async def _reload_for(self, admin: str) -> list[str]:
         # Shielded, since a reload that has begun must be finished or undone.
         result = await asyncio.shield(self._core.spawn(self._reload(admin)))
         if isinstance(result, ConfigError):
             raise result
         return result
+
+    def _require_running(self) -> None:
+        if not self._running:
+            raise RuntimeError("the broker is not running: use `async with Broker(...) as broker`")
 
     async def _reload(self, admin: str) -> list[str] | ConfigError:
         """Returns its error: raised after the admin has left, asyncio would log it as a crash."""
@@ -112,7 +136,7 @@ class Broker:
     def _read_again(self) -> Config:
         old = self._core.registry.config
         if old.path is None:
-            raise ConfigError("this broker was started without a config")
+            raise ConfigError("this broker was started in open mode, without a config")
         new = load(old.path)
         before, after = _fixed(old), _fixed(new)
         for key in before:
@@ -156,7 +180,7 @@ class Broker:
         self._peers = peers = Peers(Access(config, control.supervisor.launched))
         self._hosts = HostService(core, peers)
         grpc_server = server.create(
-            control, peers, self._hosts, AdminService(control, peers, self.reload)
+            control, peers, self._hosts, AdminService(control, peers, self._reload_for)
         )
         for address in addresses:
             server.bind(grpc_server, address, lambda: core.registry.config)

@@ -14,19 +14,24 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from hookgate._address import Address, addresses
+from hookgate._address import Address, addresses, default_directory
 from hookgate_broker import hooks
 from hookgate_broker.errors import ConfigError, unknown
 from hookgate_broker.hooks import Hook
 from hookgate_broker.limits import Limits, Positive
 from hookgate_broker.tools import Tool
 
+_FILE_NAME = "hookgate.toml"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 NAME_RULE = 'a name is 1 to 64 letters, digits, "_", "." or "-"'
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 T = TypeVar("T", bound=Struct)
+
+
+class NoConfig(ConfigError):
+    """No config was named, and there is none in the usual places."""
 
 
 class BrokerTable(Struct, frozen=True):
@@ -88,7 +93,7 @@ class PluginTable(Peer, frozen=True):
         return self.command
 
     @property
-    def process(self) -> str:
+    def restart_key(self) -> str:
         """Equal for two entries if a process started for one can go on under the other."""
         # As text, since to Python 1 equals true, and the order of a table's keys means nothing.
         return repr(
@@ -105,7 +110,10 @@ class HookTable(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Config:
-    """With `plugins` None there is no config, and any local plugin may join."""
+    """What a hookgate.toml says.
+
+    `open_registration` is the development mode, which has no file: any local plugin may join.
+    """
 
     path: Path | None = None
     broker: BrokerTable = field(default_factory=BrokerTable)
@@ -114,9 +122,10 @@ class Config:
     log: LogTable | None = None
     hooks: Mapping[str, Hook] = field(default_factory=lambda: hooks.BUILT_IN)
     tools: Mapping[str, Tool] = field(default_factory=dict)
-    plugins: Mapping[str, PluginTable] | None = None
+    plugins: Mapping[str, PluginTable] = field(default_factory=dict)
     hosts: Mapping[str, Peer] = field(default_factory=dict)
     admins: Mapping[str, Peer] = field(default_factory=dict)
+    open_registration: bool = False
 
     @property
     def directory(self) -> Path:
@@ -132,6 +141,26 @@ class Config:
             return addresses(self.broker.listen, str(self.directory) if self.broker.listen else "")
         except ValueError as error:
             raise ConfigError(f"listen: {error}") from None
+
+
+def find(given: str | None) -> str:
+    """The path of the config that a command uses. `given` is its --config option.
+
+    A file that was named, or a link to nowhere, is chosen even though it cannot be read. That is
+    then an error, where going on to the next place would put another policy in force.
+    """
+    if given is not None:
+        return given
+    if os.environ.get("HOOKGATE_CONFIG"):
+        return os.path.expanduser(os.environ["HOOKGATE_CONFIG"])
+    in_home = os.path.join(default_directory(), _FILE_NAME)
+    for path in _FILE_NAME, in_home:
+        if os.path.lexists(path):
+            return path
+    raise NoConfig(
+        f"there is no {_FILE_NAME} in this directory, and no {in_home}. "
+        "Run `hookgate init` to write one, or name one with --config or HOOKGATE_CONFIG"
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Config:
@@ -186,7 +215,7 @@ def _for_guard(name: str, plugin: PluginTable, config: Config) -> dict[str, Any]
     }
     if plugin.builtin == "paths":
         tables["log"] = {"path": config.log and config.log.path}
-        for other, entry in (config.plugins or {}).items():
+        for other, entry in config.plugins.items():
             if entry.script:
                 tables["plugins"][other] = {"script": entry.script}
     return tables

@@ -75,9 +75,9 @@ class Control:
         pools = self.core.registry.pools
         return [
             name
-            for name, entry in (config.plugins or {}).items()
+            for name, entry in config.plugins.items()
             if not (pool := pools.get(name))
-            or not (pool.disabled or entry.process == pool.entry.process)
+            or not (pool.disabled or entry.restart_key == pool.entry.restart_key)
         ]
 
     def _refuse_if_stopping(self) -> None:
@@ -86,7 +86,7 @@ class Control:
 
     def switch(self, config: Config, started: dict[str, list[Slot]]) -> Switch:
         """Puts a config in force in one step, with the processes of its `trial`."""
-        registry, entries = self.core.registry, config.plugins or {}
+        registry, entries = self.core.registry, config.plugins
         dropped = [pool for name, pool in registry.pools.items() if name not in entries]
         changes, stale = [f"removed {pool.id}" for pool in dropped], self._stale(config)
         for name, entry in entries.items():
@@ -97,7 +97,7 @@ class Control:
                 changes.append(f"changed {name}")
         registry.configure(config)
         for replica, pool in list(registry.attached.items()):
-            if replica.process != pool.entry.process:
+            if replica.restart_key != pool.entry.restart_key:
                 registry.drain(replica, self.core.dispatcher.last_event)
         # An admin may have disabled a plugin during the trial.
         dropped += [pool for pool in registry.pools.values() if pool.disabled]

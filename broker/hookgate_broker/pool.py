@@ -210,10 +210,10 @@ class Pool:
             if len(self.replicas) == 1 and not able[0].draining:
                 self._routes[key] = able[0]
             return able[0]
-        if any(one.process != able[0].process for one in able):
+        if any(one.restart_key != able[0].restart_key for one in able):
             # Half of one config and half of another could pass an event that each would block.
-            wanted = call.flight.table.config.plugins[self.id].process
-            able = [one for one in able if one.process == wanted] or able
+            wanted = call.flight.table.config.plugins[self.id].restart_key
+            able = [one for one in able if one.restart_key == wanted] or able
         conversation = call.flight.conversation and hash(call.flight.conversation)
         home = self._conversations.get(conversation) if conversation else None
         if home in able and home and not home.unresponsive and not home.draining:

@@ -38,8 +38,10 @@ def check(config: Config, listen: list[Address]) -> list[str]:
             raise ConfigError(f"broker.http: {error}") from None
     if config.log and not os.path.isdir(config.resolve(config.log.path).parent):
         raise ConfigError(f"log.path: there is no directory for {config.resolve(config.log.path)}")
-    warnings = ["the config names no plugins, so every event will pass"] * (config.plugins == {})
-    for name, plugin in (config.plugins or {}).items():
+    warnings = []
+    if not config.plugins and not config.open_registration:
+        warnings.append("the config names no plugins, so every event will pass")
+    for name, plugin in config.plugins.items():
         _check_program(name, plugin, config)
         if plugin.timeout and plugin.timeout > config.broker.event_timeout:
             warnings.append(
@@ -53,7 +55,7 @@ def check(config: Config, listen: list[Address]) -> list[str]:
 
 def _crowded(config: Config) -> list[str]:
     """Finds the hooks on which skippable plugins can use up the time of required ones."""
-    plugins = [plugin for plugin in (config.plugins or {}).values() if plugin.mode == "enforce"]
+    plugins = [plugin for plugin in config.plugins.values() if plugin.mode == "enforce"]
     crowded = []
     for hook in config.hooks.values():
         here = [plugin for plugin in plugins if hook.name in (plugin.hooks or config.hooks)]

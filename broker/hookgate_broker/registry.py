@@ -34,8 +34,8 @@ class Registry:
     def configure(self, config: Config) -> None:
         self.config, self._tools = config, Tools(config.tools)
         before, known = self.pools, self._trial_pools | self.pools
-        self.pools = {name: known.get(name) or Pool(name) for name in config.plugins or ()}
-        for name, entry in (config.plugins or {}).items():
+        self.pools = {name: known.get(name) or Pool(name) for name in config.plugins}
+        for name, entry in config.plugins.items():
             self.pools[name].configure(entry, config.limits)
         for replica, pool in self.attached.items():
             if replica.identity in self.on_trial and not (replica.warming or replica.draining):
@@ -51,13 +51,13 @@ class Registry:
     def terms(self, identity: Identity, plugin_id: str) -> tuple[PluginTable, Config]:
         """The entry and the config that a process is held to."""
         config = self.trial if self.trial and identity in self.on_trial else self.config
-        return (config.plugins or {}).get(plugin_id) or PluginTable(), config
+        return config.plugins.get(plugin_id) or PluginTable(), config
 
     def check(self, config: Config) -> None:
         """Refuses a config under which a plugin that it leaves running could not register."""
-        for name, entry in (config.plugins or {}).items():
+        for name, entry in config.plugins.items():
             pool = self.pools.get(name)
-            if pool and pool.serving and entry.process == pool.entry.process:
+            if pool and pool.serving and entry.restart_key == pool.entry.restart_key:
                 try:
                     subscriptions.check(pool.serving[-1].register, entry, config)
                 except Refusal as refusal:
@@ -105,7 +105,7 @@ class Registry:
             _log.info("plugin %r connected", pool.id)
             if replica.identity in self.on_trial:
                 return
-            if self.config.plugins is None:
+            if self.config.open_registration:
                 self.pools[pool.id] = pool
             pool.add(replica)
             self._rebuild()
@@ -122,7 +122,7 @@ class Registry:
         if identity in self.on_trial:
             return self._trial_pools.setdefault(name, pool or Pool(name))
         if pool is None:
-            if self.config.plugins is not None:
+            if not self.config.open_registration:
                 raise Refusal(
                     "PERMISSION_DENIED", f"the config: {unknown('plugin', name, self.pools)}"
                 )
@@ -143,7 +143,7 @@ class Registry:
         allowed = pool.entry.replicas
         if identity.launch:
             rivals, allowed = [rival for rival in rivals if rival.identity == identity], 1
-        elif self.config.plugins is not None:
+        elif not self.config.open_registration:
             rivals = [rival for rival in rivals if rival.register.version == register.version]
         if len(rivals) >= allowed:
             raise Refusal(
@@ -154,10 +154,10 @@ class Registry:
         return pool
 
     def drain(self, replica: Replica, last_event: int) -> None:
-        """Keeps later events from a replica. Without a config, a goodbye ends its subscriptions."""
+        """Keeps later events from a replica. In open mode, a goodbye ends its subscriptions."""
         if pool := self.attached.get(replica):
             pool.drain(replica, last_event)
-            if replica.said_goodbye and self.config.plugins is None and not pool.serving:
+            if replica.said_goodbye and self.config.open_registration and not pool.serving:
                 self.pools = {name: one for name, one in self.pools.items() if one is not pool}
             self._rebuild()
 
@@ -206,7 +206,8 @@ class Registry:
         for name, pool in pools.items():
             # During an upgrade, the newest process says what the plugin is.
             if serving := pool.serving:
-                pool.register, pool.registered_under = serving[-1].register, serving[-1].process
+                pool.register = serving[-1].register
+                pool.registered_under = serving[-1].restart_key
             for hook, handler in subscriptions.handlers(
                 name, pool.register, pool.registered_under, pool.entry, self.config
             ):

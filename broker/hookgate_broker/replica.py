@@ -22,7 +22,7 @@ class Replica:
         self, register: plugin_pb2.Register, identity: Identity, entry: PluginTable
     ) -> None:
         self.register = register
-        self.process = entry.process  # As the entry was when it registered.
+        self.restart_key = entry.restart_key  # As the entry was when it registered.
         self.warming = register.warms_up
         self.identity = identity
         self.handlers = set(map(subscriptions.key, register.subscriptions))

@@ -107,7 +107,7 @@ def handlers(
             subscriptions.append(subscription)
         except Refusal:
             awaited |= {subscription.hook} & set(entry.hooks or config.hooks)
-    if not register or entry.process != registered_under:
+    if not register or entry.restart_key != registered_under:
         awaited.update(
             entry.hooks or (name for name, hook in config.hooks.items() if hook.verdicts)
         )

@@ -73,7 +73,7 @@ class Supervisor:
         return any(slot.crashes >= _CRASH_LOOP for slot in self.slots(plugin_id))
 
     def start(self, plugin_id: str, config: Config) -> list[Slot]:
-        entry = (config.plugins or {}).get(plugin_id) or PluginTable()
+        entry = config.plugins.get(plugin_id) or PluginTable()
         slots = [Slot(plugin_id, config) for _ in range(entry.replicas if entry.argv else 0)]
         for slot in slots:
             self._slots[slot] = asyncio.create_task(self._keep(slot, entry))

@@ -37,7 +37,7 @@ class Harness:
         whole = load(config) if isinstance(config, str | os.PathLike) else from_tables(config or {})
         entries = {
             plugin.id: msgspec.structs.replace(
-                (whole.plugins or {}).get(plugin.id, PluginTable()),
+                whole.plugins.get(plugin.id, PluginTable()),
                 script=None, command=None, builtin=None, replicas=1,
             )
             for plugin in plugins

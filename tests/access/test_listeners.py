@@ -7,7 +7,7 @@ import pytest
 from access.keys import TLS, authority, write_tokens
 from cluster.traffic import is_right
 from hookgate import Credentials
-from rig import HOOKGATE, free_port
+from rig import free_port
 
 HOST = '[hosts.agent]\ntoken_file = "host.token"\n'
 
@@ -17,7 +17,7 @@ def mode(path):
 
 
 def refusal(rig, *arguments, **options):
-    result = rig.cli("serve", *arguments, **options)
+    result = rig.run(*rig.serve_command(*arguments), **options)
     assert result.returncode == 2, result.stderr
     return result.stderr
 
@@ -29,7 +29,7 @@ def test_the_default_socket_is_private_whatever_the_umask(rig, existing):
     if existing:
         directory.mkdir()
         directory.chmod(0o777)
-    rig.start("sh", "-c", 'umask 0; exec "$@" serve', "-", *HOOKGATE).wait_for(" ready\n")
+    rig.start("sh", "-c", 'umask 0; exec "$@"', "-", *rig.serve_command()).wait_for(" ready\n")
     assert mode(directory) == 0o700
     assert {mode(path) for path in directory.iterdir()} == {0o600}
     assert rig.status()["ready"]

@@ -179,8 +179,10 @@ def test_a_reload_is_refused_cleanly_after_its_admin_has_left(rig):
     ("before", "after"), [({"n": 1}, {"n": True}), ({"a": 1, "b": 2}, {"b": 2, "a": 1})]
 )
 def test_settings_that_only_python_finds_equal_need_a_new_process(before, after):
-    assert PluginTable(settings=before).process == PluginTable(settings=dict(before)).process
-    assert PluginTable(settings=after).process != PluginTable(settings=before).process
+    assert (
+        PluginTable(settings=before).restart_key == PluginTable(settings=dict(before)).restart_key
+    )
+    assert PluginTable(settings=after).restart_key != PluginTable(settings=before).restart_key
 
 
 def test_an_event_in_flight_keeps_to_the_config_that_it_began_under(rig):

@@ -141,7 +141,7 @@ def test_nothing_is_loaded_or_recorded_when_it_is_off(rig, env):
         from hookgate_broker import Broker
 
         async def main():
-            async with Broker() as broker:
+            async with Broker(open=True) as broker:
                 await broker.emit("session_end", {"conversationId": "c"})
                 print(broker._core.journal.followers, "opentelemetry" in sys.modules)
 

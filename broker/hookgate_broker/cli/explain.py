@@ -10,7 +10,7 @@ from hookgate import _json
 from hookgate_broker import decision_log, records
 from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.waterfall import waterfall
-from hookgate_broker.config import load
+from hookgate_broker.config import find, load
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.records import DecisionRecord, ShadowRecord
 from hookgate_broker.text import json_text, printable
@@ -21,7 +21,7 @@ from hookgate_broker.text import json_text, printable
 @config_option
 @click.option("--log", "log_path", metavar="FILE", help="The decision log. Default: the config's.")
 @json_option
-def explain(event_id: str, config_path: str, log_path: str | None, as_json: bool) -> None:
+def explain(event_id: str, config_path: str | None, log_path: str | None, as_json: bool) -> None:
     """Draw the waterfall of an event in the decision log, or in its rotated files.
 
     The broker need not be running. The exit code is 1 if the event is not there.
@@ -50,8 +50,9 @@ def explain(event_id: str, config_path: str, log_path: str | None, as_json: bool
             click.echo(f"  {click.style(f'{name:<12}', dim=True)}  {printable(value)}")
 
 
-def _configured(config_path: str) -> Path:
+def _configured(config_path: str | None) -> Path:
     try:
+        config_path = find(config_path)
         config = load(config_path)
     except ConfigError as error:
         raise BadInput(f"{error}; or name the decision log with --log") from None

@@ -13,7 +13,10 @@ address_option = click.option(
     help="unix:PATH or HOST:PORT. Default: $HOOKGATE_ADDRESS, or the default socket.",
 )
 config_option = click.option(
-    "--config", "config_path", metavar="FILE", default=CONFIG_NAME, show_default=True
+    "--config",
+    "config_path",
+    metavar="FILE",
+    help="Default: $HOOKGATE_CONFIG, or ./hookgate.toml, or ~/.hookgate/hookgate.toml.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 settings_option = click.option(

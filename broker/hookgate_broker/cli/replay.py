@@ -19,7 +19,7 @@ from hookgate_broker.broker import Broker
 from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.replay_report import Report
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
-from hookgate_broker.config import Config, load
+from hookgate_broker.config import Config, find, load
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.replay import cases
 from hookgate_broker.replay.cases import Case, Unusable
@@ -51,7 +51,7 @@ from hookgate_broker.text import printable
 @json_option
 def replay(
     files: tuple[BinaryIO, ...],
-    config_path: str,
+    config_path: str | None,
     enforce: tuple[str, ...],
     without: tuple[str, ...],
     ignore: tuple[str, ...],
@@ -93,9 +93,9 @@ def replay(
     treat_sigterm_as_ctrl_c()
     logging.getLogger("hookgate").addHandler(_Stderr(logging.WARNING))
     try:
-        whole = load(config_path)
+        whole = load(find(config_path))
         config = private_config(whole, enforce, without, listen)
-        for name in sorted((whole.plugins or {}).keys() - {*(config.plugins or ()), *without}):
+        for name in sorted(whole.plugins.keys() - {*config.plugins, *without}):
             click.echo(f"{name} is in shadow mode; --enforce {name} lets it decide", err=True)
         _process.run(run(config))
     except ConfigError as error:

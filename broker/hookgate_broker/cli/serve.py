@@ -13,16 +13,20 @@ from hookgate import _process
 from hookgate_broker import preflight
 from hookgate_broker.broker import Broker
 from hookgate_broker.cli import logs
-from hookgate_broker.cli.options import CONFIG_NAME, BadInput, config_option
-from hookgate_broker.config import Config, load
+from hookgate_broker.cli.options import BadInput, config_option
+from hookgate_broker.config import Config, NoConfig, find, load
 from hookgate_broker.errors import ConfigError
 
 _log = logging.getLogger("hookgate")
 
 
 @click.command()
+@config_option
 @click.option(
-    "--config", "config_path", metavar="FILE", help=f"Default: {CONFIG_NAME}, if it is here."
+    "--open",
+    "open_mode",
+    is_flag=True,
+    help="For development: use no config, and let any local plugin join. None is required.",
 )
 @click.option(
     "--listen", metavar="ADDRESS", help="unix:PATH or HOST:PORT, instead of the config's."
@@ -30,7 +34,7 @@ _log = logging.getLogger("hookgate")
 @click.option(
     "--log-format", type=click.Choice(["text", "json"]), default="text", help="Of the broker's log."
 )
-def serve(config_path: str | None, listen: str | None, log_format: str) -> None:
+def serve(config_path: str | None, open_mode: bool, listen: str | None, log_format: str) -> None:
     """Run the broker, and the plugins that the config starts.
 
     SIGTERM or Ctrl-C finishes the events in flight and stops. SIGHUP reloads the config.
@@ -38,12 +42,16 @@ def serve(config_path: str | None, listen: str | None, log_format: str) -> None:
     with contextlib.suppress(ValueError):  # Each connection takes a descriptor.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most if most > 0 else 10_240, most))
-    if config_path is None and os.path.lexists(CONFIG_NAME):
-        config_path = CONFIG_NAME
+    if open_mode and config_path is not None:
+        raise BadInput("give either --config or --open, not both")
     try:
-        config = Config() if config_path is None else load(config_path)
+        config = Config(open_registration=True) if open_mode else load(find(config_path))
         with logs.to_stderr(log_format):
             _process.run(_serve(config, [str(address) for address in config.listen(listen)]))
+    except NoConfig as error:
+        raise BadInput(
+            f"{error}.\nTo try plugins out with no config, run `hookgate serve --open`."
+        ) from None
     except ConfigError as error:
         raise BadInput(error) from None
 
@@ -57,8 +65,8 @@ async def _serve(config: Config, listen: list[str]) -> None:
             _log.info("listening on %s, with %s", ", ".join(listen), config.path)
         else:
             _log.warning(
-                "listening on %s with no config: for development only. Any local plugin may "
-                "join, and none is required.",
+                "listening on %s in open mode: for development only. No config is used, any "
+                "local plugin may join, and none is required.",
                 ", ".join(listen),
             )
         tasks = {asyncio.create_task(_announce(broker))}
@@ -87,9 +95,10 @@ async def _reload(broker: Broker) -> None:
 
 @click.command()
 @config_option
-def check(config_path: str) -> None:
+def check(config_path: str | None) -> None:
     """Check a config, without starting anything."""
     try:
+        config_path = find(config_path)
         config = load(config_path)
         warnings = preflight.check(config, config.listen())
     except ConfigError as error:

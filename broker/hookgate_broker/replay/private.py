@@ -19,7 +19,7 @@ def private_config(
     config: Config, enforce: Collection[str], without: Collection[str], listen: str | None
 ) -> Config:
     """Plugins in shadow mode change no decision, so they are left out unless enforced."""
-    entries = config.plugins or {}
+    entries = config.plugins
     for name in {*enforce, *without} - entries.keys():
         raise ConfigError(unknown("plugin", name, entries))
     plugins = {
