@@ -1,4 +1,4 @@
-# `go generate` writes the stubs in pb/. The proto names no Go package, so the M options do.
+# `go generate` writes the stubs in pb/.
 version: v2
 clean: true
 inputs:
@@ -9,10 +9,7 @@ inputs:
 plugins:
   - local: [go, tool, protoc-gen-go]
     out: pb
-    opt: &options
-      - module=hookgate.example/limit_searches/pb
-      - Mhookgate/v1/event.proto=hookgate.example/limit_searches/pb
-      - Mhookgate/v1/plugin.proto=hookgate.example/limit_searches/pb
+    opt: module=hookgate/v1
   - local: [go, tool, protoc-gen-go-grpc]
     out: pb
-    opt: *options
+    opt: module=hookgate/v1

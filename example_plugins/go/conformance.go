@@ -7,7 +7,7 @@ import (
 	"errors"
 	"time"
 
-	"hookgate.example/limit_searches/pb"
+	pb "hookgate.example/limit_searches/pb"
 )
 
 // The test behaviour that `hookgate conformance` expects.

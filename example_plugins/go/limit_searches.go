@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"hookgate.example/limit_searches/pb"
+	pb "hookgate.example/limit_searches/pb"
 )
 
 var limitSearches = []handler{{

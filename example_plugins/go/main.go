@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"hookgate.example/limit_searches/pb"
+	pb "hookgate.example/limit_searches/pb"
 )
 
 // A handler runs once for each call, on a goroutine of its own. Its context ends when nobody waits

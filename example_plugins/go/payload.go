@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"hookgate.example/limit_searches/pb"
+	pb "hookgate.example/limit_searches/pb"
 )
 
 // An object keeps each value as the host wrote it. A struct would take "Query" for "query" and

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
-	"hookgate.example/limit_searches/pb"
+	pb "hookgate.example/limit_searches/pb"
 )
 
 const packedBytes = 512 << 10

@@ -9,7 +9,7 @@
 // 	protoc        (unknown)
 // source: hookgate/v1/event.proto
 
-package pb
+package hookgatev1
 
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -778,7 +778,9 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	"\rRESULT_ANSWER\x10\x05\x12\x11\n" +
 	"\rRESULT_FAILED\x10\x06\x12\x16\n" +
 	"\x12RESULT_NOT_REACHED\x10\a\x12\x16\n" +
-	"\x12RESULT_NOT_AWAITED\x10\bb\x06proto3"
+	"\x12RESULT_NOT_AWAITED\x10\bB6\n" +
+	"\x0eio.hookgate.v1B\n" +
+	"EventProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3"
 
 var (
 	file_hookgate_v1_event_proto_rawDescOnce sync.Once

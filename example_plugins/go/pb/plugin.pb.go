@@ -6,7 +6,7 @@
 // 	protoc        (unknown)
 // source: hookgate/v1/plugin.proto
 
-package pb
+package hookgatev1
 
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -214,7 +214,10 @@ type AttachRequest struct {
 	// Lines for the broker's log.
 	Logs []*LogLine `protobuf:"bytes,4,rep,name=logs,proto3" json:"logs,omitempty"`
 	// The plugin wants to stop. It goes on answering until the broker ends the stream.
-	Goodbye       *Goodbye `protobuf:"bytes,5,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	Goodbye *Goodbye `protobuf:"bytes,5,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	// Likely mistakes in the plugin, for its operator. The broker logs each text once, and shows it
+	// in its status while this stream lasts. It keeps the first 20, cut to 1,000 characters each.
+	Warnings      []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +283,13 @@ func (x *AttachRequest) GetLogs() []*LogLine {
 func (x *AttachRequest) GetGoodbye() *Goodbye {
 	if x != nil {
 		return x.Goodbye
+	}
+	return nil
+}
+
+func (x *AttachRequest) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -456,7 +466,9 @@ type Subscription struct {
 	// Globs over the hook's match field. If there are any, one must match.
 	Match []string `protobuf:"bytes,6,rep,name=match,proto3" json:"match,omitempty"`
 	// Values of Tool.kind. If there are any, one must be the event's.
-	ToolKinds     []string `protobuf:"bytes,7,rep,name=tool_kinds,json=toolKinds,proto3" json:"tool_kinds,omitempty"`
+	ToolKinds []string `protobuf:"bytes,7,rep,name=tool_kinds,json=toolKinds,proto3" json:"tool_kinds,omitempty"`
+	// Where it was subscribed, as "FILE:LINE", or empty. Refusals and warnings quote it.
+	Source        string `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +550,13 @@ func (x *Subscription) GetToolKinds() []string {
 		return x.ToolKinds
 	}
 	return nil
+}
+
+func (x *Subscription) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
 }
 
 // The broker has put the plugin in its table.
@@ -967,13 +986,14 @@ var File_hookgate_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\n" +
-	"\x18hookgate/v1/plugin.proto\x12\vhookgate.v1\x1a\x17hookgate/v1/event.proto\"\xf1\x01\n" +
+	"\x18hookgate/v1/plugin.proto\x12\vhookgate.v1\x1a\x17hookgate/v1/event.proto\"\x8d\x02\n" +
 	"\rAttachRequest\x121\n" +
 	"\bregister\x18\x01 \x01(\v2\x15.hookgate.v1.RegisterR\bregister\x12,\n" +
 	"\areplies\x18\x02 \x03(\v2\x12.hookgate.v1.ReplyR\areplies\x12%\n" +
 	"\x04pong\x18\x03 \x01(\v2\x11.hookgate.v1.PongR\x04pong\x12(\n" +
 	"\x04logs\x18\x04 \x03(\v2\x14.hookgate.v1.LogLineR\x04logs\x12.\n" +
-	"\agoodbye\x18\x05 \x01(\v2\x14.hookgate.v1.GoodbyeR\agoodbye\"\xb1\x01\n" +
+	"\agoodbye\x18\x05 \x01(\v2\x14.hookgate.v1.GoodbyeR\agoodbye\x12\x1a\n" +
+	"\bwarnings\x18\x06 \x03(\tR\bwarnings\"\xb1\x01\n" +
 	"\x0eAttachResponse\x121\n" +
 	"\baccepted\x18\x01 \x01(\v2\x15.hookgate.v1.AcceptedR\baccepted\x12'\n" +
 	"\x05calls\x18\x02 \x03(\v2\x11.hookgate.v1.CallR\x05calls\x12%\n" +
@@ -984,7 +1004,7 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12?\n" +
 	"\rsubscriptions\x18\x04 \x03(\v2\x19.hookgate.v1.SubscriptionR\rsubscriptions\x12\x19\n" +
-	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\xd3\x01\n" +
+	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\xeb\x01\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04hook\x18\x01 \x01(\tR\x04hook\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12%\n" +
@@ -994,7 +1014,8 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"timeout_ms\x18\x05 \x01(\rR\ttimeoutMs\x12\x14\n" +
 	"\x05match\x18\x06 \x03(\tR\x05match\x12\x1d\n" +
 	"\n" +
-	"tool_kinds\x18\a \x03(\tR\ttoolKinds\"k\n" +
+	"tool_kinds\x18\a \x03(\tR\ttoolKinds\x12\x16\n" +
+	"\x06source\x18\b \x01(\tR\x06source\"k\n" +
 	"\bAccepted\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x12*\n" +
 	"\x11max_payload_bytes\x18\x02 \x01(\rR\x0fmaxPayloadBytes\x12\x17\n" +
@@ -1041,7 +1062,8 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\rLEVEL_WARNING\x10\x03\x12\x0f\n" +
 	"\vLEVEL_ERROR\x10\x042V\n" +
 	"\rPluginService\x12E\n" +
-	"\x06Attach\x12\x1a.hookgate.v1.AttachRequest\x1a\x1b.hookgate.v1.AttachResponse(\x010\x01b\x06proto3"
+	"\x06Attach\x12\x1a.hookgate.v1.AttachRequest\x1a\x1b.hookgate.v1.AttachResponse(\x010\x01B7\n" +
+	"\x0eio.hookgate.v1B\vPluginProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3"
 
 var (
 	file_hookgate_v1_plugin_proto_rawDescOnce sync.Once

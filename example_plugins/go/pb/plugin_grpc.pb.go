@@ -6,7 +6,7 @@
 // - protoc             (unknown)
 // source: hookgate/v1/plugin.proto
 
-package pb
+package hookgatev1
 
 import (
 	context "context"

@@ -41,7 +41,7 @@ class StatusResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ...) -> None: ...
 
 class PluginStatus(_message.Message):
-    __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids")
+    __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +58,7 @@ class PluginStatus(_message.Message):
     P99_MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
     IDLE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     PIDS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     version: str
@@ -74,7 +75,8 @@ class PluginStatus(_message.Message):
     p99_microseconds: int
     idle_seconds: float
     pids: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., state: _Optional[str] = ..., replicas: _Optional[int] = ..., restarts: _Optional[int] = ..., exit_code: _Optional[int] = ..., last_output: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., blocks: _Optional[int] = ..., failures: _Optional[int] = ..., observer_drops: _Optional[int] = ..., p50_microseconds: _Optional[int] = ..., p99_microseconds: _Optional[int] = ..., idle_seconds: _Optional[float] = ..., pids: _Optional[_Iterable[int]] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., state: _Optional[str] = ..., replicas: _Optional[int] = ..., restarts: _Optional[int] = ..., exit_code: _Optional[int] = ..., last_output: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., blocks: _Optional[int] = ..., failures: _Optional[int] = ..., observer_drops: _Optional[int] = ..., p50_microseconds: _Optional[int] = ..., p99_microseconds: _Optional[int] = ..., idle_seconds: _Optional[float] = ..., pids: _Optional[_Iterable[int]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class HookStatus(_message.Message):
     __slots__ = ("name", "handlers")

@@ -45,18 +45,20 @@ LEVEL_WARNING: Level
 LEVEL_ERROR: Level
 
 class AttachRequest(_message.Message):
-    __slots__ = ("register", "replies", "pong", "logs", "goodbye")
+    __slots__ = ("register", "replies", "pong", "logs", "goodbye", "warnings")
     REGISTER_FIELD_NUMBER: _ClassVar[int]
     REPLIES_FIELD_NUMBER: _ClassVar[int]
     PONG_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
     GOODBYE_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     register: Register
     replies: _containers.RepeatedCompositeFieldContainer[Reply]
     pong: Pong
     logs: _containers.RepeatedCompositeFieldContainer[LogLine]
     goodbye: Goodbye
-    def __init__(self, register: _Optional[_Union[Register, _Mapping]] = ..., replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., pong: _Optional[_Union[Pong, _Mapping]] = ..., logs: _Optional[_Iterable[_Union[LogLine, _Mapping]]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, register: _Optional[_Union[Register, _Mapping]] = ..., replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., pong: _Optional[_Union[Pong, _Mapping]] = ..., logs: _Optional[_Iterable[_Union[LogLine, _Mapping]]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class AttachResponse(_message.Message):
     __slots__ = ("accepted", "calls", "ping", "cancelled")
@@ -85,7 +87,7 @@ class Register(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., subscriptions: _Optional[_Iterable[_Union[Subscription, _Mapping]]] = ..., warms_up: bool = ...) -> None: ...
 
 class Subscription(_message.Message):
-    __slots__ = ("hook", "handler", "kind", "priority", "timeout_ms", "match", "tool_kinds")
+    __slots__ = ("hook", "handler", "kind", "priority", "timeout_ms", "match", "tool_kinds", "source")
     HOOK_FIELD_NUMBER: _ClassVar[int]
     HANDLER_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +95,7 @@ class Subscription(_message.Message):
     TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     MATCH_FIELD_NUMBER: _ClassVar[int]
     TOOL_KINDS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     hook: str
     handler: str
     kind: Kind
@@ -100,7 +103,8 @@ class Subscription(_message.Message):
     timeout_ms: int
     match: _containers.RepeatedScalarFieldContainer[str]
     tool_kinds: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, hook: _Optional[str] = ..., handler: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., priority: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., match: _Optional[_Iterable[str]] = ..., tool_kinds: _Optional[_Iterable[str]] = ...) -> None: ...
+    source: str
+    def __init__(self, hook: _Optional[str] = ..., handler: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., priority: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., match: _Optional[_Iterable[str]] = ..., tool_kinds: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Accepted(_message.Message):
     __slots__ = ("settings", "max_payload_bytes", "sent_at")
