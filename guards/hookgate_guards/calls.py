@@ -1,11 +1,15 @@
 """Where a tool call runs, and what its command would do."""
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
 from hookgate.events import ToolEvent
 from hookgate_guards.commands import windows
 from hookgate_guards.commands.model import Concern, Reading, resolve
 from hookgate_guards.commands.reader import read
+
+_NEVER_RUN = ("description", "explanation", "justification", "cwd", "workdir", "session_id")
 
 
 def home() -> str:
@@ -20,7 +24,15 @@ def absolute(path: str, cwd: str) -> str:
     return resolve(expand(path), cwd)
 
 
+def _may_hold_a_command(parameters: Mapping[str, Any]) -> bool:
+    """A call such as {"restart": true} runs nothing. Text under any name might be run."""
+    values = (value for name, value in parameters.items() if name not in _NEVER_RUN)
+    return any(value and not isinstance(value, int | float) for value in values)
+
+
 def read_command(event: ToolEvent, cwd: str) -> Reading:
     if event.command is None:
+        if not _may_hold_a_command(event.parameters):
+            return Reading()
         return Reading(concerns=[Concern("unreadable", "the call holds no command as text")])
     return read(event.command, cwd, home(), powershell=event.tool_name.lower() == "powershell")

@@ -148,7 +148,7 @@ def test_no_mix_of_words_crashes_the_reader(data):
     ids=["nesting", "eval", "wrappers", "braces", "doubling", "loops", "length"],
 )
 def test_a_command_too_big_to_follow_is_never_a_pass(command):
-    assert "[unreadable]" in judge(command).reason
+    assert judge(command).reason.endswith(("[unreadable]", "[wipe]"))
 
 
 def test_a_long_heredoc_is_read_to_its_end():

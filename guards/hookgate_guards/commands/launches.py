@@ -78,6 +78,7 @@ _WRAPPERS = dict.fromkeys(_PLAIN.split(), Wrapper()) | {
     "pnpm exec": Wrapper(),
     "poetry run": _RUN,
     "prlimit": Wrapper(),
+    "repeat": Wrapper(skip=1),
     "run0": Wrapper("-u --user"),
     "runuser": Wrapper("-u --user -g", script="-c --command"),
     "screen": Wrapper("-S -X -p"),

@@ -6,7 +6,6 @@ that cannot be known, so that it survives being joined, piped and parsed again.
 
 import posixpath
 import re
-import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -114,15 +113,18 @@ class Unreadable(Exception):
 
 
 class Budget:
-    """Bounds the work on one command, which loops and expansions could make endless."""
+    """Bounds the work on one command, which loops and expansions could make endless.
 
-    def __init__(self) -> None:
-        self._left = 4_000_000  # About one for each character handled.
-        self.deadline = time.monotonic() + 3
+    It counts steps, about one for each character handled. It never looks at a clock, so a busy
+    machine gives the same verdict as an idle one.
+    """
 
-    def spend(self, amount: int) -> None:
-        self._left -= amount
-        if self._left < 0 or time.monotonic() > self.deadline:
+    def __init__(self, steps: int = 4_000_000) -> None:
+        self.left = steps
+
+    def spend(self, steps: int) -> None:
+        self.left -= steps
+        if self.left < 0:
             raise Unreadable("it is too complex")
 
 

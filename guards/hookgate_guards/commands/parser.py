@@ -1,4 +1,4 @@
-"""Turns Bash into a tree, with mvdan/sh's `shfmt`."""
+"""Turns Bash or zsh into a tree, with mvdan/sh's `shfmt`."""
 
 import contextlib
 import functools
@@ -9,17 +9,22 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 
 import msgspec
 
-from hookgate_guards.commands import plain
+from hookgate_guards.commands import plain, windows, zsh
 from hookgate_guards.commands.model import Budget, Node, Unreadable
 from hookgate_guards.settings import missing
 
 _MAX_TREE_BYTES = 16 << 20
 _MAX_MEMORY = 512 << 20
+_MAX_SECONDS = 30.0  # Only so that a stalled process ends. The broker's own timeout comes first.
+_OUT_OF_MEMORY = re.compile(rb"out of memory|cannot allocate memory|stack overflow")
 _ENVIRONMENT = {"GOMAXPROCS": "1"}  # A large input must not take every core.
+
+
+class Invalid(Unreadable):
+    """The text breaks the shell's grammar."""
 
 
 @functools.cache
@@ -42,21 +47,43 @@ def parse(text: str, budget: Budget) -> list[Node]:
     return plain.parse(text) or parse_with_shfmt(text, budget)
 
 
-def parse_with_shfmt(text: str, budget: Budget) -> list[Node]:
+def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[Node]:
+    """Raises Unreadable for a fault of the text, and OSError for a fault of the machine."""
     budget.spend(20_000 + len(text))
     pipe = subprocess.PIPE
-    argv = [shfmt(), "-ln", "bash", "--to-json"]
+    argv = [shfmt(), "-ln", language, "--to-json"]
     with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, env=_ENVIRONMENT) as process:
         if sys.platform == "linux":  # Its output grows with the square of the nesting.
-            resource.prlimit(process.pid, resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
+            with contextlib.suppress(ProcessLookupError):
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
         # With a timeout, `communicate` polls for the exit, which adds a millisecond.
-        timer = threading.Timer(budget.deadline - time.monotonic(), process.kill)
+        timer = threading.Timer(_MAX_SECONDS, process.kill)
         timer.start()
         tree, errors = process.communicate(text.encode())
         timer.cancel()
     if where := re.match(rb"(?:<standard input>:)?(\d+):(\d+):", errors):
-        raise Unreadable(f"it is not valid Bash at line {int(where[1])}, column {int(where[2])}")
-    if process.returncode or len(tree) > _MAX_TREE_BYTES:
+        raise Invalid(f"it is not valid Bash at line {int(where[1])}, column {int(where[2])}")
+    if b"unknown shell language" in errors:
+        raise Invalid(f"this shfmt is too old to read {language}")
+    # With status 1, shfmt itself refuses the text. A crash gives 2, or a signal.
+    if process.returncode == 1 or _OUT_OF_MEMORY.search(errors) or len(tree) > _MAX_TREE_BYTES:
         raise Unreadable("it is too complex")
+    if process.returncode:
+        raise OSError(f"shfmt stalled or crashed, and ended with status {process.returncode}")
     statements: list[Node] = msgspec.json.decode(tree).get("Stmts", [])
     return statements
+
+
+def parse_any(text: str, budget: Budget) -> tuple[bytes, list[Node]]:
+    """Reads text as Bash, or else as zsh. Gives the source that the offsets count in, too."""
+    try:
+        return text.encode(), parse(text, budget)
+    except Invalid as error:
+        if windows.resembles(text):
+            raise
+        budget.spend(len(text) * (10 + text.count("for")))
+        longer = zsh.spelled_out(text)
+        try:
+            return longer.encode(), parse_with_shfmt(longer, budget, "zsh")
+        except Invalid:
+            raise error from None

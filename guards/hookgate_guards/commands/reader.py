@@ -6,7 +6,15 @@ import shlex
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from hookgate_guards.commands import builtins, effects, interpreters, launches, output, windows
+from hookgate_guards.commands import (
+    builtins,
+    effects,
+    interpreters,
+    launches,
+    output,
+    rough,
+    windows,
+)
 from hookgate_guards.commands.model import (
     FETCHED,
     LOCALS,
@@ -26,29 +34,20 @@ from hookgate_guards.commands.model import (
     is_known,
     resolve,
 )
-from hookgate_guards.commands.parser import parse
+from hookgate_guards.commands.parser import Invalid, parse_any
 from hookgate_guards.commands.walker import Walker
 
 MAX_CHARACTERS = 1 << 18
+_STEPS_TO_SKIM = 50_000
 _INSTALLER = re.compile(r"(?i)install|setup|bootstrap")
 
 
 def read(command: str, cwd: str, home: str, *, powershell: bool = False) -> Reading:
-    """Whatever cannot be followed becomes a concern, beside all that was found before it."""
-    reader, shell = Reader(cwd), Shell(cwd, builtins.environment(home))
-    try:
-        if len(command) > MAX_CHARACTERS:
-            raise Unreadable(f"it is over {MAX_CHARACTERS:,} characters long")
-        command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff"))
-        if powershell:
-            reader.windows(command, shell, None)
-        else:
-            reader.script(command, shell, None)
-        reader.read_unused_functions(shell)
-    except Unreadable as error:
-        reader.reading.concerns.append(Concern("unreadable", str(error)))
-    except RecursionError:
-        reader.reading.concerns.append(Concern("unreadable", "it is nested too deeply"))
+    """What cannot be followed becomes a concern, and the rest is still read."""
+    reader = Reader(cwd)
+    shell = Shell(cwd, builtins.environment(home))
+    command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff"))
+    reader.read(command, shell, powershell=powershell)
     return reader.reading
 
 
@@ -83,18 +82,75 @@ class Reader:
         self._aliases: dict[str, str] = {}
         self._links: dict[str, str] = {}
         self._unpacked: set[str] = set()
-        self._trees: dict[str, list[Node]] = {}
+        self._trees: dict[str, tuple[bytes, list[Node]]] = {}
+        self._is_skimming = False
+
+    def read(self, command: str, shell: Shell, *, powershell: bool = False) -> None:
+        """Follows a whole command. If that proves too much, skims it from the start."""
+        start = shell.copy()
+        try:
+            if len(command) > MAX_CHARACTERS:
+                raise Unreadable(f"it is over {MAX_CHARACTERS:,} characters long")
+            if powershell:
+                self.windows(command, shell, None)
+            else:
+                self.script(command, shell, None)
+            self.read_unused_functions(shell)
+            return
+        except Unreadable as error:
+            self.reading.concerns.append(Concern("unreadable", str(error)))
+        except RecursionError:
+            self.reading.concerns.append(Concern("unreadable", "it is nested too deeply"))
+        skimmer = Reader(self._start)
+        skimmer.reading = self.reading
+        skimmer._is_skimming = True
+        try:
+            if powershell:
+                skimmer.windows(command, start, None)
+            else:
+                skimmer.script(command, start, None)
+        except Unreadable:
+            # This is a rule of its own, so that it holds even where `unreadable` is off.
+            self.reading.concerns.append(Concern("unresolved", UNKNOWN))
 
     def script(self, text: str, shell: Shell, stdin: str | None) -> str:
         text = _as_bash_sees(text)
+        if self._is_skimming:
+            return self._skim(text, shell, stdin)
         if text not in self._trees:
             try:
-                self._trees[text] = parse(text, self.budget)
-            except Unreadable as error:
+                self._trees[text] = parse_any(text, self.budget)
+            except Invalid as error:
                 self.reading.concerns.append(Concern("unreadable", str(error)))
-                self.budget.spend(0)
-                return self.windows(text, shell, stdin) if windows.resembles(text) else UNKNOWN
-        return Walker(self, text).run(self._trees[text], shell, stdin)
+                if windows.resembles(text):
+                    self.windows(text, shell.copy(), stdin)
+                return self._skim(text, shell, stdin)
+        source, statements = self._trees[text]
+        return Walker(self, source).run(statements, shell, stdin)
+
+    def _skim(self, text: str, shell: Shell, stdin: str | None) -> str:
+        """Reads each simple command with a budget of its own, so that none can starve the next."""
+        walker = Walker(self, text)
+        whole = self.budget
+
+        def run(statements: list[Node], shell: Shell) -> None:
+            for statement in statements:
+                if statement["Cmd"]["Type"] == "Subshell":
+                    whole.spend(len(shell.variables))
+                    run(statement["Cmd"]["Stmts"], shell.copy())
+                    continue
+                steps = min(whole.left, _STEPS_TO_SKIM + 4 * len(text))
+                self.budget = own = Budget(steps)
+                try:
+                    walker.statement(statement, shell, stdin)
+                except (Unreadable, RecursionError):
+                    self.reading.concerns.append(Concern("unreadable", "it is too complex"))
+                finally:
+                    self.budget = whole
+                whole.spend(steps - own.left)
+
+        run(rough.parse(text, whole), shell)
+        return UNKNOWN
 
     def windows(self, text: str, shell: Shell, stdin: str | None) -> str:
         self.budget.spend(20 * len(text))

@@ -35,8 +35,9 @@ _ENDLESS = re.compile(r"true|:|\[+ *1 *\]+|\(\( *1 *\)\)")
 class Walker:
     """Walks the tree of `source`. Each method returns what the statement would print."""
 
-    def __init__(self, reader: "Reader", source: str) -> None:
-        self._reader, self._source = reader, source.encode()
+    def __init__(self, reader: "Reader", source: bytes | str) -> None:
+        self._reader = reader
+        self._source = source
 
     def run(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
         return "".join(self.statement(statement, shell, stdin) for statement in statements)
@@ -110,14 +111,18 @@ class Walker:
                 return self._if(node, shell, stdin)
             case "CaseClause":
                 items = node.get("Items", ())
-                words.search([node["Word"], [item["Patterns"] for item in items]])
+                words.search([node["Word"], [item.get("Patterns") for item in items]])
                 return "".join(self._maybe(item.get("Stmts", []), shell, stdin) for item in items)
             case "ForClause":
                 return self._for(node, shell, stdin)
             case "WhileClause":
                 return self._while(node, shell, stdin)
             case "FuncDecl":
-                self._reader.define(node["Name"]["Value"], self, node["Body"])
+                names = [node["Name"]] if "Name" in node else node.get("Names", [])
+                for name in names:
+                    self._reader.define(name["Value"], self, node["Body"])
+                if not names:  # zsh runs a function with no name at once.
+                    return self.statement(node["Body"], shell, stdin)
             case "DeclClause":
                 for assignment in node.get("Args", ()):
                     if "Name" in assignment and node["Variant"]["Value"] != "export":
@@ -223,7 +228,7 @@ class Walker:
     def _text(self, node: Node) -> str:
         written = self._source[node["Pos"]["Offset"] : node["End"]["Offset"]]
         self._reader.budget.spend(len(written) // 16)
-        return written.decode(errors="replace")
+        return written if isinstance(written, str) else written.decode(errors="replace")
 
     @contextlib.contextmanager
     def _forking(self, forks: bool) -> Iterator[None]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+from hookgate_guards.commands import zsh
 from hookgate_guards.commands.model import (
     FETCHED,
     RESERVED,
@@ -20,6 +21,7 @@ from hookgate_guards.commands.model import (
 # While a word is put together, these stand for the characters that were not quoted.
 _OPEN, _COMMA, _CLOSE, _TILDE, _SPLIT, _QUOTED = map(chr, range(0xFDE0, 0xFDE6))
 _ACTIVE = {"{": _OPEN, ",": _COMMA, "}": _CLOSE, "~": _TILDE}
+_ACTIVATE_BRACES = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _RESTORE = str.maketrans({mark: char for char, mark in _ACTIVE.items()} | {_QUOTED: ""})
 _BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 _HOME = re.compile(f"(?:^|(?<==)){_TILDE}([\\w.+-]*)(?=/|$)")
@@ -82,9 +84,15 @@ class Words:
         return special.get(match[1], home if home.endswith(f"/{match[1]}") else f"/home/{match[1]}")
 
     def _join(self, word: Node, mode: str) -> str:
-        pieces = []
+        pieces: list[str] = []
         for part in word.get("Parts", ()):
-            pieces.append(piece := self._part(part, mode))
+            if mode == "split" and part["Type"] == "Lit" and part["Value"].startswith("("):
+                # Only zsh allows a bare parenthesis in a word.
+                before = pieces.pop() if pieces else ""
+                piece = zsh.glob(before, part["Value"]).translate(_ACTIVATE_BRACES)
+            else:
+                piece = self._part(part, mode)
+            pieces.append(piece)
             self._budget.spend(10 + len(piece))
         return "".join(pieces)
 
@@ -102,7 +110,10 @@ class Words:
             case "ExtGlob":
                 if re.search(r"\$\(|`", part["Pattern"].get("Value", "")):
                     raise Unreadable("a pattern in it holds a substitution")
-                return "*" if part["Op"] == "!(" else f"*{part['Pattern'].get('Value', '')}*"
+                pattern = part["Pattern"].get("Value", "")
+                if part["Op"] == "*(" and "|" not in pattern:  # Far more often zsh's than Bash's.
+                    return zsh.glob("*", f"({pattern})")
+                return "*" if part["Op"] == "!(" else f"*{pattern}*"
             case "ParamExp":
                 value = self._parameter(part)
             case "CmdSubst" | "ProcSubst":
@@ -124,6 +135,9 @@ class Words:
         value = UNKNOWN if values is None else _SPLIT.join(values)
         if "Length" in part:
             return "0"
+        if part.keys() & {"Flags", "Modifiers", "NestedParam"}:  # As in zsh's ${(f)x} and ${x:h}.
+            self.search(list(part.values()))
+            return FETCHED if FETCHED in value else UNKNOWN
         if "Slice" in part:
             bounds = [part["Slice"].get(key) for key in ("Offset", "Length")]
             self.search(bounds)
