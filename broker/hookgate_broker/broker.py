@@ -10,7 +10,7 @@ from typing import Self
 
 import grpc
 
-from hookgate._address import Address
+from hookgate._address import Address, is_plain_path
 from hookgate._client import Payload, prepare
 from hookgate._decision import Decision
 from hookgate_broker import listeners, preflight, tracing
@@ -165,8 +165,9 @@ class Broker:
         if not addresses:
             self._addresses = addresses = [_private_socket(stack)]
         await asyncio.to_thread(self._check, config)
-        # Supervised plugins always use a Unix socket, and so need no certificates.
-        local = next((address for address in addresses if address.path), None)
+        # Supervised plugins always use a Unix socket, and so need no certificates. Any gRPC
+        # library must be able to dial its address as it stands.
+        local = next((address for address in addresses if is_plain_path(address.path)), None)
         if local is None:
             addresses = [*addresses, local := _private_socket(stack)]
         for address in addresses:
@@ -218,7 +219,11 @@ class Broker:
 
 
 def _private_socket(stack: contextlib.AsyncExitStack) -> Address:
-    directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-"))
+    """A socket in a new directory. That is under /tmp if gRPC could not dial it under TMPDIR."""
+    parent = tempfile.gettempdir()
+    if not is_plain_path(parent):
+        parent = "/tmp"
+    directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-", dir=parent))
     try:
         return Address(f"unix:{directory}/gate.sock")
     except ValueError as error:

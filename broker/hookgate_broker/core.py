@@ -61,6 +61,10 @@ class Core:
                 known = 0 < line.level <= plugin_pb2.LEVEL_ERROR
                 level = 10 * line.level if known else logging.INFO
                 log.log(None, level, line.message[: _wire.MAX_REASON])
+        for warnings in parts(frame.warnings):
+            await self.turns.take(warnings)
+            for warning in warnings:
+                replica.warnings.add(warning)
         if frame.HasField("pong"):
             replica.pong(frame.pong.stuck)
             if replica.warming:

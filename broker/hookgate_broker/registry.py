@@ -14,6 +14,7 @@ from hookgate_broker.errors import ConfigError, Refusal, unknown
 from hookgate_broker.pool import Pool
 from hookgate_broker.replica import Replica
 from hookgate_broker.table import Chain, Table
+from hookgate_broker.text import printable
 from hookgate_broker.tools import Tools
 
 _log = logging.getLogger("hookgate")
@@ -78,11 +79,26 @@ class Registry:
             raise Refusal("NOT_FOUND", unknown("plugin", plugin_id, self.pools))
         return self.pools[plugin_id]
 
+    def warnings(self, pool: Pool) -> list[str]:
+        """The likely mistakes in a plugin, as it runs now and under the config in force."""
+        found = []
+        for replica in pool.serving:
+            found += subscriptions.warnings(replica.register, pool.entry, self.config)
+            found += replica.warnings.texts
+        return list(dict.fromkeys(found))
+
+    def _warn_of_case(self, handler: Handler, subject: str) -> None:
+        pool = self.pools.get(handler.plugin)
+        if pool and pool.serving:
+            newest = pool.serving[-1]
+            newest.warnings.add(subscriptions.case_warning(newest.register, handler, subject))
+
     def join(self, register: plugin_pb2.Register, identity: Identity) -> tuple[Pool, Replica]:
         pool = self._admit(register, identity)
         entry, config = self.terms(identity, pool.id)
-        for warning in subscriptions.check(register, entry, config):
-            _log.warning("plugin %r: %s", pool.id, warning)
+        subscriptions.check(register, entry, config)
+        for warning in subscriptions.warnings(register, entry, config):
+            _log.warning("plugin %r: %s", pool.id, printable(warning))
         replica = Replica(register, identity, entry)
         replica.outbox.frame().accepted.CopyFrom(
             plugin_pb2.Accepted(
@@ -212,7 +228,10 @@ class Registry:
                 name, pool.register, pool.registered_under, pool.entry, self.config
             ):
                 handlers[hook].append(handler)
-        chains = {name: Chain(hook, handlers[name]) for name, hook in self.config.hooks.items()}
+        chains = {
+            name: Chain(hook, handlers[name], self._warn_of_case)
+            for name, hook in self.config.hooks.items()
+        }
         self.table = Table(self.config, self._tools, chains, pools)
         for listener in self.on_change:
             listener()

@@ -9,6 +9,7 @@ from hookgate_broker import subscriptions
 from hookgate_broker.access import Identity
 from hookgate_broker.config import PluginTable
 from hookgate_broker.errors import Refusal
+from hookgate_broker.plugin_warnings import PluginWarnings
 
 TICK = 0.25
 _PING_TICKS = 8
@@ -28,6 +29,7 @@ class Replica:
         self.handlers = set(map(subscriptions.key, register.subscriptions))
         self.outbox = Outbox(plugin_pb2.AttachResponse, self._add_ping)
         self.ended: asyncio.Future[Refusal | None] = asyncio.get_running_loop().create_future()
+        self.warnings = PluginWarnings(register.id)
         self.load = 0
         self.last_event: float = math.inf  # Once it drains, the last event that may still call it.
         self.said_goodbye = False

@@ -25,7 +25,7 @@ def describe(control: Control) -> admin_pb2.StatusResponse:
         ready=control.ready,
         event_timeout=registry.config.broker.event_timeout,
         events_in_flight=len(control.core.dispatcher.flights),
-        plugins=[_plugin(pool, control.supervisor) for _, pool in sorted(registry.pools.items())],
+        plugins=[_plugin(pool, control) for _, pool in sorted(registry.pools.items())],
         hooks=hooks,
     )
 
@@ -40,7 +40,8 @@ def state(pool: Pool, supervisor: Supervisor) -> str:
     return "unresponsive" if all(replica.unresponsive for replica in pool.serving) else "up"
 
 
-def _plugin(pool: Pool, supervisor: Supervisor) -> admin_pb2.PluginStatus:
+def _plugin(pool: Pool, control: Control) -> admin_pb2.PluginStatus:
+    supervisor = control.supervisor
     stats, history = pool.stats, supervisor.history(pool.id)
     register = pool.register or plugin_pb2.Register()
     return admin_pb2.PluginStatus(
@@ -60,6 +61,7 @@ def _plugin(pool: Pool, supervisor: Supervisor) -> admin_pb2.PluginStatus:
         p99_microseconds=stats.latency.quantile(0.99),
         idle_seconds=stats.last_called and time.monotonic() - stats.last_called,
         pids=[slot.child.pid for slot in supervisor.slots(pool.id) if slot.child],
+        warnings=control.core.registry.warnings(pool),
     )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from hookgate import _wire
 from hookgate.v1 import plugin_pb2
-from hookgate_broker import tools
+from hookgate_broker import globs, tools
 from hookgate_broker.chain import Handler
 from hookgate_broker.config import NAME, NAME_RULE, Config, PluginTable
 from hookgate_broker.errors import Refusal, unknown
+from hookgate_broker.plugin_warnings import MAX_WARNINGS
 
 _KINDS = _wire.words(plugin_pb2.Kind)
 _MAX_SUBSCRIPTIONS = 1000
@@ -15,8 +16,8 @@ _MAX_REGISTER_BYTES = 256 << 10
 _MAX_TEXT = 200
 
 
-def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> list[str]:
-    """Refuses a registration that could look ready and never run. Returns warnings."""
+def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> None:
+    """Refuses a registration that could look ready and never run."""
     if not NAME.fullmatch(register.id):
         raise _invalid(f"{register.id!r:.80} cannot be a plugin's id: {NAME_RULE}")
     if not register.subscriptions:
@@ -28,7 +29,6 @@ def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> 
         raise _invalid(f"it has over {_MAX_SUBSCRIPTIONS} handlers, or over 256 KiB of them")
     if max(len(register.name), len(register.version)) > _MAX_TEXT:
         raise _invalid(f"its name or its version is over {_MAX_TEXT} characters")
-    warnings = []
     seen = set()
     for subscription in register.subscriptions:
         _check(subscription, entry, config)
@@ -36,25 +36,53 @@ def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> 
         if (hook, name) in seen:
             raise _invalid(f"it has two handlers named {name!r} on {hook}")
         seen.add((hook, name))
+        for mistake in globs.mistakes(subscription.match, config.hooks[hook]):
+            if mistake.certain:
+                raise _invalid(f"{_label(subscription)}: {mistake.text}")
+
+
+def warnings(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> list[str]:
+    """What is probably, but not certainly, a mistake in a registration."""
+    found = []
+    for subscription in register.subscriptions:
+        name = _label(subscription)
         asked = subscription.timeout_ms / 1000
         if (
             not entry.timeout
             and asked > config.broker.event_timeout
             and subscription.kind != plugin_pb2.KIND_OBSERVE
         ):
-            warnings.append(
+            found.append(
                 f"{name} asks for {asked:g} s, but broker.event_timeout ends every event after "
                 f"{config.broker.event_timeout:g} s"
             )
-    for hook in sorted(set(entry.hooks or ()) - {hook for hook, _ in seen}):
-        warnings.append(f"its entry lists {hook}, but it has no handler there")
-    return warnings
+        if subscription.hook in config.hooks:  # A reload may have removed a custom hook.
+            for mistake in globs.mistakes(subscription.match, config.hooks[subscription.hook]):
+                found.append(f"{name}: {mistake.text}")
+    subscribed = {subscription.hook for subscription in register.subscriptions}
+    for hook in sorted(set(entry.hooks or ()) - subscribed):
+        found.append(f"its entry lists {hook}, but it has no handler there")
+    return found[:MAX_WARNINGS]
+
+
+def case_warning(register: plugin_pb2.Register, handler: Handler, subject: str) -> str:
+    """For an event that a handler's globs missed only because of upper and lower case."""
+    labels = {key(subscription): _label(subscription) for subscription in register.subscriptions}
+    name = labels.get(handler.key, handler.name)
+    return f"{name} was not called for {subject!r:.80}, because globs are case-sensitive"
+
+
+def _label(subscription: plugin_pb2.Subscription) -> str:
+    """A handler's name, and where its author can find it."""
+    if subscription.source:
+        return f"{subscription.handler} ({subscription.source[-_MAX_TEXT:]})"
+    return subscription.handler
 
 
 def _check(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config) -> None:
-    name = subscription.handler
+    name = _label(subscription)
     hook = config.hooks.get(subscription.hook)
-    if not 0 < len(name) <= _MAX_TEXT:
+    if not 0 < len(subscription.handler) <= _MAX_TEXT:
         raise _invalid(f"each handler needs a name of 1 to {_MAX_TEXT} characters")
     if hook is None:
         raise _invalid(f"{name}: {unknown('hook', subscription.hook, config.hooks)}")

@@ -4,7 +4,7 @@ import fnmatch
 import functools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -34,10 +34,17 @@ class Selection(NamedTuple):
 
 
 class Chain:
-    """One hook's handlers. `everything` is all of them, whatever they match."""
+    """One hook's handlers. `everything` is all of them, whatever they match.
 
-    def __init__(self, hook: Hook, handlers: Iterable[Handler]) -> None:
+    `on_case_miss` is told when a plugin is left out of an event only because of upper and lower
+    case in its globs.
+    """
+
+    def __init__(
+        self, hook: Hook, handlers: Iterable[Handler], on_case_miss: Callable[[Handler, str], None]
+    ) -> None:
         self.hook = hook
+        self._on_case_miss = on_case_miss
         self._handlers = [
             (handler, re.compile("|".join(map(fnmatch.translate, handler.match))))
             for handler in sorted(handlers, key=lambda handler: (-handler.priority, handler.plugin))
@@ -56,14 +63,20 @@ class Chain:
         )
 
     def _select(self, subject: str, tool_kind: str) -> Selection:
-        return _order(
-            [
-                handler
-                for handler, globs in self._handlers
-                if globs.match(subject)
-                and (not handler.tool_kinds or tool_kind in handler.tool_kinds)
-            ]
-        )
+        matched = []
+        missed_by_case = []
+        for handler, globs in self._handlers:
+            if handler.tool_kinds and tool_kind not in handler.tool_kinds:
+                continue
+            if globs.match(subject):
+                matched.append(handler)
+            elif any(fnmatch.fnmatchcase(subject.lower(), glob.lower()) for glob in handler.match):
+                missed_by_case.append(handler)
+        for handler in missed_by_case:
+            # A plugin may have a handler for each spelling.
+            if not any(other.plugin == handler.plugin and other.match for other in matched):
+                self._on_case_miss(handler, subject)
+        return _order(matched)
 
 
 def _order(handlers: list[Handler]) -> Selection:

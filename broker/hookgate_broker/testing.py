@@ -1,6 +1,7 @@
 """Runs plugin objects in a unit test: the real chain, with no process and no socket."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,9 @@ class Harness:
     `config` is the path of a hookgate.toml, or its tables as a dict. Its hooks, tools and limits
     apply, and so do its entries for these plugins. Nothing in it is started, and other plugins
     that it names are not required.
+
+    `warnings` collects what `hookgate status` would warn of. Each is also issued once as a Python
+    warning, so that a test runner shows it.
     """
 
     def __init__(
@@ -42,6 +46,7 @@ class Harness:
             )
             for plugin in plugins
         }  # fmt: skip
+        self.warnings: list[str] = []
         self._plugins = plugins
         self._config = replace(whole, plugins=entries)
 
@@ -59,11 +64,20 @@ class Harness:
             decision = await core.dispatcher.decide("test", hook, data)
             pools = core.registry.pools.values()
             await until(lambda: not any(pool.observing.count for pool in pools))
+            self._collect_warnings(core)
             return Decision(decision, data)
         finally:
             for runner in runners:
                 runner.close()
             await core.close()
+
+    def _collect_warnings(self, core: Core) -> None:
+        for pool in core.registry.pools.values():
+            for text in core.registry.warnings(pool):
+                warning = f"plugin {pool.id!r}: {text}"
+                if warning not in self.warnings:
+                    self.warnings.append(warning)
+                    warnings.warn(warning, stacklevel=1)
 
 
 def _attach(core: Core, plugin: Plugin) -> Runner:

@@ -1,27 +1,14 @@
+"""Examples of good and bad addresses are in tests/vectors.json."""
+
 import ipaddress
+import re
 import sys
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate._address import Address
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["", "unix:", "unix:a\0", "gate", ":80", "gate:0", "gate:65536", "gate:-1", "::1", "::1:80",
-     "[gate]:80", "[]:80", "a b:80", "a..b:80", "a" * 64 + ":80", "http://gate:80", "dns:gate:80"],
-)  # fmt: skip
-def test_what_is_not_an_address_is_refused(text):
-    with pytest.raises(ValueError, match="write unix:PATH or HOST:PORT"):
-        Address(text)
-
-
-@pytest.mark.parametrize("host", ["gate.test.", "my_gate-1", "bücher.test", "127.0.0.1.test"])
-def test_no_name_but_localhost_counts_as_local(host):
-    assert not Address(f"{host}:80").local
-    assert Address("localhost:80").local
+from rig import tool_call
 
 
 @given(st.ip_addresses() | st.ip_addresses(network="127.0.0.0/8"), st.integers(1, 65535))
@@ -37,3 +24,21 @@ def test_addresses_and_credentials_load_nothing_slow(rig):
     loaded = set(rig.run(sys.executable, "-c", code).stdout.split())
     assert "hookgate._address" in loaded
     assert not loaded & {"grpc", "asyncio", "ssl", "msgspec"}
+
+
+def test_a_broker_works_in_any_home_and_gives_plugins_an_address_that_grpc_can_dial(rig):
+    body = """
+    import grpc
+
+    address = os.environ["HOOKGATE_ADDRESS"]
+    grpc.channel_ready_future(grpc.insecure_channel(address)).result(timeout=5)
+    plugin.on("before_tool_call")(lambda event: block(address))
+    """
+    rig.plugin("p", body)
+    home = rig.dir / "a, b#%41é"
+    home.mkdir()
+    env = {"HOME": str(home), "TMPDIR": str(home), "HOOKGATE_ADDRESS": ""}
+    rig.serve('[plugins.p]\nscript = "p.py"', env=env)
+    assert rig.status("p", env=env)["state"] == "up"
+    decision = rig.client(f"unix:{home}/.hookgate/gate.sock").emit("before_tool_call", tool_call())
+    assert re.fullmatch(r"unix:[\w/.-]+", decision.reason, re.ASCII)

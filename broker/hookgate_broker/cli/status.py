@@ -119,7 +119,7 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
     work = ">calls", ">blocks", ">failures", ">p50", ">p99", ">last call"
     whole, halves = _table(*health, *work), (_table(*health), _table("plugin", *work))
     shadows = {h.plugin for hook in response.hooks for h in hook.handlers if h.shadow}
-    notes = []
+    notes: list[str | Text] = []
     for plugin in response.plugins:
         state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
         state.append(" (shadow)" * (plugin.id in shadows), "dim")
@@ -130,6 +130,8 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
         whole.add_row(*cells)
         halves[0].add_row(*cells[: len(health)])
         halves[1].add_row(cells[0], *cells[len(health) :])
+        for warning in plugin.warnings:
+            notes.append(Text(printable(f"{plugin.id}: warning: {warning}"), "yellow"))
         if plugin.observer_drops:
             notes.append(f"{plugin.id}: its observers missed {plugin.observer_drops} decisions")
         if plugin.HasField("exit_code") and plugin.state in ("crash_loop", "absent"):

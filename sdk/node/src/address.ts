@@ -8,7 +8,10 @@ import { resolve } from "node:path";
 // The size of sun_path on macOS, the smaller of the two systems, less its NUL and the suffix of
 // the broker's HTTP socket.
 const MAX_SOCKET_PATH = 103 - ".http".length;
-const HOST_AND_PORT = /^(?:([\p{L}\p{M}\p{N}_.-]+)|\[(.+)\]):(\d+)$/u;
+const HOST_AND_PORT = /^(?:([\p{L}\p{M}\p{N}_.-]+)|\[(.+)\]):(\d{1,5})$/u;
+// A comma separates two addresses, unless it is in a directory's name. Then a slash follows it
+// before any colon does.
+const SEPARATOR = /,(?![^:]*\/)/;
 
 const loopback = new BlockList();
 loopback.addSubnet("127.0.0.0", 8);
@@ -32,7 +35,14 @@ export function addresses(given: string | readonly string[] | undefined): Addres
   const texts = given?.length
     ? given
     : process.env.HOOKGATE_ADDRESS || "unix:~/.hookgate/gate.sock";
-  return (typeof texts === "string" ? texts.split(",") : texts).map((t) => new Address(t.trim()));
+  const list = typeof texts === "string" ? texts.split(SEPARATOR) : texts;
+  return list.map((text) => new Address(text.trim()));
+}
+
+/** Whether each part between the dots has a length that DNS allows. */
+function hasValidLabels(name: string): boolean {
+  const labels = name.replace(/\.$/, "").split(".");
+  return labels.every((label) => label.length > 0 && label.length < 64);
 }
 
 /** A socket's absolute `path`, or else a `host` and a `port`. */
@@ -43,7 +53,7 @@ export class Address {
 
   constructor(text: string) {
     const written = /^unix:(?:\/\/)?([^\0]+)$/.exec(text)?.[1];
-    if (written) {
+    if (written && text !== "unix://") {
       this.path = resolve(written.replace(/^~(?=\/)/, homedir));
       if (Buffer.byteLength(this.path) > MAX_SOCKET_PATH) {
         throw new RangeError(
@@ -52,8 +62,8 @@ export class Address {
       }
       return;
     }
-    const [, name, ipv6 = "", port] = HOST_AND_PORT.exec(text) ?? [];
-    const host = isIPv6(ipv6) ? ipv6 : name;
+    const [, name = "", ipv6 = "", port] = HOST_AND_PORT.exec(text) ?? [];
+    const host = isIPv6(ipv6) ? ipv6 : hasValidLabels(name) && name;
     this.port = Number(port);
     if (!host || this.port < 1 || this.port > 65535) {
       throw new TypeError(

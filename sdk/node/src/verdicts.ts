@@ -59,8 +59,26 @@ export function toVerdict(
     return fields.ask ? { kind: "ask", reason } : undefined;
   }
   throw new TypeError(
-    `the handler returned a value of type ${typeof returned} that is not a verdict: return ` +
-      "nothing, { block: true }, { cancel: true }, { ask: true } or { answer: value }, with an " +
-      "optional reason. To rewrite, edit the event in place",
+    `the handler returned ${describe(returned)}, which is not a verdict: ${advice(keys)}`,
+  );
+}
+
+function describe(returned: unknown): string {
+  if (typeof returned !== "object") return `a ${typeof returned}`;
+  return `an object with the keys ${JSON.stringify(Object.keys(returned ?? {})).slice(0, 200)}`;
+}
+
+/** What to write in place of the results that OpenClaw's own hooks take. */
+const OPENCLAW_RESULTS = new Map([
+  ["params", "to rewrite, edit event.parameters in place"],
+  ["content", "to rewrite, assign to event.message.text"],
+  ["requireApproval", "to have a person approve, return ask(reason)"],
+]);
+
+function advice(keys: string[]): string {
+  return (
+    keys.map((key) => OPENCLAW_RESULTS.get(key)).find(Boolean) ??
+    "return nothing, { block: true }, { cancel: true }, { ask: true } or { answer: value }, " +
+      "with an optional reason. To rewrite, edit the event in place"
   );
 }

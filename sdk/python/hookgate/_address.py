@@ -6,10 +6,14 @@ The hook command loads this on every tool call, so it imports nothing that is sl
 from __future__ import annotations
 
 import os
+import re
 
 # The size of sun_path on macOS, the smaller of the two systems, less its NUL and the suffix of
 # the broker's HTTP socket.
 _MAX_SOCKET_PATH = 103 - len(".http")
+# A comma separates two addresses, unless it is in a directory's name. Then a slash follows it
+# before any colon does.
+_SEPARATOR = r",(?![^:]*/)"
 
 
 def default_directory() -> str:
@@ -18,9 +22,14 @@ def default_directory() -> str:
 
 def addresses(given: str | list[str] | tuple[str, ...] | None, base: str = "") -> list[Address]:
     """The given addresses, or else those in the environment, or else the default socket."""
-    given = given or os.environ.get("HOOKGATE_ADDRESS") or f"unix:{default_directory()}/gate.sock"
-    texts = given.split(",") if isinstance(given, str) else given
+    given = given or os.environ.get("HOOKGATE_ADDRESS") or [f"unix:{default_directory()}/gate.sock"]
+    texts = re.split(_SEPARATOR, given) if isinstance(given, str) else given
     return [Address(text.strip(), base) for text in texts]
+
+
+def is_plain_path(path: str) -> bool:
+    """Whether `unix:PATH` needs no escapes. gRPC libraries read an address as a URI."""
+    return re.fullmatch(r"[A-Za-z0-9/._-]+", path) is not None
 
 
 class Address:
@@ -28,7 +37,7 @@ class Address:
 
     def __init__(self, text: str, base: str = "") -> None:
         self.path, self.host, self.port = "", "", 0
-        if text.startswith("unix:") and text != "unix:" and "\0" not in text:
+        if text.startswith("unix:") and text not in ("unix:", "unix://") and "\0" not in text:
             written = os.path.expanduser(text.removeprefix("unix:").removeprefix("//"))
             self.path = os.path.abspath(os.path.join(base, written))
             if len(os.fsencode(self.path)) > _MAX_SOCKET_PATH:
@@ -37,7 +46,8 @@ class Address:
                 )
             return
         host, _, port = text.rpartition(":")
-        if not _is_host(host) or not port.isdecimal() or not 0 < int(port) < 65536:
+        is_number = port.isascii() and port.isdecimal() and len(port) <= 5
+        if not _is_host(host) or not is_number or not 0 < int(port) < 65536:
             raise ValueError(f"{text!r} is not an address: write unix:PATH or HOST:PORT")
         self.host, self.port = host.strip("[]"), int(port)
 
@@ -67,7 +77,13 @@ class Address:
 def _is_host(text: str) -> bool:
     """A name, an IPv4 address, or an IPv6 address in brackets."""
     if text.startswith("[") and text.endswith("]"):
-        return ":" in text and all(c.isalnum() or c in ":.%" for c in text[1:-1]) and text.isascii()
+        import ipaddress
+
+        try:
+            ipaddress.IPv6Address(text[1:-1])
+        except ValueError:
+            return False
+        return True
     try:
         labels = text.encode("idna").removesuffix(b".").split(b".")
     except UnicodeError:

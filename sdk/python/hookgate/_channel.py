@@ -1,10 +1,14 @@
 """Opens gRPC channels and streams to a broker."""
 
 import asyncio
+import atexit
 import contextlib
 import logging
+import os
 import re
+import shutil
 import socket
+import tempfile
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -44,6 +48,9 @@ def _is_real(record: logging.LogRecord) -> bool:
 logging.getLogger("asyncio").addFilter(_is_real)
 
 
+_links: dict[str, str] = {}  # See _without_commas.
+
+
 class Target(NamedTuple):
     """One broker: the address as it was given, and the endpoint that it resolved to."""
 
@@ -58,7 +65,7 @@ class Target(NamedTuple):
 async def resolve(address: Address) -> list[Target]:
     """Every broker behind an address. Raises OSError if its name does not resolve."""
     if address.path:
-        return [Target(address, f"unix:{quote(address.path)}")]
+        return [Target(address, f"unix:{quote(_without_commas(address.path))}")]
     records = await asyncio.get_running_loop().getaddrinfo(
         address.host, address.port, type=socket.SOCK_STREAM
     )
@@ -67,6 +74,19 @@ async def resolve(address: Address) -> list[Target]:
     endpoints = [f"ipv4:{host}" for host in hosts if ":" not in host]
     endpoints = endpoints or [f"ipv6:[{host}]" for host in hosts]
     return [Target(address, f"{endpoint}:{address.port}") for endpoint in endpoints]
+
+
+def _without_commas(path: str) -> str:
+    """A name for a socket that gRPC can dial. It cuts a path at any comma, even an escaped one."""
+    if "," not in path:
+        return path
+    link = _links.get(path)
+    if link is None or not os.path.islink(link):
+        directory = tempfile.mkdtemp(prefix="hookgate-", dir="/tmp")  # TMPDIR may have one too.
+        atexit.register(shutil.rmtree, directory, ignore_errors=True)
+        link = _links[path] = f"{directory}/gate.sock"
+        os.symlink(path, link)
+    return link
 
 
 def open_channel(target: Target, credentials: Credentials) -> grpc.aio.Channel:

@@ -1,7 +1,11 @@
 """What a handler may return."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+
+_FLAGS = ("block", "cancel", "ask")
+_REASONS = ("reason", "blockReason", "cancelReason")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +39,21 @@ def to_verdict(returned: object) -> Verdict | None:
     """Reads a handler's return value. Anything unclear is an error, never a pass."""
     if returned is None or isinstance(returned, Verdict):
         return returned
-    if isinstance(returned, dict) and returned.keys() <= {"block", "cancel", "reason"}:
-        flags = [returned[key] for key in ("block", "cancel") if key in returned]
-        if flags and all(isinstance(flag, bool) for flag in flags):
-            return block(returned.get("reason") or "") if any(flags) else None
-    raise TypeError(
-        f"the handler returned a {type(returned).__name__} that is not a verdict: return nothing, "
-        'block(...), cancel(...), ask(...), answer(...), {"block": True} or {"cancel": True}'
+    if not isinstance(returned, Mapping):
+        raise _not_a_verdict(f"a {type(returned).__name__}")
+    keys = [key for key in returned if key not in _REASONS]
+    reason = next((returned[key] for key in _REASONS if returned.get(key)), "")
+    if keys == ["answer"]:
+        return answer(returned["answer"], reason)
+    if keys and all(key in _FLAGS and isinstance(returned[key], bool) for key in keys):
+        if returned.get("block") or returned.get("cancel"):
+            return block(reason)
+        return ask(reason) if returned.get("ask") else None
+    raise _not_a_verdict(f"a dict with the keys {list(returned)!r:.200}")
+
+
+def _not_a_verdict(what: str) -> TypeError:
+    return TypeError(
+        f"the handler returned {what}, which is not a verdict: return nothing, block(...), "
+        "cancel(...), ask(...) or answer(...). To rewrite, edit the event in place"
     )
