@@ -1,5 +1,6 @@
 """The plugins that the broker starts."""
 
+import asyncio
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hookgate import AsyncClient
 from rig import is_gone, tool_call, wait_until
 
 HOOK = "before_tool_call"
@@ -52,17 +54,23 @@ def test_a_crash_loop_backs_off_and_shows_its_exit_code_and_last_lines(rig):
     [
         ("", "import signal; os.kill(os.getpid(), signal.SIGSTOP)", 1),
         ("async ", "time.sleep(1000)", 1),
-        ("", "note('stuck'); time.sleep(1000)", 64),
+        ("", "time.sleep(1000)", 1024),
     ],
     ids=["stopped", "blocked event loop", "all threads stuck"],
 )
 def test_a_hung_plugin_is_detected_and_replaced(rig, prefix, code, count):
     rig.plugin("p", RUNS.format(prefix))
     rig.serve(f"[broker]\nhang_timeout = 1\n{ENTRY}timeout = 2")
-    [pid], gate = rig.status("p")["pids"], rig.client()
-    with ThreadPoolExecutor(count) as threads:
-        decisions = list(threads.map(lambda _: gate.emit(HOOK, tool_call(code=code)), range(count)))
-    assert not any(decision.proceed for decision in decisions)
+    [pid] = rig.status("p")["pids"]
+
+    async def hang():
+        async with AsyncClient(rig.address) as gate:
+            while "it has hung" not in rig.brokers[0].log:
+                emits = [gate.emit(HOOK, tool_call(code=code)) for _ in range(count)]
+                assert not any(decision.proceed for decision in await asyncio.gather(*emits))
+                await asyncio.sleep(0.2)
+
+    asyncio.run(asyncio.wait_for(hang(), 60))
     restarted(rig, pid)
     assert "disconnected: it has hung" in rig.brokers[0].log
 

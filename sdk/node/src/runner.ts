@@ -20,6 +20,10 @@ const VERDICTS = {
 // Not a payload, so the broker rejects the edit but still sees the verdict beside it.
 const BAD_EDIT = Buffer.from("null");
 const CLOCK_DRIFT = 0.001; // More than two machines' clocks drift apart, in seconds per second.
+// Handlers that compute hold the event loop. After this long, no more are started until the
+// replies so far have been written. Otherwise a long burst would be answered all at once, too late.
+const SLICE_MS = 20;
+const PAUSE_MS = 1;
 
 class RunningCall implements Call {
   readonly eventId: string;
@@ -44,9 +48,12 @@ class RunningCall implements Call {
 
 export class Runner {
   readonly #running = new Map<number | string, RunningCall>();
+  /** Calls that wait for the next slice, oldest first. */
+  readonly #deferred = new Map<number | string, v1.Call>();
+  #nextSlice: NodeJS.Timeout | undefined;
   #maxPayloadBytes = 0;
-  #lead = 0;
-  #leadAt = 0;
+  #clockOffset = 0; // Our clock minus the broker's.
+  #offsetAt = 0;
 
   constructor(
     private readonly plugin: Plugin,
@@ -60,22 +67,29 @@ export class Runner {
     const accepted = frame.accepted as v1.Accepted | null;
     if (accepted) {
       this.#maxPayloadBytes = accepted.maxPayloadBytes;
-      [this.#lead, this.#leadAt] = [now - accepted.sentAt, now];
+      this.#clockOffset = now - accepted.sentAt;
+      this.#offsetAt = now;
       this.plugin.configure(json.decode(accepted.settings));
     }
     const calls = frame.calls as v1.Call[];
     const last = calls.at(-1);
     if (last) {
-      // The least lead of our clock over the broker's belongs to a frame that did not wait.
-      // It shows how long the others did, say while this process was stopped.
-      const drift = (now - this.#leadAt) * CLOCK_DRIFT;
-      this.#lead = Math.min(this.#lead + drift, now - last.sentAt);
-      this.#leadAt = now;
-      for (const call of calls) void this.#run(call);
+      // Estimate the clock offset as the smallest (our time - sentAt) so far. It shows how long
+      // a call waited to be read, for example while this process was stopped.
+      const drift = (now - this.#offsetAt) * CLOCK_DRIFT;
+      this.#clockOffset = Math.min(this.#clockOffset + drift, now - last.sentAt);
+      this.#offsetAt = now;
+      const sliceEnds = now * 1000 + SLICE_MS;
+      for (const call of calls) {
+        const time = performance.now();
+        if (this.#nextSlice || time > sliceEnds) this.#defer(call);
+        else void this.#run(call, time);
+      }
     }
     for (const id of frame.cancelled) {
       this.#running.get(keyOf(id))?.abort();
       this.#running.delete(keyOf(id));
+      this.#deferred.delete(keyOf(id));
     }
     if (frame.ping) this.outbox.frame().pong = {};
   }
@@ -83,11 +97,28 @@ export class Runner {
   close(): void {
     for (const running of this.#running.values()) running.abort();
     this.#running.clear();
+    this.#deferred.clear();
   }
 
-  async #run(call: v1.Call): Promise<void> {
-    const deadline = call.sentAt + this.#lead + call.timeoutMs / 1000;
-    if (performance.now() / 1000 >= deadline) return; // The broker's cancellation follows.
+  #defer(call: v1.Call): void {
+    this.#deferred.set(keyOf(call.id), call);
+    this.#nextSlice ??= setTimeout(this.#startDeferred, PAUSE_MS);
+  }
+
+  readonly #startDeferred = (): void => {
+    const sliceEnds = performance.now() + SLICE_MS;
+    for (const [key, call] of this.#deferred) {
+      const time = performance.now();
+      if (time > sliceEnds) break;
+      this.#deferred.delete(key);
+      void this.#run(call, time);
+    }
+    this.#nextSlice = this.#deferred.size ? setTimeout(this.#startDeferred, PAUSE_MS) : undefined;
+  };
+
+  async #run(call: v1.Call, nowMs: number): Promise<void> {
+    const deadline = call.sentAt + this.#clockOffset + call.timeoutMs / 1000;
+    if (nowMs / 1000 >= deadline) return; // The broker's cancellation follows.
     const wire = call.event as v1.Event;
     const key = keyOf(call.id);
     const running = new RunningCall(wire);

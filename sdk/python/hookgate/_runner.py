@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import time
 import traceback
+from collections import deque
 from collections.abc import Awaitable
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from hookgate import _json, _wire
 from hookgate._decision import Decision
 from hookgate._declaration import Declaration, Registered
 from hookgate._outbox import Outbox
-from hookgate._threads import Threads
+from hookgate._threads import THREADS, Threads
 from hookgate._verdicts import to_verdict
 from hookgate.events import Event
 from hookgate.v1 import plugin_pb2
@@ -21,32 +22,50 @@ from hookgate.v1 import plugin_pb2
 _VERDICTS = _wire.numbers(plugin_pb2.Verdict)
 _NO_OPINION = {"verdict": plugin_pb2.VERDICT_NO_OPINION}
 _CLOCK_DRIFT = 0.001  # More than two machines' clocks drift apart, in seconds per second.
+# Not a payload, so the broker rejects the edit but still sees the verdict beside it.
+_BAD_EDIT = b"null"
+
+# Handlers that compute hold the event loop. After this long, no more are started until the
+# replies so far have been written. Otherwise a long burst would be answered all at once, too late.
+_SLICE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.001
 
 # Apart, so that slow observers cannot starve the handlers that a host waits for.
-_deciding_threads, _observing_threads = Threads(), Threads()
+_deciding_threads = Threads()
+_observing_threads = Threads(most=THREADS)
 
 
 class Runner:
+    """The plugin's end of one stream, without the stream itself."""
+
     def __init__(self, plugin: Declaration) -> None:
         self.outbox = Outbox(plugin_pb2.AttachRequest)
         self.outbox.frame().register.CopyFrom(plugin._registration())
         self._plugin = plugin
         self._loop = asyncio.get_running_loop()
+        # The calls that the broker still waits for, each with its task if it has one.
         self._running: dict[int, asyncio.Task[None] | None] = {}
+        self._slice_ends = 0.0
+        self._deferred: deque[tuple[int, Registered, tuple[Any, ...], float]] = deque()
+        self._starter: asyncio.Task[None] | None = None  # It runs while calls are deferred.
         self._max_payload_bytes = 0
-        self._lead = self._lead_at = 0.0
+        self._clock_offset = 0.0  # Our clock minus the broker's.
+        self._offset_at = 0.0
 
     def receive(self, frame: plugin_pb2.AttachResponse) -> None:
         now = time.monotonic()
         if frame.HasField("accepted"):
             self._max_payload_bytes = frame.accepted.max_payload_bytes
-            self._lead, self._lead_at = now - frame.accepted.sent_at, now
+            self._clock_offset = now - frame.accepted.sent_at
+            self._offset_at = now
             self._plugin._configure(_json.decode(frame.accepted.settings))
         if calls := frame.calls:
-            # The least lead of our clock over the broker's belongs to a frame that did not wait.
-            # It shows how long the others did, say while this process was stopped.
-            drift = (now - self._lead_at) * _CLOCK_DRIFT
-            self._lead, self._lead_at = min(self._lead + drift, now - calls[-1].sent_at), now
+            # Estimate the clock offset as the smallest (our time - sent_at) so far. It shows how
+            # long a call waited to be read, for example while this process was stopped.
+            drift = (now - self._offset_at) * _CLOCK_DRIFT
+            self._clock_offset = min(self._clock_offset + drift, now - calls[-1].sent_at)
+            self._offset_at = now
+            self._slice_ends = now + _SLICE_SECONDS
             for call in calls:
                 self._start(call)
         for call_id in frame.cancelled:
@@ -60,13 +79,15 @@ class Runner:
         return _deciding_threads.stuck
 
     def close(self) -> None:
-        running, self._running = self._running, {}
-        for task in filter(None, running.values()):
+        tasks = [self._starter, *self._running.values()]
+        self._running = {}
+        for task in filter(None, tasks):
             task.cancel()
 
     def _start(self, call: plugin_pb2.Call) -> None:
         call_id, name, wire = call.id, call.handler, call.event
-        deadline = call.sent_at + self._lead + call.timeout_ms / 1000
+        timeout = call.timeout_ms / 1000
+        deadline = call.sent_at + self._clock_offset + timeout
         handler = self._plugin._handlers[wire.hook, name]
         event = handler.event_type(wire)
         arguments = (event, Decision(call.decision, wire.payload)) if handler.observes else (event,)
@@ -77,18 +98,42 @@ class Runner:
         else:
             self._running[call_id] = None
             threads = _observing_threads if handler.observes else _deciding_threads
-            threads.submit(partial(self._run_sync, call_id, handler, arguments), deadline)
+            threads.submit(partial(self._run_sync, call_id, handler, arguments), timeout, deadline)
 
     async def _run_async(
-        self, call_id: int, handler: Registered, arguments: tuple[Any, ...], deadline: float
+        self,
+        call_id: int,
+        handler: Registered,
+        arguments: tuple[Any, ...],
+        deadline: float,
+        may_defer: bool = True,
     ) -> None:
-        if time.monotonic() >= deadline:
+        now = time.monotonic()
+        if now >= deadline:
             return  # The broker's cancellation follows.
+        if (now > self._slice_ends or self._starter) and may_defer:
+            self._deferred.append((call_id, handler, arguments, deadline))
+            self._starter = self._starter or self._loop.create_task(self._start_deferred())
+            return
         try:
             reply = self._reply(handler, arguments[0], await handler.function(*arguments))
         except BaseException as error:
             reply = _failed(error)
         self._send(call_id, reply)
+
+    async def _start_deferred(self) -> None:
+        """Starts the deferred calls in order, with a pause for the stream after each slice."""
+        slice_ends = 0.0
+        while self._deferred:
+            if time.monotonic() > slice_ends:
+                await asyncio.sleep(_PAUSE_SECONDS)
+                slice_ends = time.monotonic() + _SLICE_SECONDS
+            call_id, handler, arguments, deadline = self._deferred.popleft()
+            if call_id in self._running:
+                run = self._run_async(call_id, handler, arguments, deadline, may_defer=False)
+                self._running[call_id] = self._loop.create_task(run)
+                await asyncio.sleep(0)  # It runs now, up to its first wait.
+        self._starter = None
 
     def _run_sync(self, call_id: int, handler: Registered, arguments: tuple[Any, ...]) -> None:
         if call_id not in self._running:
@@ -113,7 +158,7 @@ class Runner:
         except Exception:
             if verdict is None:
                 raise
-            payload = b"null"  # No payload, so the broker rejects the edit but sees the verdict.
+            payload = _BAD_EDIT
         if verdict is None and not payload:
             return _NO_OPINION
         reply: dict[str, Any] = {**_NO_OPINION, "payload": payload}
@@ -130,10 +175,11 @@ class Runner:
         return data
 
     def _send(self, call_id: int, reply: dict[str, Any]) -> None:
-        if self._running.pop(call_id, False) is False:
-            return
+        if call_id not in self._running:
+            return  # The broker has cancelled it.
+        del self._running[call_id]
         if reply is _NO_OPINION:
-            sent = self.outbox.frame().replies.add()  # Twice as fast as with keywords.
+            sent = self.outbox.frame().replies.add()  # Faster than with keywords.
             sent.id, sent.verdict = call_id, plugin_pb2.VERDICT_NO_OPINION
         else:
             size = sum(len(value) for value in reply.values() if not isinstance(value, int))

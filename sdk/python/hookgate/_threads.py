@@ -1,7 +1,13 @@
 """The threads that run `def` handlers.
 
-Python cannot stop a thread. So these are daemons, which a stuck handler cannot keep from exiting,
-and the pool can tell when stuck handlers have taken all of it.
+Python cannot stop a thread. So these are daemons, which a stuck handler cannot keep from exiting.
+Three rules decide how many jobs run at once:
+
+1. Normally up to `THREADS` do, and the rest wait in order.
+2. A job that has used a quarter of its time may have hung, and so may those behind it. Each such
+   job adds threads, up to `MAX_THREADS`, so that healthy jobs do not wait for hung ones.
+3. Jobs that compute gain nothing from threads, since they share one interpreter lock: many at
+   once would all finish late. So while the lock is in demand, new jobs start slowly.
 """
 
 import queue
@@ -9,39 +15,110 @@ import threading
 import time
 from collections.abc import Callable
 
-MAX_THREADS = 64
+THREADS = 64
+MAX_THREADS = 1024
+
+_OVERDUE_SHARE = 0.25
+_THREADS_PER_OVERDUE_JOB = 16
+_GROWTH_CHECK_SECONDS = 0.05
+
+_UNPACED_JOBS = 2  # This many may run without a look at the interpreter lock.
+_LONGEST_PAUSE_SECONDS = 0.25  # A job that computes for ever must not keep the others out.
+_LOCK_WAIT_SECONDS = 0.002  # A thread that computes keeps the lock for 5 ms at a time.
+
+Job = Callable[[], None]
 
 
 class Threads:
-    def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], None], float]] = queue.SimpleQueue()
+    """A pool of threads that starts jobs in the order in which they came."""
+
+    def __init__(self, most: int = MAX_THREADS) -> None:
+        self._most = most
+        self._jobs: queue.SimpleQueue[tuple[Job, float, float]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._unfinished = 0
         self._count = 0
-        self._deadlines: dict[int, float] = {}
+        self._limit = THREADS
+        self._growing = False
+        # For each thread that runs a job: when it started, the job's timeout, and its deadline.
+        self._running: dict[int, tuple[float, float, float]] = {}
+        self._pacing = threading.Lock()
 
-    def submit(self, job: Callable[[], None], deadline: float) -> None:
+    def submit(self, job: Job, timeout: float, deadline: float) -> None:
         """Runs `job`, which must not raise, unless its deadline passes first."""
-        self._jobs.put((job, deadline))
+        self._jobs.put((job, timeout, deadline))
         with self._lock:
             self._unfinished += 1
-            if self._count < min(self._unfinished, MAX_THREADS):
-                self._count += 1
-                threading.Thread(target=self._work, name="hookgate-handler", daemon=True).start()
+            if self._count < self._unfinished and not self._growing:
+                threading.Thread(target=self._grow, name="hookgate-threads", daemon=True).start()
+                self._growing = True
 
     @property
     def stuck(self) -> bool:
-        deadlines = list(self._deadlines.values())
-        return len(deadlines) == MAX_THREADS and max(deadlines) < time.monotonic()
+        """Whether jobs that are past their deadlines hold every thread that there can be."""
+        deadlines = [deadline for _, _, deadline in list(self._running.values())]
+        return len(deadlines) == self._most and max(deadlines) < time.monotonic()
+
+    def _grow(self) -> None:
+        """Adds threads for as long as a job has none. This is slow, so no event loop does it."""
+        while True:
+            self._limit = min(THREADS + _THREADS_PER_OVERDUE_JOB * self._overdue(), self._most)
+            with self._lock:
+                if self._count >= self._unfinished:
+                    self._growing = False
+                    self._limit = THREADS
+                    return
+                wanted = min(self._unfinished, self._limit) - self._count
+            for _ in range(wanted):
+                try:
+                    threading.Thread(
+                        target=self._work, name="hookgate-handler", daemon=True
+                    ).start()
+                except RuntimeError:  # The system allows no more threads for now.
+                    time.sleep(_GROWTH_CHECK_SECONDS)
+                    break
+                with self._lock:
+                    self._count += 1
+            if wanted <= 0:
+                time.sleep(_GROWTH_CHECK_SECONDS)
+
+    def _overdue(self) -> int:
+        now = time.monotonic()
+        jobs = list(self._running.values())
+        return sum(now - started > timeout * _OVERDUE_SHARE for started, timeout, _ in jobs)
 
     def _work(self) -> None:
         thread = threading.get_ident()
         while True:
-            job, deadline = self._jobs.get()
-            if time.monotonic() < deadline:
-                self._deadlines[thread] = deadline
+            job, timeout, deadline = self._jobs.get()
+            if len(self._running) >= _UNPACED_JOBS or self._pacing.locked():
+                self._pace(deadline)
+            now = time.monotonic()
+            if now < deadline:
+                self._running[thread] = (now, timeout, deadline)
                 job()
-                del self._deadlines[thread]
+                del self._running[thread]
             del job  # It holds a payload.
             with self._lock:
                 self._unfinished -= 1
+                if self._count > self._limit:
+                    self._count -= 1
+                    return
+
+    def _pace(self, deadline: float) -> None:
+        """Waits, behind the other threads that do, until there is time to run one more job."""
+        with self._pacing:
+            latest = min(time.monotonic() + _LONGEST_PAUSE_SECONDS, deadline)
+            while len(self._running) >= _UNPACED_JOBS and time.monotonic() < latest:
+                if not _interpreter_is_busy():
+                    return
+
+
+def _interpreter_is_busy() -> bool:
+    """Lets go of the interpreter lock, and sees whether another thread computes meanwhile."""
+    began = time.monotonic()
+    cpu_before = time.process_time()
+    time.sleep(0.0001)
+    waited = time.monotonic() - began
+    # Without the second test, a busy machine would look the same.
+    return waited > _LOCK_WAIT_SECONDS and time.process_time() - cpu_before > _LOCK_WAIT_SECONDS
