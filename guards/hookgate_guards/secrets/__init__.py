@@ -10,9 +10,11 @@ from typing import Any, Literal
 import kingfisher_sdk
 
 from hookgate import Plugin, Verdict, block
-from hookgate.events import BeforeToolCall, Event
+from hookgate.events import AfterToolCall, BeforeToolCall, Event
+from hookgate_guards.calls import absolute
 from hookgate_guards.entry import Entry
-from hookgate_guards.scanner import Scanner, kind_of
+from hookgate_guards.secrets import marks, overwrites, uploads
+from hookgate_guards.secrets.scanner import OWN_KINDS, Scanner, kind_of
 from hookgate_guards.settings import SetupError, Table, Text, parse, unknown
 
 _REWRITABLE = {"after_tool_call": "result", "message_sending": "message"}
@@ -20,6 +22,7 @@ _HOOKS = ("before_tool_call", *_REWRITABLE)
 # Redaction comes after other plugins' rewrites, and the guard that checks it after that.
 _PRIORITY = -1000
 _CHECK_SECONDS = 30  # The broker gives a check 60.
+_QUOTED_ERROR = 3000  # Characters. The broker cuts a reason at 4,096.
 
 
 class Settings(Table, frozen=True):
@@ -46,9 +49,10 @@ def _rules() -> Future[kingfisher_sdk.Rules]:
 def check(table: dict[str, Any], entry: Entry, patience: float = _CHECK_SECONDS) -> Settings:
     entry.hooks(_HOOKS)
     settings = parse(table, Settings)
-    # If the rules are late, a misspelt kind goes unreported, and ignores nothing.
-    if settings.ignore and wait([_rules()], patience).done:
-        kinds = {kind_of(rule["id"]) for rule in _rules().result().metadata()}
+    # Waiting also leaves the rules in the cache. If they are late, a misspelt kind goes
+    # unreported, and ignores nothing.
+    if wait([_rules()], patience).done and settings.ignore:
+        kinds = OWN_KINDS | {kind_of(rule["id"]) for rule in _rules().result().metadata()}
         for kind in set(settings.ignore) - kinds:
             raise SetupError(f"settings.ignore: {unknown('kind of secret', kind, kinds)}")
     return settings
@@ -72,29 +76,38 @@ def build(entry: Entry) -> Plugin:
         settings = check(table, entry, patience=0)
 
     def stop_credentials(event: BeforeToolCall) -> Verdict | None:
-        if any(fnmatchcase(event.tool_name, glob) for glob in settings.allow_tools):
-            return None
-        if kinds := scanner_for(settings.ignore).kinds(event.parameters):
+        scanner, cwd = scanner_for(settings.ignore), absolute(event.cwd or ".", entry.directory)
+        overwrite = overwrites.verdict(event, cwd, scanner)
+        is_allowed = any(fnmatchcase(event.tool_name, glob) for glob in settings.allow_tools)
+        if is_allowed or (overwrite and overwrite.kind == "block"):
+            return overwrite
+        if kinds := marks.kinds(scanner, event.parameters):
             return Verdict(
                 settings.tool_calls,
                 f"This call holds a credential ({', '.join(kinds)}). Leave the value out, and "
                 "refer to an environment variable instead.",
             )
-        return None
+        return overwrite or uploads.verdict(event, cwd, scanner)
 
     def redact(event: Event) -> None:
         field = _REWRITABLE[event.hook]
         if field in event.payload:
-            event.payload[field] = scanner_for(settings.ignore).redact(event.payload[field])
+            scanner, value = scanner_for(settings.ignore), event.payload[field]
+            event.payload[field] = marks.redact(scanner, value, with_note=_may_be_a_file(event))
 
     def nothing_left(event: Event) -> Verdict | None:
         """Sees what a later rewrite put in, and `error`, which no plugin may rewrite."""
-        for field in (_REWRITABLE[event.hook], "error"):
-            if kinds := scanner_for(settings.ignore).kinds(event.payload.get(field)):
-                return block(
-                    f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that "
-                    "could not be redacted."
-                )
+        scanner, field = scanner_for(settings.ignore), _REWRITABLE[event.hook]
+        if kinds := marks.kinds(scanner, event.payload.get(field)):
+            return block(
+                f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that "
+                "could not be redacted."
+            )
+        error = event.payload.get("error")
+        redacted = marks.redact(scanner, error)
+        if redacted != error:
+            text = _shortened(str(redacted))
+            return block(f"The tool failed. Its error, with credentials redacted:\n{text}")
         return None
 
     for hook in entry.hooks(_HOOKS):
@@ -104,3 +117,16 @@ def build(entry: Entry) -> Plugin:
         else:
             plugin.guard(hook)(stop_credentials)
     return plugin
+
+
+def _may_be_a_file(event: Event) -> bool:
+    """Whether the agent could take this result for the contents of a file, and write it back."""
+    if not isinstance(event, AfterToolCall):
+        return False
+    return bool(event.paths or event.command) or any(map(overwrites.names_a_file, event.parameters))
+
+
+def _shortened(error: str) -> str:
+    """The cause of an error is at its start or at its end."""
+    half = _QUOTED_ERROR // 2
+    return error if len(error) <= _QUOTED_ERROR else f"{error[:half]}\n…\n{error[-half:]}"

@@ -1,0 +1,143 @@
+"""Finds Base64 in a text, and tells encoded text from binary data such as an image."""
+
+import binascii
+import functools
+import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_ALPHABET = (string.ascii_letters + string.digits + "+/_-").encode()
+# With each letter of Base64 turned into "x", `bytes.find` locates runs far faster than `re` can.
+_RUNS = bytes(ord("x") if byte in _ALPHABET else ord(" ") for byte in range(256))
+# How JSON and forms write a letter of Base64.
+_ESCAPED = {b"\\/": b"/", b"%2B": b"+", b"%2b": b"+", b"%2F": b"/", b"%2f": b"/"}
+_TO_STANDARD = bytes.maketrans(b"-_", b"+/")
+_CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])
+
+_NARROWEST, _WIDEST = 40, 1024  # The widths at which Base64 is taken to be wrapped.
+_SHORTEST_BLOB = 160
+_SAMPLE = 4096
+# What parts two lines: a space, or a line break with any quotes, indentation and line number.
+_GAP = (
+    rb"""(?:["',;\\ +]{0,4}?(?:\r?\n|(?:\\r)?\\n)[\s"',]{0,40}+"""
+    rb"""(?:\d{1,7}(?:[\t:|]|\xe2\x86\x92) *+)?(?:b?["'])?| )"""
+)
+_GAPS = re.compile(_GAP)
+_LETTER = rb"(?:[\w+/-]|\\/)"
+_LAST_LINE = re.compile(rb"%s(%s++)={0,2}(?![^\s\\\"',;)<\]])" % (_GAP, _LETTER))
+
+
+class Blob(NamedTuple):
+    """A stretch of Base64, on one line or many. `text` is what it encodes, or None if binary."""
+
+    start: int
+    end: int
+    first_line_end: int
+    last_line_start: int
+    text: bytes | None
+
+    def explains(self, start: int, end: int) -> bool:
+        """Whether a match is only a piece of this data, which looks like a token by chance."""
+        if self.text is not None or start < self.start or end > self.end:
+            return False
+        # A token on the line before or after wrapped data looks like one more line of it.
+        is_first_line = (start, end) == (self.start, self.first_line_end)
+        is_last_line = (start, end) == (self.last_line_start, self.end)
+        # Some credentials are long Base64 themselves.
+        is_most = 2 * (end - start) > self.end - self.start
+        return not (is_first_line or is_last_line or is_most)
+
+
+def outline(data: bytes) -> bytes:
+    """The data with "x" for each byte that could be part of a token, and spaces for the rest."""
+    if b"\\" in data:
+        data = data.replace(b"\\n", b"  ").replace(b"\\/", b"//")
+    if b"%" in data:
+        for escape in (b"%2B", b"%2b", b"%2F", b"%2f"):
+            data = data.replace(escape, b"///")
+    return data.translate(_RUNS)
+
+
+def next_run(shape: bytes, length: int, start: int) -> tuple[int, int] | None:
+    """The start and end of the next run of an outline that has at least this length."""
+    start = shape.find(b"x" * length, start)
+    if start < 0:
+        return None
+    end = shape.find(b" ", start + length)
+    return start, len(shape) if end < 0 else end
+
+
+def blobs(data: bytes, shape: bytes) -> Iterator[Blob]:
+    """Encoded text and binary data, in order. `shape` is the data's outline."""
+    position = 0
+    while run := next_run(shape, _NARROWEST, position):
+        start, first_line_end = _in_one_alphabet(data, *run)
+        last_line_start, end = _last_line(data, start, first_line_end)
+        position = max(end, run[1])
+        sample = data[start : min(end, start + _SAMPLE)]
+        if _is_text(_decode(sample)):
+            padding = data[end : end + 2]
+            end += len(padding) - len(padding.lstrip(b"="))
+            yield Blob(start, end, first_line_end, last_line_start, _decode(data[start:end]))
+        elif end - start >= _SHORTEST_BLOB and not _is_path(sample) and not _is_list(sample):
+            yield Blob(start, end, first_line_end, last_line_start, None)
+
+
+def _in_one_alphabet(data: bytes, start: int, end: int) -> tuple[int, int]:
+    """Base64 has "+" and "/", or "-" and "_". Leaves out what is joined to it in the other pair."""
+    run = data[start:end]
+    standard, url_safe = (b"+", b"/"), (b"-", b"_")
+    if not any(sign in run for sign in url_safe) or not any(sign in run for sign in standard):
+        return start, end
+    foreign = min(standard, url_safe, key=lambda signs: sum(map(run.count, signs)))
+    longest = max(run.replace(foreign[0], foreign[1]).split(foreign[1]), key=len)
+    start += run.find(longest)
+    return start, start + len(longest)
+
+
+def _last_line(data: bytes, start: int, end: int) -> tuple[int, int]:
+    """Follows wrapped data from its first line. Returns the start and end of its last."""
+    width = end - start - data.count(b"\\", start, end)
+    if not _NARROWEST <= width <= _WIDEST:
+        return start, end
+    if lines := _full_lines(width).match(data, end):
+        start, end = lines.span(1)
+    short = _LAST_LINE.match(data, end)
+    # After one line, only a usual width suggests that the next word belongs to it.
+    if short and len(short[1]) - short[1].count(b"\\") < width and (lines or width in (60, 64, 76)):
+        return short.span(1)
+    return start, end
+
+
+@functools.cache
+def _full_lines(width: int) -> re.Pattern[bytes]:
+    line = rb"[\w+/-]{%d}|%s{%d}" % (width, _LETTER, width)  # The first form is for speed.
+    return re.compile(rb"(?:%s(?=(%s)(?![\w+/-]))\1)+" % (_GAP, line))
+
+
+def _decode(encoded: bytes) -> bytes:
+    letters = _GAPS.sub(b"", encoded)
+    for escape, letter in _ESCAPED.items():
+        letters = letters.replace(escape, letter)
+    letters = re.sub(rb"[^\w+/-]", b"", letters).translate(_TO_STANDARD)
+    if len(letters) % 4 == 1:  # It was cut short.
+        letters = letters[:-1]
+    return binascii.a2b_base64(letters + b"==")
+
+
+def _is_text(decoded: bytes) -> bool:
+    readable = decoded.translate(None, _CONTROLS).decode(errors="ignore").encode()
+    return len(readable) > 0.93 * len(decoded)
+
+
+def _is_path(sample: bytes) -> bool:
+    """Names are mostly small letters, which are two in five of Base64's."""
+    others = sample.translate(None, string.ascii_lowercase.encode())
+    return len(sample) < _WIDEST and len(others) < 0.45 * len(sample)
+
+
+def _is_list(sample: bytes) -> bool:
+    """Tokens of one kind, one to a line, all start alike and all differ."""
+    lines = _GAPS.split(sample)[:-1]
+    return len({line[:3] for line in lines}) == 1 and len(set(lines)) == len(lines) > 1

@@ -1,0 +1,22 @@
+"""Reads the files that a call names, where the guard can see them."""
+
+import os
+import stat
+
+_MAX_BYTES = 4 << 20
+
+
+def text_of(path: str) -> str | None:
+    """Empty if there is certainly no such file, and None if the guard cannot tell what it holds."""
+    try:
+        status = os.stat(path)
+        # Opening a pipe or a device could block, or have effects.
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
+            return None
+        with open(path, "rb") as file:
+            return file.read(_MAX_BYTES).decode(errors="replace")
+    except FileNotFoundError:
+        # Without its directory, the file may well be on another machine.
+        return "" if os.path.isdir(os.path.dirname(path)) else None
+    except (OSError, ValueError):
+        return None

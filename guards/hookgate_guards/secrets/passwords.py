@@ -1,0 +1,150 @@
+"""Passwords in URLs and connection strings, and how to tell a throwaway one from a real one."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+# Any scheme, since drivers add their own: postgresql+asyncpg, mssql, clickhouse.
+_IN_URL = re.compile(
+    rb"""://(?P<user>[^:/@\s'"`]{0,128}+):(?P<password>[^/@\s'"`]{1,256}+)@"""
+    rb"(?P<host>\[[\da-fA-F:]+\]|[\w.${}-]+)"
+)
+_ORACLE = re.compile(
+    rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^@\s]{1,256})@/*(?P<host>[\w.-]*)"
+)
+# These search text in lower case, and start with a literal, which `re` finds quickly.
+_VALUE = rb""" ?= ?(?:\{((?:[^}\n]|\}\})+)\}(?=[;"'\s]|\Z)|\\?(["'])([^"'\\\n]+)\\?\2|"""
+_FIELDS = [re.compile(name + _VALUE + rb"""([^;\s"'`<\\]+))""") for name in (b"password", b"pwd")]
+# The library reports this one only beside a key's id.
+_SESSION = re.compile(rb"""session_?token["']? ?[=:] ?["']?([a-z\d+/]{200,}=*)""")
+_HOST = re.compile(
+    r"(?i)\b(?:server|host|hostname|data source|address|addr|dsn|dbq) ?= ?(?:tcp:)?([\w.()-]+)"
+    r"|jdbc:[\w:]+//([\w.-]+)"
+)
+_USER = re.compile(r"(?i)\b(?:user ?id|uid|user ?name|user) ?= ?([^;&\s\"']+)")
+_NEIGHBOUR = re.compile(
+    r"(?i)(?:^|[;\"'=>\s])(?:server|host|data source|dsn|driver|database|initial catalog|user id"
+    r"|uid|username) ?=[^;\n]*;|;\s*(?:server|host|data source|database|user id|uid) ?="
+)
+_EXPRESSION = re.compile(r"[a-z_]+(?:\.[a-zA-Z_]+)+|[a-zA-Z_.]{3,}(?:[(\[]|\([\w.]*\))")
+_LINE = 400  # The bytes on each side of a password in which its string may go on.
+
+_REFERENCE = re.compile(
+    r"\$[A-Za-z_]+\d?|\$\d|\$\{.*|\$\(.*|\$env:.*|%\w+%|%\(\w+\)s|%[sv]|#?\{.*\}|\{\{.*|<.*>|\[.*\]"
+    r"|\[REDACTED|[@:][A-Za-z_]+|__\w+__|\?|\W+|(?i:x+)"
+)
+_STOCK_WORDS = (
+    "a|abc|actual|admin|app|bar|baz|change|changed|database|db|default|demo|dev|dummy|example|fake"
+    "|foo|goes|guest|here|insert|invalid|it|key|local|me|mock|mongo|my|mysql|new|not|old|pass|passwd"
+    "|password|placeholder|please|postgres|pw|pwd|rabbitmq|real|redacted|redis|replace|root|sample"
+    "|secret|secure|some|strong|super|test|testing|the|this|todo|token|user|username|with|wrong|your"
+    "|api|access|auth|bearer|jwt"
+)
+_STOCK = re.compile(
+    rf"(?i)(?:(?:{_STOCK_WORDS})[ _.()-]?){{1,6}}(?:1|12|123|1234|12345|123456)?!?"
+    r"|your(?:[_-][a-z]{2,12}){1,4}|1234(?:5|56|5678)?"
+)
+_LOCAL_SUFFIXES = (
+    ".localhost", ".test", ".example", ".invalid", ".docker.internal",
+    ".example.com", ".example.org", ".example.net",
+)  # fmt: skip
+_FROM_LEET = str.maketrans("0134$@5", "oieasas")
+
+
+class Login(NamedTuple):
+    """A password, where it stands, and the account that it is for, as far as that is known."""
+
+    start: int
+    end: int
+    kind: str
+    user: str
+    password: str
+    host: str
+
+
+def logins(data: bytes) -> Iterator[Login]:
+    for pattern in (_IN_URL, _ORACLE):
+        for match in pattern.finditer(data):
+            user, password, host = map(_text, match.group("user", "password", "host"))
+            kind = "generic-credential-uri"
+            yield Login(*match.span("password"), kind, user, unquote(password), host)
+    lower = data.lower()
+    for match in _SESSION.finditer(lower):
+        yield Login(*match.span(1), "aws-session-token", "", _text(match[1]), "")
+    for field in _FIELDS:
+        for match in field.finditer(lower):
+            if login := _in_connection_string(data, match):
+                yield login
+
+
+def _in_connection_string(data: bytes, field: re.Match[bytes]) -> Login | None:
+    """`password=` is common in code too, so it counts only among a connection's other fields."""
+    start, end = field.span(field.lastindex or 0)
+    before = _text(data[max(field.start() - _LINE, 0) : field.start()].rpartition(b"\n")[2])
+    after = _text(data[end : end + _LINE].partition(b"\n")[0])
+    line = f"{before} {after}"
+    is_quoted = field.lastindex != 4
+    if re.search(r"(?i)(?:jdbc:|://)\S*[?&]$", before):
+        end = start + len(data[start:end].partition(b"&")[0])
+        line = f"{before} {_text(data[end : end + _LINE])}".replace("://", ":jdbc:x://", 1)
+    elif re.search(r"(?i)jdbc:\S*[;:]$", before):
+        pass
+    elif re.search(r"\bdbname=\S", line) and re.search(r"\bhost=\S+ ", line) and "," not in line:
+        pass  # The form of libpq, whose fields are parted by spaces.
+    elif not (_NEIGHBOUR.search(line) and re.search(r"""(?:^|[;"'=>]|: ) ?$""", before)):
+        return None
+    password = _text(data[start:end])
+    if is_quoted and re.fullmatch(r"\s*[+.&].*[+.&]\s*|;.*", password):  # "Pwd=" + name + ";"
+        return None
+    if field.lastindex == 1 and re.fullmatch(r"[A-Za-z_.]+\d?|\d|[\w.]+[(\[].*", password):
+        return None  # Braces quote a value in ODBC, but this is a template's field.
+    if not is_quoted and _EXPRESSION.fullmatch(password):
+        return None
+    host, user = _HOST.search(line), _USER.search(line)
+    return Login(
+        start,
+        end,
+        "connection-string-password",
+        user[1] if user else "",
+        password,
+        host[1] or host[2] if host else "",
+    )
+
+
+def is_placeholder(value: str) -> bool:
+    """A reference to a variable, or a stock value such as `change-me`."""
+    return len(value) < 300 and bool(_REFERENCE.fullmatch(value) or _STOCK.fullmatch(value))
+
+
+def is_throwaway(user: str, password: str, host: str) -> bool:
+    """A placeholder on any host, or a password made of words on a developer's own."""
+    if not password or password == user or is_placeholder(password):
+        return True
+    return _is_local(host) and not _is_strong(password)
+
+
+def _is_local(host: str) -> bool:
+    """This machine, a container's name, or a name reserved for examples."""
+    host = host.lower().strip("[]")
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        is_one_name = bool(host) and "." not in host.strip(".") and "$" not in host
+        return is_one_name or f".{host}".endswith(_LOCAL_SUFFIXES)
+    return address.is_loopback or address.is_unspecified
+
+
+def _is_strong(password: str) -> bool:
+    """Generated passwords break into many short pieces, or into one that is no word."""
+    if len(password) < 10 or re.search("password|secret", password.lower().translate(_FROM_LEET)):
+        return False
+    if re.fullmatch(r"(?:[a-z]{2,12}[_-])+[a-z]{2,12}[_-]?\d{0,4}", password):
+        return False
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", password)
+    return sum(map(len, pieces)) < 3.3 * len(pieces) or max(map(len, pieces), default=0) > 15
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")

@@ -1,0 +1,143 @@
+"""Finds credentials in bytes, offline."""
+
+import bisect
+import hashlib
+import itertools
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import kingfisher_sdk
+
+from hookgate_guards.secrets import encoded, passwords
+from hookgate_guards.secrets.harmless import is_harmless
+from hookgate_guards.secrets.surroundings import Excerpt, excerpts
+
+OWN_KINDS = {"connection-string-password"}
+# Far enough that no rule reads one piece of text as the context of the next.
+BETWEEN = b"\n" * 8
+
+# The library wants a key's last line too, which `head` cuts off.
+_CUT_KEY = re.compile(
+    rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\[nr]){1,20}+[A-Za-z0-9+/=]{40,}+)++"
+)
+# The library reports these only beside their other half, but each is a secret alone.
+_SECRET_HALVES = {"aws-secret-access-key", "exoscale-api-secret", "polymarket-api-secret"}
+# `passwords` finds these in more kinds of URL, and judges each by its host.
+_URL_KINDS = {"generic-credential-uri", "mongodb-connection-string"}
+_CHUNK, _OVERLAP = 1 << 18, 1 << 14
+_CONTEXT = 300
+_BLOB_EDGE = 2048  # The bytes that are scanned at each end of binary data.
+_LAYERS = 2  # Of Base64.
+_REMEMBERED = 1024
+_MAX_SECONDS = 10  # The broker has given up by then, and the thread should too.
+
+
+class Found(NamedTuple):
+    """A credential, by its offsets in bytes."""
+
+    start: int
+    end: int
+    kind: str
+
+
+def kind_of(rule_id: str) -> str:
+    return re.sub(r"^(betterleaks\.|veles\.secrets/)|\.\d+$", "", rule_id)
+
+
+class Scanner:
+    """The library's rules and this package's own, less the kinds that the settings ignore."""
+
+    def __init__(self, rules: kingfisher_sdk.Rules, ignore: Iterable[str] = ()) -> None:
+        self._library = kingfisher_sdk.Scanner(rules)
+        self._ignore = frozenset(ignore)
+        self._clean: set[bytes] = set()
+
+    def find(self, data: bytes) -> list[Found]:
+        """In order. Raises TimeoutError if time runs out, and never returns a part."""
+        # A result is looked at twice: to redact it, and to check what is left.
+        digest = hashlib.sha256(data).digest()
+        if digest in self._clean:
+            return []
+        found = sorted(self._find(data, time.monotonic() + _MAX_SECONDS, _LAYERS))
+        if not found:
+            if len(self._clean) >= _REMEMBERED:
+                self._clean.clear()
+            self._clean.add(digest)
+        return found
+
+    def _find(self, data: bytes, deadline: float, layers: int) -> set[Found]:
+        data = data.replace(b"\0", b" ")  # Or the library reads it as UTF-16.
+        shape = encoded.outline(data)
+        blobs = list(encoded.blobs(data, shape))
+        found = {Found(*match.span(), "private-key") for match in _CUT_KEY.finditer(data)}
+        data, shape = _hollowed(data, blobs), _hollowed(shape, blobs)
+        for login in passwords.logins(data):
+            if not passwords.is_throwaway(login.user, login.password, login.host):
+                found.add(Found(login.start, login.end, login.kind))
+        starts = [blob.start for blob in blobs]
+        for match in self._matches(data, shape, deadline):
+            nearest = bisect.bisect_right(starts, match.start) - 1
+            if nearest < 0 or not blobs[nearest].explains(match.start, match.end):
+                found.add(match)
+        if layers:
+            found.update(self._in_encoded_text(blobs, deadline, layers - 1))
+        return {each for each in found if each.kind not in self._ignore}
+
+    def _in_encoded_text(
+        self, blobs: list[encoded.Blob], deadline: float, layers: int
+    ) -> Iterator[Found]:
+        """Base64 that holds a credential is a credential as a whole."""
+        texts = [(blob, blob.text + BETWEEN) for blob in blobs if blob.text]
+        if not texts:
+            return
+        ends = list(itertools.accumulate(len(text) for _, text in texts))
+        for inner in self._find(b"".join(text for _, text in texts), deadline, layers):
+            blob, _ = texts[bisect.bisect_right(ends, inner.start)]
+            yield Found(blob.start, blob.end, inner.kind)
+
+    def _matches(self, data: bytes, shape: bytes, deadline: float) -> Iterator[Found]:
+        """What the library's rules find, less what is harmless."""
+        # In pieces, so that time stays linear and other calls get their turn.
+        chunks = (
+            Excerpt(at, data[at : at + _CHUNK + _OVERLAP]) for at in range(0, len(data), _CHUNK)
+        )
+        judged: dict[Found, bool] = {}  # Whether each match is harmless.
+        for start, piece in itertools.chain(chunks, excerpts(data, shape)):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the scan took over {_MAX_SECONDS} s")
+            if piece.isspace():
+                continue
+            for finding in self._library.scan(piece):
+                kind, where = kind_of(finding.rule_id), finding.location
+                match = Found(start + where["start_offset"], start + where["end_offset"], kind)
+                if match not in judged and (finding.visible or kind in _SECRET_HALVES):
+                    judged[match] = _is_false(finding, match, data)
+        # An excerpt may cut the end off a harmless match. What is left of it is harmless too.
+        harmless_ends = {(m.start, m.kind): m.end for m in sorted(judged) if judged[m]}
+        for match in judged:
+            if match.end > harmless_ends.get((match.start, match.kind), 0):
+                yield match
+
+
+def _is_false(finding: kingfisher_sdk.Finding, match: Found, data: bytes) -> bool:
+    if match.kind in _URL_KINDS:
+        if not finding.is_base64_encoded:
+            return True
+        parts = finding.captures
+        return passwords.is_throwaway(parts["username"], parts["password"], parts["host"])
+    before = data[max(match.start - _CONTEXT, 0) : match.start].decode(errors="replace")
+    after = data[match.end : match.end + _CONTEXT].decode(errors="replace")
+    return is_harmless(match.kind, finding.secret, before, after)
+
+
+def _hollowed(data: bytes, blobs: list[encoded.Blob]) -> bytes:
+    """The data with the inside of each large blob blanked, since it needs no scan."""
+    parts, done = [], 0
+    for blob in blobs:
+        start, end = blob.start + _BLOB_EDGE, blob.end - _BLOB_EDGE
+        if start < end:
+            parts += [data[done:start], b" " * (end - start)]
+            done = end
+    return b"".join([*parts, data[done:]])

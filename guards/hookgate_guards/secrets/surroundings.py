@@ -1,0 +1,122 @@
+"""Further looks at a text, for tokens that the characters beside them hide from the rules.
+
+Many of the library's rules want a space or a quote on each side of a token, and so miss one that
+ends a sentence, sits in a URL or is joined to a name. Only the text around a word that looks random
+gets these looks, so ordinary text is scanned once.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hookgate_guards.secrets.encoded import next_run
+
+_SHORTEST_TOKEN = 14
+_LONGEST_TOKEN = 4096
+_BEFORE, _AFTER = 120, 40  # The bytes around a word in which a rule may find a name or a host.
+_LONGEST_WINDOW = 1 << 14
+
+_NAME = rb"(?:[a-z]{0,14}+(?:[A-Z][a-z]{2,14}+)*+|[A-Z]{1,14}+(?:[a-z]{2,14}+)?)\d{0,4}+"
+_NAMES = re.compile(rb"(?:%s[_/+.-])*+%s" % (_NAME, _NAME))
+_LEADING_NAME = re.compile(rb"%s[_/+-]" % _NAME)
+_DOTTED = re.compile(rb"(?:\.[\w-]{1,2000}){1,4}")
+_MAX_NAMES = 6  # The most that are taken off each end of a word.
+
+_AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
+_BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
+_FULL_STOP = re.compile(rb"[.:](?!_*+[\w/-])")
+# Colours and escapes end in a letter, which would be taken for the token's first.
+# One pattern for each first character, since `re` skips to a lone literal many times faster.
+_ESCAPES = (
+    re.compile(rb"\x1b\[[\d;?]{0,30}\w"),
+    re.compile(rb"\\(?:u001b\[[\d;?]{0,30}\w|[nrt]|u00\w\w)"),
+    re.compile(rb"%[0-7][\dA-Fa-f]"),
+)
+# The rest may also be part of a token, so blanking each takes a look of its own.
+_MAYBE_AFTER = re.compile(rb"[/=~@%+.](?<=[\w-]{20}.)")  # TOKEN/path
+_OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
+_CLOSING = re.compile(rb"[_/=~@%+-](?![\w/=~@%+-])(?<=\S{20}.)")
+_BEFORE_SUFFIX = re.compile(rb"[_.-](?<=[\w/+-]{20}.)-?(?=[^\W_]{1,12}(?![\w-]))")  # TOKEN_old
+
+
+class Excerpt(NamedTuple):
+    """A piece of a text, perhaps with some bytes blanked, and the offset at which it starts."""
+
+    start: int
+    data: bytes
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _is_short_name(word: bytes) -> bool:
+    return _NAMES.fullmatch(word) is not None
+
+
+def is_name(word: bytes) -> bool:
+    """Whether it is made of plain words and small numbers, as identifiers and paths are."""
+    return _is_short_name(word) if len(word) < 200 else _NAMES.fullmatch(word) is not None
+
+
+def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
+    """What to scan besides the data itself. `shape` is the data's outline."""
+    windows: list[list[int]] = []
+    position = 0
+    while run := next_run(shape, _SHORTEST_TOKEN, position):
+        start, position = run
+        if position - start > _LONGEST_TOKEN or is_name(data[start:position]):
+            continue
+        yield from _without_names(data, start, position)
+        # A window never cuts a word, since the piece could look like a whole token.
+        first = shape.rfind(b" ", 0, max(start - _BEFORE, 0)) + 1
+        last = shape.find(b" ", position + _AFTER)
+        last = len(data) if last < 0 else last
+        if windows and first <= windows[-1][1] and last - windows[-1][0] < _LONGEST_WINDOW:
+            windows[-1][1] = last
+        else:
+            windows.append([first, last])
+    for first, last in windows:
+        for view in _views(data[first:last]):
+            yield Excerpt(first, view)
+
+
+def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
+    """What is left of `old_key_TOKEN_backup` with any number of its names taken off."""
+    starts, ends = [start], [end]
+    while len(starts) <= _MAX_NAMES and (name := _LEADING_NAME.match(data, starts[-1], end)):
+        starts.append(name.end())
+    while len(ends) <= _MAX_NAMES:
+        cut = max(data.rfind(sign, starts[-1], ends[-1]) for sign in (b"_", b"-"))
+        if cut < 0 or not is_name(data[cut + 1 : ends[-1]]):
+            break
+        ends.append(cut)
+    for first in starts:
+        # A slash already parts two words for the rules.
+        if first > start and data[first - 1] not in b"_-" and len(ends) == 1:
+            continue
+        for last in ends:
+            if (first, last) != (start, end) and last - first >= _SHORTEST_TOKEN:
+                yield Excerpt(first, data[first:last])
+    if dotted := _DOTTED.match(data, end):  # Some tokens have dots in them.
+        for first in starts[1:]:
+            yield Excerpt(first, data[first : dotted.end()])
+
+
+def _views(window: bytes) -> set[bytes]:
+    """Each has the window's length, so that offsets carry over."""
+    plain = window
+    for escape in _ESCAPES:
+        plain = _blank(escape, plain)
+    plain = _FULL_STOP.sub(b" ", plain.translate(_BLANKED))
+    bare = _blank(_OPENING, plain)
+    views = {_blank(_OPENING, window), plain, bare}
+    views |= {_MAYBE_AFTER.sub(b" ", bare), _blank(_BEFORE_SUFFIX, bare)}
+    for _ in range(3):  # Emphasis has up to three marks, and a token may end in one of its own.
+        bare, count = _CLOSING.subn(b" ", bare)
+        if not count:
+            break
+        views.add(bare)
+    return views - {window}
+
+
+def _blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    return pattern.sub(lambda match: b" " * len(match[0]), data)

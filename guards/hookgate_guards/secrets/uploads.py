@@ -1,0 +1,81 @@
+"""Asks before a command sends a file that holds a credential to another machine."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from hookgate import Verdict, ask
+from hookgate.events import BeforeToolCall
+from hookgate_guards.calls import absolute, read_command
+from hookgate_guards.commands.model import UNKNOWN, Call, Reading, shown
+from hookgate_guards.secrets import files
+from hookgate_guards.secrets.marks import kinds
+from hookgate_guards.secrets.scanner import Scanner
+
+# Most commands are not parsed at all.
+_MAY_SEND = re.compile(r"\b(?:curl|wget|nc|ncat|netcat|gist|xh|https?(?= ))\b")
+_SENDERS = {"curl", "wget", "nc", "ncat", "netcat", "http", "https", "xh"}
+_FILE_OPTION = re.compile(r"-[a-zA-Z]*T|--(?:upload|post|body)-file")
+_ATTACHED = re.compile(r"(?:-[a-zA-Z]*[dF]|--[\w-]+=)?(?:[\w.\[\]-]*:?=?@|[\w.-]+=<)([^;]+)")
+# These pass a whole file on. One that picks a value out, as `grep` does, is how a key is used.
+_PASSES_ON = {":", "cat", "base64", "head", "tail", "gzip", "tar", "zip", "xxd"}
+_THIS_MACHINE = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)(?:[:/].*)?")
+_DOTENV = re.compile(r"\.env(?:\.(?!example|sample|template)[\w.-]+)?")
+_MAX_FILES = 32
+
+
+def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None:
+    if not event.command or not _MAY_SEND.search(event.command):
+        return None
+    for path in list(dict.fromkeys(_sent(read_command(event, cwd))))[:_MAX_FILES]:
+        text = files.text_of(path)
+        if text and (found := kinds(scanner, text)):
+            holds = f"holds a credential ({', '.join(found)})"
+        elif text != "" and _DOTENV.fullmatch(os.path.basename(path)):
+            holds = "may hold credentials"
+        else:
+            continue
+        return ask(f"This command sends {shown(path)}, which {holds}, to another machine.")
+    return None
+
+
+def _sent(reading: Reading) -> Iterator[str]:
+    for call in filter(_sends_away, reading.calls):
+        names = list(_named_files(call))
+        yield from (absolute(name, call.cwd) for name in names)
+        takes_input = "-" in names or call.program not in ("curl", "wget")
+        # What a substitution gives, as in -d "$(cat .env)", is not known to the reader.
+        has_unknown_body = any(
+            re.fullmatch(r"-[a-zA-Z]*[dF]|--(?:data|json|form|post-data).*", option)
+            and UNKNOWN in value
+            for option, value in zip(call.args, call.args[1:], strict=False)
+        )
+        if takes_input or has_unknown_body:
+            for access in reading.accesses:
+                if access.kind == "read" and (access.by in _PASSES_ON or access.by.startswith("<")):
+                    yield access.path
+
+
+def _sends_away(call: Call) -> bool:
+    if call.program == "gh":
+        return call.args[:2] == ("gist", "create")
+    if call.program not in _SENDERS:
+        return False
+    urls = [arg for arg in call.args if re.match(r"\w+://", arg)]
+    if urls:
+        return not all(map(_THIS_MACHINE.fullmatch, urls))
+    return not any(map(_THIS_MACHINE.fullmatch, call.args))
+
+
+def _named_files(call: Call) -> Iterator[str]:
+    if call.program == "gh":
+        yield from call.args[2:]
+        return
+    for previous, arg in zip(call.argv, call.args, strict=False):
+        option, _, value = arg.partition("=")
+        if _FILE_OPTION.fullmatch(previous):
+            yield arg
+        elif _FILE_OPTION.fullmatch(option):
+            yield value
+        elif previous not in ("-H", "--header") and (attached := _ATTACHED.match(arg)):
+            yield attached[1]
