@@ -46,6 +46,11 @@ def _rules() -> Future[kingfisher_sdk.Rules]:
     return future
 
 
+def prepare() -> None:
+    """Compiles the rules into the user's cache, however long that takes."""
+    _rules().result()
+
+
 def check(table: dict[str, Any], entry: Entry, patience: float = _CHECK_SECONDS) -> Settings:
     entry.hooks(_HOOKS)
     settings = parse(table, Settings)
