@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-import tempfile
 from functools import partial
 from typing import Self
 
@@ -19,13 +18,15 @@ from hookgate_broker.config import Config, load
 from hookgate_broker.control import Control
 from hookgate_broker.core import Core
 from hookgate_broker.errors import ConfigError
+from hookgate_broker.reload import Reload, read_again
 from hookgate_broker.services import http, http_emit, server
 from hookgate_broker.services.admin import AdminService
 from hookgate_broker.services.host import HostService
 from hookgate_broker.services.peers import Peers
-from hookgate_broker.waiting import until
 
 _log = logging.getLogger("hookgate")
+
+_WATCH_SECONDS = 0.5
 
 
 class Broker:
@@ -58,6 +59,8 @@ class Broker:
         self._addresses = config.listen(listen) if listen or config.broker.listen else []
         self._reloading = asyncio.Lock()
         self._running = False
+        self._socket_files = listeners.SocketFiles()
+        self._unreachable = asyncio.Event()
 
     @property
     def address(self) -> str:
@@ -86,11 +89,25 @@ class Broker:
         """Waits until every plugin in the config is connected, or raises TimeoutError."""
         self._require_running()
         registry = self._core.registry
+        changed = asyncio.Event()
+        registry.on_change.append(changed.set)
         try:
-            await asyncio.wait_for(until(lambda: not registry.absent), timeout)
+            async with asyncio.timeout(timeout):
+                while registry.absent:
+                    changed.clear()
+                    await changed.wait()
         except TimeoutError:
             names = ", ".join(pool.id for pool in registry.absent)
             raise TimeoutError(f"these plugins have not connected: {names}") from None
+        finally:
+            registry.on_change.remove(changed.set)
+
+    async def unreachable(self) -> None:
+        """Waits until one of the broker's Unix sockets has been deleted or replaced.
+
+        Open connections and `emit` go on working, but nobody can connect there any more.
+        """
+        await self._unreachable.wait()
 
     async def reload(self, admin: str = "embedded") -> list[str]:
         """Applies the config file again, and says what changed. A bad one raises ConfigError."""
@@ -112,38 +129,28 @@ class Broker:
         """Returns its error: raised after the admin has left, asyncio would log it as a crash."""
         async with self._reloading:
             try:
-                changes = await self._apply(await asyncio.to_thread(self._read_again), admin)
+                changes = await self._apply(admin)
             except ConfigError as error:
                 self._core.journal.admin(admin, "reload_refused", detail=str(error))
                 return error
             self._core.journal.admin(admin, "reload", detail=", ".join(changes))
             return changes
 
-    async def _apply(self, config: Config, admin: str) -> list[str]:
-        core, control = self._core, self._control
-        access = Access(config, control.supervisor.launched)
-        core.registry.check(config)
-        async with control.trial(config) as started:
-            if core.journal.log and config.log != core.registry.config.log:
-                core.journal.admin(admin, "log_change")  # The old log's last word.
-            core.journal.configure(config)  # The last thing that can refuse the config.
-            switch = control.switch(config, started)
-            self._peers.configure(access)
-            self._hosts.welcome()
-        await asyncio.gather(*switch.work)
-        return switch.changes
-
-    def _read_again(self) -> Config:
-        old = self._core.registry.config
-        if old.path is None:
-            raise ConfigError("this broker was started in open mode, without a config")
-        new = load(old.path)
-        before, after = _fixed(old), _fixed(new)
-        for key in before:
-            if before[key] != after[key]:
-                raise ConfigError(f"{key} can only be changed by restarting the broker")
-        self._check(new)
-        return new
+    async def _apply(self, admin: str) -> list[str]:
+        config = await asyncio.to_thread(read_again, self._core.registry.config)
+        await asyncio.to_thread(self._check, config)
+        access = Access(config, self._control.supervisor.launched)
+        reload = Reload(self._control, config, admin)
+        try:
+            await reload.prepare()
+            changes = reload.commit()
+        except BaseException:
+            await reload.abort()
+            raise
+        self._peers.configure(access)
+        self._hosts.welcome()
+        await reload.finish()
+        return changes
 
     def _check(self, config: Config) -> None:
         for warning in preflight.check(config, self._addresses):
@@ -163,16 +170,17 @@ class Broker:
     async def _start(self, stack: contextlib.AsyncExitStack) -> None:
         config, addresses = self._first_config, self._addresses
         if not addresses:
-            self._addresses = addresses = [_private_socket(stack)]
+            self._addresses = addresses = [stack.enter_context(listeners.private_address())]
         await asyncio.to_thread(self._check, config)
         # Supervised plugins always use a Unix socket, and so need no certificates. Any gRPC
         # library must be able to dial its address as it stands.
         local = next((address for address in addresses if is_plain_path(address.path)), None)
         if local is None:
-            addresses = [*addresses, local := _private_socket(stack)]
+            local = stack.enter_context(listeners.private_address())
+            addresses = [*addresses, local]
         for address in addresses:
             if address.path:
-                stack.enter_context(listeners.claim(address))
+                stack.enter_context(listeners.claim(address, config.path))
         self._core = core = Core(config)
         stack.enter_context(tracing.exporting(core.journal))
         stack.push_async_callback(core.close)
@@ -183,14 +191,16 @@ class Broker:
         grpc_server = server.create(
             control, peers, self._hosts, AdminService(control, peers, self._reload_for)
         )
+        stack.callback(self._socket_files.remove)
+        emit = partial(http_emit.emit, core, peers)
+        http_servers = []
         for address in addresses:
             server.bind(grpc_server, address, lambda: core.registry.config)
-        emit = partial(http_emit.emit, core, peers)
-        http_servers = [
-            await stack.enter_async_context(http.serving(emit, listeners.bound(address)))
-            for address in addresses
-            if address.path
-        ]
+            if address.path:
+                self._socket_files.add(address.path)
+                listener = listeners.bound(address)
+                self._socket_files.add(address.http_path)
+                http_servers.append(await stack.enter_async_context(http.serving(emit, listener)))
         if config.broker.http:
             from hookgate_broker.services.monitoring import Monitoring
 
@@ -199,13 +209,26 @@ class Broker:
         await grpc_server.start()
         stack.push_async_callback(self._drain, grpc_server, http_servers)
         core.spawn(core.keep_time())
+        core.spawn(self._watch())
         control.start()
+
+    async def _watch(self) -> None:
+        """Looks for the changes that nothing announces: to files, and so to readiness."""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            self._core.journal.check()
+            self._core.registry.notify()
+            lost = self._socket_files.lost()
+            if lost and not self._unreachable.is_set():
+                _log.error("%s was deleted or replaced, so nobody can connect there", lost[0])
+                self._unreachable.set()
 
     async def _drain(
         self, grpc_server: grpc.aio.Server, http_servers: list[asyncio.Server]
     ) -> None:
         core, control = self._core, self._control
         control.stopping = True
+        self._socket_files.remove()
         # New calls go elsewhere from here on. Open streams, the plugins' among them, carry on.
         closing = asyncio.create_task(grpc_server.stop(grace=86_400))
         for http_server in http_servers:
@@ -216,26 +239,3 @@ class Broker:
         await asyncio.wait([closing], timeout=0.5)
         await grpc_server.stop(grace=None)
         await closing
-
-
-def _private_socket(stack: contextlib.AsyncExitStack) -> Address:
-    """A socket in a new directory. That is under /tmp if gRPC could not dial it under TMPDIR."""
-    parent = tempfile.gettempdir()
-    if not is_plain_path(parent):
-        parent = "/tmp"
-    directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-", dir=parent))
-    try:
-        return Address(f"unix:{directory}/gate.sock")
-    except ValueError as error:
-        raise ConfigError(f"{error}; set TMPDIR to a shorter one") from None
-
-
-def _fixed(config: Config) -> dict[str, object]:
-    """What the listening sockets were made from."""
-    return {
-        "broker.listen": config.broker.listen,
-        "broker.http": config.broker.http,
-        "limits.payload_bytes": config.limits.payload_bytes,
-        "the use of [tls]": bool(config.tls),
-        "the use of tls.client_ca_file": bool(config.tls and config.tls.client_ca_file),
-    }

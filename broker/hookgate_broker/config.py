@@ -7,7 +7,7 @@ import sys
 import tomllib
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -81,6 +81,9 @@ class PluginTable(Peer, frozen=True):
     on_failure: Literal["block", "skip"] = "block"
     mode: Literal["enforce", "shadow"] = "enforce"
     settings: dict[str, Any] = {}
+    revision: int = (
+        0  # Not a key of the file. A reload raises it when the plugin's code was edited.
+    )
 
     @property
     def argv(self) -> tuple[str, ...] | None:
@@ -95,9 +98,10 @@ class PluginTable(Peer, frozen=True):
     @property
     def restart_key(self) -> str:
         """Equal for two entries if a process started for one can go on under the other."""
+        program = self.argv, self.revision
         # As text, since to Python 1 equals true, and the order of a table's keys means nothing.
         return repr(
-            (self.argv, self.env, self.replicas, self.hooks, self.settings, self.has_credential)
+            (program, self.env, self.replicas, self.hooks, self.settings, self.has_credential)
         )
 
 
@@ -126,6 +130,15 @@ class Config:
     hosts: Mapping[str, Peer] = field(default_factory=dict)
     admins: Mapping[str, Peer] = field(default_factory=dict)
     open_registration: bool = False
+    text: str | None = None  # Of its file, when that was loaded.
+
+    def differs_from_file(self) -> bool:
+        if self.path is None or self.text is None:
+            return False
+        try:
+            return not self.path.is_file() or _read(self.path) != self.text
+        except (OSError, UnicodeDecodeError):
+            return True
 
     @property
     def directory(self) -> Path:
@@ -165,14 +178,18 @@ def find(given: str | None) -> str:
 
 def load(path: str | os.PathLike[str]) -> Config:
     try:
-        tables = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        return from_tables(tables, Path(path).absolute())
+        text = _read(Path(path))
+        return replace(from_tables(tomllib.loads(text), Path(path).absolute()), text=text)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from None
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig")
 
 
 def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
@@ -224,8 +241,10 @@ def _for_guard(name: str, plugin: PluginTable, config: Config) -> dict[str, Any]
 def _table(table: object, kind: type[T], where: str) -> T:
     if not isinstance(table, dict):
         raise ConfigError(f"{where}: expected a table")
-    for key in table.keys() - set(kind.__struct_fields__):
-        raise ConfigError(f"{where}: {unknown('key', key, kind.__struct_fields__)}")
+    keys = set(kind.__struct_fields__) - {"revision"}
+    for key in table:
+        if key not in keys:
+            raise ConfigError(f"{where}: {unknown('key', key, keys)}")
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

@@ -17,9 +17,14 @@ _log = logging.getLogger("hookgate")
 
 Written = Callable[[str | None], None]
 
+_MAX_TRIAL_BYTES = 64 << 10
+
 
 class Journal:
-    """Records made in one turn of the event loop share a write."""
+    """Records made in one turn of the event loop share a write.
+
+    `trouble` says why the log cannot be written, for as long as that lasts.
+    """
 
     def __init__(self) -> None:
         self.followers: list[Callable[[list[Record]], None]] = []
@@ -28,6 +33,8 @@ class Journal:
         self.trouble: str | None = None
         self._records: list[Record] = []
         self._waiting: list[Written] = []
+        self._lost = 0  # Records that could not be written since the last that could.
+        self._failed_bytes = 0  # The size of the last write that failed.
 
     def configure(self, config: Config) -> None:
         log = None
@@ -39,7 +46,11 @@ class Journal:
                     f"log.path: cannot write {table.path}: {error.strerror}"
                 ) from None
         self.close()
-        self.log, self.payloads, self.trouble = log, bool(table and table.payloads), None
+        self.log = log
+        self.payloads = bool(table and table.payloads)
+        if log is None:
+            self.trouble = None
+        self.check()
 
     def add(self, record: Record, written: Written | None = None) -> None:
         """`written` is told None once the record is safe, or else what went wrong."""
@@ -55,6 +66,18 @@ class Journal:
         now, admin, detail = datetime.now(UTC), _wire.text(admin), _wire.text(detail)
         self.add(records.AdminRecord(records.VERSION, now, admin, action, plugin, detail))
 
+    def check(self) -> None:
+        """Brings `trouble` up to date without an event. A broker that is not ready gets none."""
+        if self.log and self.trouble:
+            # Spaces make the line as long as the write that failed, so that it is a fair trial.
+            line = self._resumed().rstrip()
+            self._write(self.log, line.ljust(min(self._failed_bytes, _MAX_TRIAL_BYTES)) + b"\n")
+        elif self.log:
+            try:
+                self.log.check()
+            except OSError as error:
+                self._fail(error)
+
     def close(self) -> None:
         self._flush()
         if self.log:
@@ -62,22 +85,44 @@ class Journal:
             self.log = None
 
     def _flush(self) -> None:
-        batch, waiting, self._records, self._waiting = self._records, self._waiting, [], []
+        batch = self._records
+        waiting = self._waiting
         if not batch:
             return
-        trouble = None
+        self._records = []
+        self._waiting = []
         if self.log:
-            try:
-                self.log.append(records.to_lines(batch))
-            except OSError as error:
-                trouble = f"the decision log cannot be written: {error.strerror}"
-        if trouble != self.trouble:
-            self.trouble = trouble
-            if trouble:
-                _log.error("%s; blocking events", trouble)
-            else:
-                _log.info("the decision log can be written again")
+            lines = records.to_lines(batch)
+            self._write(self.log, self._resumed() + lines if self.trouble else lines)
+            if self.trouble:
+                self._lost += len(batch)
+                self._failed_bytes = len(lines)
         for written in waiting:
-            written(trouble)
+            written(self.trouble)
         for follower in self.followers:
             follower(batch)
+
+    def _write(self, log: DecisionLog, lines: bytes) -> None:
+        try:
+            log.append(lines)
+        except OSError as error:
+            self._fail(error)
+            return
+        if self.trouble:
+            _log.info("the decision log can be written again")
+            self.trouble = None
+            self._lost = 0
+            self._failed_bytes = 0
+
+    def _fail(self, error: OSError) -> None:
+        trouble = f"the decision log cannot be written: {error.strerror}"
+        if trouble != self.trouble:
+            self.trouble = trouble
+            _log.error("%s; blocking events", trouble)
+
+    def _resumed(self) -> bytes:
+        """The line that marks a gap in the log."""
+        detail = f"records lost: {self._lost}; {self.trouble}"
+        now = datetime.now(UTC)
+        record = records.AdminRecord(records.VERSION, now, "broker", "log_resumed", None, detail)
+        return records.to_lines([record])

@@ -2,44 +2,92 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import socket
 import stat
+import tempfile
 from collections.abc import Iterator
 
-import filelock
-
-from hookgate._address import Address, default_directory
+from hookgate._address import Address, default_directory, is_plain_path
 from hookgate_broker.errors import ConfigError
 
 
-@contextlib.contextmanager
-def claim(address: Address) -> Iterator[None]:
-    """gRPC would replace a live socket without a word. A lock dies with a killed broker."""
-    lock_path = f"{address.path}.lock"
-    lock = filelock.FileLock(lock_path, mode=0o600, thread_local=False)
-    paths = address.path, address.http_path
-    try:
-        _prepare_directory(os.path.dirname(address.path))
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise ConfigError(f"another broker is already listening on {address}") from None
-    except OSError as error:
-        raise ConfigError(f"cannot listen on {address}: {error.strerror}") from None
-    try:
-        for path in paths:
-            try:
-                _remove_stale(path)
-            except OSError as error:
-                raise ConfigError(f"cannot listen on {path}: {error.strerror}") from None
-        try:
-            yield
-        finally:
-            for path in paths:
-                with contextlib.suppress(FileNotFoundError):
+class SocketFiles:
+    """The socket files that this broker made. Another's may later take the same paths."""
+
+    def __init__(self) -> None:
+        self._made: dict[str, os.stat_result] = {}
+
+    def add(self, path: str) -> None:
+        self._made[path] = os.stat(path)
+
+    def lost(self) -> list[str]:
+        """The paths that no longer lead to this broker."""
+        return [path for path in self._made if not self._is_ours(path)]
+
+    def remove(self) -> None:
+        """Call it while the sockets are open. After that, a new file can get the same inode."""
+        for path in self._made:
+            if self._is_ours(path):
+                with contextlib.suppress(OSError):
                     os.unlink(path)
-    finally:
-        lock.release()
+        self._made.clear()
+
+    def _is_ours(self, path: str) -> bool:
+        try:
+            return os.path.samestat(os.stat(path), self._made[path])
+        except OSError:
+            return False
+
+
+@contextlib.contextmanager
+def claim(address: Address, config_path: os.PathLike[str] | None) -> Iterator[None]:
+    """Holds the lock beside a Unix socket, and clears away what a killed broker left there.
+
+    The lock dies with its broker. Its file says who holds it, for a second broker's error.
+    """
+    with contextlib.ExitStack() as stack:
+        try:
+            _prepare_directory(os.path.dirname(address.path))
+            lock = os.open(f"{address.path}.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            stack.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for path in address.path, address.http_path:
+                _remove_stale(path)
+        except BlockingIOError:
+            holder = os.fsdecode(os.read(lock, 4096)).strip() or "it does not say which"
+            raise ConfigError(
+                f"another broker is already listening on {address}: {holder}"
+            ) from None
+        except OSError as error:
+            raise ConfigError(f"cannot listen on {address}: {error.strerror}") from None
+        policy = f"with {config_path}" if config_path else "in open mode"
+        with contextlib.suppress(OSError):  # A full disk must not keep the broker from starting.
+            os.ftruncate(lock, 0)
+            os.write(lock, os.fsencode(f"process {os.getpid()}, {policy}\n"))
+        yield
+
+
+@contextlib.contextmanager
+def private_address() -> Iterator[Address]:
+    """A socket in a new directory. That is under /tmp if gRPC could not dial it under TMPDIR."""
+    parent = tempfile.gettempdir()
+    if not is_plain_path(parent):
+        parent = "/tmp"
+    with tempfile.TemporaryDirectory(prefix="hookgate-", dir=parent) as directory:
+        try:
+            address = Address(f"unix:{directory}/gate.sock")
+        except ValueError as error:
+            raise ConfigError(f"{error}; set TMPDIR to a shorter one") from None
+        # systemd deletes old files in /tmp, except in a directory that is locked.
+        handle = os.open(directory, os.O_RDONLY)
+        try:
+            with contextlib.suppress(OSError):
+                fcntl.flock(handle, fcntl.LOCK_SH)
+            yield address
+        finally:
+            os.close(handle)
 
 
 def check_free(address: Address) -> None:

@@ -1,6 +1,7 @@
 """The decision log's format: one JSON object per line. `tail` streams the same lines."""
 
 import re
+import typing
 import uuid
 from datetime import datetime
 from typing import Any
@@ -58,6 +59,12 @@ class AdminRecord(_Record, tag="admin"):
 
 
 Record = DecisionRecord | ShadowRecord | AdminRecord
+_TYPES = [kind.__struct_config__.tag for kind in typing.get_args(Record)]
+
+
+class UnknownRecord(Struct):
+    """A record of a type that a later release added. Readers skip it."""
+
 
 to_lines = msgspec.json.Encoder().encode_lines
 
@@ -75,9 +82,10 @@ class Torn(ValueError):
 class _Head(Struct):
     type: object = None
     version: object = None
+    time: object = None
 
 
-def parse(line: bytes) -> Record | None:
+def parse(line: bytes) -> Record | UnknownRecord | None:
     """Reads a line without its ending. None is for JSON that does not claim to be a record."""
     try:
         head = decode(line, _Head)
@@ -95,6 +103,8 @@ def parse(line: bytes) -> Record | None:
         raise ValueError(f"it is not one JSON object on one line: {problem}") from None
     if head.type is None or head.version is None:
         return None
+    if head.type not in _TYPES and head.time is not None:
+        return UnknownRecord()
     if head.version != VERSION:
         raise ValueError(
             f"it is in version {head.version!r:.20} of the log's format, "

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from hookgate import _json
 from hookgate.v1 import plugin_pb2
@@ -20,38 +21,62 @@ from hookgate_broker.tools import Tools
 _log = logging.getLogger("hookgate")
 
 
+@dataclass
+class _Staged:
+    """A config that may yet be refused, and the processes that were started for it.
+
+    They register under it, but get no calls until it is in force.
+    """
+
+    config: Config
+    identities: set[Identity] = field(default_factory=set)
+    pools: dict[str, Pool] = field(default_factory=dict)
+
+
 class Registry:
+    """The config in force, a pool for each of its plugins, and the replicas that are attached."""
+
     def __init__(self, config: Config) -> None:
         self.pools: dict[str, Pool] = {}
         self.on_change: list[Callable[[], None]] = []
         self.attached: dict[Replica, Pool] = {}
-        # A config that may yet be refused, and the processes that were started for it. They
-        # register under it, but get no calls until it is in force.
-        self.trial: Config | None = None
-        self.on_trial: set[Identity] = set()
-        self._trial_pools: dict[str, Pool] = {}
+        self._staged: _Staged | None = None
         self.configure(config)
 
     def configure(self, config: Config) -> None:
-        self.config, self._tools = config, Tools(config.tools)
-        before, known = self.pools, self._trial_pools | self.pools
+        """Puts a config in force, with the processes that were staged for it."""
+        self.config = config
+        self._tools = Tools(config.tools)
+        before = self.pools
+        known = self._staged.pools | before if self._staged else before
         self.pools = {name: known.get(name) or Pool(name) for name in config.plugins}
         for name, entry in config.plugins.items():
             self.pools[name].configure(entry, config.limits)
         for replica, pool in self.attached.items():
-            if replica.identity in self.on_trial and not (replica.warming or replica.draining):
+            if self._is_staged(replica.identity) and not (replica.warming or replica.draining):
                 pool.add(replica)
-        self.end_trial()
+        self.unstage()
         self._rebuild()
         for name, pool in before.items():
             pool.wake(present=name in self.table.pools)
 
-    def end_trial(self) -> None:
-        self.trial, self.on_trial, self._trial_pools = None, set(), {}
+    def stage(self, config: Config) -> None:
+        self._staged = _Staged(config)
 
-    def terms(self, identity: Identity, plugin_id: str) -> tuple[PluginTable, Config]:
+    def expect_staged(self, identity: Identity) -> None:
+        """Notes that a process is being started for the staged config."""
+        assert self._staged
+        self._staged.identities.add(identity)
+
+    def unstage(self) -> None:
+        self._staged = None
+
+    def _is_staged(self, identity: Identity) -> bool:
+        return self._staged is not None and identity in self._staged.identities
+
+    def config_for(self, identity: Identity, plugin_id: str) -> tuple[PluginTable, Config]:
         """The entry and the config that a process is held to."""
-        config = self.trial if self.trial and identity in self.on_trial else self.config
+        config = self._staged.config if self._staged and self._is_staged(identity) else self.config
         return config.plugins.get(plugin_id) or PluginTable(), config
 
     def check(self, config: Config) -> None:
@@ -67,12 +92,6 @@ class Registry:
     @property
     def absent(self) -> list[Pool]:
         return [pool for pool in self.pools.values() if not (pool.serving or pool.disabled)]
-
-    @property
-    def missing(self) -> bool:
-        """Whether a plugin is absent that events are blocked without."""
-        entries = (pool.entry for pool in self.absent)
-        return any(entry.mode == "enforce" and entry.on_failure == "block" for entry in entries)
 
     def pool(self, plugin_id: str) -> Pool:
         if plugin_id not in self.pools:
@@ -95,7 +114,7 @@ class Registry:
 
     def join(self, register: plugin_pb2.Register, identity: Identity) -> tuple[Pool, Replica]:
         pool = self._admit(register, identity)
-        entry, config = self.terms(identity, pool.id)
+        entry, config = self.config_for(identity, pool.id)
         subscriptions.check(register, entry, config)
         for warning in subscriptions.warnings(register, entry, config):
             _log.warning("plugin %r: %s", pool.id, printable(warning))
@@ -115,11 +134,11 @@ class Registry:
         return pool, replica
 
     def activate(self, replica: Replica) -> None:
-        """Puts a replica in service, unless it is on trial."""
+        """Puts a replica in service, unless it is staged."""
         if (pool := self.attached.get(replica)) and not replica.draining:
             replica.warming = False
             _log.info("plugin %r connected", pool.id)
-            if replica.identity in self.on_trial:
+            if self._is_staged(replica.identity):
                 return
             if self.config.open_registration:
                 self.pools[pool.id] = pool
@@ -135,8 +154,8 @@ class Registry:
                 f"it registered as {name!r:.80}, but its credential is for {identity.name!r}",
             )
         pool = self.pools.get(name)
-        if identity in self.on_trial:
-            return self._trial_pools.setdefault(name, pool or Pool(name))
+        if self._staged and self._is_staged(identity):
+            return self._staged.pools.setdefault(name, pool or Pool(name))
         if pool is None:
             if not self.config.open_registration:
                 raise Refusal(
@@ -150,18 +169,19 @@ class Registry:
             raise Refusal("UNAUTHENTICATED", f"plugin {name!r} needs its credential")
         if pool.disabled:
             raise Refusal("UNAVAILABLE", f"plugin {name!r} is disabled")
-        rivals = [
+        same_id = [
             replica
             for replica, its in self.attached.items()
             if its.id == name
-            and not (replica.draining or replica.unresponsive or replica.identity in self.on_trial)
+            and not (replica.draining or replica.unresponsive or self._is_staged(replica.identity))
         ]
         allowed = pool.entry.replicas
         if identity.launch:
-            rivals, allowed = [rival for rival in rivals if rival.identity == identity], 1
+            same_id = [other for other in same_id if other.identity == identity]
+            allowed = 1
         elif not self.config.open_registration:
-            rivals = [rival for rival in rivals if rival.register.version == register.version]
-        if len(rivals) >= allowed:
+            same_id = [other for other in same_id if other.register.version == register.version]
+        if len(same_id) >= allowed:
             raise Refusal(
                 "ALREADY_EXISTS",
                 f"duplicate plugin id: {name!r} is already connected "
@@ -203,7 +223,7 @@ class Registry:
         """Pings replicas, and hangs up on those that have hung."""
         for replica, pool in list(self.attached.items()):
             seconds = replica.tick()
-            entry, config = self.terms(replica.identity, pool.id)
+            entry, config = self.config_for(replica.identity, pool.id)
             broker = config.broker
             limit = broker.start_timeout if replica.warming else broker.hang_timeout
             # A plugin that does one thing at a time is silent for as long as a call may take.
@@ -233,5 +253,8 @@ class Registry:
             for name, hook in self.config.hooks.items()
         }
         self.table = Table(self.config, self._tools, chains, pools)
+        self.notify()
+
+    def notify(self) -> None:
         for listener in self.on_change:
             listener()

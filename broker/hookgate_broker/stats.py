@@ -34,6 +34,7 @@ class PluginStats:
         self.results: dict[str, int] = dict.fromkeys(typing.get_args(Result), 0)
         self.failures: Counter[str] = Counter()
         self.latency = Histogram()
+        self.failures_in_a_row = 0
         self.observer_drops = 0
         self.last_called: float | None = None
 
@@ -41,5 +42,8 @@ class PluginStats:
         self.results[step.result] += 1
         if step.failure:
             self.failures[step.failure] += 1
+            self.failures_in_a_row += 1
+        else:
+            self.failures_in_a_row = 0
         self.latency.add(step.microseconds)
         self.last_called = now

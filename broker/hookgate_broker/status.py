@@ -1,5 +1,6 @@
 """Describes the running broker."""
 
+import os
 import time
 from importlib.metadata import version
 
@@ -8,13 +9,17 @@ from hookgate.v1 import admin_pb2, plugin_pb2
 from hookgate_broker.chain import Handler
 from hookgate_broker.control import Control
 from hookgate_broker.pool import Pool
+from hookgate_broker.registry import Registry
 from hookgate_broker.supervisor import Supervisor
 
 _KINDS = _wire.numbers(plugin_pb2.Kind)
+_MANY_FAILURES = 5
 
 
-def describe(control: Control) -> admin_pb2.StatusResponse:
+async def describe(control: Control) -> admin_pb2.StatusResponse:
+    edited = await control.supervisor.edited_files()
     registry = control.core.registry
+    pools = [registry.pools[name] for name in sorted(registry.pools)]
     hooks = []
     for name, chain in registry.table.chains.items():
         stages, observers = chain.everything
@@ -25,9 +30,26 @@ def describe(control: Control) -> admin_pb2.StatusResponse:
         ready=control.ready,
         event_timeout=registry.config.broker.event_timeout,
         events_in_flight=len(control.core.dispatcher.flights),
-        plugins=[_plugin(pool, control) for _, pool in sorted(registry.pools.items())],
+        plugins=[_plugin(pool, control, edited.get(pool.id, [])) for pool in pools],
         hooks=hooks,
+        problems=control.problems,
+        warnings=_warnings(registry),
+        config=_wire.text(str(registry.config.path or "")),
+        open_mode=registry.config.open_registration,
+        pid=os.getpid(),
     )
+
+
+def _warnings(registry: Registry) -> list[str]:
+    warnings = []
+    if registry.config.open_registration:
+        warnings.append("open mode is for development: any plugin may join, and none is required")
+    stages = [stage for chain in registry.table.chains.values() for stage in chain.everything[0]]
+    if all(handler.shadow for stage in stages for handler in stage):
+        warnings.append("no plugin is in force that can stop an event, so every event passes")
+    if registry.config.differs_from_file():
+        warnings.append("the config file has changed since it was loaded: run `hookgate reload`")
+    return warnings
 
 
 def state(pool: Pool, supervisor: Supervisor) -> str:
@@ -40,10 +62,13 @@ def state(pool: Pool, supervisor: Supervisor) -> str:
     return "unresponsive" if all(replica.unresponsive for replica in pool.serving) else "up"
 
 
-def _plugin(pool: Pool, control: Control) -> admin_pb2.PluginStatus:
+def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.PluginStatus:
     supervisor = control.supervisor
     stats, history = pool.stats, supervisor.history(pool.id)
     register = pool.register or plugin_pb2.Register()
+    warnings = control.core.registry.warnings(pool)
+    if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:
+        warnings.append(f"its last {stats.failures_in_a_row} calls have all failed")
     return admin_pb2.PluginStatus(
         id=pool.id,
         name=register.name,
@@ -61,7 +86,8 @@ def _plugin(pool: Pool, control: Control) -> admin_pb2.PluginStatus:
         p99_microseconds=stats.latency.quantile(0.99),
         idle_seconds=stats.last_called and time.monotonic() - stats.last_called,
         pids=[slot.child.pid for slot in supervisor.slots(pool.id) if slot.child],
-        warnings=control.core.registry.warnings(pool),
+        warnings=warnings,
+        edited_files=map(_wire.text, edited_files),
     )
 
 

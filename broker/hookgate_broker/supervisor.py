@@ -1,6 +1,7 @@
 """Keeps the plugins that have a script, a command or a builtin running."""
 
 import asyncio
+import enum
 import itertools
 import logging
 import random
@@ -13,6 +14,7 @@ from typing import Any
 
 from hookgate_broker.access import Identity, digest
 from hookgate_broker.child import Child, environment
+from hookgate_broker.code_files import CodeFiles
 from hookgate_broker.config import Config, PluginTable
 from hookgate_broker.registry import Registry
 from hookgate_broker.replica import Replica
@@ -37,13 +39,27 @@ class History:
     output: list[str] = field(default_factory=list)
 
 
+class Standing(enum.Enum):
+    """How far a new process has come towards replacing the plugin's others."""
+
+    STAGED = enum.auto()  # Started for a config that may yet be refused. It gets no calls.
+    CANDIDATE = enum.auto()  # It gets calls once it is up. If it fails to start, the others go on.
+    IN_SERVICE = enum.auto()
+
+
 @dataclass(eq=False)
 class Slot:
-    """One replica's place. `tried` is set once its first process has attached or failed."""
+    """One replica's place. `tried` is set once its first process has attached or failed.
+
+    It has a `history` of its own until it is in service. From then on it shares the plugin's.
+    """
 
     plugin_id: str
     config: Config
+    standing: Standing
+    history: History = field(default_factory=History)
     child: Child | None = None
+    code: CodeFiles | None = None  # As it was when the last process started.
     crashes: int = 0
     is_up: bool = False
     tried: asyncio.Event = field(default_factory=asyncio.Event)
@@ -51,6 +67,8 @@ class Slot:
 
 
 class Supervisor:
+    """Runs a task for each slot, which starts a process there again whenever one ends."""
+
     def __init__(
         self, registry: Registry, address: str, quiesce: Callable[[Replica], Awaitable[None]]
     ) -> None:
@@ -63,21 +81,48 @@ class Supervisor:
         return self._histories.setdefault(plugin_id, History())
 
     def slots(self, plugin_id: str | None = None) -> list[Slot]:
-        """A plugin's, apart from those on trial. With None, all that there are."""
+        """A plugin's, apart from those that are staged. With None, all that there are."""
         if plugin_id is None:
             return list(self._slots)
-        trial = self._registry.trial
-        return [s for s in self._slots if s.plugin_id == plugin_id and s.config is not trial]
+        return [
+            slot
+            for slot in self._slots
+            if slot.plugin_id == plugin_id and slot.standing is not Standing.STAGED
+        ]
 
     def crash_looping(self, plugin_id: str) -> bool:
-        return any(slot.crashes >= _CRASH_LOOP for slot in self.slots(plugin_id))
+        in_service = filter(_is_in_service, self.slots(plugin_id))
+        return any(slot.crashes >= _CRASH_LOOP for slot in in_service)
 
-    def start(self, plugin_id: str, config: Config) -> list[Slot]:
+    async def edited_files(self) -> dict[str, list[str]]:
+        """For each plugin that runs older code than is on disk, the files that have changed."""
+        edited: dict[str, list[str]] = {}
+        for slot in list(filter(_is_in_service, self._slots)):
+            files = await asyncio.to_thread(slot.code.edited) if slot.code else []
+            if files:
+                edited[slot.plugin_id] = sorted({*files, *edited.get(slot.plugin_id, ())})
+        return edited
+
+    def start(self, plugin_id: str, config: Config, standing: Standing) -> list[Slot]:
         entry = config.plugins.get(plugin_id) or PluginTable()
-        slots = [Slot(plugin_id, config) for _ in range(entry.replicas if entry.argv else 0)]
+        count = entry.replicas if entry.argv else 0
+        slots = [Slot(plugin_id, config, standing) for _ in range(count)]
         for slot in slots:
             self._slots[slot] = asyncio.create_task(self._keep(slot, entry))
+        if standing is Standing.IN_SERVICE:
+            self.adopt(slots)
         return slots
+
+    def adopt(self, slots: list[Slot]) -> None:
+        """Puts slots in service. Only then does what happened in them count as the plugin's."""
+        for slot in slots:
+            history = self.history(slot.plugin_id)
+            if slot.history.restarts:
+                history.restarts += slot.history.restarts
+                history.exit_code = slot.history.exit_code
+                history.output = slot.history.output
+            slot.history = history
+            slot.standing = Standing.IN_SERVICE
 
     async def stop(self, slots: list[Slot]) -> None:
         for slot in slots:
@@ -86,15 +131,18 @@ class Supervisor:
             await asyncio.wait(tasks)
 
     async def _keep(self, slot: Slot, entry: PluginTable) -> None:
-        name, config, history = slot.plugin_id, slot.config, self.history(slot.plugin_id)
+        name = slot.plugin_id
+        config = slot.config
         retired = asyncio.create_task(slot.retired.wait())
         assert entry.argv
         env = environment(name, entry, config) | {"HOOKGATE_ADDRESS": self._address}
         while not retired.done():
-            token, identity = secrets.token_urlsafe(32), Identity("plugin", name, next(_launches))
+            slot.code = await asyncio.to_thread(CodeFiles, entry, config)
+            token = secrets.token_urlsafe(32)
+            identity = Identity("plugin", name, next(_launches))
             self.launched[digest(token)] = identity
-            if config is self._registry.trial:
-                self._registry.on_trial.add(identity)
+            if slot.standing is Standing.STAGED:
+                self._registry.expect_staged(identity)
             try:
                 env["HOOKGATE_TOKEN"] = token
                 slot.child = child = Child(name, entry.argv, str(config.directory), env)
@@ -109,8 +157,9 @@ class Supervisor:
             slot.child, slot.is_up = None, False
             slot.tried.set()
             if not retired.done():
-                history.exit_code, history.output = code, output
-                history.restarts += 1
+                slot.history.exit_code = code
+                slot.history.output = output
+                slot.history.restarts += 1
                 slot.crashes += 1
                 backoff = min(_FIRST_BACKOFF * 2 ** min(slot.crashes - 1, 10), _MAX_BACKOFF)
                 backoff *= random.uniform(0.5, 1)
@@ -130,7 +179,7 @@ class Supervisor:
             now = time.monotonic()
             if retired.done():
                 return await self._stop(child, identity)
-            entry, config = self._registry.terms(identity, slot.plugin_id)
+            entry, config = self._registry.config_for(identity, slot.plugin_id)
             refusal = replica.ended.result() if replica and replica.ended.done() else None
             if refusal and refusal.status == "ABORTED":
                 return self._kill(slot, child, str(refusal))
@@ -163,3 +212,7 @@ class Supervisor:
 
     def _replica(self, identity: Identity) -> Replica | None:
         return next((r for r in self._registry.attached if r.identity == identity), None)
+
+
+def _is_in_service(slot: Slot) -> bool:
+    return slot.standing is Standing.IN_SERVICE and not slot.retired.is_set()

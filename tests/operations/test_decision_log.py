@@ -3,8 +3,10 @@ import json
 import os
 import stat
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import msgspec
 import psutil
 import pytest
@@ -12,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate import AsyncClient
+from hookgate.v1 import admin_pb2, admin_pb2_grpc
 from hookgate_broker import decision_log, records
 from operations.policy import config, logged, replay
 from rig import tool_call, wait_until
@@ -206,3 +209,61 @@ def test_a_reader_skips_new_fields_and_refuses_a_new_version():
     assert records.parse(json.dumps(first | {"new": 1}).encode()).event_id == first["event_id"]
     with pytest.raises(ValueError, match="version 2 of the log's format"):
         records.parse(json.dumps(first | {"version": 2}).encode())
+
+
+def test_a_line_that_is_torn_while_the_broker_runs_does_not_spoil_the_next(tmp_path):
+    path = tmp_path / "log"
+    log = decision_log.DecisionLog(path, 1000, 1)
+    log.append(b"first\n")
+    with path.open("ab") as file:
+        file.write(b"tor")
+    log.append(b"second\n")
+    os.truncate(path, len(b"first\ntor\nsec"))
+    log.append(b"third\n")
+    log.close()
+    assert path.read_bytes() == b"first\ntor\nsec\nthird\n"
+
+
+def test_rotated_files_are_found_and_kept_beyond_a_gap(rig):
+    first, second = VERSION_1.read_text().splitlines(keepends=True)[:2]
+    rig.write("log[1].3", second)
+    rig.write("log[1].10", first)
+    rig.write("log[1].notes", "")
+    log = decision_log.DecisionLog(rig.dir / "log[1]", 1, 20)
+    log.append(b"a\n")
+    log.append(b"b\n")
+    log.close()
+    files = decision_log.files(rig.dir / "log[1]")
+    assert [file.read_text() for file in files] == ["b\n", "a\n", second, first]
+    assert rig.cli("explain", json.loads(first)["event_id"], "--log", "log[1]").returncode == 0
+
+
+def test_readers_skip_a_record_of_an_unknown_type(rig):
+    lines = VERSION_1.read_text().splitlines(keepends=True)
+    event_id = json.loads(lines[0])["event_id"]
+    new = {"type": "new", "version": 1, "time": "2030-01-01T00:00:00Z", "event_id": event_id}
+    log = rig.write("mixed.jsonl", "".join([json.dumps(new) + "\n", *lines]))
+    explained = rig.cli("explain", event_id, "--log", log)
+    assert (explained.returncode, explained.stderr) == (0, "")
+    rig.write("hookgate.toml", config(rig))
+    assert replay(rig, log)[-1] == replay(rig, VERSION_1)[-1]
+
+    class LaterBroker(admin_pb2_grpc.AdminServiceServicer):
+        def Status(self, request, context):
+            return admin_pb2.StatusResponse()
+
+        def Tail(self, request, context):
+            unreadable = json.dumps(json.loads(lines[0]) | {"outcome": "new"})
+            yield admin_pb2.TailResponse(lines=f"{json.dumps(new)}\n{unreadable}\n".encode())
+            yield admin_pb2.TailResponse(lines=lines[0].encode())
+
+    server = grpc.server(ThreadPoolExecutor(2))
+    admin_pb2_grpc.add_AdminServiceServicer_to_server(LaterBroker(), server)
+    server.add_insecure_port(rig.address)
+    server.start()
+    try:
+        tail = rig.cli("tail")
+    finally:
+        server.stop(None).wait()
+    assert tail.stdout.count(event_id) == 1
+    assert tail.stderr.count("cannot read a record") == 1

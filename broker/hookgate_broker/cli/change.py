@@ -11,9 +11,9 @@ from hookgate_broker.cli.options import address_option
 @click.command()
 @address_option
 def reload(address: str | None) -> None:
-    """Apply the config file again, restarting only the plugins that need it."""
+    """Apply the config file again, restarting the plugins whose entry or code has changed."""
     changes = call_admin(address, "Reload", admin_pb2.ReloadRequest()).changes
-    unchanged = "no plugin's entry changed. For an edited script, run `hookgate plugin restart ID`."
+    unchanged = "no plugin's entry or code has changed"
     click.echo(f"reloaded: {', '.join(changes) or unchanged}")
 
 

@@ -6,6 +6,7 @@ import logging
 import os
 import resource
 import signal
+import sys
 
 import click
 
@@ -14,10 +15,13 @@ from hookgate_broker import preflight
 from hookgate_broker.broker import Broker
 from hookgate_broker.cli import logs
 from hookgate_broker.cli.options import BadInput, config_option
+from hookgate_broker.cli.terminal import Terminal
 from hookgate_broker.config import Config, NoConfig, find, load
 from hookgate_broker.errors import ConfigError
 
 _log = logging.getLogger("hookgate")
+
+_MACOS_OPEN_MAX = 10_240
 
 
 @click.command()
@@ -37,27 +41,44 @@ _log = logging.getLogger("hookgate")
 def serve(config_path: str | None, open_mode: bool, listen: str | None, log_format: str) -> None:
     """Run the broker, and the plugins that the config starts.
 
-    SIGTERM or Ctrl-C finishes the events in flight and stops. SIGHUP reloads the config.
+    On SIGTERM or Ctrl-C, or when its terminal closes, it finishes the events in flight and stops.
+    `kill -HUP` reloads the config.
     """
-    with contextlib.suppress(ValueError):  # Each connection takes a descriptor.
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most if most > 0 else 10_240, most))
+    raise_file_limit()
     if open_mode and config_path is not None:
         raise BadInput("give either --config or --open, not both")
     try:
         config = Config(open_registration=True) if open_mode else load(find(config_path))
         with logs.to_stderr(log_format):
-            _process.run(_serve(config, [str(address) for address in config.listen(listen)]))
+            addresses = [str(address) for address in config.listen(listen)]
+            exit_code = _process.run(_serve(config, addresses))
     except NoConfig as error:
         raise BadInput(
             f"{error}.\nTo try plugins out with no config, run `hookgate serve --open`."
         ) from None
     except ConfigError as error:
         raise BadInput(error) from None
+    sys.exit(exit_code)
 
 
-async def _serve(config: Config, listen: list[str]) -> None:
-    loop, signals = asyncio.get_running_loop(), asyncio.Queue[signal.Signals]()
+def raise_file_limit() -> None:
+    """Each connection takes a descriptor.
+
+    The hard limit may be "unlimited", as on macOS, where the kernel still refuses so many.
+    """
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in hard, _MACOS_OPEN_MAX:
+        if wanted > soft:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                return
+
+
+async def _serve(config: Config, listen: list[str]) -> int:
+    """Runs the broker until it is told to stop or cannot be reached. Returns the exit code."""
+    loop = asyncio.get_running_loop()
+    terminal = Terminal()
+    signals = asyncio.Queue[signal.Signals]()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, signals.put_nowait, number)
     async with Broker(config, listen=listen) as broker:
@@ -69,14 +90,33 @@ async def _serve(config: Config, listen: list[str]) -> None:
                 "local plugin may join, and none is required.",
                 ", ".join(listen),
             )
-        tasks = {asyncio.create_task(_announce(broker))}
-        while await signals.get() == signal.SIGHUP:
-            tasks.add(task := asyncio.create_task(_reload(broker)))
-            task.add_done_callback(tasks.discard)
-        for task in tasks:
+        told_to_stop = asyncio.create_task(_obey(signals, terminal, broker))
+        unreachable = asyncio.create_task(broker.unreachable())
+        background = [asyncio.create_task(_announce(broker)), asyncio.create_task(terminal.watch())]
+        await asyncio.wait([told_to_stop, unreachable], return_when=asyncio.FIRST_COMPLETED)
+        exit_code = 0 if told_to_stop.done() else 1
+        for task in told_to_stop, unreachable, *background:
             task.cancel()
         _log.info("stopping once the events in flight are decided; Ctrl-C stops at once")
         loop.add_signal_handler(signal.SIGINT, os._exit, 130)
+    return exit_code
+
+
+async def _obey(signals: asyncio.Queue[signal.Signals], terminal: Terminal, broker: Broker) -> None:
+    """Reloads at each SIGHUP from an operator, and returns at any other signal."""
+    reloads: set[asyncio.Task[None]] = set()
+    try:
+        while await signals.get() == signal.SIGHUP:
+            if await terminal.has_hung_up():
+                _log.info("the terminal has closed")
+                return
+            # In a task of its own, so that a slow reload does not hold up a stop.
+            reload = asyncio.create_task(_reload(broker))
+            reloads.add(reload)
+            reload.add_done_callback(reloads.discard)
+    finally:
+        for reload in reloads:
+            reload.cancel()
 
 
 async def _announce(broker: Broker) -> None:

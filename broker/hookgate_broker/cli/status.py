@@ -109,12 +109,31 @@ def _ago(seconds: float) -> str:
     return f"{seconds:.0f} s ago"
 
 
+def _heading(response: admin_pb2.StatusResponse) -> Text:
+    """Whether the broker is ready, what it runs under, and what is wrong with either."""
+    if not response.ready:
+        readiness = Text("not ready", "red")
+    elif response.warnings or any(one.warnings or one.edited_files for one in response.plugins):
+        readiness = Text("ready, with warnings", "yellow")
+    else:
+        readiness = Text("ready", "green")
+    heading = Text(f"hookgate {printable(response.version)}")
+    if response.open_mode:
+        heading.append(" in open mode", "bold yellow")
+    heading.append(": ")
+    heading.append(readiness)
+    heading.append(f", {response.events_in_flight} events in flight")
+    heading.append(f", {response.event_timeout:g} s per event\n")
+    if response.config:
+        heading.append(f"{printable(response.config)}, process {response.pid}\n", "dim")
+    for problem in response.problems:
+        heading.append(f"{printable(problem)}\n", "red")
+    for warning in response.warnings:
+        heading.append(f"warning: {printable(warning)}\n", "yellow")
+    return heading
+
+
 def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> RenderableType:
-    heading = Text.assemble(
-        f"hookgate {printable(response.version)}: ",
-        ("ready", "green") if response.ready else ("not ready", "red"),
-        f", {response.events_in_flight} events in flight, {response.event_timeout:g} s per event\n",
-    )
     health = "plugin", "state", ">replicas", ">restarts"
     work = ">calls", ">blocks", ">failures", ">p50", ">p99", ">last call"
     whole, halves = _table(*health, *work), (_table(*health), _table("plugin", *work))
@@ -123,6 +142,11 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
     for plugin in response.plugins:
         state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
         state.append(" (shadow)" * (plugin.id in shadows), "dim")
+        if plugin.edited_files:
+            state.append(" (stale)", "yellow")
+            files = ", ".join(plugin.edited_files)
+            note = f"{plugin.id}: runs older code than {files}: run `hookgate reload`"
+            notes.append(Text(printable(note), "yellow"))
         times = [_bound(plugin.p50_microseconds), _bound(plugin.p99_microseconds)]
         times = [*times, _ago(plugin.idle_seconds)] if plugin.calls else ["-"] * 3
         counts = plugin.replicas, plugin.restarts, plugin.calls, plugin.blocks, plugin.failures
@@ -139,7 +163,7 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
             notes += [f"    {line}" for line in plugin.last_output]
     needed = console.measure(whole, options=console.options.update_width(1000)).maximum
     table = whole if needed <= console.width else Group(halves[0], "", halves[1])
-    return Group(heading, table, *_cells(*([""] if notes else []), *notes))
+    return Group(_heading(response), table, *_cells(*([""] if notes else []), *notes))
 
 
 def _chain_views(response: admin_pb2.StatusResponse) -> list[RenderableType]:

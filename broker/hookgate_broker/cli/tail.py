@@ -92,8 +92,11 @@ async def _follow(address: str | None, wanted: Filter, as_json: bool) -> None:
                 try:
                     record = records.parse(line)
                 except ValueError as error:
-                    raise BadInput(f"cannot read a record of the broker's: {error}") from None
-                if record and wanted.admits(record):
+                    click.echo(
+                        printable(f"cannot read a record of the broker's: {error}"), err=True
+                    )
+                    continue
+                if isinstance(record, Record) and wanted.admits(record):
                     shown += [json_text(line.decode())] if as_json else _lines(record)
             if text := "\n".join(shown):
                 click.echo(text.encode() if as_json else text)

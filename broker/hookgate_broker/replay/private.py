@@ -63,7 +63,11 @@ async def private_broker(config: Config) -> AsyncIterator[Broker]:
 
 async def _ready(broker: Broker, timeout: float) -> None:
     deadline = time.monotonic() + timeout
-    while absent := [p for p in status.describe(broker._control).plugins if p.state != "up"]:
+    while True:
+        described = await status.describe(broker._control)
+        absent = [plugin for plugin in described.plugins if plugin.state != "up"]
+        if not absent:
+            return
         for plugin in absent:
             if plugin.state == "crash_loop":
                 output = "".join(f"\n    {line}" for line in plugin.last_output)

@@ -24,7 +24,7 @@ class AdminService:
         return self._peers.identity(context, "admin").name or "local"
 
     async def Status(self, _: object, context: Context) -> admin_pb2.StatusResponse:
-        return status.describe(self._control)
+        return await status.describe(self._control)
 
     async def Reload(self, _: object, context: Context) -> admin_pb2.ReloadResponse:
         try:

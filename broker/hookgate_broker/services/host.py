@@ -10,6 +10,7 @@ from hookgate import _wire
 from hookgate._errors import InvalidEvent
 from hookgate._outbox import Outbox
 from hookgate.v1 import host_pb2
+from hookgate_broker import readiness
 from hookgate_broker.core import Core
 from hookgate_broker.flight import Flight, Host
 from hookgate_broker.services.peers import Context, Peers
@@ -73,7 +74,7 @@ class _Stream:
         welcome = self._outbox.frame().welcome
         welcome.max_payload_bytes = registry.config.limits.payload_bytes
         welcome.event_timeout_ms = _wire.milliseconds(registry.config.broker.event_timeout)
-        welcome.ready = not registry.missing
+        welcome.ready = not readiness.problems(self._core)
 
     def drain(self) -> None:
         if self.reading and self._cutoff_at is None:

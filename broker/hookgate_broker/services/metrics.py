@@ -47,7 +47,7 @@ class Metrics(Collector):
         control, core = self._control, self._control.core
         dispatcher = core.dispatcher
         yield _gauge("build_info{version}", "Always 1.", [(self._version, 1)])
-        yield _gauge("ready", "Whether every required plugin is connected.", [(control.ready,)])
+        yield _gauge("ready", "Whether the broker is ready, as /readyz says.", [(control.ready,)])
         yield _gauge(
             "decision_log_failing",
             "Whether the last write to the decision log failed, so that events are blocked.",

@@ -1,6 +1,7 @@
 """The gRPC server: its options, its sockets, and the standard services."""
 
 import os
+import secrets
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
@@ -84,13 +85,7 @@ def create(
 def bind(server: grpc.aio.Server, address: Address, config: Callable[[], Config]) -> None:
     try:
         if address.path:
-            # gRPC listens as it binds, so a chmod alone would come too late for an early peer.
-            umask = os.umask(0o077)
-            try:
-                server.add_insecure_port(f"unix:{quote(address.path)}")
-            finally:
-                os.umask(umask)
-            os.chmod(address.path, 0o600)
+            _bind_unix(server, address.path)
             return
         listeners.check_free(address)
         if config().tls:
@@ -99,3 +94,19 @@ def bind(server: grpc.aio.Server, address: Address, config: Callable[[], Config]
             server.add_insecure_port(str(address))
     except RuntimeError:
         raise ConfigError(f"cannot listen on {address}: gRPC failed to bind to it") from None
+
+
+def _bind_unix(server: grpc.aio.Server, path: str) -> None:
+    """When gRPC stops, it deletes whatever socket has the name that it bound to.
+
+    That could be another broker's by then. So it binds to a temporary name, and we rename it.
+    """
+    temporary = f"{path}.{secrets.token_hex(2)}"  # As long as the HTTP socket's, so it fits.
+    # gRPC listens as it binds, so a chmod alone would come too late for an early peer.
+    umask = os.umask(0o077)
+    try:
+        server.add_insecure_port(f"unix:{quote(temporary)}")
+    finally:
+        os.umask(umask)
+    os.chmod(temporary, 0o600)
+    os.rename(temporary, path)

@@ -25,23 +25,33 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatusResponse(_message.Message):
-    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks")
+    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     EVENT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     EVENTS_IN_FLIGHT_FIELD_NUMBER: _ClassVar[int]
     PLUGINS_FIELD_NUMBER: _ClassVar[int]
     HOOKS_FIELD_NUMBER: _ClassVar[int]
+    PROBLEMS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    OPEN_MODE_FIELD_NUMBER: _ClassVar[int]
+    PID_FIELD_NUMBER: _ClassVar[int]
     version: str
     ready: bool
     event_timeout: float
     events_in_flight: int
     plugins: _containers.RepeatedCompositeFieldContainer[PluginStatus]
     hooks: _containers.RepeatedCompositeFieldContainer[HookStatus]
-    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ...) -> None: ...
+    problems: _containers.RepeatedScalarFieldContainer[str]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    config: str
+    open_mode: bool
+    pid: int
+    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ...) -> None: ...
 
 class PluginStatus(_message.Message):
-    __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings")
+    __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings", "edited_files")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +69,7 @@ class PluginStatus(_message.Message):
     IDLE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     PIDS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    EDITED_FILES_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     version: str
@@ -76,7 +87,8 @@ class PluginStatus(_message.Message):
     idle_seconds: float
     pids: _containers.RepeatedScalarFieldContainer[int]
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., state: _Optional[str] = ..., replicas: _Optional[int] = ..., restarts: _Optional[int] = ..., exit_code: _Optional[int] = ..., last_output: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., blocks: _Optional[int] = ..., failures: _Optional[int] = ..., observer_drops: _Optional[int] = ..., p50_microseconds: _Optional[int] = ..., p99_microseconds: _Optional[int] = ..., idle_seconds: _Optional[float] = ..., pids: _Optional[_Iterable[int]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    edited_files: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., state: _Optional[str] = ..., replicas: _Optional[int] = ..., restarts: _Optional[int] = ..., exit_code: _Optional[int] = ..., last_output: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., blocks: _Optional[int] = ..., failures: _Optional[int] = ..., observer_drops: _Optional[int] = ..., p50_microseconds: _Optional[int] = ..., p99_microseconds: _Optional[int] = ..., idle_seconds: _Optional[float] = ..., pids: _Optional[_Iterable[int]] = ..., warnings: _Optional[_Iterable[str]] = ..., edited_files: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class HookStatus(_message.Message):
     __slots__ = ("name", "handlers")

@@ -51,7 +51,8 @@ class AdminServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Reload(self, request, context):
-        """Applies the config file again. A bad one ends with FAILED_PRECONDITION and changes nothing.
+        """Applies the config file and edited plugins. A bad config ends with FAILED_PRECONDITION, and
+        changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
