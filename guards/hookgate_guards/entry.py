@@ -38,6 +38,11 @@ class Entry:
         return str(self.config.parent if self.config else Path.cwd())
 
     @property
+    def configured_tools(self) -> list[str]:
+        """The names and globs to which the config gives a kind."""
+        return list(self.tables.get("tools", ()))
+
+    @property
     def verdicts(self) -> dict[str, set[str]]:
         """The hooks on which a guard can stop an event, and how."""
         verdicts = dict(_VERDICTS)

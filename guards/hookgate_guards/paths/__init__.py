@@ -1,0 +1,150 @@
+"""The `paths` guard: protects files by glob, from file tools, shell commands and searches."""
+
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from hookgate import Plugin, Verdict, ask, block
+from hookgate.events import AfterToolCall, BeforeToolCall
+from hookgate_guards.calls import absolute, read_command
+from hookgate_guards.commands.model import Access, Reading, Unreadable, shown
+from hookgate_guards.commands.parser import shfmt
+from hookgate_guards.entry import Entry
+from hookgate_guards.paths import disk, own_files, results, searches, tools, uploads
+from hookgate_guards.paths.protection import Protection, Settings
+from hookgate_guards.paths.searches import Search
+from hookgate_guards.settings import SetupError, parse
+
+_HOOKS = ("before_tool_call", "after_tool_call")
+_TAKES_WHOLE_TREES = ("tar", "zip", "7z", "cp", "mv", "ln", "scp", "rsync", "rclone", "docker")
+
+
+class Guard:
+    """The guard's handlers, under one set of settings."""
+
+    def __init__(self, settings: Settings, entry: Entry) -> None:
+        self._entry = entry
+        self._protection = Protection(settings, entry)
+        self._filters_results = "after_tool_call" in entry.hooks(_HOOKS)
+
+    def before(self, event: BeforeToolCall) -> Verdict | None:
+        cwd = absolute(event.cwd or ".", self._entry.directory)
+        try:
+            if event.tool_kind == "shell":
+                return self._command(event, cwd)
+            return self._tool(event, cwd)
+        except Unreadable:
+            return ask("This call names too many paths to check. Split it.")
+
+    def after(self, event: AfterToolCall) -> Verdict | None:
+        cwd = absolute(event.cwd or ".", self._entry.directory)
+        found = [] if event.tool_kind == "shell" else searches.in_tool(event, cwd)
+        if not found and not results.SEARCH_PROGRAM.search(event.command or ""):
+            return None
+        roots = [root for search in found for root in search.roots]
+        lines = results.Filter(self._protection, cwd, roots)
+        if lines.apply(event.error) != event.error:  # No plugin may rewrite an error.
+            return block("The output was withheld: it holds lines of a protected file.")
+        if "result" in event.payload:
+            event.result = lines.apply(event.result)
+        return None
+
+    def _command(self, event: BeforeToolCall, cwd: str) -> Verdict | None:
+        reading = read_command(event, cwd)
+        if self._protection.settings.defaults:
+            for access in reading.accesses:
+                is_change = access.kind != "read"
+                if is_change and own_files.is_settings_by_variable(access, event.command or ""):
+                    return self._protection.refusal(
+                        f"{shown(access.path)} may not be changed: it holds an agent's hook "
+                        "settings. Ask the user to do this step."
+                    )
+        accesses = [*reading.accesses, *_read_from_git(reading)]
+        verdict = self._files(accesses, searches.in_command(reading), cwd)
+        verdict = verdict or self._upload(uploads.env_files(reading), cwd)
+        if verdict:
+            return verdict
+        for concern in reading.concerns:
+            if concern.rule == "unreadable":
+                return ask(f"The paths in this command cannot be checked: {concern.part}.")
+        return None
+
+    def _tool(self, event: BeforeToolCall, cwd: str) -> Verdict | None:
+        if event.tool_kind in ("file_read", "file_write"):
+            accesses = list(tools.of_file_tool(event, cwd))
+        elif any(fnmatchcase(event.tool_name, glob) for glob in self._entry.configured_tools):
+            return None  # The operator has said that it is no file tool.
+        else:
+            accesses = list(tools.of_unknown_tool(event, cwd))
+        found = searches.in_tool(event, cwd)
+        if self._filters_results:
+            # Search tools leave out what git ignores. If one does not, its result is filtered.
+            for search in found:
+                search.files = "unignored" if search.labels_lines else "all"
+        verdict = self._files(accesses, found, cwd)
+        if verdict is None and tools.sends_files(event):
+            return self._upload(filter(uploads.is_env_file, (a.path for a in accesses)), cwd)
+        return verdict
+
+    def _files(self, accesses: list[Access], found: list[Search], cwd: str) -> Verdict | None:
+        roots = {root for search in found for root in search.roots}
+        searched = {root for root in roots if "*" in root or disk.can_list(root)}
+        # A folder that is also packed or copied is not only searched.
+        searched -= {access.path for access in accesses if access.by in _TAKES_WHOLE_TREES}
+        verdict = self._protection.verdict(accesses, cwd, searched)
+        if verdict or not found:
+            return verdict
+        look = disk.Look(self._protection, cwd, filters_results=self._filters_results)
+        for search in found:
+            if path := look.exposed_file(search):
+                exclusion = search.exclusion.format(shown(os.path.basename(path))[1:-1])
+                return self._protection.refusal(
+                    f"This search would show lines of {shown(path)}, which may not be read. "
+                    f"Search again without that file: use {exclusion}"
+                )
+        return None
+
+    def _upload(self, paths: Iterable[str], cwd: str) -> Verdict | None:
+        for path in paths if self._protection.settings.defaults else ():
+            if not self._protection.allows(path, cwd):
+                return ask(f"This sends {shown(path)}, which may hold credentials, elsewhere.")
+        return None
+
+
+def _read_from_git(reading: Reading) -> Iterator[Access]:
+    """The files in `git show REVISION:PATH`."""
+    for call in reading.calls:
+        if call.program == "git" and not {"show", "cat-file"}.isdisjoint(call.args):
+            for arg in call.args:
+                if ":" in arg and not arg.startswith("-"):
+                    yield Access.to(arg.partition(":")[2], call.cwd, "read", "git")
+
+
+def check(settings: dict[str, Any], entry: Entry) -> Guard:
+    shfmt()
+    if "before_tool_call" not in entry.hooks(_HOOKS):
+        raise SetupError("hooks: this guard needs before_tool_call")
+    return Guard(parse(settings, Settings), entry)
+
+
+def build(entry: Entry) -> Plugin:
+    plugin = Plugin(entry.id, name="Paths")
+    guard = check({}, entry)
+
+    @plugin.on_settings
+    def configure(settings: dict[str, Any]) -> None:
+        nonlocal guard
+        guard = check(settings, entry)
+
+    @plugin.guard("before_tool_call")
+    def protect_paths(event: BeforeToolCall) -> Verdict | None:
+        return guard.before(event)
+
+    def filter_searches(event: AfterToolCall) -> Verdict | None:
+        return guard.after(event)
+
+    if "after_tool_call" in entry.hooks(_HOOKS):
+        kinds = ["shell", "file_read", "mcp", "other"]
+        plugin.on("after_tool_call", tool_kinds=kinds)(filter_searches)
+    return plugin

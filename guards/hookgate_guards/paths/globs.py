@@ -1,0 +1,130 @@
+"""Path globs: `*` stays within a name, `**` crosses directories, and case does not matter."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from hookgate_guards.calls import absolute
+
+_WILD = re.compile(r"[*?[]")
+
+
+def _names(path: str) -> list[str]:
+    return path.rstrip("/").casefold().split("/")
+
+
+class Candidate:
+    """An absolute path to test, which may hold a shell's globs unless it is `literal`.
+
+    `homes` are the home folders that it lies in.
+    """
+
+    def __init__(self, path: str, homes: Sequence[str] = (), *, literal: bool = False) -> None:
+        self.path = path
+        self.homes = homes
+        self.names = _names(path)
+        self.is_glob = not literal and bool(_WILD.search(path))
+
+
+class Form(NamedTuple):
+    """One way to spell a glob. `base` is the folder or file before its first wildcard."""
+
+    names: list[str]
+    plain_names: set[str]
+    base: str
+
+    @classmethod
+    def of(cls, path: str) -> "Form":
+        names = _names(path)
+        base = os.path.dirname(_WILD.split(path)[0]) if _WILD.search(path) else path
+        return cls(names, {name for name in names if not _WILD.search(name)}, base)
+
+
+class Glob:
+    """It covers what it names and all that is under that.
+
+    With no `/` it floats, which means that it matches anywhere. `~` stands for every home.
+    """
+
+    def __init__(self, text: str, directory: str) -> None:
+        self.text = text
+        self.floats = text.startswith("**/") or ("/" not in text.rstrip("/") and text != "~")
+        path = f"/**/{text.removeprefix('**/')}" if self.floats else absolute(text, directory)
+        path = path.rstrip("/").removesuffix("/**")
+        written = Form.of(path)
+        self.base = written.base
+        self.last_name = written.names[-1]
+        self._forms = [written]
+        # The part before any wildcard may itself be reached through a symlink.
+        real = os.path.realpath(self.base).rstrip("/") + path[len(self.base.rstrip("/")) :]
+        if real != path:
+            self._forms.append(Form.of(real))
+        self._in_home = None
+        if text == "~" or text.startswith("~/"):
+            self._in_home = Form.of(text[1:].rstrip("/").removesuffix("/**"))
+
+    def covers(self, path: Candidate) -> bool:
+        for home, form, names in self._comparisons(path):
+            has_plain_names = form.plain_names.issubset(names)
+            if not has_plain_names and not path.is_glob:
+                continue  # A quick way out.
+            if len(form.names) not in self._walk(form.names, names, path.is_glob, early=True):
+                continue
+            # The * of */build does not stand for a file.
+            is_past = len(names) > len(form.names) and not has_plain_names
+            if not is_past or self.floats or os.path.isdir(home + form.base):
+                return True
+        return False
+
+    def lies_in(self, path: Candidate) -> bool:
+        """Whether a directory holds something that this covers."""
+        for home, form, names in self._comparisons(path):
+            reached = self._walk(form.names, names, path.is_glob, early=False)
+            if self.floats:
+                return any(at > 2 for at in reached)
+            if not reached:
+                continue
+            if os.path.lexists(home + form.base):
+                return True
+            # In another home that can be looked into, what is not there is not feared.
+            is_known_absent = bool(home) and os.access(home, os.X_OK)
+            if len(form.names) == len(names) + 1 and not is_known_absent:
+                return True
+        return False
+
+    def _comparisons(self, path: Candidate) -> Iterator[tuple[str, Form, list[str]]]:
+        """Each form, with the home that it starts from, if any, and the path's names from there."""
+        for form in self._forms:
+            yield "", form, path.names
+        if self._in_home:
+            for home in path.homes:
+                yield home, self._in_home, ["", *path.names[home.count("/") + 1 :]]
+
+    def _walk(self, form: list[str], names: list[str], expands: bool, *, early: bool) -> set[int]:
+        """The positions in `form` that the path can reach."""
+        reached = {0}
+        for name in names:
+            reached |= {at + 1 for at in reached if form[at : at + 1] == ["**"]}
+            after = set()
+            for at in reached - {len(form)}:
+                if form[at] == "**":
+                    after |= {at, at + 1}
+                elif self._same(name, form[at], expands):
+                    after.add(at + 1)
+            reached = after
+            if not reached or (early and len(form) in reached):
+                break
+        return reached
+
+    def _same(self, name: str, glob: str, expands: bool) -> bool:
+        if name == glob or (_WILD.search(glob) and fnmatchcase(name, glob)):
+            return True
+        # A shell's own glob might match it. A leading * does not match a dot.
+        is_glob = expands and not self.floats and len(name) < 256 and _WILD.search(name)
+        return bool(is_glob) and (name[0] == "." or glob[:1] != ".") and fnmatchcase(glob, name)
+
+
+def compile_all(texts: Iterable[str], directory: str) -> list[Glob]:
+    return [Glob(text, directory) for text in texts]

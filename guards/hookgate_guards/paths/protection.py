@@ -1,0 +1,152 @@
+"""The guard's settings, and its verdict on the paths that a call reads or changes."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from hookgate import Verdict, ask
+from hookgate_guards.commands.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
+from hookgate_guards.entry import Entry
+from hookgate_guards.paths import defaults, own_files
+from hookgate_guards.paths.globs import Candidate, Glob, compile_all
+from hookgate_guards.paths.homes import Homes
+from hookgate_guards.settings import Table, Text
+
+_MAX_PATH = 4096  # No system opens a longer one.
+
+
+class Settings(Table, frozen=True):
+    """The guard's table in the config."""
+
+    no_read: tuple[Text, ...] = ()
+    no_write: tuple[Text, ...] = ()
+    allow: tuple[Text, ...] = ()
+    defaults: bool = True
+    verdict: Literal["block", "ask"] = "block"
+
+
+class Protection:
+    """The globs in force."""
+
+    def __init__(self, settings: Settings, entry: Entry) -> None:
+        def by_default(*texts: str) -> list[Glob]:
+            return compile_all(texts if settings.defaults else (), entry.directory)
+
+        self.settings = settings
+        self._homes = Homes()
+        self._allowed = compile_all(settings.allow, entry.directory)
+        self._no_read = compile_all(settings.no_read, entry.directory)
+        self._no_write = compile_all(settings.no_write, entry.directory)
+        self._no_write += by_default(*defaults.HOOK_SETTINGS, *defaults.LOGINS)
+        self._no_write += by_default(*own_files.globs(entry))
+        self._credentials = by_default(*defaults.CREDENTIALS)
+        self._public = by_default(*defaults.PUBLIC)
+        # What a search is checked for on the disk. The other credentials have fixed places, and
+        # a search of a folder that holds one of those is asked about.
+        self.sought = self._no_read + [glob for glob in self._credentials if glob.floats]
+
+    def refusal(self, reason: str) -> Verdict:
+        return Verdict(self.settings.verdict, reason)
+
+    def allows(self, path: str, cwd: str) -> bool:
+        if not self._allowed:
+            return False
+        # That a glob might match an exempt file does not exempt its other matches.
+        exact = self._candidate(path, cwd, literal=True)
+        return any(allowed.covers(exact) for allowed in self._allowed)
+
+    def forbids_reading(self, path: str, cwd: str) -> bool:
+        """For the name of a real file, in which no character is a wildcard."""
+        exact = self._candidate(path, cwd, literal=True)
+        is_covered = any(glob.covers(exact) for glob in self._unreadable(exact))
+        return is_covered and not self.allows(path, cwd)
+
+    def verdict(self, accesses: Iterable[Access], cwd: str, searched: set[str]) -> Verdict | None:
+        """`searched` are folders that are only searched, and that the guard can look through.
+
+        Raises Unreadable if there are too many paths.
+        """
+        budget = Budget()
+        question = None
+        for access in accesses:
+            verb = "read" if access.kind == "read" else "changed"
+            for path in _spellings(access):
+                budget.spend(400 + len(path))
+                if self.allows(path, cwd):
+                    continue
+                candidate = self._candidate(path, cwd)
+                if protected := self._covering(access, candidate):
+                    return self.refusal(
+                        f"{shown(path)} may not be {verb}: it is protected as {protected}. "
+                        "Ask the user to do this step."
+                    )
+                if question or not _is_tree(access, path):
+                    continue
+                if held := self._held(access, candidate, access.path in searched):
+                    question = ask(
+                        f"{shown(path)} holds {held}, which may not be {verb}. "
+                        "Name only the files that you need."
+                    )
+        return question
+
+    def _candidate(self, path: str, cwd: str, *, literal: bool = False) -> Candidate:
+        return Candidate(path, list(self._homes.around(path, cwd)), literal=literal)
+
+    def _unreadable(self, path: Candidate) -> list[Glob]:
+        is_exact = not path.is_glob or path.names[-1].endswith(".pub")
+        if is_exact and any(public.covers(path) for public in self._public):
+            return self._no_read
+        return self._no_read + self._credentials
+
+    def _covering(self, access: Access, path: Candidate) -> str | None:
+        """What the path is protected as, in words for a reason."""
+        is_read = access.kind == "read"
+        for protected in self._unreadable(path) if is_read else self._no_write:
+            if protected.covers(path):
+                return shown(protected.text)
+        if not is_read and self.settings.defaults and own_files.is_hook_settings(path.path):
+            return "an agent's hook settings"
+        return None
+
+    def _held(self, access: Access, folder: Candidate, is_searched: bool) -> str | None:
+        """Something protected that lies in the folder, in words for a reason."""
+        if access.kind == "read":
+            globs = self._credentials if is_searched else self._unreadable(folder)
+        elif self.settings.defaults and own_files.holds_hook_settings(folder.path):
+            return "an agent's hook settings"
+        else:
+            globs = self._no_write
+        return next((shown(glob.text) for glob in globs if glob.lies_in(folder)), None)
+
+
+def _is_tree(access: Access, path: str) -> bool:
+    # A directory that is moved or linked to a new name brings its contents.
+    return access.tree or (access.by in ("cp", "mv", "ln") and not os.path.lexists(path))
+
+
+def expanded(path: str) -> list[str]:
+    """The files that a shell's glob matches."""
+    wildcards = sum(bool(re.search(r"[*?[]", name)) for name in path.split("/"))
+    # More wildcards than this could take a long walk through the disk.
+    return glob.glob(path) if 0 < wildcards <= 2 and len(path) <= _MAX_PATH else []
+
+
+def _spellings(access: Access) -> Iterator[str]:
+    """A path as written, then each file that it leads to through globs and symlinks."""
+    path = re.sub(f"[{UNKNOWN}{FETCHED}]", "\ufffd", access.written.replace(f"/{SOME}", ""))
+    path = "/" + path.partition("\0")[0].lstrip("/")
+    yield os.path.normpath(path)
+    if len(path) > _MAX_PATH:
+        return
+    matches = expanded(path)
+    root, searches, name = access.written.partition(f"/{SOME}/")
+    if searches and "/" not in name and "\0" not in access.written:
+        # A search by name also reaches the hidden directories, which hold most that is protected.
+        matches += glob.glob(f"{glob.escape(root)}/.*/{name}")
+    for match in [path, *matches]:
+        if match != path:
+            yield os.path.normpath(match)
+        if (real := os.path.realpath(match)) != match:
+            yield real
