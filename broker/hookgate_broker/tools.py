@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from hookgate import _wire
 from hookgate.v1 import event_pb2
+from hookgate_broker import shell_tools
 
 Kind = Literal["shell", "file_read", "file_write", "fetch", "mcp", "other"]
 KINDS: tuple[str, ...] = typing.get_args(Kind)
@@ -39,8 +40,11 @@ _NAMES: dict[Kind, str] = {
 }
 _BUILT_IN = {name: Tool(kind) for kind, names in _NAMES.items() for name in names.split()}
 _MCP, _OTHER = Tool("mcp"), Tool("other")
+_TYPES = Tool("shell")  # One that types into a running command. It is told apart by identity.
+_MAX_UNKNOWN_NAMES = 100
+_MAX_UNKNOWN_LENGTH = 128
 
-_COMMAND = ("command", "cmd")
+_COMMAND = shell_tools.COMMAND_KEYS
 _DIRECTORY = ("workdir", "cwd", "directory")
 # Where the agents' own shell tools take a directory from. They ignore any other parameter, so a
 # model could add one only to mislead a guard.
@@ -94,6 +98,13 @@ class Tools:
         ]
         self._names = {name: self._glob(name) or tool for name, tool in _BUILT_IN.items()}
         self._names.update(configured)
+        # The latest names that had no known kind, for `status`. A dict keeps their order.
+        self.unknown: dict[str, None] = {}
+
+    def _note_unknown(self, name: str) -> None:
+        self.unknown[_wire.text(name[:_MAX_UNKNOWN_LENGTH])] = None
+        if len(self.unknown) > _MAX_UNKNOWN_NAMES:
+            del self.unknown[next(iter(self.unknown))]
 
     def _glob(self, name: str) -> Tool | None:
         for matches, tool in self._globs:
@@ -106,13 +117,15 @@ class Tools:
         name, parameters = payload["toolName"], payload["parameters"]
         listed = self._names.get(name) or self._glob(name)
         tool = listed or _unlisted(name, parameters)
+        if not listed and tool.kind in ("mcp", "other"):
+            self._note_unknown(name)
         if name == "Monitor" and "ws" in parameters and "command" not in parameters:
             tool = _BUILT_IN["fetch"]  # Claude Code's Monitor watches a command or a WebSocket.
         into.kind = kind = tool.kind
         cwd = context.get("cwd") if (context := payload.get("context")) else None
         if not isinstance(cwd, str):
             cwd = ""
-        if kind == "shell" and name in _TYPING and not listed:
+        if tool is _TYPES:
             if (typed := _typed(parameters, _TYPING[name])) is not None:
                 into.command = _wire.text(typed)
         elif kind == "shell":
@@ -139,13 +152,16 @@ def _own_name(name: str) -> str:
 
 
 def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
-    if name in _TYPING:
-        types = "sessionId" in parameters and any(map(parameters.get, _TYPING[name]))
-        return _BUILT_IN["shell"] if types else _OTHER
-    if not name.startswith(("mcp_", "MCP:")) and "__" not in name.strip("_"):
-        return _OTHER
-    tool = _BUILT_IN.get(_own_name(name), _MCP)
-    return _MCP if parameters.keys().isdisjoint(_EVIDENCE.get(tool.kind, ())) else tool
+    if "sessionId" in parameters and any(map(parameters.get, _TYPING.get(name, ()))):
+        return _TYPES
+    is_mcp = name.startswith(("mcp_", "MCP:")) or "__" in name.strip("_")
+    if is_mcp:
+        namesake = _BUILT_IN.get(_own_name(name), _MCP)
+        if not parameters.keys().isdisjoint(_EVIDENCE.get(namesake.kind, ())):
+            return namesake
+    if keys := shell_tools.command_keys(name, parameters):
+        return Tool("shell", keys)
+    return _MCP if is_mcp else _OTHER
 
 
 def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
@@ -153,7 +169,7 @@ def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
     found = None
     for key in keys:
         if (value := parameters.get(key)) is not None:
-            line = _line(value)
+            line = _lines(value) if key == "commands" else _line(value)
             if line is None or found not in (None, line):
                 return None
             found = line
@@ -176,6 +192,13 @@ def _typed(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
 def _key(token: str) -> str:
     token = token.strip()
     return " " if token.lower() == "space" else "\n" if _NAMED_KEY.fullmatch(token) else token
+
+
+def _lines(value: object) -> str | None:
+    """For a list in which each item is a whole command, and not one word."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
+    return _line(value)
 
 
 def _line(value: object) -> str | None:

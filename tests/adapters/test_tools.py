@@ -166,3 +166,64 @@ def test_the_config_comes_before_the_built_in_names():
     assert describe("mcp__wiki__write_file", {"path": "a"}, configured).kind == "mcp"
     assert describe("run", {"script": "ls"}, configured).command == "ls"
     assert describe("Bash", {"command": "ls"}, configured).kind == "other"
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("terminal", {"commands": "rm -rf ~"}),
+        ("terminal", {"commands": ["rm -rf ~"]}),
+        ("terminal", {"command": "rm -rf ~"}),
+        ("shell", {"commands": ["rm -rf ~"]}),
+        ("execute", {"command": "rm -rf ~"}),
+        ("run_shell", {"command": "rm -rf ~"}),
+        ("mcp__shell__execute", {"command": "rm -rf ~"}),
+        ("mcp_ssh_remote", {"cmd": "rm -rf ~"}),
+        ("runInTerminal", {"CommandLine": "rm -rf ~"}),
+        ("execute_bash", {"script": "rm -rf ~"}),
+        ("mcp__code-runner__run", {"command": "rm -rf ~"}),
+        ("sandbox", {"command": "rm -rf ~"}),
+        ("sandbox", {"command": ["rm", "-rf", "~"]}),
+    ],
+)
+def test_a_tool_that_evidently_takes_a_command_line_is_a_shell(name, parameters):
+    tool = describe(name, parameters)
+    assert (tool.kind, shlex.split(tool.command)) == ("shell", ["rm", "-rf", "~"])
+
+
+def test_each_of_several_commands_is_a_line():
+    assert describe("terminal", {"commands": ["cd a", "ls -l"]}).command == "cd a\nls -l"
+    assert describe("execute", {"command": "select 1; rm -rf ~"}).kind == "shell"
+    assert describe("run", {"command": "./anything"}).kind == "shell"
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("execute", {"query": "SELECT count(*) FROM t"}),
+        ("execute", {"command": "SELECT count(*) FROM t"}),
+        ("mcp__postgres__execute", {"command": "VACUUM (FULL)"}),
+        ("mcp__redis__run", {"command": "SHUTDOWN"}),
+        ("mongo_shell", {"command": "db.users.find()"}),
+        ("python_shell", {"code": "print(1)"}),
+        ("execute", {"code": "print(1)"}),
+        ("str_replace_editor", {"command": "view", "path": "a"}),
+        ("memory", {"command": "delete", "path": "/memories/a"}),
+        ("send_command", {"command": "reboot"}),
+        ("explain_shell_command", {"command": "rm -rf ~"}),
+        ("mcp__shell__list_sessions", {}),
+        ("book_terminal", {"terminal": "B"}),
+        ("run_report", {"command": {"kind": "sales"}}),
+    ],
+)
+def test_a_tool_that_only_resembles_a_shell_is_none(name, parameters):
+    assert describe(name, parameters).kind in ("mcp", "other")
+
+
+def test_the_latest_names_of_no_known_kind_are_remembered():
+    tools = Tools({"named": Tool("other")})
+    for name in [*map(str, range(500)), "x" * 999, "Read", "named", "mcp__a__b", "499"]:
+        tools.describe({"toolName": name, "parameters": {}}, event_pb2.Tool())
+    assert len(tools.unknown) == 100
+    assert {"499", "mcp__a__b", "x" * 128} < set(tools.unknown)
+    assert {"0", "Read", "named"}.isdisjoint(tools.unknown)
