@@ -1,6 +1,8 @@
 """The `rules` guard: the operator's own conditions, in CEL."""
 
+import math
 import re
+import sys
 from typing import Annotated, Any, Literal
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
@@ -31,6 +33,8 @@ _VARIABLES = {
     "message_sending": _MESSAGE,
 }
 
+# The library ends a string at a NUL, which would hide the rest, and refuses half an emoji.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _REGEX = re.compile(r"""\.matches\(\s*[rR]?(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")\s*\)""")
 
 
@@ -110,9 +114,12 @@ def _variables(event: Event) -> dict[str, Any]:
 
 
 def _for_cel(value: Any) -> Any:
-    if isinstance(value, str):  # The library ends a string at a NUL, which would hide the rest.
-        return value.replace("\0", "\ufffd")
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:  # Or its whole object is an error.
+    """The nearest value that CEL can hold. Any other would make its whole object an error."""
+    if isinstance(value, str):
+        return value.replace("\0", "\ufffd") if value.isascii() else _NOT_TEXT.sub("\ufffd", value)
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return math.inf if value > 0 else -math.inf
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
         return float(value)
     if isinstance(value, dict):
         return {_for_cel(key): _for_cel(item) for key, item in value.items()}

@@ -61,3 +61,17 @@ def test_rules_work_on_the_operators_own_hooks():
     rule = {"when": 'payload.env == "prod"'}
     assert decide({"env": "prod"}, rule, hook="deploy", hooks=hooks).reason == "rule 0"
     assert decide({"env": "dev"}, rule, hook="deploy", hooks=hooks).proceed
+
+
+@pytest.mark.parametrize("odd", ["cut \ud83d", 10**400, -(10**400), {"\udc00": ["\ud83d"]}])
+def test_a_value_that_cel_cannot_hold_does_not_keep_a_rule_from_being_evaluated(odd):
+    rule = {"when": "parameters.amount > 100"}
+    assert decide(tool_call("pay", amount=1, note=odd), rule).proceed
+    decision = decide(tool_call("pay", amount=101, note=odd), rule)
+    assert (decision.outcome, decision.failure) == ("block", None)
+
+
+def test_a_huge_integer_compares_as_huge_and_a_cut_text_keeps_its_words():
+    rule = {"when": 'parameters.amount > 100 && parameters.note.contains("now")'}
+    assert decide(tool_call("pay", amount=10**400, note="\ud83d now"), rule).reason == "rule 0"
+    assert decide(tool_call("pay", amount=-(10**400), note="now"), rule).proceed
