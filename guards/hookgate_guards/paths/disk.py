@@ -140,14 +140,16 @@ def _alternatives(glob: str) -> list[str]:
         text = waiting.pop()
         if braces := re.search(r"\{([^{}]*)\}", text):
             choices = braces[1].split(",")
-            waiting += [text[: braces.start()] + choice + text[braces.end() :] for choice in choices]
+            waiting += [
+                text[: braces.start()] + choice + text[braces.end() :] for choice in choices
+            ]
         else:
             done.append(text)
     return done
 
 
 def _has_match(search: Search, path: str) -> bool:
-    """The system's grep reads a pattern as the agent's will. One that it refuses counts as a match."""
+    """The system's grep reads a pattern as the agent's does. One that it refuses is a match."""
     patterns = search.patterns
     if search.syntax == "perl":
         patterns = ["|".join(patterns)]  # grep -P takes only one.
@@ -172,6 +174,8 @@ def _run(argv: list[str]) -> int | None:
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C.UTF-8"}
     null = subprocess.DEVNULL
     try:
-        return subprocess.call(argv, stdin=null, stdout=null, stderr=null, env=env, timeout=_SECONDS)
+        return subprocess.call(
+            argv, stdin=null, stdout=null, stderr=null, env=env, timeout=_SECONDS
+        )
     except FileNotFoundError:
         return None

@@ -16,7 +16,7 @@ _MAX_DEPTH = 16
 # Linux, macOS, Windows and WSL, and a `~user` that this machine does not know.
 _STANDARD = re.compile(
     r"(?i)(/private)?(/var)?/root|(/var|/usr|/export)?/home/[^/]+"
-    r"|(/(mnt/)?[a-z]:?|/system/volumes/data)?/users/[^/]+|.*/~[a-z_][\w.-]*"
+    r"|(/(mnt/)?[a-z]|.*/[a-z]:|/system/volumes/data)?/users/[^/]+|.*/~[a-z_][\w.-]*"
 )
 # File servers and the accounts of services.
 _LIKELY = re.compile(r"(?i).*/(homes?\d*|users)/[^/]+|/var/lib/[^/]+|.*[/_]home")
