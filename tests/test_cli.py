@@ -112,10 +112,8 @@ def test_init_then_serve_then_emit_on_the_default_socket(rig):
     # On a busy machine, the secrets guard connects before its rules are compiled.
     harmless = json.dumps(tool_call(command="ls"))
     wait_until(lambda: rig.cli("emit", HOOK, harmless).returncode == 0, timeout=90)
-    assert "first: sudo" in rig.cli("emit", HOOK, json.dumps(tool_call(command="sudo ls"))).stdout
-    assert (
-        "first: the command cannot be read" in rig.cli("emit", HOOK, json.dumps(tool_call())).stdout
-    )
+    stopped = rig.cli("emit", HOOK, json.dumps(tool_call(command="try-me")))
+    assert "first: your first plugin works" in stopped.stdout
 
 
 def test_the_demo_shows_each_case_and_leaves_nothing_behind(rig):

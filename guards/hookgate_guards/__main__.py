@@ -1,4 +1,8 @@
-"""python -m hookgate_guards NAME [--check]: what the broker runs for `builtin = "NAME"`."""
+"""python -m hookgate_guards NAME: what the broker runs for `builtin = "NAME"`.
+
+With --check, it only validates the settings that it reads as JSON on its input. With --prepare,
+it also does the slow work of a first start, however long that takes.
+"""
 
 import importlib
 import json
@@ -11,20 +15,24 @@ NAMES = ("paths", "rules", "secrets", "shell")
 
 
 def main(arguments: list[str]) -> None:
-    if not arguments or arguments[1:] not in ([], ["--check"]):
-        raise SetupError(f"usage: python -m hookgate_guards {'|'.join(NAMES)} [--check]")
+    if not arguments or arguments[1:] not in ([], ["--check"], ["--prepare"]):
+        raise SetupError(f"usage: python -m hookgate_guards {'|'.join(NAMES)} [--check|--prepare]")
     name = arguments[0]
     if name not in NAMES:
         raise SetupError(unknown("builtin", name, NAMES))
     try:
         guard = importlib.import_module(f"hookgate_guards.{name}")
     except ModuleNotFoundError as error:
-        raise missing(f"the module {error.name}") from None
+        raise missing(f"the module {error.name}", name) from None
+    except ImportError as error:  # Such as a library that was built for another system.
+        raise missing(f"a library that does not load here ({error})", name) from None
     entry = Entry.from_environment(name)
-    if arguments[1:]:
-        guard.check(json.load(sys.stdin.buffer), entry)
-    else:
+    if not arguments[1:]:
         guard.build(entry).run()
+        return
+    guard.check(json.load(sys.stdin.buffer), entry)
+    if arguments == ["secrets", "--prepare"]:
+        guard._rules().result()
 
 
 if __name__ == "__main__":

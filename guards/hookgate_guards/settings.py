@@ -36,7 +36,8 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {what} {name!r}; known: {', '.join(known)}"
 
 
-def missing(what: str) -> SetupError:
+def missing(what: str, extra: str = "shell") -> SetupError:
+    """Each guard has an extra of its own name. That of `shell` serves `paths` too."""
     return SetupError(
-        f'this guard needs {what}. In a clone of hookgate, run: pip install ".[guards]"'
+        f'this guard needs {what}. In a clone of hookgate, run: pip install ".[{extra}]"'
     )

@@ -94,7 +94,7 @@ def test_without_the_extra_init_says_what_is_off_and_check_how_to_install(rig):
     assert rig.cli("check").returncode == 0
     table = ", ".join(f'{name} = "{value}"' for name, value in env.items())
     rig.write("hookgate.toml", f'[plugins.a]\nbuiltin = "secrets"\nenv = {{ {table} }}')
-    assert 'pip install ".[guards]"' in rig.cli("check").stderr
+    assert 'pip install ".[secrets]"' in rig.cli("check").stderr
 
 
 def test_check_suggests_the_builtin_that_was_meant(rig):

@@ -5,10 +5,12 @@ import subprocess
 from pathlib import Path
 
 import click
+from rich.console import Console
 
-from hookgate_broker import variables
+from hookgate_broker.child import environment
 from hookgate_broker.cli.options import CONFIG_NAME, BadInput
-from hookgate_broker.config import PluginTable
+from hookgate_broker.config import Config, PluginTable
+from hookgate_broker.text import printable
 
 _CONFIG = """\
 # Every plugin named here is required: while one is down, the events that it guards are blocked.
@@ -18,7 +20,7 @@ path = "decisions.jsonl"
 
 [plugins.first]
 script = "first_plugin.py"
-hooks = ["before_tool_call", "message_sending"]
+hooks = ["before_tool_call"]
 """
 
 _GUARDS = {
@@ -27,35 +29,26 @@ _GUARDS = {
         "Keeps credentials out of tool calls, tool results and messages",
         '["before_tool_call", "after_tool_call", "message_sending"]',
     ),
-    "paths": ("Protects private keys, cloud credentials and hook settings", '["before_tool_call"]'),
+    "paths": (
+        "Protects private keys, cloud credentials and hook settings",
+        '["before_tool_call", "after_tool_call"]',
+    ),
 }
-_INSTALL = 'run pip install ".[guards]" in a clone of hookgate'
+_SLOW = {"secrets": " (it compiles its rules once, which can take a minute)"}
 
 _PLUGIN = '''\
 """A first plugin. Edit it, then run: hookgate plugin restart first"""
 
-from hookgate import Plugin, block, cancel
+from hookgate import Plugin, block
 
 plugin = Plugin("first")
 
 
+# This stops one made-up command, so it can stay on until you write a rule of your own.
 @plugin.guard("before_tool_call", tool_kinds=["shell"])
-def no_sudo(event):
-    if event.command is None:
-        return block("the command cannot be read")
-    if event.command.startswith("sudo "):
-        return block("sudo is not allowed here")
-
-
-@plugin.on("before_tool_call", match=["web_search"])
-def force_safe_search(event):
-    event.parameters["safeSearch"] = True
-
-
-@plugin.guard("message_sending")
-def hold_back_drafts(event):
-    if "DRAFT" in (event.message.text or ""):
-        return cancel("drafts stay inside")
+def stop_the_test_command(event):
+    if event.command == "try-me":
+        return block("your first plugin works")
 
 
 if __name__ == "__main__":
@@ -66,21 +59,35 @@ _NEXT = """
 Start the broker:
     hookgate serve
 Then, in another terminal:
-    hookgate emit before_tool_call '{"toolName": "exec", "parameters": {"command": "sudo ls"}}'
+    hookgate emit before_tool_call '{"toolName": "exec", "parameters": {"command": "try-me"}}'
     hookgate status"""
 
 
-def _can_run(guard: str) -> bool:
-    argv = [*(PluginTable(builtin=guard).argv or ()), "--check"]
-    env = variables.stripped()
-    return subprocess.run(argv, input=b"{}", capture_output=True, env=env).returncode == 0
+def _prepare(guard: str) -> str | None:
+    """Does the slow work of a guard's first start. Returns why it cannot run, if it cannot."""
+    table = PluginTable(builtin=guard)
+    # As the broker will start it, so that it fills the same cache.
+    env = environment(guard, table, Config())
+    if "PYTHONPATH" in os.environ:
+        env["PYTHONPATH"] = os.environ["PYTHONPATH"]
+    argv = [*(table.argv or ()), "--prepare"]
+    console = Console(stderr=True)
+    progress = f"Preparing {guard}{_SLOW.get(guard, '')}..."
+    if not console.is_terminal:
+        click.echo(progress, err=True)
+    with console.status(progress):
+        result = subprocess.run(argv, input=b"{}", capture_output=True, env=env)
+    if result.returncode == 0:
+        return None
+    lines = result.stderr.decode(errors="replace").splitlines()
+    return printable(lines[-1]) if lines else f"it exited with {result.returncode}"
 
 
-def _entry(guard: str, *, is_on: bool) -> str:
+def _entry(guard: str, problem: str | None) -> str:
     purpose, hooks = _GUARDS[guard]
     lines = [f"[plugins.{guard}]", f'builtin = "{guard}"', f"hooks = {hooks}"]
-    if not is_on:
-        lines = [f"# {line}" for line in (f"OFF: {_INSTALL}, then uncomment this table.", *lines)]
+    if problem:
+        lines = [f"# {line}" for line in (f"OFF: {problem}", "Then uncomment this table.", *lines)]
     return "\n".join(["", f"# {purpose}.", *lines, ""])
 
 
@@ -90,8 +97,8 @@ def init() -> None:
     files = {CONFIG_NAME: _CONFIG, "first_plugin.py": _PLUGIN}
     for name in filter(os.path.lexists, files):
         raise BadInput(f"{name} exists already; nothing was written")
-    on = list(filter(_can_run, _GUARDS))
-    files[CONFIG_NAME] += "".join(_entry(guard, is_on=guard in on) for guard in _GUARDS)
+    problems = {guard: _prepare(guard) for guard in _GUARDS}
+    files[CONFIG_NAME] += "".join(_entry(guard, problems[guard]) for guard in _GUARDS)
     for name, text in files.items():
         try:
             Path(name).write_text(text, encoding="utf-8")
@@ -100,10 +107,12 @@ def init() -> None:
         click.echo(f"wrote {name}")
     click.echo()
     for guard, (purpose, _) in _GUARDS.items():
-        click.echo(f"{guard:8} {'on ' if guard in on else 'OFF'}  {purpose}")
-    if len(on) < len(_GUARDS):
+        click.echo(f"{guard:8} {'OFF' if problems[guard] else 'on '}  {purpose}")
+        if problems[guard]:
+            click.echo(f"{'':14}{problems[guard]}")
+    if any(problems.values()):
         click.echo(
-            "A guard that is OFF protects nothing: its libraries are not installed.\n"
-            f"To turn it on, {_INSTALL},\nthen uncomment its table in {CONFIG_NAME}."
+            "A guard that is OFF protects nothing. To turn it on, install what it needs,\n"
+            f'then uncomment its table in {CONFIG_NAME}. pip install ".[guards]" installs all.'
         )
     click.echo(_NEXT)

@@ -1,7 +1,7 @@
 """The `paths` guard: protects files by glob, from file tools, shell commands and searches."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,7 +11,7 @@ from hookgate_guards.calls import absolute, read_command
 from hookgate_guards.commands.model import Access, Reading, Unreadable, shown
 from hookgate_guards.commands.parser import shfmt
 from hookgate_guards.entry import Entry
-from hookgate_guards.paths import disk, own_files, results, searches, tools, uploads
+from hookgate_guards.paths import disk, own_files, results, searches, tools
 from hookgate_guards.paths.protection import Protection, Settings
 from hookgate_guards.paths.searches import Search
 from hookgate_guards.settings import SetupError, parse
@@ -62,7 +62,6 @@ class Guard:
                     )
         accesses = [*reading.accesses, *_read_from_git(reading)]
         verdict = self._files(accesses, searches.in_command(reading), cwd)
-        verdict = verdict or self._upload(uploads.env_files(reading), cwd)
         if verdict:
             return verdict
         for concern in reading.concerns:
@@ -82,10 +81,7 @@ class Guard:
             # Search tools leave out what git ignores. If one does not, its result is filtered.
             for search in found:
                 search.files = "unignored" if search.labels_lines else "all"
-        verdict = self._files(accesses, found, cwd)
-        if verdict is None and tools.sends_files(event):
-            return self._upload(filter(uploads.is_env_file, (a.path for a in accesses)), cwd)
-        return verdict
+        return self._files(accesses, found, cwd)
 
     def _files(self, accesses: list[Access], found: list[Search], cwd: str) -> Verdict | None:
         roots = {root for search in found for root in search.roots}
@@ -103,12 +99,6 @@ class Guard:
                     f"This search would show lines of {shown(path)}, which may not be read. "
                     f"Search again without that file: use {exclusion}"
                 )
-        return None
-
-    def _upload(self, paths: Iterable[str], cwd: str) -> Verdict | None:
-        for path in paths if self._protection.settings.defaults else ():
-            if not self._protection.allows(path, cwd):
-                return ask(f"This sends {shown(path)}, which may hold credentials, elsewhere.")
         return None
 
 

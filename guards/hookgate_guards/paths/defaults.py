@@ -26,7 +26,3 @@ MOVED_SETTINGS = {
     "CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json"),
     "CODEX_HOME": ("hooks.json", "config.toml"),
 }
-
-# These may be read, since agents work on them, but not sent to another machine unasked.
-ENV_FILES = (".env", ".env.*", "*.env", ".envrc")
-ENV_SAMPLES = ("*example*", "*sample*", "*template*", "*.dist")

@@ -50,7 +50,7 @@ class Protection:
     def refusal(self, reason: str) -> Verdict:
         return Verdict(self.settings.verdict, reason)
 
-    def allows(self, path: str, cwd: str) -> bool:
+    def _allows(self, path: str, cwd: str) -> bool:
         if not self._allowed:
             return False
         # That a glob might match an exempt file does not exempt its other matches.
@@ -61,7 +61,7 @@ class Protection:
         """For the name of a real file, in which no character is a wildcard."""
         exact = self._candidate(path, cwd, literal=True)
         is_covered = any(glob.covers(exact) for glob in self._unreadable(exact))
-        return is_covered and not self.allows(path, cwd)
+        return is_covered and not self._allows(path, cwd)
 
     def verdict(self, accesses: Iterable[Access], cwd: str, searched: set[str]) -> Verdict | None:
         """`searched` are folders that are only searched, and that the guard can look through.
@@ -74,7 +74,7 @@ class Protection:
             verb = "read" if access.kind == "read" else "changed"
             for path in _spellings(access):
                 budget.spend(400 + len(path))
-                if self.allows(path, cwd):
+                if self._allows(path, cwd):
                     continue
                 candidate = self._candidate(path, cwd)
                 if protected := self._covering(access, candidate):

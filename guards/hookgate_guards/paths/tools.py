@@ -20,7 +20,6 @@ _CHANGING_WORDS = frozenset({
     "remove", "move", "rename", "copy", "put", "overwrite", "modify", "rm", "mv", "cp", "undo",
 })  # fmt: skip
 _LISTING_WORDS = frozenset({"list", "ls", "stat", "exists", "info", "tree", "find", "glob"})
-_SENDING_WORDS = frozenset({"upload", "attach", "send", "share", "post"})
 # With one of these parameters, a path is that of a file in some service.
 _REMOTE = frozenset({"repo", "owner", "repository", "project_id", "bucket"})
 _MAX_DEPTH = 4
@@ -36,10 +35,6 @@ def _verbs(event: ToolEvent) -> set[str]:
         if isinstance(action := event.parameters.get(key), str):
             return _words(action)
     return _words(event.tool_name.rpartition("__")[2])
-
-
-def sends_files(event: ToolEvent) -> bool:
-    return not _verbs(event).isdisjoint(_SENDING_WORDS)
 
 
 def of_file_tool(event: ToolEvent, cwd: str) -> Iterator[Access]:
