@@ -11,7 +11,7 @@ from hookgate_guards.entry import Entry
 from rig import tool_call
 
 HOMES = [
-    "/home/dev", "/Users/Dev", "/root", "/var/root", "/mnt/c/Users/dev", "C:/Users/dev",
+    "/home/dev", "/Users/Dev", "/root", "/var/root", "/mnt/c/Users/dev", "/c/Users/dev",
     "/System/Volumes/Data/Users/dev", "/var/home/dev", "/nfs/homes/dev", "/var/lib/jenkins",
     "~nosuchuser", "~",
 ]  # fmt: skip
@@ -74,6 +74,10 @@ def test_a_projects_own_files_of_the_same_names_are_readable(guard, project):
         assert decide("Read", project, file_path=name) == "pass", name
     assert decide("Read", f"{project}/packages/a", file_path="../.npmrc") == "pass"
     assert decide("Bash", project, command="grep -r x . && tar cf /tmp/a.tar .") == "pass"
+
+
+def test_a_windows_home_is_protected(guard):
+    assert guard()("Read", file_path=r"C:\Users\dev\.ssh\deploy_key") == "block"
 
 
 def test_globs_and_trees_reach_other_homes(guard):

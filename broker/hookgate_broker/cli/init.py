@@ -68,7 +68,7 @@ def _prepare(guard: str) -> str | None:
     table = PluginTable(builtin=guard)
     # As the broker will start it, so that it fills the same cache.
     env = environment(guard, table, Config())
-    if "PYTHONPATH" in os.environ:
+    if "PYTHONPATH" in os.environ:  # The libraries may be found through it.
         env["PYTHONPATH"] = os.environ["PYTHONPATH"]
     argv = [*(table.argv or ()), "--prepare"]
     console = Console(stderr=True)

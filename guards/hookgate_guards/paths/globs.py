@@ -25,6 +25,7 @@ class Candidate:
         self.path = path
         self.homes = homes
         self.names = _names(path)
+        self.name_set = set(self.names)
         self.is_glob = not literal and bool(_WILD.search(path))
 
 
@@ -64,12 +65,14 @@ class Glob:
         self._in_home = None
         if text == "~" or text.startswith("~/"):
             self._in_home = Form.of(text[1:].rstrip("/").removesuffix("/**"))
+        forms = [*self._forms, self._in_home or written]
+        self._needed_names = set.intersection(*(form.plain_names for form in forms))
 
     def covers(self, path: Candidate) -> bool:
+        if not path.is_glob and not self._needed_names <= path.name_set:
+            return False  # The quick way out, which nearly every path takes.
         for home, form, names in self._comparisons(path):
             has_plain_names = form.plain_names.issubset(names)
-            if not has_plain_names and not path.is_glob:
-                continue  # A quick way out.
             if len(form.names) not in self._walk(form.names, names, path.is_glob, early=True):
                 continue
             # The * of */build does not stand for a file.

@@ -16,7 +16,7 @@ _MAX_DEPTH = 16
 # Linux, macOS, Windows and WSL, and a `~user` that this machine does not know.
 _STANDARD = re.compile(
     r"(?i)(/private)?(/var)?/root|(/var|/usr|/export)?/home/[^/]+"
-    r"|(/(mnt/)?[a-z]|.*/[a-z]:|/system/volumes/data)?/users/[^/]+|.*/~[a-z_][\w.-]*"
+    r"|(/(mnt/)?[a-z]:?|/system/volumes/data)?/users/[^/]+|.*/~[a-z_][\w.-]*"
 )
 # File servers and the accounts of services.
 _LIKELY = re.compile(r"(?i).*/(homes?\d*|users)/[^/]+|/var/lib/[^/]+|.*[/_]home")
@@ -51,9 +51,12 @@ class Homes:
     def _is_unusual_home(self, folder: str, rest: str, cwd: str, in_a_home: bool) -> bool:
         if cwd != "/" and folder.startswith(f"{cwd}/"):
             return False  # It is part of the project.
+        if not rest and os.path.isfile(folder):
+            return False
         if os.path.lexists(f"{folder}/.git") and (folder == cwd or not _TELLTALE.match(rest)):
             return False
-        if any(os.path.lexists(f"{folder}/{name}") for name in _LOGIN_FILES):
+        login_files = (f"{folder}/{name}" for name in _LOGIN_FILES)
+        if os.path.isdir(folder) and any(map(os.path.lexists, login_files)):
             return True
         if folder == cwd:
             return not in_a_home and bool(_TELLTALE.match(rest))
