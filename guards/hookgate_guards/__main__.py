@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> None:
         return
     guard.check(json.load(sys.stdin.buffer), entry)
     if arguments == ["secrets", "--prepare"]:
-        guard._rules().result()
+        guard.prepare()
 
 
 if __name__ == "__main__":
