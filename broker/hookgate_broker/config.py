@@ -232,9 +232,12 @@ def _for_guard(name: str, plugin: PluginTable, config: Config) -> dict[str, Any]
     }
     if plugin.builtin == "paths":
         tables["log"] = {"path": config.log and config.log.path}
+        tables["tools"] = list(config.tools)
+        moved = filter(os.environ.get, ("CLAUDE_CONFIG_DIR", "CODEX_HOME"))
+        tables["agent_folders"] = {variable: os.environ[variable] for variable in moved}
         for other, entry in config.plugins.items():
-            if entry.script:
-                tables["plugins"][other] = {"script": entry.script}
+            if entry.script or entry.command:
+                tables["plugins"][other] = {"script": entry.script, "command": entry.command}
     return tables
 
 

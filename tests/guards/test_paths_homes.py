@@ -93,3 +93,44 @@ def test_a_tilde_in_a_setting_stands_for_every_home(guard):
     assert decide("Read", file_path="/home/dev/diary/may") == "block"
     assert decide("Read", file_path="/home/dev/shop/diary") == "pass"
     assert decide("Read", file_path="/home/dev/.kube/config") == "pass"
+
+
+def test_rotated_logs_and_the_files_of_a_plugins_command_cannot_be_changed(guard, tmp_path):
+    for name in ("a.mjs", "b", "c.py", "d.py", "policy.json", "node", "other.py"):
+        (tmp_path / name).touch()
+    commands = [
+        ["node", "a.mjs", "--policy=policy.json", "--root", "."],
+        ["./b"],
+        ["python", "-m", "c"],
+        ["sh", "-c", "exec python 'd.py'"],
+    ]
+    plugins = {f"p{n}": {"command": command} for n, command in enumerate(commands)}
+    decide = guard(log={"path": "log.jsonl"}, plugins=plugins)
+    for name in ("log.jsonl.1", "log.jsonl.12", "a.mjs", "b", "c.py", "d.py", "policy.json"):
+        assert decide("Write", tmp_path, file_path=name) == "block", name
+    for name in ("log.jsonl.md", "node", "other.py"):
+        assert decide("Write", tmp_path, file_path=name) == "pass", name
+
+
+def test_hook_settings_are_protected_wherever_they_are(guard, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", "/opt/codex")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/opt/claude")
+    decide = guard()
+    (tmp_path / "moved").mkdir()
+    hook = {"type": "command", "command": "/venv/bin/hookgate-hook codex --timeout 30"}
+    (tmp_path / "moved/hooks.json").write_text(json.dumps({"hooks": {"A": [{"hooks": [hook]}]}}))
+    (tmp_path / "hooks.json").write_text('{"about": "hookgate-hook"}')
+    for path in (
+        "/opt/codex/hooks.json",
+        "/opt/codex/config.toml",
+        "/opt/claude/settings.json",
+        "/Library/Application Support/GeminiCli/settings.json",
+        "moved/hooks.json",
+        "moved/config.toml",
+    ):
+        assert decide("Write", tmp_path, file_path=path) == "block", path
+    for path in ("/opt/codex/AGENTS.md", "hooks.json", "config.toml", "moved/notes.json"):
+        assert decide("Write", tmp_path, file_path=path) == "pass", path
+    assert decide("Bash", tmp_path, command="rm -r moved") == "ask"
+    assert decide("Bash", command='echo > "$CODEX_HOME/hooks.json"') == "block"
+    assert decide("Bash", command='echo > "$OUT/config.toml"') == "pass"
