@@ -3,13 +3,20 @@
 from typing import Any
 
 from hookgate import Plugin, Verdict
-from hookgate.events import BeforeToolCall
+from hookgate.events import AfterToolCall, BeforeToolCall, ToolEvent
 from hookgate_guards.calls import absolute, home, read_command
-from hookgate_guards.commands.model import HERE
+from hookgate_guards.commands.model import HERE, Reading
 from hookgate_guards.commands.parser import shfmt
+from hookgate_guards.commands.reader import read
 from hookgate_guards.entry import Entry
 from hookgate_guards.settings import parse
+from hookgate_guards.shell import writes
+from hookgate_guards.shell.authorship import Authorship
+from hookgate_guards.shell.conversation import Conversation, Conversations
 from hookgate_guards.shell.judge import Judge, Settings
+from hookgate_guards.shell.work import Work
+
+_LOOK_SECONDS = 4  # A look that takes longer is a failure, and never a verdict.
 
 
 def check(settings: dict[str, Any], entry: Entry) -> Judge:
@@ -19,7 +26,15 @@ def check(settings: dict[str, Any], entry: Entry) -> Judge:
 
 
 def build(entry: Entry) -> Plugin:
-    plugin, judge = Plugin(entry.id, name="Shell"), check({}, entry)
+    plugin = Plugin(entry.id, name="Shell")
+    judge = check({}, entry)
+    conversations = Conversations()
+
+    def conversation_of(event: ToolEvent) -> Conversation | None:
+        """None if the files are not to be looked at, or cannot be tied to one conversation."""
+        if event.conversation_id and event.cwd and judge.looks_at_files:
+            return conversations.get(event.conversation_id)
+        return None
 
     @plugin.on_settings
     def configure(settings: dict[str, Any]) -> None:
@@ -29,9 +44,44 @@ def build(entry: Entry) -> Plugin:
     @plugin.guard("before_tool_call", tool_kinds=["shell"])
     def judge_command(event: BeforeToolCall) -> Verdict | None:
         # A call may name a directory of its own, such as build/. The session's is the precious one.
-        session = event.context.get("cwd")
-        project = absolute(session, HERE) if isinstance(session, str) else None
         cwd = absolute(event.cwd or ".", HERE)
-        return judge.verdict(read_command(event, cwd), project or cwd)
+        session = event.context.get("cwd")
+        project = absolute(session, HERE) if isinstance(session, str) else cwd
+        reading = read_command(event, cwd)
 
+        def read_after(text: str) -> Reading:
+            return read(f"{text}{event.command}", cwd, home())
+
+        conversation = conversation_of(event)
+        if conversation is None:
+            return judge.verdict(reading, project, read_after=read_after)
+        authorship = Authorship(conversation, conversations.lock)
+        authorship.next_call_arrived()
+        verdict = judge.verdict(reading, project, Work(conversation, _LOOK_SECONDS), read_after)
+        if verdict is None or verdict.kind == "ask":
+            authorship.call_begins(_call_id(event), writes.of_command(reading))
+        return verdict
+
+    @plugin.guard("before_tool_call", tool_kinds=["file_write"])
+    def note_write(event: BeforeToolCall) -> None:
+        conversation = conversation_of(event)
+        if conversation:
+            paths = [absolute(path, absolute(event.cwd or ".", HERE)) for path in event.paths]
+            foreseen = writes.of_file_tool(event.tool_name, paths, event.parameters)
+            authorship = Authorship(conversation, conversations.lock)
+            authorship.next_call_arrived()
+            authorship.call_begins(_call_id(event), foreseen)
+
+    def note_end(event: AfterToolCall) -> None:
+        conversation = conversation_of(event)
+        if conversation:
+            Authorship(conversation, conversations.lock).call_ended(_call_id(event))
+
+    if "after_tool_call" in entry.hooks(["before_tool_call", "after_tool_call"]):
+        plugin.guard("after_tool_call", tool_kinds=["shell", "file_write"])(note_end)
     return plugin
+
+
+def _call_id(event: ToolEvent) -> str:
+    """Pairs the end of a call with its start, even where the host gives calls no id."""
+    return str(hash(event.tool_call_id or (event.command, *event.paths)))

@@ -1,21 +1,36 @@
 """Weighs what a command would do against the rules and the operator's settings."""
 
 import re
-import shlex
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from hookgate import Verdict
 from hookgate_guards.calls import absolute
-from hookgate_guards.commands.model import Call, Reading, resolve, shown
+from hookgate_guards.commands.model import Access, Call, Reading, resolve, shown
 from hookgate_guards.settings import SetupError, Table, Text, unknown
 from hookgate_guards.shell import arguments, git
+from hookgate_guards.shell.allow import Allowed
+from hookgate_guards.shell.losses import Loss, Losses
 from hookgate_guards.shell.patterns import Patterns
 from hookgate_guards.shell.places import Places
 from hookgate_guards.shell.table import RULES, Rule
+from hookgate_guards.shell.work import Work
 
 _MAX_REASONS = 3
+_DISCARDS = "discard-work"
+# With one of these in a command, a call may meet other files than those that the guard sees.
+_RUNS_ELSEWHERE = re.compile(
+    r"ssh|docker.*|podman|nerdctl|kubectl|oc|chroot|vagrant|gcloud|adb|wsl"
+)
+
+
+class Finding(NamedTuple):
+    """A rule, and the part of the command that broke it. Other arguments may be secret."""
+
+    rule: str
+    part: str
+    source: Call | Access | None = None
+    says: str = ""  # In place of the rule's own words.
 
 
 class OwnRule(Table, frozen=True):
@@ -31,9 +46,12 @@ class Settings(Table, frozen=True):
     protected: tuple[Text, ...] = ()
     disposable: tuple[Text, ...] = ()
     protected_branches: tuple[Text, ...] = ("main", "master")
+    look_at_files: bool = True
 
 
 class Judge:
+    """Gives the verdict on a command, under one set of settings."""
+
     def __init__(self, settings: Settings, home: str, directory: str) -> None:
         self._settings, self._home = settings, home
         self._protected = [absolute(path, directory) for path in settings.protected]
@@ -47,50 +65,89 @@ class Judge:
             advice = f"is against a rule here: {own.reason}"
             self._rules[f"rules[{n}]"] = Rule(own.verdict, advice, (own.command,))
         self._patterns = Patterns({name: rule.commands for name, rule in self._rules.items()})
-        try:
-            self._allowed = [shlex.split(command) for command in settings.allow]
-        except ValueError as error:
-            raise SetupError(f"settings.allow: {str(error).lower()}") from None
+        self._allowed = Allowed(settings.allow, home)
 
-    def verdict(self, reading: Reading, project: str) -> Verdict | None:
-        found: dict[str, str] = {}
-        for name, part in self._findings(reading, project):
-            found.setdefault(name, part)
+    @property
+    def looks_at_files(self) -> bool:
+        return self._settings.look_at_files and self._rules[_DISCARDS].verdict != "off"
+
+    def verdict(
+        self,
+        reading: Reading,
+        project: str,
+        work: Work | None = None,
+        read_after: Callable[[str], Reading] | None = None,
+    ) -> Verdict | None:
+        """Without `work`, the text alone decides. `read_after` is for `Allowed.calls`."""
+        places = Places(self._home, project, self._protected, self._disposable)
+        allowed = self._allowed.calls(reading, read_after)
+        findings = _without(allowed, self._findings(reading, places))
+        is_blocked = any(self._rules[finding.rule].verdict == "block" for finding in findings)
+        if work and (not is_blocked or self._rules[_DISCARDS].verdict == "block"):
+            losses = Losses(reading, work, places.is_disposable)
+            findings = _without(allowed, _weighed(findings, list(losses), reading, project))
+        first: dict[str, Finding] = {}
+        for finding in findings:
+            first.setdefault(finding.rule, finding)
         for verdict in ("block", "ask"):
-            names = [name for name in found if self._rules[name].verdict == verdict]
-            if reasons := [self._reason(name, found[name]) for name in names[:_MAX_REASONS]]:
-                return Verdict("block" if verdict == "block" else "ask", " ".join(reasons))
+            found = [f for f in first.values() if self._rules[f.rule].verdict == verdict]
+            if found:
+                reasons = " ".join(map(self._reason, found[:_MAX_REASONS]))
+                return Verdict("block" if verdict == "block" else "ask", reasons)
         return None
 
-    def _reason(self, name: str, part: str) -> str:
-        subject = (
-            f"This command cannot be checked: {part}." if name == "unreadable" else shown(part)
-        )
-        return f"{subject} {self._rules[name].says} [{name}]"
+    def _reason(self, finding: Finding) -> str:
+        if finding.rule == "unreadable":
+            subject = f"This command cannot be checked: {finding.part}."
+        else:
+            subject = shown(finding.part)
+        return f"{subject} {finding.says or self._rules[finding.rule].says} [{finding.rule}]"
 
-    def _findings(self, reading: Reading, project: str) -> Iterator[tuple[str, str]]:
-        """Rules, each with the part that broke it. Other arguments may be secret, so stay out."""
-        places = Places(self._home, project, self._protected, self._disposable)
-        allowed = {id(call) for call in reading.calls if self._is_allowed(call)}
+    def _findings(self, reading: Reading, places: Places) -> Iterator[Finding]:
         for access in reading.accesses:
-            if id(access.call) not in allowed and (name := places.rule(access)):
-                yield name, f"{access.by} {access.path}"
+            rule = places.rule(access)
+            if rule:
+                yield Finding(rule, f"{access.by} {access.path}", access)
         for call in reading.calls:
-            if id(call) not in allowed:
-                # A project's own ./scripts/shutdown is not the system's.
-                path = resolve(call.argv[0], call.cwd) if "/" in call.argv[0] else "bin/"
-                for name, part in self._patterns.matches(call):
-                    if name != "change-system" or re.search(r"(?i)bin/|\.exe$", path):
-                        yield name, part
-                yield from arguments.findings(call)
-                if call.program == "git":
-                    yield from git.findings(call, self._settings.protected_branches)
-        yield from reading.concerns
+            for rule, part in self._broken_by(call):
+                yield Finding(rule, part, call)
+        for concern in reading.concerns:
+            yield Finding(concern.rule, concern.part)
 
-    def _is_allowed(self, call: Call) -> bool:
-        for words in self._allowed:
-            argv = call.argv[: len(words) - 1] if words[-1] == "..." else call.argv
-            globs = words[:-1] if words[-1] == "..." else words
-            if len(argv) == len(globs) and all(map(fnmatchcase, argv, globs)):
-                return True
-        return False
+    def _broken_by(self, call: Call) -> Iterator[tuple[str, str]]:
+        # A project's own ./scripts/shutdown is not the system's.
+        path = resolve(call.argv[0], call.cwd) if "/" in call.argv[0] else "bin/"
+        for name, part in self._patterns.matches(call):
+            if name != "change-system" or re.search(r"(?i)bin/|\.exe$", path):
+                yield name, part
+        yield from arguments.findings(call)
+        if call.program == "git":
+            yield from git.findings(call, self._settings.protected_branches)
+
+
+def _without(allowed: Sequence[Call], findings: Iterable[Finding]) -> list[Finding]:
+    """Leaves out what the allowed calls do, and the concern that their programs are unknown."""
+    calls = set(map(id, allowed))
+    programs = {call.variable for call in allowed if call.variable}
+    kept = []
+    for finding in findings:
+        call = finding.source.call if isinstance(finding.source, Access) else finding.source
+        is_program = finding.rule == "unresolved" and finding.part in programs
+        if id(call) not in calls and not is_program:
+            kept.append(finding)
+    return kept
+
+
+def _weighed(
+    findings: Sequence[Finding], losses: Sequence[Loss], reading: Reading, project: str
+) -> Iterator[Finding]:
+    """Puts what would really be lost in the place of what the text suggests."""
+    for loss in losses:
+        if loss.paths or not loss.is_complete:
+            yield Finding(_DISCARDS, loss.part, loss.source, loss.described(project))
+    is_local = not any(_RUNS_ELSEWHERE.fullmatch(call.program) for call in reading.calls)
+    judged = {id(loss.source) for loss in losses if is_local}
+    for finding in findings:
+        is_history = isinstance(finding.source, Access) and "/.git" in finding.source.path
+        if finding.rule != _DISCARDS or id(finding.source) not in judged or is_history:
+            yield finding

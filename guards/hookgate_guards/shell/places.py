@@ -1,5 +1,6 @@
 """Decides which rule, if any, an access to a path breaks. Paths may hold globs."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -48,6 +49,11 @@ _PERSONAL = re.compile(
     r"|(Library(?!/(Mobile Documents|CloudStorage)/.)|(?i:library/keychains)|\.password-store"
     r"|\.local/share/keyrings|\.config/(gcloud|gh)|\.azure|\.mozilla|\.thunderbird)(/.*)?"
 )
+_DOCUMENTS = re.compile(
+    r"(?i)(desktop|documents|pictures|photos|music|movies|videos|dropbox|nextcloud|google drive"
+    r"|onedrive[^/]*|library/(mobile documents|cloudstorage))/"
+)
+_LEFTOVER = re.compile(r"\.(log|te?mp|lock|pid|sw[op]|part|crdownload)$|(^|/)\.zcompdump[^/]*$")
 # C:\dev and D:\lib are the user's, so a drive stands for the root only before what Windows keeps
 # there, or a glob that may match it.
 _ROOT = re.compile(
@@ -118,11 +124,18 @@ class Places:
             return self._unknown(access)
         if any(_is_under(path, place) for place in self._protected):
             return "wipe" if access.kind in ("delete", "move") else "change-system"
-        if any(f"{path}/".startswith(f"{place}/") for place in self._disposable):
+        if self._is_listed_as_disposable(path):
             return None
         if access.kind in ("write", "append"):
             return self._write(access)
         return self._permissions(access) if access.kind == "permissions" else self._remove(access)
+
+    def is_disposable(self, path: str) -> bool:
+        """Whether anything at this path may go, whoever made it."""
+        return self._is_listed_as_disposable(path) or self._is_scratch(path)
+
+    def _is_listed_as_disposable(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{place}/") for place in self._disposable)
 
     def _unknown(self, access: Access) -> str | None:
         """A variable may be empty, or anything. What follows it often settles the matter."""
@@ -174,6 +187,8 @@ class Places:
             return "change-system"
         if access.kind == "move":
             return None
+        if self._is_personal(path):
+            return "delete-outside"
         return "delete-outside" if is_bulk or SOME in path or access.by == "shred" else None
 
     def _write(self, access: Access) -> str | None:
@@ -252,6 +267,16 @@ class Places:
         if path.startswith((HERE[:2], f"{self._home}/")) and self._home != "/":
             return False
         return any(_could_be(_plain(path).split("/")[1], name) for name in _SYSTEM_NAMES)
+
+    def _is_personal(self, path: str) -> bool:
+        """A file in a folder of someone's documents, or many files anywhere in a home."""
+        inside = self._within_a_home(path)
+        if inside == path or _LEFTOVER.search(inside):
+            return False
+        if set(inside) & set("*?["):
+            return True
+        is_worked_in = posixpath.dirname(path) == self._project
+        return bool(_DOCUMENTS.match(inside)) and not is_worked_in
 
     def _is_account(self, path: str) -> bool:
         return bool(_ACCOUNT.fullmatch(self._within_a_home(path)))

@@ -1,0 +1,196 @@
+"""Follows a conversation's calls, and records which changes to files were the agent's.
+
+Before a call, the files that it names are checked for a person's work. When the call is over,
+their new contents are recorded. A change at any other time, or to any other file, is a person's.
+"""
+
+import contextlib
+import itertools
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+
+from hookgate_guards.shell import files
+from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write, remember
+from hookgate_guards.shell.discards import WHOLE_TREE
+from hookgate_guards.shell.repository import TooLarge, Unseen, root_of
+from hookgate_guards.shell.work import Work
+from hookgate_guards.shell.writes import Writes
+
+_SECOND = 10**9
+# A call whose end is not reported counts as running until the next one, or for this long.
+_ASSUMED_DURATION = 15 * _SECOND
+_PARALLEL = 1 * _SECOND  # Calls that arrive this close together may not have run yet.
+_MAX_RUNNING = 16
+_LISTING_AGE = 30 * _SECOND
+_MAX_TREES = 8
+_MAX_PLACES = 40
+_LOOK_SECONDS = 2
+# A look that fails records nothing, which leaves the files a person's. The call itself may run.
+_LOOK_FAILED = (Unseen, TooLarge, OSError)
+
+
+class Authorship:
+    """Keeps one conversation's record up to date."""
+
+    def __init__(self, conversation: Conversation, lock: threading.Lock) -> None:
+        self._conversation = conversation
+        self._lock = lock
+
+    def next_call_arrived(self) -> None:
+        now = files.now()
+        for step in self._conversation.running:
+            is_waiting = now - step.start < _PARALLEL and step.writes and not any(_changed(step))
+            if not is_waiting:
+                self._finish(step, min(now, step.end))
+
+    def call_ended(self, call_id: str) -> None:
+        for step in self._conversation.running:
+            if step.call_id == call_id:
+                self._finish(step, files.now())
+
+    def call_begins(self, call_id: str, writes: Writes) -> None:
+        work = Work(self._conversation, _LOOK_SECONDS)
+        step = Step(call_id, start=0, end=0)
+        with contextlib.suppress(*_LOOK_FAILED):
+            self._add_writes(step, writes.named, work)
+            for source, target in writes.moves:
+                self._add_move(step, files.real(source), files.real(target), work)
+            step.creates = self._listed(writes.creates, _LISTING_AGE, work)
+            step.rewrites = self._listed(writes.rewrites, 0, work)
+            if writes.commits_in:
+                step.commits = _is_all_own(work, os.path.realpath(writes.commits_in))
+        if step.writes or step.creates or step.rewrites or step.commits:
+            step.start = files.now()
+            step.end = step.start + _ASSUMED_DURATION
+            with self._lock:
+                self._conversation.running = [*self._conversation.running, step][-_MAX_RUNNING:]
+
+    def _finish(self, step: Step, end: int) -> None:
+        written = [
+            (path, files.content_id(path), write.base)
+            for path, write in _changed(step)
+            if _is_result(path, write, end)
+        ]
+        conversation = self._conversation
+        with self._lock:
+            if not any(step is running for running in conversation.running):
+                return  # Another thread has finished it.
+            conversation.running = [other for other in conversation.running if other is not step]
+            for path, content, base in written:
+                conversation.add_version(path, content, base)
+            if step.creates or step.rewrites or step.commits:
+                step.end = end
+                step.writes = {}
+                conversation.add_finished(step)
+
+    def _add_writes(self, step: Step, named: dict[str, int | None], work: Work) -> None:
+        unknown: dict[str, dict[str, Write]] = {}  # By working tree: the files to ask git about.
+        for name, expected in named.items():
+            path = os.path.realpath(name)
+            root = root_of(os.path.dirname(path))
+            if root is None or os.path.isdir(path):
+                continue
+            write = Write(files.stamp(path), expected=expected)
+            content = files.content_id(path)
+            versions = self._conversation.versions.get(path, {})
+            if content == files.ABSENT or versions.get(content, content) is None:
+                step.writes[path] = write
+            else:
+                write.base = versions.get(content, content)
+                unknown.setdefault(root, {})[path] = write
+        for root, pending in unknown.items():
+            theirs = set(work.deleted(list(pending), keeps_index=False))
+            for path, write in pending.items():
+                if path not in theirs:
+                    write.base = None
+                step.writes[path] = write
+            self._add_theirs(root, theirs)
+
+    def _add_move(self, step: Step, source: str, target: str, work: Work) -> None:
+        """A file is no more and no less the agent's for having moved."""
+        moved = self._conversation.moved
+        if not os.path.lexists(source):  # The same command makes it, or moves it there.
+            paths = [source, *(path for path in list(moved) if files.is_under(path, source))]
+            theirs = set(filter(moved.__contains__, paths))
+        else:
+            paths = list(_files_under(source))
+            theirs = set(work.moved_to([source]))
+            if root_of(os.path.dirname(source)):
+                theirs.update(work.deleted([source]))
+            elif not files.is_under(source, os.path.realpath(tempfile.gettempdir())):
+                paths = []  # Nothing is known about these.
+        with self._lock:
+            for path in theirs:
+                remember(moved, target + path.removeprefix(source), path, MAX_PATHS)
+        own = [target + path.removeprefix(source) for path in paths if path not in theirs]
+        self._add_writes(step, dict.fromkeys(own[: MAX_PATHS - len(step.writes)]), work)
+
+    def _listed(self, places: list[str], max_age: int, work: Work) -> list[str]:
+        """Those of the places for which it is known what a person had there before this call."""
+        known = []
+        for place in list(dict.fromkeys(map(os.path.realpath, places)))[:_MAX_PLACES]:
+            root = root_of(place)
+            if root is None:
+                continue
+            has_given_up = self._conversation.theirs.get(root) == {root}
+            age = files.now() - self._conversation.listed.get(root, 0)
+            if age >= max_age and not has_given_up:
+                self._list(root, work)
+            if root in self._conversation.theirs:
+                known.append(place)
+        return known
+
+    def _list(self, root: str, work: Work) -> None:
+        conversation = self._conversation
+        with self._lock:
+            remember(conversation.listed, root, files.now(), _MAX_TREES)
+        try:
+            changes = work.changes(work.repository(root), ["."], untracked=True)
+            theirs = {c.path for c in changes if work.is_theirs(c, root, keeps_index=False)}
+        except _LOOK_FAILED:
+            theirs = {root}
+        with self._lock:
+            # What was a person's stays so, since it may only be in the stash for a while.
+            before = conversation.theirs.get(root, set())
+            remember(conversation.theirs, root, set(), _MAX_TREES)
+            conversation.add_theirs(root, theirs | before)
+
+    def _add_theirs(self, root: str, paths: set[str]) -> None:
+        with self._lock:
+            self._conversation.add_theirs(root, paths)
+
+
+def _is_all_own(work: Work, directory: str) -> bool:
+    """Whether a commit here could hold only the agent's work."""
+    repository = work.repository(directory)
+    changes = work.changes(repository, [WHOLE_TREE], untracked=True)
+    return not any(
+        work.is_theirs(change, repository.root, keeps_index=False)
+        for change in changes
+        if change.state in ("tracked", "untracked")
+    )
+
+
+def _changed(step: Step) -> Iterator[tuple[str, Write]]:
+    for path, write in step.writes.items():
+        if files.stamp(path) not in (write.stamp, files.ABSENT):
+            yield path, write
+
+
+def _is_result(path: str, write: Write, end: int) -> bool:
+    """Whether the file is as the call left it. Known contents tell that better than a time can."""
+    data = files.contents(path) if write.expected is not None else None
+    if data is not None:
+        return files.checksum(data) == write.expected
+    found = files.status(path)
+    return found is not None and found.st_ctime_ns <= end
+
+
+def _files_under(path: str) -> Iterator[str]:
+    if not files.is_directory(path):
+        yield from [path] if os.path.lexists(path) else []
+        return
+    walk = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+    yield from itertools.islice(walk, MAX_PATHS)

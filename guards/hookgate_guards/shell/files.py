@@ -1,0 +1,94 @@
+"""Facts about files on this machine: their contents, their times and what a glob names."""
+
+import glob
+import hashlib
+import itertools
+import os
+import stat
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+
+MAX_READ = 4 << 20
+# Linux stamps files with CLOCK_REALTIME_COARSE, which is a few milliseconds behind the usual clock.
+_FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME
+ABSENT = ""
+
+
+def now() -> int:
+    """The time that a file would get if it changed now, in nanoseconds."""
+    return time.clock_gettime_ns(_FILE_CLOCK)
+
+
+def is_under(path: str, directory: str) -> bool:
+    """Whether a path is the directory or lies in it."""
+    return f"{path}/".startswith(f"{directory.rstrip('/')}/")
+
+
+def ancestry(path: str) -> Iterator[str]:
+    """An absolute path, and each directory above it but the root."""
+    while path != "/":
+        yield path
+        path = os.path.dirname(path)
+
+
+def is_directory(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def is_glob(path: str) -> bool:
+    return any(character in path for character in "*?[")
+
+
+def matches(path: str, limit: int) -> list[str]:
+    """The path as it stands, since it may have been quoted, and what it names as a glob."""
+    if not is_glob(path):
+        return [path]
+    return [path, *itertools.islice(glob.iglob(path), limit)]
+
+
+def real(path: str) -> str:
+    """Follows the symlinks that lead to a path, but not the path itself."""
+    directory, name = os.path.split(path)
+    return os.path.join(os.path.realpath(directory), name)
+
+
+def status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (OSError, ValueError):
+        return None
+
+
+def stamp(path: str) -> str:
+    """Text that changes whenever the file does."""
+    found = status(path)
+    if found is None:
+        return ABSENT
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def contents(path: str, limit: int = MAX_READ) -> bytes | None:
+    """None for anything but a small, regular file that can be read."""
+    found = status(path)
+    if found is None or not stat.S_ISREG(found.st_mode) or found.st_size > limit:
+        return None
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit)
+    except OSError:
+        return None
+
+
+def content_id(path: str) -> str:
+    """The id that git gives these contents. A file that is not read is known by its stamp."""
+    data = contents(path)
+    if data is None:
+        return stamp(path)
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+def checksum(data: bytes) -> int:
+    """Leaves out line endings, the last newline and a BOM, which hosts adjust as they write."""
+    return zlib.crc32(data.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf").rstrip(b"\n"))

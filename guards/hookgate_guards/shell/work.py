@@ -1,0 +1,166 @@
+"""Finds a person's work in a working tree: what git cannot restore and the agent did not make."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from hookgate_guards.shell import files
+from hookgate_guards.shell.conversation import Conversation
+from hookgate_guards.shell.rebuildable import is_rebuildable
+from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of
+
+MAX_FILES = 50_000
+_MAX_REPOSITORIES = 30
+_MAX_PATHSPECS = 200
+
+Selects = Callable[[str], bool]
+
+
+def everything(path: str) -> bool:
+    return True
+
+
+class Work:
+    """One look at the files, on behalf of one call. It may take `seconds`."""
+
+    def __init__(self, conversation: Conversation, seconds: float) -> None:
+        self._conversation = conversation
+        self._deadline = time.monotonic() + seconds
+        self._repositories: dict[str, Repository] = {}
+        self._files_seen = 0
+        self.trusts_index = True  # Until the command itself has changed what is staged.
+
+    def repository(self, directory: str) -> Repository:
+        if directory not in self._repositories:
+            if len(self._repositories) == _MAX_REPOSITORIES:
+                raise TooLarge
+            self._repositories[directory] = Repository(directory, self._deadline)
+        return self._repositories[directory]
+
+    def changes(
+        self, repository: Repository, pathspecs: Sequence[str], *, untracked: bool
+    ) -> Iterator[Change]:
+        """As `git status` has them, and also the edits that git was told to overlook."""
+        yield from repository.changes(pathspecs, untracked=untracked)
+        for entry in repository.tracked(pathspecs):
+            if entry.is_submodule and untracked and os.path.lexists(f"{entry.path}/.git"):
+                yield Change(entry.path, "submodule")
+            elif entry.is_hidden and not entry.is_submodule:
+                yield Change(entry.path, "tracked", entry.blob, entry.blob)
+
+    def is_theirs(self, change: Change, root: str, *, keeps_index: bool) -> bool:
+        """Whether a person's work is in a file, or without `keeps_index`, in its staged form."""
+        self._count_file()
+        if change.state != "tracked" and self._is_rebuildable(change, root):
+            return False
+        saved = {None, change.head, change.staged} if keeps_index else {None, change.head}
+        is_staged = bool(change.staged) and change.staged not in saved
+        if change.differs_from_index and is_staged:
+            if not self._is_safe(change.path, change.staged, saved):
+                return True
+        elif not change.differs_from_index and not is_staged:
+            return False
+        return not self._ran_over(change, root) and self._holds_work(change.path, saved)
+
+    def deleted(
+        self, paths: Sequence[str], selects: Selects = everything, *, keeps_index: bool = True
+    ) -> Iterator[str]:
+        """A person's files at or under these real paths. Each must be in a repository."""
+        by_root: dict[str, list[str]] = {}
+        for path in paths:
+            root = root_of(path if files.is_directory(path) else os.path.dirname(path))
+            if root is None:
+                raise Unseen
+            by_root.setdefault(root, []).append(path)
+        for root, inside in by_root.items():
+            yield from self._deleted_in(self.repository(root), inside, selects, keeps_index)
+
+    def moved_to(self, paths: Collection[str]) -> Iterator[str]:
+        """A person's files that the agent has moved to these paths, or under them."""
+        for moved in list(self._conversation.moved):
+            if any(place in paths for place in files.ancestry(moved)) and os.path.lexists(moved):
+                yield moved
+
+    def untracked(self, change: Change, root: str, selects: Selects = everything) -> Iterator[str]:
+        """A person's files at or under a path that git does not track."""
+        if not files.is_directory(change.path):
+            self._count_file()
+            if selects(change.path) and self.is_theirs(change, root, keeps_index=True):
+                yield change.path
+        elif self._is_rebuildable(change, root):
+            return
+        elif os.path.lexists(f"{change.path}/.git"):
+            yield from self.deleted([change.path], selects)
+        elif os.access(change.path, os.R_OK):
+            self._count_file()
+            for name in sorted(os.listdir(change.path)):
+                inner = change._replace(path=f"{change.path}/{name}")
+                yield from self.untracked(inner, root, selects)
+
+    def has_their_commits(self, repository: Repository, *revisions: str) -> bool:
+        """Whether any of these commits was made while no call of the agent was committing."""
+        steps = [*self._conversation.finished, *self._conversation.running]
+        spans = [(step.start // 10**9, step.end // 10**9) for step in steps if step.commits]
+        return any(
+            not any(start <= second <= end for start, end in spans)
+            for second in repository.commit_times(*revisions)
+        )
+
+    def _deleted_in(
+        self, repository: Repository, paths: Sequence[str], selects: Selects, keeps_index: bool
+    ) -> Iterator[str]:
+        root = repository.root
+        history = f"{root}/.git"
+        loses_history = root in paths and selects(history) and files.is_directory(history)
+        if loses_history and self.has_their_commits(repository, "--all", "--not", "--remotes"):
+            yield history
+        keeps_index = keeps_index and self.trusts_index and not loses_history
+        asked = paths if len(paths) <= _MAX_PATHSPECS else [os.path.commonpath(paths)]
+        pathspecs = [literal(os.path.relpath(path, root)) for path in asked]
+        wanted = set(paths)
+        for change in self.changes(repository, pathspecs, untracked=True):
+            if wanted.isdisjoint(files.ancestry(change.path)):
+                # Git names a whole ignored directory even when it is asked about one file in it.
+                for path in paths if files.is_directory(change.path) else ():
+                    if files.is_under(path, change.path):
+                        yield from self.untracked(change._replace(path=path), root, selects)
+            elif change.state != "tracked":
+                yield from self.untracked(change, root, selects)
+            elif selects(change.path) and self.is_theirs(change, root, keeps_index=keeps_index):
+                yield change.path
+
+    def _holds_work(self, path: str, saved: set[str | None]) -> bool:
+        content = files.content_id(path)
+        return content != files.ABSENT and not self._is_safe(path, content, saved)
+
+    def _is_safe(self, path: str, content: str, saved: set[str | None]) -> bool:
+        """Whether git keeps these contents, or the agent made them from contents that git keeps."""
+        versions = self._conversation.versions.get(path, {})
+        return content in saved or versions.get(content, content) in saved
+
+    def _ran_over(self, change: Change, root: str) -> bool:
+        """Whether the file last changed while a program of the agent's was likely to change it."""
+        conversation = self._conversation
+        found = files.status(change.path)
+        theirs = conversation.theirs.get(root)
+        if found is None or theirs is None or not theirs.isdisjoint(files.ancestry(change.path)):
+            return False
+        if change.path in conversation.moved:
+            return False
+        is_output = change.state != "tracked" and change.path not in conversation.versions
+        for step in (*conversation.finished, *conversation.running):
+            if step.start <= found.st_ctime_ns <= step.end:
+                places = step.rewrites + step.creates if is_output else step.rewrites
+                if any(files.is_under(change.path, place) for place in places):
+                    return True
+        return False
+
+    def _is_rebuildable(self, change: Change, root: str) -> bool:
+        return is_rebuildable(change.path, root, is_ignored=change.state == "ignored")
+
+    def _count_file(self) -> None:
+        self._files_seen += 1
+        if self._files_seen > MAX_FILES:
+            raise TooLarge
+        if time.monotonic() > self._deadline:
+            raise TimeoutError("the files could not be read in time")

@@ -1,0 +1,196 @@
+"""Which files a tool call is likely to change, as far as its words say.
+
+A change counts as the agent's only if it is foreseen here, so a miss costs a question and no more.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hookgate_guards.commands.interpreters import is_interpreter
+from hookgate_guards.commands.model import RESERVED, Call, Reading, resolve
+from hookgate_guards.commands.options import Options
+from hookgate_guards.shell import files
+from hookgate_guards.shell.conversation import MAX_PATHS
+from hookgate_guards.shell.discards import GitCall
+
+_MAX_NAMES = 200
+_MAX_SCRIPT = 1 << 16
+# These make no file, other than those that the reading of the command names.
+_MAKES_NOTHING = re.compile(
+    r"[:[]|[ef]?grep|[gm]?awk|basename|cat|cd|chmod|cmp|cp|cut|date|diff|dirname|du|echo|env|exit"
+    r"|export|false|fd|file|find|git|head|jq|less|ln|ls|mkdir|mv|nl|od|popd|printf|ps|pushd|pwd|read"
+    r"|realpath|rg|rm|rmdir|sed|set|sleep|sort|stat|sudo|tail|tee|test|timeout|touch|tr|tree|true"
+    r"|type|uniq|wc|which|xargs|xxd"
+)
+_FORMATS = re.compile(
+    r"(autopep8|black|cargo fmt|clang-format|dart format|dotnet format|go fmt|gofmt|goimports|isort"
+    r"|pre-commit|prettier|pyupgrade|ruff format|rustfmt|terraform fmt|yapf|\w+ (run )?(fmt|format)"
+    r"|.* --(fix|write|autocorrect))( .*)?"
+)
+_INSTALLS = re.compile(r"bun|bundle|cargo|composer|go|npm|pipenv|pnpm|poetry|uv|yarn")
+_MANIFESTS = (
+    "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock Cargo.toml Cargo.lock go.mod "
+    "go.sum Gemfile.lock composer.json composer.lock Pipfile.lock poetry.lock uv.lock"
+)
+_WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i|>""")
+_QUOTED_NAME = re.compile(r"""["']([\w./@+-]{1,200})["']""")
+_PATCHED_NAME = re.compile(r"(?m)^\+\+\+ (?:b/)?(\S+)")
+_MOVES_IN_CODE = re.compile(r"\b(rename(Sync)?|move|os\.replace)\(")
+
+
+@dataclass
+class Writes:
+    """`named` maps each file to a checksum of its new contents, if those are known."""
+
+    named: dict[str, int | None] = field(default_factory=dict)
+    moves: list[tuple[str, str]] = field(default_factory=list)
+    rewrites: list[str] = field(default_factory=list)  # Directories in which any file may change.
+    creates: list[str] = field(default_factory=list)  # Those in which programs run.
+    commits_in: str | None = None
+
+    def name(self, path: str) -> None:
+        if len(self.named) < _MAX_NAMES and not RESERVED.search(path):
+            self.named.update(dict.fromkeys(files.matches(path, _MAX_NAMES)))
+
+
+def of_file_tool(tool_name: str, paths: Sequence[str], parameters: Mapping[str, Any]) -> Writes:
+    patches = (parameters.get(key) for key in ("command", "input", "patch"))
+    is_move = "move" in tool_name or any("*** Move to:" in str(patch) for patch in patches)
+    # What arrives under a new name may be a person's.
+    paths = [path for path in paths[:_MAX_NAMES] if not is_move or os.path.lexists(path)]
+    if len(paths) == 1:
+        return Writes({paths[0]: _expected(paths[0], parameters)})
+    return Writes(dict.fromkeys(paths))
+
+
+def _expected(path: str, parameters: Mapping[str, Any]) -> int | None:
+    """The checksum of a file after a call that gives its text, or replaces one text by another."""
+    content = parameters.get("content")
+    if isinstance(content, str) and parameters.get("mode") != "append":
+        return files.checksum(_encoded(content))
+    edits = parameters.get("edits")
+    data = (files.contents(path) or b"").replace(b"\r\n", b"\n")
+    for edit in edits if isinstance(edits, list) else [parameters]:
+        if not isinstance(edit, Mapping):
+            return None
+        old = edit.get("old_string", edit.get("oldText"))
+        new = edit.get("new_string", edit.get("newText"))
+        if not (old and isinstance(old, str) and isinstance(new, str) and _encoded(old) in data):
+            return None
+        if data.count(_encoded(old)) * len(new) > files.MAX_READ:
+            return None
+        data = data.replace(_encoded(old), _encoded(new))
+    return files.checksum(data)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def of_command(reading: Reading) -> Writes:
+    writes = Writes()
+    for access in reading.accesses:
+        if access.kind in ("read", "delete", "move") or access.by in ("git", "mv"):
+            continue
+        if access.tree and access.by == "cp" and not os.path.lexists(access.path):
+            writes.creates.append(os.path.dirname(access.path))
+        if not access.path.startswith("/dev/"):
+            writes.name(access.path)
+    for call in reading.calls:
+        writes.moves += moves(call)
+        if call.program == "git":
+            _add_git(GitCall.of(call), call, writes)
+        elif not _MAKES_NOTHING.fullmatch(call.program) and not RESERVED.search(call.cwd):
+            _add_program(call, writes)
+    if unstashes(reading.calls):
+        return Writes()  # What comes out of the stash may be a person's.
+    writes.creates = [place for place in writes.creates if not RESERVED.search(place)]
+    if writes.moves:
+        writes.rewrites.clear()
+        writes.creates.clear()
+    return writes
+
+
+def moves(call: Call) -> Iterator[tuple[str, str]]:
+    """Each path that `mv` or `git mv` moves, with its new name."""
+    if call.program == "mv":
+        directory, options = call.cwd, Options(call.args, "-t --target-directory -S --suffix")
+    elif call.program == "git" and GitCall.of(call).subcommand == "mv":
+        git = GitCall.of(call)
+        directory, options = git.directory, git.options
+    else:
+        return
+    names = [*options.operands, *options.values("-t --target-directory")]
+    if len(names) < 2 or RESERVED.search("".join([directory, *names])):
+        return
+    *patterns, target = (resolve(name, directory) for name in names)
+    sources = [source for pattern in patterns for source in files.matches(pattern, MAX_PATHS)]
+    # A directory that does not exist yet may be made by the same command.
+    is_into = os.path.isdir(target) or len(sources) > 1 or names[-1].endswith("/")
+    for source in sources:
+        yield source, os.path.join(target, os.path.basename(source)) if is_into else target
+
+
+def unstashes(calls: Sequence[Call]) -> bool:
+    """Whether the calls take something from the stash that they did not put there."""
+    depth = 0
+    for git in (GitCall.of(call) for call in calls if call.program == "git"):
+        action = [*git.options.operands, "push"][0] if git.subcommand == "stash" else ""
+        if action in ("push", "save"):
+            depth += 1
+        elif action in ("pop", "apply", "branch"):
+            depth -= 1
+            if depth < 0 or len(git.options.operands) > 1:
+                return True
+    return False
+
+
+def _add_git(git: GitCall, call: Call, writes: Writes) -> None:
+    if not git.is_plain:
+        return
+    directory = resolve(git.directory, "/")
+    if git.subcommand in ("commit", "revert"):
+        writes.commits_in = directory
+    elif git.subcommand == "clone":
+        writes.creates.append(directory)
+    elif git.subcommand == "apply":
+        _add_patch(call, directory, writes)
+    elif git.subcommand == "checkout" and len(git.options.operands) > 1 and git.args[0] != "--":
+        is_stash = "stash" in git.options.operands[0]
+        for name in [] if is_stash else git.options.operands[1:]:
+            writes.name(resolve(name, directory))
+
+
+def _add_program(call: Call, writes: Writes) -> None:
+    words = call.args[1:] if call.args[:1] == ("-m",) else (call.program, *call.args)
+    if _FORMATS.fullmatch(" ".join(words[:20])):
+        named = (resolve(word, call.cwd) for word in words[1:20])
+        writes.rewrites += [path for path in named if os.path.lexists(path)] or [call.cwd]
+    elif call.program == "patch":
+        _add_patch(call, call.cwd, writes)
+    elif _INSTALLS.fullmatch(call.program):
+        writes.rewrites += (f"{call.cwd}/{name}" for name in _MANIFESTS.split())
+    elif is_interpreter(call.program):
+        code = _text_given(call)
+        if _MOVES_IN_CODE.search(code):
+            return  # What arrives under a new name may be a person's.
+        if _WRITES_FILES.search(code):
+            for name in dict.fromkeys(_QUOTED_NAME.findall(code)):
+                if "." in name or "/" in name:
+                    writes.name(resolve(name, call.cwd))
+    writes.creates.append(call.cwd)
+
+
+def _add_patch(call: Call, directory: str, writes: Writes) -> None:
+    for name in _PATCHED_NAME.findall(_text_given(call)):
+        writes.name(resolve(name, directory))
+
+
+def _text_given(call: Call) -> str:
+    """A program's input and arguments, and the text of the first file that these name."""
+    operands = [arg for arg in call.args if not arg.startswith("-") and len(arg) < 256]
+    script = files.contents(resolve(operands[0], call.cwd), _MAX_SCRIPT) if operands else None
+    return "\n".join([call.stdin or "", *call.args, (script or b"").decode(errors="replace")])
