@@ -32,6 +32,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         events_in_flight=len(control.core.dispatcher.flights),
         plugins=[_plugin(pool, control, edited.get(pool.id, [])) for pool in pools],
         hooks=hooks,
+        unknown_tools=sorted(registry.table.tools.unknown),
         problems=control.problems,
         warnings=_warnings(registry),
         config=_wire.text(str(registry.config.path or "")),

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hookgate.v1 import event_pb2
 from hookgate_broker.tools import Tool, Tools
+from rig import tool_call
 
 
 def describe(name, parameters, configured=None):
@@ -227,3 +228,12 @@ def test_the_latest_names_of_no_known_kind_are_remembered():
     assert len(tools.unknown) == 100
     assert {"499", "mcp__a__b", "x" * 128} < set(tools.unknown)
     assert {"0", "Read", "named"}.isdisjoint(tools.unknown)
+
+
+def test_status_lists_tools_of_no_known_kind_as_inert_text(rig):
+    rig.serve("")
+    odd = "[red]wipe\x1b[2J\ud83d"
+    for name in ("Bash", odd, "mcp__crm__lookup"):
+        rig.client().emit("before_tool_call", tool_call(name))
+    assert rig.status()["unknown_tools"] == ["[red]wipe\x1b[2J?", "mcp__crm__lookup"]
+    assert "[red]wipe\\x1b[2J?, mcp__crm__lookup" in rig.cli("status").stdout

@@ -41,6 +41,8 @@ def status(address: str | None, watch: bool, as_json: bool) -> None:
         echo_json(_to_dict(response))
     else:
         console.print(Group(_plugins_view(console, response), *_chain_views(response)))
+        if response.unknown_tools:
+            console.print(_unknown_tools_view(response))
 
 
 def _poll(address: str | None) -> Iterator[admin_pb2.StatusResponse | str]:
@@ -164,6 +166,14 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
     needed = console.measure(whole, options=console.options.update_width(1000)).maximum
     table = whole if needed <= console.width else Group(halves[0], "", halves[1])
     return Group(_heading(response), table, *_cells(*([""] if notes else []), *notes))
+
+
+def _unknown_tools_view(response: admin_pb2.StatusResponse) -> RenderableType:
+    return Group(
+        Text("\nTools seen with no known kind", "bold"),
+        Text(printable(", ".join(response.unknown_tools))),
+        Text("If one runs commands or opens files, give it a kind under [tools].", "dim"),
+    )
 
 
 def _chain_views(response: admin_pb2.StatusResponse) -> list[RenderableType]:

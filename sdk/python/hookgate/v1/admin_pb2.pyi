@@ -25,7 +25,7 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatusResponse(_message.Message):
-    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid")
+    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid", "unknown_tools")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     EVENT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +37,7 @@ class StatusResponse(_message.Message):
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     OPEN_MODE_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_TOOLS_FIELD_NUMBER: _ClassVar[int]
     version: str
     ready: bool
     event_timeout: float
@@ -48,7 +49,8 @@ class StatusResponse(_message.Message):
     config: str
     open_mode: bool
     pid: int
-    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ...) -> None: ...
+    unknown_tools: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ..., unknown_tools: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PluginStatus(_message.Message):
     __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings", "edited_files")
