@@ -58,6 +58,7 @@ def test_the_chain_imports_nothing_that_does_io():
         *("array", "collections", "dataclasses", "itertools", "json", "math", "typing"),
         *("fastjsonschema", "msgspec"),
         *("hookgate._decision", "hookgate._errors", "hookgate._json", "hookgate.events"),
+        "hookgate._strict_json",
     }
 
     def foreign(module):

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from hookgate import _json
+from hookgate import _json, _strict_json
 from hookgate._decision import Ask, Failure, Outcome, Step
 from hookgate._errors import InvalidEvent
 from hookgate_broker.hooks import Hook
@@ -257,14 +257,15 @@ def _check(
     if not reply.payload or reply.payload == seen:
         return seen
     try:
-        return _rewrite(hook, handler, seen, parse(reply.payload, limits), limits)
+        return _rewrite(hook, handler, seen, reply.payload, limits)
     except InvalidEvent as error:
         return _invalid(f"its rewrite is not a valid payload for {hook.name}", error)
 
 
 def _rewrite(
-    hook: Hook, handler: Handler, seen: bytes, after: Any, limits: Limits
+    hook: Hook, handler: Handler, seen: bytes, reply: bytes, limits: Limits
 ) -> bytes | Failed:
+    after = parse(reply, limits)
     hook.validate(after)
     before = _json.decode(seen)
     field = hook.rewritable if handler.kind == "on" else None
@@ -275,17 +276,26 @@ def _rewrite(
                     f"this handler may not rewrite {hook.name}", f"it changed {key!r:.80}"
                 )
             return _invalid(f"only {field} may be rewritten", f"it changed {key!r:.80}")
-    # The other fields are kept as the host wrote them: 1.0 must not come back as 1.
     unchanged = _json.encode(before)
+    payload = _with_field(before, after, field)
+    if payload == unchanged:
+        return seen
+    if seen != unchanged or reply != payload:
+        # The host or the plugin may have written a number that Python would spell differently.
+        spelled = _strict_json.read_spelled
+        payload = _with_field(spelled(seen), spelled(reply), field)
+    if len(payload) > limits.payload_bytes:
+        return _invalid("its rewrite is over the limit on payloads")
+    return payload
+
+
+def _with_field(before: Any, after: Any, field: str | None) -> bytes:
+    """The other fields are kept as the host wrote them: 1.0 must not come back as 1."""
     if field in after:
         before[field] = after[field]
     else:
         before.pop(field, None)
-    if (payload := _json.encode(before)) == unchanged:
-        return seen
-    if len(payload) > limits.payload_bytes:
-        return _invalid("its rewrite is over the limit on payloads")
-    return payload
+    return _json.encode(before)
 
 
 def _invalid(why: str, detail: object = "") -> Failed:

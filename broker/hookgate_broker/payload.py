@@ -1,14 +1,12 @@
-"""Reads JSON so strictly that any two readers of the same bytes see the same value."""
+"""Reads a payload strictly, and within the limits on its size and depth."""
 
 import itertools
-import json
-import math
 from array import array
-from collections import Counter
 from typing import Any
 
 import msgspec
 
+from hookgate import _strict_json
 from hookgate._errors import InvalidEvent
 from hookgate_broker.limits import Limits
 
@@ -35,10 +33,8 @@ def parse(data: bytes, limits: Limits) -> Any:
     except (msgspec.DecodeError, ValueError):
         pass  # It may only be a lone surrogate, which is ordinary input.
     try:
-        return _strict.decode(data.decode())
-    except UnicodeDecodeError:
-        raise InvalidEvent("the payload is not valid JSON: it is not UTF-8 text") from None
-    except ValueError as error:
+        return _strict_json.read(data)
+    except _strict_json.Unreadable as error:
         raise InvalidEvent(f"the payload is not valid JSON: {error}") from None
 
 
@@ -52,20 +48,3 @@ def _deeper(data: bytes, limit: int) -> bool:
     structure = data.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(structure.split(b'"')[::2])
     return max(itertools.accumulate(array("b", brackets)), default=0) > limit
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    value = dict(pairs)
-    if len(value) != len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"duplicate key {key[:80]!r}")
-    return value
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return number
-
-
-_strict = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)

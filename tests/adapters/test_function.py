@@ -2,7 +2,6 @@ import asyncio
 import dataclasses
 import functools
 import subprocess
-import sys
 from pathlib import Path
 
 import pydantic
@@ -146,31 +145,8 @@ def test_all_that_a_pydantic_model_would_serialize_is_checked(gate):
 
 
 def test_a_result_that_is_yet_to_be_made_is_refused(gate):
-    with pytest.raises(Blocked, match="returned an iterator"):
+    with pytest.raises(Blocked, match="is an iterator"):
         guarded(address=gate.address)(lambda: map(str, ["hunter2"]))()
-
-
-FORKING = """
-import asyncio, os
-from hookgate.adapters.function import Blocked, guarded
-
-@guarded
-async def tool(): ...
-
-asyncio.run(tool())
-if not os.fork():
-    for call in (guarded(lambda: None), lambda: asyncio.run(tool())):
-        try:
-            call()
-        except Blocked as refusal:
-            print(refusal, flush=True)
-    os._exit(0)
-os.wait()
-"""
-
-
-def test_a_child_forked_after_the_first_call_is_refused_and_does_not_hang(gate):
-    assert gate.run(sys.executable, "-c", FORKING).stdout.count("was forked after") == 2
 
 
 def test_a_generator_cannot_be_guarded():

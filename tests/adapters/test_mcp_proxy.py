@@ -61,6 +61,32 @@ class Side:
         return json.loads(self.reader.readline())
 
 
+class Server(Side):
+    """Tests share a proxy and reuse ids, so this reads and answers by the client's own id."""
+
+    def __init__(self, reader, writer):
+        super().__init__(reader, writer)
+        self.given = {}
+
+    def read(self):
+        message = super().read()
+        if (given := message.get("id")) is not None:
+            if str(given).startswith("hookgate-"):
+                message["id"] = json.loads(given.partition(":")[2])
+            self.given[repr(message["id"])] = given
+        return message
+
+    def send(self, message):
+        super().send(self._as_given(message))
+
+    def _as_given(self, message):
+        if isinstance(message, list):
+            return list(map(self._as_given, message))
+        if isinstance(message, dict) and repr(message.get("id")) in self.given:
+            return message | {"id": self.given[repr(message["id"])]}
+        return message
+
+
 class Wire:
     def __init__(self, rig, *options, hookgate=HOOKGATE):
         (rig.dir / "server.sock").unlink(missing_ok=True)
@@ -70,7 +96,7 @@ class Wire:
             self.process = subprocess.Popen(argv, cwd=rig.dir, env=rig.env, **pipes)
             self.link, _ = listener.accept()
         self.client = Side(self.process.stdout, self.process.stdin)
-        self.server = Side(self.link.makefile("rb"), self.link.makefile("wb"))
+        self.server = Server(self.link.makefile("rb"), self.link.makefile("wb"))
 
     def assert_quiet(self):
         """Neither side has been sent anything else."""
@@ -120,7 +146,7 @@ def cancel(wire, id):
 
 def patched(change):
     """The hookgate command, after a change to the proxy's module."""
-    imports = "from hookgate.adapters.mcp import proxy; from hookgate_broker.cli import main"
+    imports = "from hookgate.adapters.mcp import ids, proxy; from hookgate_broker.cli import main"
     return [sys.executable, "-c", f"{imports}; {change}; main()"]
 
 
@@ -287,32 +313,38 @@ def test_a_cancelled_call_never_runs_and_the_exit_code_is_the_servers(gate):
 
 
 @pytest.mark.parametrize("reuse", [PING | {"id": 1}, call(1)], ids=["ping", "call"])
-def test_a_cancelled_calls_late_result_cannot_pass_for_another(wire, reuse):
+@pytest.mark.parametrize("cancelled", [True, False], ids=["late", "second"])
+def test_a_stray_result_cannot_pass_for_that_of_a_request_with_its_id(wire, reuse, cancelled):
     wire.client.send(call(1))
     wire.server.read()
-    cancel(wire, 1)
+    stray = json.dumps(result(wire.server.given["1"], "stray hunter2")).encode()
+    if cancelled:
+        cancel(wire, 1)
+    else:
+        wire.server.send(stray)
+        assert text(wire.client.read()) == "stray [redacted]"
     wire.client.send(reuse)
-    refused = wire.client.read()
-    assert (refused["id"], "cancelled call" in refused["error"]["message"]) == (1, True)
-    wire.server.send(result(1, "hunter2"))
-    wire.assert_quiet()
-    assert text(wire.exchange(reuse, result(1, "its own"))) == "its own"
+    assert wire.server.read() == reuse
+    wire.server.send(stray)
+    wire.server.send(result(1, "its own"))
+    assert wire.client.read() == result(1, "its own")
 
 
-def test_too_many_unanswered_cancellations_stop_calls_and_none_is_forgotten(gate):
-    wire = Wire(gate, hookgate=patched("proxy._MAX_CANCELLED = 2"))
+def test_calls_get_new_ids_once_too_many_are_remembered_and_can_be_cancelled(gate):
+    wire = Wire(gate, hookgate=patched("ids._REMEMBERED = 2"))
     for id in range(3):
         wire.client.send(call(id))
         wire.server.read()
-    for id in range(3):
-        cancel(wire, id)
-    for request, why in [(call(3), "restart it"), (PING | {"id": 0}, "use a new one")]:
-        wire.client.send(request)
-        assert why in wire.client.read()["error"]["message"]
-    wire.server.send([result(0, "hunter2"), result(1, "hunter2")])
-    wire.assert_quiet()
-    assert text(wire.exchange(call(3), result(3, "ran"))) == "ran"
+    first, second, third = wire.server.given.values()
+    assert (first, second, third != 2) == (0, 1, True)
+    wire.client.send({"method": "notifications/cancelled", "params": {"requestId": 2}})
+    assert wire.server.read()["params"] == {"requestId": third}
     wire.close()
+
+
+@pytest.mark.parametrize("members", ['"result":{"n":NaN}', '"result":{},"result":{"n":"hunter2"}'])
+def test_a_response_that_is_not_strict_json_fails_its_request(wire, members):
+    assert wire.exchange(PING, b'{"id":"ping",%s}' % members.encode())["error"]["code"] == -32603
 
 
 @pytest.mark.parametrize("blocking", [True, False])
@@ -393,7 +425,7 @@ def test_a_message_that_cannot_be_encoded_fails_alone(gate, capfd):
 
 
 def test_a_check_that_raises_is_no_pass(rig):
-    argv = [*patched("proxy.rule = lambda *_: 1 / 0"), "mcp-proxy", "tee", "got"]
+    argv = [*patched("proxy.rule_spelled = lambda *_: 1 / 0"), "mcp-proxy", "tee", "got"]
     done = rig.run(*argv, input=json.dumps(call(1)))
     assert (done.returncode, json.loads(done.stdout)["error"]["code"]) == (0, -32603)
     assert "the request 1 failed: ZeroDivisionError" in done.stderr

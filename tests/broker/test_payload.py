@@ -53,6 +53,11 @@ def test_what_readers_could_disagree_on_is_refused(data):
         parse(data, Limits())
 
 
+def test_an_integer_that_is_too_long_is_refused_with_the_limit():
+    with pytest.raises(InvalidEvent, match=r"an integer has more than 4,300 digits$"):
+        parse(b"[%s]" % (b"9" * 5000), Limits())
+
+
 def test_a_million_brackets_are_refused_without_recursion():
     with pytest.raises(InvalidEvent, match=r"limits\.depth"):
         parse(b"[" * 1_000_000, Limits())

@@ -178,6 +178,12 @@ def test_an_ask_waits_for_a_person(claw, choice):
     assert made == ([f"needs-approval-{choice}-rewritten"] if choice == "allow-once" else [])
 
 
+def test_a_call_is_emitted_once_though_the_bridge_replies_twice(claw):
+    run(claw, "true once-only")
+    wait_until(lambda: "once-only" in str(events(claw, "after_tool_call")))
+    assert sum("once-only" in str(event) for event in events(claw, "before_tool_call")) == 1
+
+
 def test_the_model_gets_a_result_as_plugins_left_it(claw):
     assert run(claw, "echo hunter$((1+1))").strip() == "[hidden]"
     assert "withheld: it holds a secret" in run(claw, "printf TOP%s SECRET")

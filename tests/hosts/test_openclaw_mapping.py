@@ -19,16 +19,31 @@ const agent = {
 };
 
 function load(pluginConfig, policy) {
-  const hooks = {}, config = { plugins: { entries: { hookgate: { hooks: policy } } } };
+  const hooks = { all: [] }, config = { plugins: { entries: { hookgate: { hooks: policy } } } };
   bridge.register({
     pluginConfig,
     config,
     runtime: { agent, config: { current: () => config } },
     logger: { warn: (line) => warnings.push(line) },
-    on: (name, handler) => (hooks[name] = handler),
+    on: (name, handler, { priority }) => {
+      hooks[name] = handler;
+      hooks.all.push({ name, handler, priority });
+    },
     registerAgentToolResultMiddleware: (handler) => (hooks.result = handler),
   });
   return hooks;
+}
+
+// As OpenClaw merges replies: the last rewrite wins, until somebody has asked.
+async function callBeside(otherReply, event) {
+  const other = { handler: () => otherReply, priority: 0 }, context = {}, merged = {};
+  const ours = load().all.filter(({ name }) => name === "before_tool_call");
+  for (const { handler } of [...ours, other].sort((a, b) => b.priority - a.priority)) {
+    const reply = (await handler(structuredClone(event), context)) ?? {};
+    if (!merged.requireApproval) merged.params = reply.params ?? merged.params;
+    merged.requireApproval ??= reply.requireApproval;
+  }
+  return merged;
 }
 """
 # Each event says what to do with it, as the Python statement `do`.
@@ -116,6 +131,15 @@ def test_an_ask_shows_the_rewritten_call_within_openclaws_limits(fire):
     assert '{"command":"ls"' in description
     assert len(description.encode("utf-16-le")) <= 2 * 512
     assert "allow-always" not in reply["requireApproval"]["allowedDecisions"]
+
+
+@pytest.mark.parametrize("other", [{"requireApproval": {"title": "?"}}, {"params": {"n": 2}}])
+def test_a_rewrite_holds_beside_another_openclaw_plugin(evaluate, shared_rig, other):
+    emitted = len(shared_rig.notes())
+    event = call("event.parameters = {'n': 1}")
+    merged = evaluate(f"callBeside({json.dumps(other)}, {json.dumps(event)})")
+    assert merged == other | {"params": {"n": 1}}
+    assert len(shared_rig.notes()) == emitted + 1
 
 
 def test_an_integer_that_openclaw_would_round_is_refused(fire):

@@ -126,7 +126,7 @@ def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(rig)
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_a_busy_host_can_start_programs_and_a_forked_child_fails_closed(rig):
+def test_a_busy_host_can_start_programs_and_so_can_fork(rig):
     rig.serve()
     source = f"""
     import os, subprocess, threading
@@ -148,7 +148,7 @@ def test_a_busy_host_can_start_programs_and_a_forked_child_fails_closed(rig):
     busy.join()
     """
     result = rig.run(sys.executable, "-W", "ignore", rig.write("host.py", source))
-    assert (result.returncode, result.stdout, result.stderr) == (0, "broker_unavailable\n", "")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "None\n", "")
 
 
 def test_a_client_outlives_the_event_loop_that_it_first_ran_on(rig):

@@ -38,7 +38,7 @@ def emit(
     try:
         decision = asyncio.run(decide())
         if as_json:
-            echo_json(decision.to_dict())
+            echo_json(decision._to_spelled_dict())
         else:
             show(hook, decision)
     except ValueError as error:

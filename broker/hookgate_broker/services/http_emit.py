@@ -40,7 +40,7 @@ async def emit(core: Core, peers: Peers, request: Request) -> Response:
         )
     except InvalidEvent as error:
         return failure(400, str(error))
-    return Response(200, _json.encode(Decision(decided, payload).to_dict()) + b"\n")
+    return Response(200, _json.encode(Decision(decided, payload)._to_spelled_dict()) + b"\n")
 
 
 def _seconds(header: str | None) -> float:

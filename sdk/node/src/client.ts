@@ -132,7 +132,8 @@ export class Client {
 }
 
 function toBytes(payload: unknown): Uint8Array {
-  if (payload instanceof Uint8Array) return payload;
+  // A copy, since the decision hands these bytes back as the ones that guards saw.
+  if (payload instanceof Uint8Array) return Buffer.from(payload);
   try {
     return Buffer.from(json.stringify(payload));
   } catch (error) {

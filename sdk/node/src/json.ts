@@ -7,12 +7,19 @@
 
 import { randomBytes } from "node:crypto";
 
+import { respelled, Spelling } from "./spelling.js";
+
 export type JsonObject = Record<string, unknown>;
 
 const MARK = randomBytes(12).toString("base64url");
 const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
 const LONG_DIGITS = /\d{16}/;
 const INTEGER = /^-?\d+$/;
+
+const REMEMBERED = 100_000;
+
+const logged = new Set<string>(); // The BigInts that a handler's own `JSON.stringify` has written.
+let writing = false; // Whether the `JSON.stringify` that is running is ours.
 
 export function decode(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
@@ -23,35 +30,83 @@ export function parse(text: string): unknown {
 }
 
 export function stringify(value: unknown): string {
-  return write(value, (_key, item) => plain(item));
+  if (value === undefined) throw new TypeError("undefined is not a JSON value");
+  const text = write(value);
+  return text.includes(MARK) ? text.replace(MARKED, "$1") : text;
 }
 
 /** The JSON of `value`, which was parsed from `source`; or nothing, if it has not been changed. */
 export function rewrite(source: string, value: unknown): string | undefined {
-  const text = stringify(value);
+  let text = stringify(value);
   if (text === source) return undefined;
-  const original = parseNumbers(
-    source,
-    (token) => isBigInteger(token) || String(Number(token)) !== token,
-    (token) => (isBigInteger(token) ? BigInt(token) : new Spelling(token)),
-  );
-  if (text === stringify(original)) return undefined;
-  // A number that is still in its place keeps its spelling: a host may tell 1.0 from 1.
-  const originals = new Map<unknown, unknown>();
-  return write(value, function (key, item) {
-    const was = originals.size ? (originals.get(this) as JsonObject | undefined)?.[key] : original;
-    if (was instanceof Spelling && Object.is(item, was.toJSON())) return MARK + was.token;
-    if (typeof item === "object") originals.set(item, was);
-    return plain(item);
+  if (logged.size && LONG_DIGITS.test(source)) text = withBigIntsBack(source, text);
+  const unchanged = stringify(parse(source));
+  if (text === unchanged) return undefined;
+  if (source === unchanged) return text; // Every number was spelled as JavaScript spells it.
+  return stringify(respelled(parseSpelled(source), parseSpelled(text), asRead));
+}
+
+/**
+ * Lets `JSON.stringify` write a BigInt, as a string of its digits, where it would throw.
+ * A handler that only logs its event must not fail on a large id.
+ */
+export function letBigIntsBeLogged(): void {
+  if ("toJSON" in BigInt.prototype) return;
+  Object.defineProperty(BigInt.prototype, "toJSON", {
+    configurable: true,
+    writable: true,
+    value(this: bigint): string {
+      const digits = String(this);
+      if (!writing) remember(digits);
+      return digits;
+    },
   });
 }
 
-class Spelling {
-  constructor(readonly token: string) {}
+function remember(digits: string): void {
+  logged.delete(digits);
+  logged.add(digits);
+  if (logged.size > REMEMBERED) logged.delete(logged.values().next().value as string);
+}
 
-  toJSON(): number {
-    return Number(this.token);
-  }
+/** `JSON.parse(JSON.stringify(x))` is a common way to copy, and must not turn an id into text. */
+function withBigIntsBack(source: string, text: string): string {
+  const integers = new Set<string>();
+  const strings = new Set<string>();
+  JSON.stringify(parseSpelled(source), (_key, item: unknown) => {
+    if (typeof item === "string") strings.add(item);
+    if (!(item instanceof Spelling)) return item;
+    if (logged.has(item.token)) integers.add(item.token);
+    return null;
+  });
+  const restore = (item: unknown, old: unknown): unknown => {
+    if (typeof item === "string" && integers.has(item)) {
+      // If the event also had those digits as text, only the place can tell which this is.
+      return !strings.has(item) || typeof old === "bigint" ? BigInt(item) : item;
+    }
+    if (typeof item === "object" && item !== null) {
+      const fields = item as JsonObject;
+      for (const key of Object.keys(fields)) {
+        fields[key] = restore(fields[key], (old as JsonObject | null | undefined)?.[key]);
+      }
+    }
+    return item;
+  };
+  return stringify(restore(parse(text), parse(source)));
+}
+
+function parseSpelled(text: string): unknown {
+  return parseNumbers(
+    text,
+    () => true,
+    (token) => new Spelling(token),
+  );
+}
+
+function asRead(token: string): string {
+  if (isBigInteger(token)) return token;
+  const number = Number(token);
+  return Object.is(number, -0) ? "-0" : String(number);
 }
 
 function isBigInteger(token: string): boolean {
@@ -99,19 +154,29 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-function write(value: unknown, replacer: (this: unknown, key: string, item: unknown) => unknown) {
-  if (value === undefined) throw new TypeError("undefined is not a JSON value");
-  const text = JSON.stringify(value, replacer);
-  return text.includes(MARK) ? text.replace(MARKED, "$1") : text;
+function write(value: unknown): string {
+  writing = true;
+  try {
+    return JSON.stringify(value, function (this: JsonObject, key, item: unknown) {
+      const given = this[key]; // `item` is what `toJSON` made of it.
+      if (given instanceof Date && item === null) {
+        throw new TypeError("an invalid date is not a JSON value");
+      }
+      return plain(typeof given === "bigint" ? given : item);
+    });
+  } finally {
+    writing = false;
+  }
 }
 
 function plain(item: unknown): unknown {
+  if (item instanceof Spelling) return MARK + item.token;
   switch (typeof item) {
     case "bigint":
       return MARK + item.toString();
     case "number":
       if (!Number.isFinite(item)) throw new TypeError(`${item} is not a JSON value`);
-      return item;
+      return Object.is(item, -0) ? `${MARK}-0` : item;
     case "function":
     case "symbol":
       throw new TypeError(`a ${typeof item} is not a JSON value`);

@@ -33,9 +33,10 @@ def prepare(
     if not traceparent or len(traceparent) > _MAX_FIELD or not traceparent.isascii():
         traceparent = ""  # W3C Trace Context asks that a malformed one be ignored.
     try:
-        return payload if isinstance(payload, bytes) else _json.encode(payload), traceparent
+        data = payload if isinstance(payload, bytes) else _json.encode_strict(payload)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidEvent(f"the payload cannot be written as JSON: {error}") from None
+    return data, traceparent
 
 
 class AsyncClient:
@@ -56,7 +57,9 @@ class AsyncClient:
     ) -> None:
         brokers = addresses(address)
         self._has_choice = len(brokers) > 1 or not brokers[0].path
-        self._search = Search(brokers, credentials or Credentials(), connect_timeout)
+        self._brokers = tuple(map(str, brokers))
+        self._credentials = credentials or Credentials()
+        self._search = Search(brokers, self._credentials, connect_timeout)
         self._timeout = timeout
         self._connect_timeout = connect_timeout
         self._link: Link | None = None
@@ -80,7 +83,7 @@ class AsyncClient:
             timeout = self._timeout
         data, traceparent = prepare(hook, payload, timeout, traceparent)
         if _grpc_start.forked():
-            return Decision(unavailable("this process was forked after its parent connected"), data)
+            return await self._emit_by_relay(hook, data, timeout, traceparent)
         link = self._link
         if link is None or not (link.open and link.ready):
             began = time.monotonic()
@@ -113,6 +116,16 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    async def _emit_by_relay(
+        self, hook: str, data: bytes, timeout: float | None, traceparent: str
+    ) -> Decision:
+        from hookgate import _relay  # Only a forked process needs it.
+
+        settings = (self._brokers, self._connect_timeout, self._credentials)
+        deadline = timeout and time.monotonic() + timeout
+        event = _relay.Emit(*settings, hook, data, traceparent, deadline)
+        return Decision(await _relay.emit(event, timeout), data)
 
     async def _connected(self, wait: float) -> Link | None:
         now = time.monotonic()

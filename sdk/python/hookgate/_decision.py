@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import msgspec
 
-from hookgate import _json, _wire
+from hookgate import _json, _strict_json, _wire
 from hookgate.v1 import event_pb2
 
 Outcome = Literal["pass", "block", "ask", "answer"]
@@ -127,15 +127,23 @@ class Decision:
 
     def to_dict(self) -> dict[str, Any]:
         """The decision as plain JSON values."""
+        return self._to_dict(self.payload, self.answer)
+
+    def _to_spelled_dict(self) -> dict[str, Any]:
+        """For passing the decision on as JSON, with each number spelled as it came."""
+        payload = _strict_json.read_spelled(self.payload_bytes)
+        return self._to_dict(payload, _strict_json.read_spelled(self._wire.answer or b"null"))
+
+    def _to_dict(self, payload: Any, answer: Any) -> dict[str, Any]:
         return {
             "event_id": self.event_id,
             "outcome": self.outcome,
             "reason": self.reason,
             "plugin": self.plugin,
             "failure": self.failure,
-            "payload": self.payload,
+            "payload": payload,
             "rewritten": self.rewritten,
-            "answer": self.answer,
+            "answer": answer,
             "asks": [ask._asdict() for ask in self.asks],
             "microseconds": self.microseconds,
             "trace": msgspec.to_builtins(self.trace),

@@ -28,6 +28,15 @@ def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
+def _after_fork() -> None:
+    """A lock that another thread held at the fork would stay held in the child."""
+    global _starting
+    _starting = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
 def _loop() -> asyncio.AbstractEventLoop:
     with _starting:
         return _background_loop(os.getpid())

@@ -8,7 +8,7 @@ import inspect
 import re
 from typing import TYPE_CHECKING, Any
 
-from hookgate import _json
+from hookgate import _json, _spelling
 from hookgate.v1 import event_pb2
 
 
@@ -94,8 +94,7 @@ class Event(_Fields):
         """The payload if the handler changed it, else nothing."""
         if self._payload is None:
             return b""
-        before, after = self._wire.payload, _json.encode(self._payload)
-        return b"" if after == before or after == _json.encode(_json.decode(before)) else after
+        return _spelling.rewrite(self._wire.payload, self._payload)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"

@@ -4,7 +4,7 @@ import { Gate } from "./gate.js";
 import type { Api } from "./host.js";
 import { beforeAgentReply, beforeDispatch, messageSending, messageSent } from "./messages.js";
 import { FORWARDABLE, notification } from "./notifications.js";
-import { beforeToolCall, toolResult } from "./tools.js";
+import { afterOtherPlugins, beforeOtherPlugins, toolResult } from "./tools.js";
 
 // In OpenClaw the first plugin to claim a message has it, and the last rewrite wins.
 const FIRST = 1_000_000;
@@ -15,7 +15,8 @@ export default {
   name: "hookgate",
   register(api: Api): void {
     const gate = new Gate(api);
-    gate.on("before_tool_call", beforeToolCall, LAST);
+    gate.on("before_tool_call", beforeOtherPlugins, FIRST);
+    gate.on("before_tool_call", afterOtherPlugins, LAST);
     gate.on("message_sending", messageSending, LAST);
     gate.on("before_dispatch", beforeDispatch, FIRST);
     gate.on("before_agent_reply", beforeAgentReply, FIRST);

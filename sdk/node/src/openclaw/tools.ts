@@ -4,6 +4,7 @@ import type { Decision } from "../decision.js";
 import { type JsonObject, stringify } from "../json.js";
 import { asStored, common, workingDirectory } from "./context.js";
 import { type Mapping, Refusal } from "./gate.js";
+import type { Context } from "./host.js";
 
 interface ToolCall {
   toolName: string;
@@ -21,7 +22,47 @@ interface ToolResult {
   result: { details?: { tool?: { name?: unknown } } | null };
 }
 
-export const beforeToolCall: Mapping<ToolCall> = {
+interface CallReply {
+  params?: JsonObject;
+  requireApproval?: object;
+}
+
+// OpenClaw gives each handler of one call the same context object.
+const checked = new WeakMap<Context, { call: string; reply: CallReply | undefined }>();
+
+/**
+ * A tool call is checked once, and its reply is given before and after all other plugins.
+ * OpenClaw applies the last rewrite, but takes none after a plugin has asked for approval.
+ */
+export const beforeOtherPlugins: Mapping<ToolCall> = {
+  async decide(event, context, emit, api) {
+    const reply: CallReply | undefined = await toolCall.decide(event, context, emit, api);
+    checked.set(context, { call: identity(event), reply });
+    // OpenClaw keeps only the first question, so ours here would hide another plugin's.
+    return reply?.params && { params: reply.params };
+  },
+  refuse,
+};
+
+export const afterOtherPlugins: Mapping<ToolCall> = {
+  async decide(event, context, emit, api) {
+    const earlier = checked.get(context);
+    checked.delete(context);
+    if (earlier?.call === identity(event)) return earlier.reply;
+    return toolCall.decide(event, context, emit, api);
+  },
+  refuse,
+};
+
+function identity({ toolName, params, toolCallId }: ToolCall): string {
+  return stringify([toolName, params, toolCallId]);
+}
+
+function refuse(reason: string) {
+  return { block: true, blockReason: reason };
+}
+
+const toolCall: Mapping<ToolCall> = {
   async decide({ toolName, params, toolCallId, toolKind }, context, emit, api) {
     const decision = await emit("before_tool_call", {
       // Code mode's `exec` takes JavaScript, which a shell guard must not read as a command line.
@@ -38,7 +79,6 @@ export const beforeToolCall: Mapping<ToolCall> = {
     };
     return { ...rewrite, ...(!decision.proceed && { requireApproval: approval(decision) }) };
   },
-  refuse: (reason) => ({ block: true, blockReason: reason }),
 };
 
 /** Tool-result middleware: the `after_tool_call` hook can neither stop nor change a result. */
@@ -92,11 +132,11 @@ function cut(text: string, length: number): string {
 
 /** OpenClaw has no BigInt in its JSON. One that it wrote itself reads back as the same number. */
 function withNumbers(value: unknown): unknown {
-  const text = JSON.stringify(value, (_key, item: unknown) => {
-    if (typeof item !== "bigint") return item;
-    const number = Number(item);
-    if (String(number) === String(item)) return number;
+  JSON.stringify(value, function (this: JsonObject, key, item: unknown) {
+    const given = this[key];
+    if (typeof given !== "bigint") return item;
+    if (String(Number(given)) === String(given)) return null;
     throw new Refusal("a hookgate plugin wrote an integer that OpenClaw cannot hold exactly");
   });
-  return JSON.parse(text);
+  return JSON.parse(stringify(value));
 }

@@ -9,8 +9,7 @@ The hook command loads this on every tool call, so it imports nothing that is sl
 
 from __future__ import annotations
 
-import json
-
+from hookgate import _strict_json
 from hookgate.adapters import _claude_output
 from hookgate.adapters._ruling import (
     AFTER,
@@ -101,7 +100,7 @@ class Agent:
 
     def replace_result(self, event: Json, result: Any) -> Json:
         """The model reads a refusal's reason in place of the result."""
-        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        text = result if isinstance(result, str) else _strict_json.write(result).decode()
         return self.refuse(AFTER, event, f"The tool ran. hookgate rewrote its result:\n{text}")
 
 
@@ -165,9 +164,7 @@ class Codex(Agent):
         ):
             why = "Codex can change only the `command` of this tool"
             return self.refuse(BEFORE, event, cannot_rewrite(why))
-        try:
-            json.dumps(parameters, ensure_ascii=False).encode()
-        except UnicodeEncodeError:
+        if _has_lone_surrogate(parameters):
             return self.refuse(BEFORE, event, cannot_rewrite("Codex cannot read a lone surrogate"))
         return _specific(event, permissionDecision="allow", updatedInput=parameters)
 
@@ -198,6 +195,14 @@ class Gemini(Agent):
 
 def _specific(event: Json, **fields: Any) -> Json:
     return {"hookSpecificOutput": {"hookEventName": event["hook_event_name"], **fields}}
+
+
+def _has_lone_surrogate(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_lone_surrogate, [*value, *value.values()]))
+    if isinstance(value, list):
+        return any(map(_has_lone_surrogate, value))
+    return isinstance(value, str) and value.encode(errors="replace").decode() != value
 
 
 def _failed(event: Json) -> bool:

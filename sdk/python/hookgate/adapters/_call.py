@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from typing import Any
 
 from hookgate.adapters import _values
 from hookgate.adapters._ruling import AFTER, BEFORE, Ruling, cannot_rewrite, origin, tool_call
+from hookgate.adapters._values import Role
 
 Rule = Callable[[str, dict[str, Any]], Awaitable[Ruling]]
 
@@ -23,6 +24,9 @@ class Call:
     ) -> None:
         self._rule = rule
         self._payload = tool_call(name, {}, call_id) | origin(host, conversation, os.getcwd())
+        self._arguments: dict[str, Any] = {}
+        self._context: Collection[str] = ()
+        self._checked: dict[str, Any] = {}
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -30,20 +34,70 @@ class Call:
         parameters: dict[str, Any] = self._payload["parameters"]
         return parameters
 
-    async def before(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], str]:
-        """The arguments to run with, and the question that a person must answer first, if any."""
-        self._payload["parameters"] = _shown(arguments)
+    async def before(
+        self, arguments: dict[str, Any], context: Collection[str] = ()
+    ) -> tuple[dict[str, Any], str]:
+        """The arguments to run with, and the question that a person must answer first, if any.
+
+        `context` names the arguments that the program chose, and no model.
+        """
+        self._context = context
+        self._remember(arguments)
+        self._payload["parameters"] = self._checked
         ruling = await self._rule(BEFORE, self._payload)
-        arguments = _apply(ruling, arguments)
+        if ruling.refusal:
+            raise Blocked(ruling.refusal)
+        if ruling.rewritten:
+            self.confirm_unchanged()
+            self._remember(self._edited(ruling.value))
         self._payload["parameters"] = ruling.value
-        return arguments, ruling.question
+        return self._arguments, ruling.question
+
+    def confirm_unchanged(self) -> None:
+        """The last step before the tool runs: other code may hold its arguments too."""
+        for name, value in self._arguments.items():
+            if name in self._context:
+                continue
+            if not _values.same(_shown(value, Role.ARGUMENT), self._checked[name]):
+                why = f"the argument {name!r} changed after plugins saw it"
+                raise Blocked(Ruling.unchecked(why).refusal)
 
     async def after(self, result: Any, error: str | None = None) -> Any:
-        """The result to use: the same object, unless a plugin rewrote it."""
-        if isinstance(result, Iterator | AsyncIterator):
-            raise Blocked(Ruling.unchecked("the tool returned an iterator, not a list").refusal)
-        payload = self._payload | {"result": _shown(result), "error": error}
-        return _apply(await self._rule(AFTER, payload), result)
+        """The result to use: the same object, unless a plugin rewrote it or it has changed."""
+        checked = _shown(result, Role.RESULT)
+        ruling = await self._rule(AFTER, self._payload | {"result": checked, "error": error})
+        if ruling.refusal:
+            raise Blocked(ruling.refusal)
+        try:
+            return _values.edited(
+                result, ruling.value if ruling.rewritten else checked, Role.RESULT
+            )
+        except ValueError as problem:
+            if ruling.rewritten:
+                raise Blocked(cannot_rewrite(problem)) from None
+            why = "the result changed after plugins saw it"
+            raise Blocked(Ruling.unchecked(why).refusal) from None
+
+    def _role(self, name: str) -> Role:
+        return Role.CONTEXT if name in self._context else Role.ARGUMENT
+
+    def _remember(self, arguments: dict[str, Any]) -> None:
+        self._arguments = arguments
+        self._checked = {name: _shown(value, self._role(name)) for name, value in arguments.items()}
+
+    def _edited(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        arguments = {}
+        for name, new in parameters.items():
+            if name not in self._arguments:
+                arguments[name] = new
+            elif _values.same(new, self._checked[name]):
+                arguments[name] = self._arguments[name]
+            else:
+                try:
+                    arguments[name] = _values.edited(self._arguments[name], new, self._role(name))
+                except ValueError as error:
+                    raise Blocked(cannot_rewrite(error)) from None
+        return arguments
 
     @contextlib.asynccontextmanager
     async def errors_checked(self, *control_flow: type[Exception]) -> AsyncIterator[None]:
@@ -62,17 +116,8 @@ class Call:
             raise Blocked(str(checked)) from None
 
 
-def _shown(value: Any) -> Any:
+def _shown(value: Any, role: Role) -> Any:
     try:
-        return _values.shown(value)
-    except RecursionError:
-        raise Blocked(Ruling.unchecked("a value holds itself, or is too deep").refusal) from None
-
-
-def _apply(ruling: Ruling, value: Any) -> Any:
-    if ruling.refusal:
-        raise Blocked(ruling.refusal)
-    try:
-        return _values.edited(value, ruling.value) if ruling.rewritten else value
-    except ValueError as error:
-        raise Blocked(cannot_rewrite(error)) from None
+        return _values.shown(value, role)
+    except _values.Hidden as hidden:
+        raise Blocked(Ruling.unchecked(hidden).refusal) from None

@@ -5,6 +5,8 @@ If one does not fit a built-in tool's schema, Claude Code shows the model the or
 
 from __future__ import annotations
 
+from hookgate._strict_json import Number
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -34,6 +36,8 @@ def _is_mcp(event: dict[str, Any]) -> bool:
 
 
 def _same_shape(new: Any, old: Any, key: str = "") -> bool:
+    if type(old) in (float, Number):
+        return type(new) in (float, Number)
     if type(new) is not type(old):
         return False
     if isinstance(new, dict):

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Coroutine
 from typing import Any, TypedDict, TypeVar
 
+from hookgate import _json
 from hookgate._address import addresses
 from hookgate._client import AsyncClient
 from hookgate._credentials import Credentials
@@ -46,6 +47,15 @@ async def rule(
     except ValueError as error:  # A model can make a call that is too large or too deep.
         return Ruling.unchecked(error)
     return Ruling.of(hook, decision.to_dict())
+
+
+async def rule_spelled(client: AsyncClient, hook: str, payload: dict[str, Any]) -> Ruling:
+    """For an adapter that passes JSON on: numbers keep their spelling in both directions."""
+    try:
+        decision = await client.emit(hook, _json.encode(payload))
+    except (ValueError, RecursionError) as error:
+        return Ruling.unchecked(error)
+    return Ruling.of(hook, decision._to_spelled_dict())
 
 
 @functools.cache

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import _socket  # `socket` takes longer to load than the whole exchange does.
-import json
 import time
 
+from hookgate import _strict_json
 from hookgate._address import Address
 from hookgate._credentials import Credentials
 
@@ -36,7 +36,7 @@ def emit(
     status, _, body = response.partition(b"\r\n\r\n")
     if not body.endswith(b"}\n"):
         raise OSError("the hookgate broker is unavailable: it hung up without a decision")
-    reply: dict[str, Any] = json.loads(body)
+    reply: dict[str, Any] = _strict_json.read_spelled(body)
     if not status.startswith(b"HTTP/1.1 200 "):
         raise ValueError(reply["error"])
     return reply

@@ -1,79 +1,204 @@
-"""Shows Python values to plugins as JSON, and carries their edits back."""
+"""Shows Python values to plugins as JSON, and carries their edits back.
 
+Plugins see a value's data, or the value is refused. They never see a mere description of data.
+"""
+
+import collections
 import copy
-import dataclasses
+import decimal
 import enum
+import inspect
+import io
+import json
+import math
 import os
-from collections.abc import Mapping, Set
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping, MappingView, Sequence, Set
 from pathlib import PurePath
 from typing import Any
 
 from hookgate import _json
+from hookgate.adapters import _objects
 
-_SCALARS = (str, int, float, bool, type(None))
-
-
-def shown(value: Any) -> Any:
-    if type(value) in _SCALARS:
-        return value
-    if isinstance(value, enum.Enum):
-        return shown(value.value)
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, bytes | bytearray):
-        return value.decode(errors="replace")  # Base64 would hide a command from its guards.
-    if isinstance(value, list | tuple | Set):
-        return [shown(item) for item in value]
-    if (fields := _fields(value)) is not None:
-        return {str(key): shown(item) for key, item in fields.items()}
-    return str(value)
+_EXACT = (str, int, bool, type(None))
+_MAX_OBJECT_DEPTH = 8  # Plain objects within each other. A property can make them without end.
 
 
-def edited(original: Any, new: Any) -> Any:
-    """`original`, with the edits that made `new` of what was shown. What they left is the same
-    object. Raises ValueError if they changed something that JSON cannot rebuild."""
-    before = shown(original)
-    if _json.encode(before) == _json.encode(new):
+class Role(enum.Enum):
+    """What a value is to a tool call, which decides how much of it plugins must see."""
+
+    ARGUMENT = enum.auto()  # A model may have chosen it. It may be, or hold, a resource.
+    CONTEXT = enum.auto()  # The program chose it, so nothing in it is a reason to refuse.
+    RESULT = enum.auto()  # A model may read all of it.
+
+
+class Hidden(ValueError):
+    """A value has data that plugins cannot be shown."""
+
+
+def shown(value: Any, role: Role = Role.ARGUMENT) -> Any:
+    """The value as JSON values, which share nothing with it. Raises Hidden."""
+    try:
+        return _View(role).show(value)
+    except RecursionError:
+        raise Hidden("a value holds itself, or is too deep") from None
+
+
+class _View:
+    """One walk over a value."""
+
+    def __init__(self, role: Role) -> None:
+        self._role = role
+        self._within: list[object] = []  # The plain objects around the current value.
+
+    def show(self, value: Any) -> Any:
+        if type(value) in _EXACT:
+            return value
+        if isinstance(value, enum.Enum):
+            return self.show(value.value)
+        if _objects.is_code(value):
+            return _name(value)
+        if isinstance(value, os.PathLike):
+            return os.fsdecode(value)
+        if isinstance(value, decimal.Decimal) and not value.is_finite():
+            return self._not_finite(str(value))
+        if _objects.is_text(value):
+            return str(value)
+        if isinstance(value, re.Pattern):
+            return self.show(value.pattern)
+        if isinstance(value, io.StringIO | io.BytesIO) and not value.closed:
+            return self.show(value.getvalue())
+        if not isinstance(value, Mapping) and (fields := _objects.record_fields(value)):
+            return self._mapping(fields)
+        if isinstance(value, str | int | float | bytes | dict | list | tuple):
+            # A subclass may keep more data beside the value.
+            extra = _objects.public_attributes(value)
+            if extra and vars(value) is not value:
+                return {"value": self._built_in(value), **self._inside(value, extra)}
+        return self._built_in(value)
+
+    def _built_in(self, value: Any) -> Any:
+        if isinstance(value, str):
+            text = str.__str__(value)
+            return text if str(value) == text else self._hidden(value, "which has two texts")
+        if isinstance(value, int):
+            return int.__int__(value)
+        if isinstance(value, float):
+            number = float.__float__(value)
+            return number if math.isfinite(number) else self._not_finite(json.dumps(number))
+        if isinstance(value, bytes | bytearray | memoryview):
+            # Base64 would hide a command from its guards. Escapes would swell a binary result.
+            errors = "surrogateescape" if self._role is Role.ARGUMENT else "replace"
+            return bytes(value).decode(errors=errors)
+        if isinstance(value, collections.UserString):
+            return self.show(value.data)
+        if isinstance(value, Mapping):
+            return self._mapping(value)
+        if isinstance(value, Sequence | Set | MappingView):
+            return [self.show(item) for item in value]  # type: ignore[union-attr]
+        return self._object(value)
+
+    def _mapping(self, value: Mapping[Any, Any]) -> dict[str, Any]:
+        items = {str(self.show(key)): self.show(value[key]) for key in list(value)}
+        if len(items) != len(value) and self._role is not Role.CONTEXT:
+            raise Hidden(f"two keys of a {type(value).__name__} read the same as text")
+        return items
+
+    def _object(self, value: Any) -> Any:
+        is_result = self._role is Role.RESULT
+        if self._role is Role.CONTEXT or any(value is outer for outer in self._within):
+            return _name(value)
+        if hasattr(value, "__array__") and hasattr(value, "to_dict"):  # A table, as in pandas.
+            return self.show(value.to_dict())
+        if hasattr(value, "tolist"):  # An array or a number, as in NumPy.
+            return self.show(value.tolist())
+        is_generator = inspect.isgenerator(value) or inspect.isasyncgen(value)
+        if not is_result and not is_generator and _objects.is_resource(value):
+            return _name(value)
+        if isinstance(value, Iterator | AsyncIterator):
+            return self._hidden(value, "which is an iterator, not a list")
+        attributes = _objects.attributes(value, computed=is_result)
+        if attributes is None:
+            return self._hidden(value, "whose data cannot be read")
+        return self._inside(value, attributes) if attributes else _name(value)
+
+    def _inside(self, value: object, attributes: dict[str, Any]) -> dict[str, Any]:
+        if any(value is outer for outer in self._within):
+            return {}
+        if len(self._within) == _MAX_OBJECT_DEPTH:
+            return {"value": self._hidden(value, "which lies too deep within other objects")}
+        self._within.append(value)
+        items = self._mapping(attributes)
+        self._within.pop()
+        return items
+
+    def _not_finite(self, text: str) -> str:
+        """A guard's limit on an argument cannot be trusted to stop a word such as "NaN"."""
+        if self._role is Role.ARGUMENT and not self._within:
+            raise Hidden(f"{text} is not a finite number")
+        return text
+
+    def _hidden(self, value: object, why: str) -> str:
+        """The workings of an object that a tool is given are the program's own."""
+        if self._role is Role.CONTEXT or (self._role is Role.ARGUMENT and self._within):
+            return _name(value)
+        raise Hidden(f"plugins cannot be shown a {type(value).__name__}, {why}")
+
+
+def _name(value: object) -> str:
+    named = value if isinstance(value, type) or inspect.isroutine(value) else type(value)
+    return f"<{getattr(named, '__qualname__', 'function')}>"
+
+
+def same(one: Any, other: Any) -> bool:
+    """For JSON values. Unlike `==`, this tells 1 from 1.0 and from true."""
+    return one is other or _json.encode(one) == _json.encode(other)
+
+
+def edited(original: Any, new: Any, role: Role = Role.ARGUMENT) -> Any:
+    """`original`, with the edits that make it show as `new`. What they leave is the same object.
+
+    Raises ValueError if they changed something that JSON cannot rebuild.
+    """
+    before = shown(original, role)
+    if same(before, new):
         return original
-    fields = _fields(original)
-    if fields is not None and isinstance(new, dict):
-        keys = {str(key): key for key in fields}
-        items: dict[Any, Any] = {
-            keys.get(name, name): edited(fields[keys[name]], item) if name in keys else item
+    if isinstance(original, Mapping) and isinstance(new, dict):
+        keys = {str(shown(key, role)): key for key in original}
+        return {
+            keys.get(name, name): edited(original[keys[name]], item, role) if name in keys else item
             for name, item in new.items()
         }
-        if isinstance(original, Mapping):
-            return items
-        if items.keys() == fields.keys():
-            record = _with(original, items)
-            if shown(record) == shown(items):  # A computed field may not take the edit.
-                return record
-    elif type(original) in (list, tuple) and isinstance(new, list) and len(new) == len(original):
-        return type(original)(map(edited, original, new))
-    elif isinstance(original, PurePath) and isinstance(new, str):
+    if type(original) in (list, tuple) and isinstance(new, list) and len(new) == len(original):
+        return type(original)(edited(*pair, role) for pair in zip(original, new, strict=True))
+    if isinstance(original, PurePath) and isinstance(new, str):
         return type(original)(new)
-    elif before == original:
+    if isinstance(original, str | int | float | list | dict | None) and before == original:
         return new
+    if isinstance(before, dict) and isinstance(new, dict) and before.keys() == new.keys():
+        changes = {
+            name: edited(getattr(original, name), item, role)
+            for name, item in new.items()
+            if not same(before[name], item) and _is_stored(original, name)
+        }
+        record = _with(original, changes)
+        if same(shown(record, role), new):  # What is computed may not take the edit.
+            return record
     raise ValueError(f"a {type(original).__name__} cannot be rebuilt from the new value")
 
 
-def _fields(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, Mapping):
-        return value
-    if dataclasses.is_dataclass(type(value)):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(type(value), "model_computed_fields"):  # A Pydantic model.
-        names = [*type(value).model_fields, *type(value).model_computed_fields]
-        held = {name: getattr(value, name) for name in names if hasattr(value, name)}
-        return held | (value.model_extra or {})
-    return None
+def _is_stored(record: object, name: str) -> bool:
+    is_computed = isinstance(getattr(type(record), name, None), property) or name == "__str__"
+    return not is_computed and hasattr(record, name)
 
 
-def _with(record: Any, items: dict[str, Any]) -> Any:
-    if dataclasses.is_dataclass(type(record)):
+def _with(record: Any, changes: dict[str, Any]) -> Any:
+    if hasattr(type(record), "model_computed_fields"):  # A Pydantic model.
+        return record.model_copy(update=changes)
+    try:
         record = copy.copy(record)
-        for name, item in items.items():
+        for name, item in changes.items():
             object.__setattr__(record, name, item)  # It may be frozen.
-        return record
-    computed = type(record).model_computed_fields
-    return record.model_copy(update={key: items[key] for key in items if key not in computed})
+    except (TypeError, AttributeError):
+        raise ValueError(f"a {type(record).__name__} cannot be copied and changed") from None
+    return record

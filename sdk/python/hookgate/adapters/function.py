@@ -14,6 +14,9 @@ __all__ = ["Blocked", "guarded"]
 F = TypeVar("F", bound=Callable[..., Any])
 Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
 
+_CONTEXT_NAMES = {"ctx", "context", "deps", "runtime", "run_context", "tool_context"}
+_JSON_TYPES = (str, int, float, list, dict)
+
 
 @overload
 def guarded(function: F, /) -> F: ...
@@ -48,13 +51,15 @@ def guarded(
 
         async def run(rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             bound = signature.bind(*args, **kwargs)
+            given = set(bound.arguments)
             bound.apply_defaults()
             conversation = conversation_id() if conversation_id else None
             call = Call(rule, "python", tool_name, None, conversation)
-            arguments, question = await call.before(_named(bound))
+            arguments, question = await call.before(_named(bound), _context(bound, given))
             _rebind(bound, arguments)
             if question:
                 await _ask(approve, question, call.parameters)
+            call.confirm_unchanged()
             async with call.errors_checked():
                 result = function(*bound.args, **bound.kwargs)
                 if is_async:
@@ -100,6 +105,13 @@ def _layout(bound: inspect.BoundArguments) -> tuple[list[str], str | None]:
 def _is_receiver(name: str, value: object) -> bool:
     """A plain function may have a parameter named `cls` too, and a model fills that in."""
     return name == "self" or (name == "cls" and isinstance(value, type))
+
+
+def _context(bound: inspect.BoundArguments, given: set[str]) -> set[str]:
+    """The arguments that no model chose: defaults, and the program's context object."""
+    names, _ = _layout(bound)
+    objects = {name for name in names if not isinstance(bound.arguments[name], _JSON_TYPES)}
+    return (set(names) - given) | (objects & _CONTEXT_NAMES)
 
 
 def _named(bound: inspect.BoundArguments) -> dict[str, Any]:

@@ -7,11 +7,12 @@ exit code 2 with a reason. A process starts per call, so nothing slow is importe
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` would load `enum`.
-import json
+import codecs
 import os
 import sys
 import time
 
+from hookgate import _strict_json
 from hookgate._address import addresses
 from hookgate._credentials import Credentials
 from hookgate.adapters import _http
@@ -46,12 +47,13 @@ def main() -> int:
         deadline = _set_alarm(float(options.pop("timeout", TIMEOUT)))
         hook, event = _read(agent)
         try:
-            payload = json.dumps(agent.payload(hook, event), separators=(",", ":")).encode()
+            payload = _strict_json.write(agent.payload(hook, event))
             ruling = Ruling.of(hook, emit(options, hook, payload, deadline))
         except Exception as error:
             ruling = Ruling.unchecked(_explain(error))
         _signal.setitimer(_signal.ITIMER_REAL, 0)
-        print(json.dumps(agent.reply(hook, event, ruling)), flush=True)
+        reply = _strict_json.write(agent.reply(hook, event, ruling), ascii_only=True)
+        print(reply.decode(), flush=True)
     except Exception as error:
         # The one refusal that every agent takes, whatever the event.
         print(f"{UNCHECKED}: {_explain(error)}", file=sys.stderr)
@@ -87,8 +89,8 @@ def _set_alarm(timeout: float) -> float:
 
 def _read(agent: Agent) -> tuple[str, dict[str, Any]]:
     try:
-        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
+        event = _strict_json.read_spelled(sys.stdin.buffer.read().removeprefix(codecs.BOM_UTF8))
+    except _strict_json.Unreadable as error:
         raise ValueError(f"the hook's input is not JSON in UTF-8: {error}") from None
     name = event.get("hook_event_name") if isinstance(event, dict) else None
     if not isinstance(name, str) or name not in agent.events or not agent.sent(event):
@@ -107,7 +109,7 @@ def emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) ->
 
     with Client(address, credentials=credentials) as client:
         left = max(deadline - time.monotonic(), 0.001)
-        return client.emit(hook, payload, timeout=left).to_dict()
+        return client.emit(hook, payload, timeout=left)._to_spelled_dict()
 
 
 def _explain(error: Exception) -> str:

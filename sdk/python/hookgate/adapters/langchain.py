@@ -92,6 +92,7 @@ async def _guard(
                 raise Blocked(f"{declined(question)} {answer.get('message', '')}".rstrip())
             if shown != call.parameters:
                 raise Blocked("hookgate refused this call: it changed after it was approved")
+        call.confirm_unchanged()
         async with call.errors_checked(GraphBubbleUp):
             result = await run(request.override(tool_call={**request.tool_call, "args": arguments}))
         checked: Result = await _checked(call, result)

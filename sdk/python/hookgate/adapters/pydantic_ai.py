@@ -47,6 +47,7 @@ class _Guarded(WrapperToolset[Any]):
                 arguments = _validated(tool, arguments, ctx)
             if question and not ctx.tool_call_approved:
                 raise ApprovalRequired({"question": question, "parameters": call.parameters})
+            call.confirm_unchanged()
             async with call.errors_checked(ApprovalRequired, CallDeferred):
                 result = await super().call_tool(name, arguments, ctx, tool)
             if not isinstance(result, ToolReturn):
@@ -68,6 +69,10 @@ def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContex
         where = ".".join(map(str, problem["loc"]))
         raise Blocked(cannot_rewrite(f"the tool rejects {where}: {problem['msg']}")) from None
     # A validator that transforms its value has now done so twice, and no guard saw the outcome.
-    if _values.shown(valid) != _values.shown(arguments):
+    try:
+        unchanged = _values.shown(valid) == _values.shown(arguments)
+    except _values.Hidden as hidden:
+        raise Blocked(cannot_rewrite(hidden)) from None
+    if not unchanged:
         raise Blocked(cannot_rewrite("the tool's validation would change it again"))
     return valid

@@ -1,12 +1,12 @@
 """Asks the person at an MCP client, by elicitation, whether a call may run."""
 
 import asyncio
-import json
 import secrets
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from hookgate import _strict_json
 from hookgate.adapters._ruling import Ruling, cannot_ask, declined
 from hookgate.adapters.mcp.messages import Json, field, is_id, stateless, text_result
 
@@ -36,7 +36,7 @@ class Approvals:
         Takes our own part out of a request that retries with the person's answer.
         """
         params = request["params"]
-        call = f"{params['name']} {json.dumps(ruling.value, ensure_ascii=False, sort_keys=True)}"
+        call = f"{params['name']} {_strict_json.write(ruling.value, sort_keys=True).decode()}"
         if _ours(state := params.get("requestState")):
             answer = field(params, "inputResponses", "hookgate")
             asked = self._asked.pop(state, None)

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from hookgate import _strict_json
+
 Json = dict[str, Any]
 
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
@@ -20,8 +22,8 @@ class Rejected(Exception):
 def read(line: bytes) -> Json:
     """Raises Rejected for a message that must not reach the server."""
     try:
-        message = json.loads(line.decode(), object_pairs_hook=_object, parse_constant=_not_json)
-    except (ValueError, RecursionError) as error:
+        message = _strict_json.read_spelled(line)
+    except _strict_json.Unreadable as error:
         raise Rejected(PARSE_ERROR, f"the message is not valid JSON: {error}") from None
     if not isinstance(message, dict):
         raise Rejected(INVALID_REQUEST, "send one JSON object per line; batches are not relayed")
@@ -43,6 +45,16 @@ def read(line: bytes) -> Json:
                 INVALID_PARAMS, "tools/call takes a name, and arguments in an object", id
             )
     return message
+
+
+def answered_id(line: bytes) -> object:
+    """Which request a line that is not strict JSON seems to answer, so that it can be failed."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    id = field(message, "id")
+    return id if is_id(id) and "method" not in message else None
 
 
 def is_id(value: object) -> bool:
@@ -72,16 +84,6 @@ def error_response(code: int, problem: str, id: object) -> Json:
 
 def text_result(text: str, *, error: bool) -> Json:
     return {"content": [{"type": "text", "text": text}], "isError": error}
-
-
-def _object(pairs: list[tuple[str, Any]]) -> Json:
-    if len(value := dict(pairs)) != len(pairs):
-        raise ValueError("an object has a duplicate key")
-    return value
-
-
-def _not_json(constant: str) -> None:
-    raise ValueError(f"{constant} is not a number")
 
 
 def _miscased(value: Json, keys: frozenset[str]) -> bool:

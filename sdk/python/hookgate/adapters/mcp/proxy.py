@@ -7,35 +7,41 @@ The server's response reaches the client only if it answers a request that the s
 import asyncio
 import contextlib
 import dataclasses
-import json
 import os
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
+from hookgate import _strict_json
 from hookgate._client import AsyncClient
-from hookgate.adapters._gate import rule
+from hookgate.adapters._gate import rule_spelled
 from hookgate.adapters._ruling import AFTER, BEFORE, cannot_rewrite, mcp_name, origin, tool_call
 from hookgate.adapters.mcp import messages
 from hookgate.adapters.mcp.approvals import Approvals
+from hookgate.adapters.mcp.ids import Ids
 from hookgate.adapters.mcp.log import log
 from hookgate.adapters.mcp.messages import Json, Rejected, field, is_id, text_result
 from hookgate.adapters.mcp.side import Side
 
 _REMEMBERED_TASKS = 4096
-_MAX_CANCELLED = 100_000
 
 
 @dataclasses.dataclass
 class _Request:
     """One that the client waits on.
 
-    `call` is the event's payload, if the response is a tool's result.
+    `call` is the event's payload, if the response is a tool's result. `server_id` is the id
+    under which it went to the server, once it has.
     """
 
     message: Json
     call: Json | None = None
-    at_server: bool = False
+    server_id: object = None
+
+    @property
+    def gives_result(self) -> bool:
+        """Whether its response may hold what a tool returned."""
+        return self.call is not None or "tasks" in self.message["method"].split("/")
 
 
 class Proxy:
@@ -44,9 +50,8 @@ class Proxy:
         self._origin = origin("mcp-proxy", str(uuid.uuid4()), os.getcwd())
         self._approvals = Approvals(client.send)
         self._requests: dict[object, _Request] = {}
-        # The ids of cancelled calls that the server may yet answer. Under a new request with
-        # such an id the late result would pass for that one's, so none is ever just forgotten.
-        self._cancelled: set[object] = set()
+        self._at_server: dict[object, _Request] = {}  # By the id that the server was given.
+        self._ids = Ids()
         self._tasks: dict[str, Json] = {}
 
     async def relay(self, wait_for_exit: Callable[[], int]) -> int:
@@ -73,15 +78,7 @@ class Proxy:
     async def _read_server(self) -> None:
         async with asyncio.TaskGroup() as checks:
             async for line in self._server.lines(self._client):
-                try:
-                    parsed = json.loads(line.decode(errors="replace"))
-                except (ValueError, RecursionError):
-                    parsed = None
-                for message in parsed if isinstance(parsed, list) else [parsed]:
-                    if isinstance(message, dict):
-                        self._from_server(message, line if message is parsed else message, checks)
-                    else:
-                        log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
+                self._from_server_line(line, checks)
         self._client.close()
 
     def _from_client(self, line: bytes, checks: asyncio.TaskGroup) -> None:
@@ -92,11 +89,13 @@ class Proxy:
         if method == "initialize":
             self._approvals.capabilities = field(message, "params", "capabilities")
         elif method == "notifications/cancelled":
-            self._cancel(field(message, "params", "requestId"))
+            self._server.send(self._cancel(message) or line)
+            return
         if method is None or not is_id(id):
             self._server.send(line)
             return
-        self._admit(method, id)
+        if id in self._requests:
+            raise Rejected(messages.INVALID_REQUEST, f"the id {id!r} is already in flight")
         request = self._requests[id] = _Request(message)
         if method == "tools/call":
             checks.create_task(self._check(request, self._before(request)))
@@ -104,25 +103,27 @@ class Proxy:
         with self._contained(request):
             if method == "tasks/result":
                 request.call = self._task_call(message.get("params"))
-            self._server.send(line)
-            request.at_server = True
+            self._to_server(request, line)
 
-    def _admit(self, method: str, id: object) -> None:
-        if id in self._requests:
-            raise Rejected(messages.INVALID_REQUEST, f"the id {id!r} is already in flight")
-        if id in self._cancelled:
-            problem = f"the id {id!r} belongs to a cancelled call; use a new one"
-            raise Rejected(messages.INVALID_REQUEST, problem, id)
-        if method == "tools/call" and len(self._cancelled) >= _MAX_CANCELLED:
-            problem = f"the server has left {_MAX_CANCELLED} cancelled calls unanswered; restart it"
-            raise Rejected(messages.INTERNAL_ERROR, problem, id)
+    def _to_server(self, request: _Request, unchanged: Json | bytes) -> None:
+        id = request.message["id"]
+        server_id = self._ids.for_server(id, gives_result=request.gives_result)
+        self._server.send(unchanged if server_id == id else request.message | {"id": server_id})
+        request.server_id = server_id
+        self._at_server[server_id] = request
 
-    def _cancel(self, id: object) -> None:
+    def _cancel(self, notice: Json) -> Json | None:
+        """Forgets a cancelled call. Returns a new notice if the server knows another id."""
+        id = field(notice, "params", "requestId")
         request = self._requests.get(id) if is_id(id) else None
-        if request and request.message["method"] == "tools/call":
+        if request is None:
+            return None
+        if request.message["method"] == "tools/call":
             del self._requests[id]
-            if request.at_server:
-                self._cancelled.add(id)
+            self._at_server.pop(request.server_id, None)
+        if request.server_id in (id, None):
+            return None
+        return notice | {"params": notice["params"] | {"requestId": request.server_id}}
 
     def _is_wanted(self, request: _Request) -> bool:
         return self._requests.get(request.message["id"]) is request
@@ -144,10 +145,13 @@ class Proxy:
             if request is None:
                 log(f"dropped a message from the server: {error!r:.200}")
                 return
-            id = request.message["id"]
-            log(f"the request {id!r:.80} failed: {error!r:.200}")
             problem = "the proxy could not handle this request or its response; its log says why"
-            self._to_client(request, messages.error_response(messages.INTERNAL_ERROR, problem, id))
+            self._fail(request, error, problem)
+
+    def _fail(self, request: _Request, cause: Exception, problem: str) -> None:
+        id = request.message["id"]
+        log(f"the request {id!r:.80} failed: {cause!r:.200}")
+        self._to_client(request, messages.error_response(messages.INTERNAL_ERROR, problem, id))
 
     async def _check(self, request: _Request | None, check: Awaitable[None]) -> None:
         with self._contained(request):
@@ -156,7 +160,7 @@ class Proxy:
     async def _before(self, request: _Request) -> None:
         message, params = request.message, request.message["params"]
         call = self._call(params["name"], params.get("arguments") or {}, str(message["id"]))
-        ruling = await rule(self._gate, BEFORE, call)
+        ruling = await rule_spelled(self._gate, BEFORE, call)
         if not self._is_wanted(request):
             return
         if ruling.refusal:
@@ -168,19 +172,35 @@ class Proxy:
         elif self._is_wanted(request):  # It may have been cancelled while a person was asked.
             if ruling.rewritten:
                 params["arguments"] = call["parameters"] = ruling.value
-            self._server.send(message)
-            request.call, request.at_server = call, True
+            request.call = call
+            self._to_server(request, message)
+
+    def _from_server_line(self, line: bytes, checks: asyncio.TaskGroup) -> None:
+        text = line.decode(errors="replace").encode()
+        try:
+            parsed = _strict_json.read_spelled(text)
+        except _strict_json.Unreadable as error:
+            log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
+            if request := self._at_server.pop(messages.answered_id(text), None):
+                problem = "the server's response is not valid JSON; the proxy's log says why"
+                self._fail(request, error, problem)
+            return
+        for message in parsed if isinstance(parsed, list) else [parsed]:
+            if isinstance(message, dict):
+                self._from_server(message, text if message is parsed else message, checks)
+            else:
+                log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
 
     def _from_server(self, message: Json, raw: Json | bytes, checks: asyncio.TaskGroup) -> None:
         id, request = message.get("id"), None
         if id is not None and ("result" in message or "error" in message):
-            if is_id(id):
-                self._cancelled.discard(id)
-                request = self._requests.get(id)
-            if not (request and request.at_server):
+            request = self._at_server.pop(id, None) if is_id(id) else None
+            if request is None:
                 log(f"dropped the server's response to {id!r:.80}, which nobody waits for")
                 return
-            request.at_server = False
+            if id != request.message["id"]:
+                message["id"] = request.message["id"]
+                raw = message
         with self._contained(request):
             method = str(request.message["method"] if request else message.get("method"))
             task: Any = message.get("result" if request else "params")
@@ -219,7 +239,7 @@ class Proxy:
 
     async def _error_replacement(self, call: Json, error: Any) -> str | None:
         text = str(field(error, "message"))
-        ruling = await rule(self._gate, AFTER, call | {"result": error, "error": text})
+        ruling = await rule_spelled(self._gate, AFTER, call | {"result": error, "error": text})
         if ruling.refusal or ruling.rewritten:
             return ruling.refusal or str(field(ruling.value, "message") or ruling.value)
         return None
@@ -237,7 +257,7 @@ class Proxy:
 
     async def _replacement(self, call: Json, result: Any) -> Json | None:
         error = "the tool reported an error" if field(result, "isError") else None
-        ruling = await rule(self._gate, AFTER, call | {"result": result, "error": error})
+        ruling = await rule_spelled(self._gate, AFTER, call | {"result": result, "error": error})
         if ruling.refusal:
             return text_result(ruling.refusal, error=True)
         if not ruling.rewritten:
