@@ -9,6 +9,7 @@ import type { PluginEntry } from "./api.js";
 import { type Method, openStream } from "./channel.js";
 import { type Credentials, withEnvironment } from "./credentials.js";
 import { messageOf, Refused } from "./errors.js";
+import { letBigIntsBeLogged } from "./json.js";
 import { createLogger, print, supervised } from "./logger.js";
 import { Plugin } from "./plugin.js";
 import { type PluginFrame, Runner } from "./runner.js";
@@ -46,6 +47,7 @@ export interface RunOptions {
  * Rejects with `Refused` if the broker will not have the plugin.
  */
 export async function runPlugin(entry: PluginEntry, options: RunOptions = {}): Promise<void> {
+  letBigIntsBeLogged();
   const plugin = new Plugin(entry);
   const attachment = new Attachment(
     plugin,

@@ -8,6 +8,7 @@ import fractions
 import functools
 import inspect
 import ipaddress
+import itertools
 import logging
 import types
 import uuid
@@ -18,7 +19,7 @@ _TEXT = (
     *(decimal.Decimal, fractions.Fraction, complex, range),
     *(ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network),
 )
-_CODE = (type, types.ModuleType, logging.Logger, logging.LoggerAdapter)
+_CODE = (type, types.ModuleType, logging.Logger, logging.LoggerAdapter, itertools.count)
 _PROPERTIES = (property, functools.cached_property)
 _IMMUTABLE_TYPE = 1 << 8  # A flag of the types that are written in C.
 

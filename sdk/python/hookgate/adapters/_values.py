@@ -54,6 +54,15 @@ class _View:
     def show(self, value: Any) -> Any:
         if type(value) in _EXACT:
             return value
+        if type(value) is dict:
+            return self._mapping(value)
+        if type(value) is list:
+            return [self.show(item) for item in value]
+        if type(value) is float and math.isfinite(value):
+            return value
+        return self._other(value)
+
+    def _other(self, value: Any) -> Any:
         if isinstance(value, enum.Enum):
             return self.show(value.value)
         if _objects.is_code(value):
@@ -80,7 +89,9 @@ class _View:
     def _built_in(self, value: Any) -> Any:
         if isinstance(value, str):
             text = str.__str__(value)
-            return text if str(value) == text else self._hidden(value, "which has two texts")
+            if str(value) != text and self._role is not Role.CONTEXT:
+                raise _hidden(value, "which has two different texts")
+            return text
         if isinstance(value, int):
             return int.__int__(value)
         if isinstance(value, float):
@@ -116,17 +127,17 @@ class _View:
         if not is_result and not is_generator and _objects.is_resource(value):
             return _name(value)
         if isinstance(value, Iterator | AsyncIterator):
-            return self._hidden(value, "which is an iterator, not a list")
+            raise _hidden(value, "which is an iterator, not a list")
         attributes = _objects.attributes(value, computed=is_result)
         if attributes is None:
-            return self._hidden(value, "whose data cannot be read")
+            return self._unreadable(value, "whose data cannot be read")
         return self._inside(value, attributes) if attributes else _name(value)
 
     def _inside(self, value: object, attributes: dict[str, Any]) -> dict[str, Any]:
         if any(value is outer for outer in self._within):
             return {}
         if len(self._within) == _MAX_OBJECT_DEPTH:
-            return {"value": self._hidden(value, "which lies too deep within other objects")}
+            return {"value": self._unreadable(value, "which lies too deep within other objects")}
         self._within.append(value)
         items = self._mapping(attributes)
         self._within.pop()
@@ -138,11 +149,15 @@ class _View:
             raise Hidden(f"{text} is not a finite number")
         return text
 
-    def _hidden(self, value: object, why: str) -> str:
+    def _unreadable(self, value: object, why: str) -> str:
         """The workings of an object that a tool is given are the program's own."""
         if self._role is Role.CONTEXT or (self._role is Role.ARGUMENT and self._within):
             return _name(value)
-        raise Hidden(f"plugins cannot be shown a {type(value).__name__}, {why}")
+        raise _hidden(value, why)
+
+
+def _hidden(value: object, why: str) -> Hidden:
+    return Hidden(f"plugins cannot be shown a {type(value).__name__}, {why}")
 
 
 def _name(value: object) -> str:
