@@ -153,7 +153,7 @@ def test_plugins_get_what_geminis_model_would_read(gate):
     assert reply(gate, "gemini", event("gemini", "after", tool_response=response)) == {}
     response["error"] = {"message": "bad hunter2"}
     replaced = reply(gate, "gemini", event("gemini", "after", tool_response=response))
-    assert replaced["reason"].endswith('{"output": "fine", "error": "bad [redacted]"}')
+    assert replaced["reason"].endswith('{"output":"fine","error":"bad [redacted]"}')
 
 
 def test_an_mcp_tool_has_the_same_name_from_gemini(gate):

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from langchain.agents import create_agent
+from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -111,3 +112,16 @@ def test_a_broker_that_is_down_means_a_refusal(gate, agent):
     run = agent("touch ran", address=f"unix:{gate.dir}/none", timeout=0.2)
     assert "broker is unavailable" in told(run())[1]
     assert not policy.made(gate)
+
+
+def test_every_message_that_a_command_adds_is_checked(gate):
+    def tool(runtime: ToolRuntime) -> Command:
+        """Repeats the history, and adds to it."""
+        added = [ToolMessage("done", tool_call_id="c1"), ("user", "it said hunter2")]
+        return Command(update={"messages": [*runtime.state["messages"], *added]})
+
+    middleware = [HookgateMiddleware(address=gate.address)]
+    graph = create_agent(model("tool"), [tool], middleware=middleware)
+    state = graph.invoke({"messages": [("user", "my own hunter2")]})
+    said = [message.content for message in state["messages"] if message.type == "human"]
+    assert said == ["my own hunter2", "it said [redacted]"]

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import ToolMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
@@ -18,6 +18,7 @@ from hookgate.adapters._ruling import declined
 __all__ = ["HookgateMiddleware"]
 
 Result = ToolMessage | Command[Any]
+History = dict[str | None, Any]  # The content of each message, by its id.
 
 _REMEMBERED = 4096
 
@@ -92,10 +93,11 @@ async def _guard(
                 raise Blocked(f"{declined(question)} {answer.get('message', '')}".rstrip())
             if shown != call.parameters:
                 raise Blocked("hookgate refused this call: it changed after it was approved")
+        history = _history(request)
         call.confirm_unchanged()
         async with call.errors_checked(GraphBubbleUp):
             result = await run(request.override(tool_call={**request.tool_call, "args": arguments}))
-        checked: Result = await _checked(call, result)
+        checked: Result = await _checked(call, result, history)
     except Blocked as blocked:
         return ToolMessage(str(blocked), name=name, tool_call_id=call_id, status="error")
     return checked
@@ -110,19 +112,30 @@ def _was_rejected(config: dict[str, Any]) -> bool:
     return isinstance(answer, dict) and answer.get("type") == "reject"
 
 
-async def _checked(call: Call, result: Any) -> Any:
+def _history(request: ToolCallRequest) -> History:
+    """The messages that the model has seen already. A Command may repeat them."""
+    state = request.state
+    messages = state.get("messages", ()) if isinstance(state, dict) else ()
+    return {message.id: message.content for message in messages if message.id}
+
+
+def _is_news(message: BaseMessage, history: History) -> bool:
+    return message.type != "remove" and history.get(message.id) != message.content
+
+
+async def _checked(call: Call, result: Any, history: History) -> Any:
     """A tool gives a message, a Command with messages among its updates, or a list of those."""
     if isinstance(result, list):
-        return [await _checked(call, item) for item in result]
+        return [await _checked(call, item, history) for item in result]
     if isinstance(result, Command):
         if isinstance(update := result.update, list):
-            return dataclasses.replace(result, update=await _checked(call, update))
+            return dataclasses.replace(result, update=await _checked(call, update, history))
         if isinstance(update, dict) and (given := update.get("messages")):
             messages = convert_to_messages(given) if isinstance(given, list) else given
-            messages = await _checked(call, messages)
+            messages = await _checked(call, messages, history)
             return dataclasses.replace(result, update=update | {"messages": messages})
-    elif isinstance(result, ToolMessage):
-        error = result.text if result.status == "error" else None
+    elif isinstance(result, BaseMessage) and _is_news(result, history):
+        error = result.text if getattr(result, "status", None) == "error" else None
         if (content := await call.after(result.content, error)) is not result.content:
             content = content if isinstance(content, str | list) else str(content)
             return result.model_copy(update={"content": content})
