@@ -156,6 +156,28 @@ def test_the_doctor_fails_when_the_only_guard_is_skipped(rig):
     assert "fail  shell commands skip p: error" in cli(rig, "doctor", code=1)
 
 
+@pytest.mark.parametrize("admins", ["", '[admins.ops]\ntoken_env = "OPS"'])
+def test_the_doctor_fails_when_a_plugin_is_disabled_or_says_that_it_cannot_tell(rig, admins):
+    rig.plugin("p", 'plugin.guard("before_tool_call")(lambda event: None)')
+    rig.plugin("q", 'plugin.guard("after_tool_call")(lambda event: None)')
+    plugins = '[plugins.p]\nscript = "p.py"\n[plugins.q]\nscript = "q.py"\n'
+    rig.serve(plugins + admins, env={"OPS": "o" * 20})
+    cli(rig, "install", "gemini")
+    rig.cli("plugin", "disable", "q", env={"HOOKGATE_TOKEN": "o" * 20} if admins else {})
+    if admins:
+        assert "todo  as an admin, run `hookgate status`" in cli(rig, "doctor")
+    else:
+        assert "fail  plugin q is disabled" in cli(rig, "doctor", code=1)
+
+
+def test_the_doctor_fails_when_the_plugin_for_results_is_absent(rig):
+    rig.plugin("p", 'plugin.guard("before_tool_call")(lambda event: None)')
+    config = '[plugins.p]\nscript = "p.py"\n[plugins.q]\nhooks = ["after_tool_call"]'
+    rig.serve(config, wait="'p' connected")
+    cli(rig, "install", "gemini")
+    assert "fail  plugin q is absent" in cli(rig, "doctor", code=1)
+
+
 def test_the_doctor_tries_the_agents_own_shell_tool_without_the_users_variables(rig):
     rig.plugin("p", 'plugin.guard("before_tool_call", match=["Bash"])(lambda event: None)')
     rig.serve('[plugins.p]\nscript = "p.py"')

@@ -36,6 +36,12 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield Finding("todo", f"if you have not yet, {settings.layout.manual_step}")
 
 
+def broker_addresses(settings: Settings) -> set[str | None]:
+    """Where the installed hooks send their events. None is the default socket."""
+    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
+    return {_options(handler["command"]).get("address") for _, handler in entries}
+
+
 def _entry_problems(settings: Settings) -> Iterator[str]:
     again = f"run `hookgate install {settings.agent.name}`"
     if settings.original.startswith("\ufeff"):

@@ -1,12 +1,14 @@
 """hookgate doctor"""
 
 import sys
+from collections.abc import Iterator
 
 import click
 
 from hookgate_broker import variables
-from hookgate_broker.agents.checks import Finding, examine
+from hookgate_broker.agents.checks import Finding, broker_addresses, examine
 from hookgate_broker.agents.settings import LAYOUTS, Settings, SettingsError
+from hookgate_broker.cli.admin import fetch_status
 from hookgate_broker.cli.options import BadInput, settings_option
 from hookgate_broker.text import printable
 
@@ -34,6 +36,9 @@ def doctor(host: str | None, path: str | None) -> None:
                 continue
             click.echo(printable(f"{name}: {settings.path}"))
             findings = list(examine(settings))
+            if all(finding.level != "fail" for finding in findings):
+                for address in broker_addresses(settings):
+                    findings += _examine_broker(address)
         except SettingsError as error:
             click.echo(f"{name}:")
             findings = [Finding("fail", str(error))]
@@ -43,3 +48,26 @@ def doctor(host: str | None, path: str | None) -> None:
     if not levels:
         click.echo("no agent is guarded: run `hookgate install HOST`")
     sys.exit(0 if levels and "fail" not in levels else 1)
+
+
+def _examine_broker(address: str | None) -> Iterator[Finding]:
+    """Finds what no trial event shows, such as a guard that the config names and that is off."""
+    try:
+        status = fetch_status(address)
+    except click.ClickException:
+        yield Finding("todo", "as an admin, run `hookgate status` to see that every plugin is up")
+        return
+    shadows = {one.plugin for hook in status.hooks for one in hook.handlers if one.shadow}
+    for plugin in status.plugins:
+        if plugin.state == "disabled":
+            remedy = f"run `hookgate plugin enable {plugin.id}`, or take it out of the config"
+            yield Finding("fail", f"plugin {plugin.id} is disabled, and guards nothing: {remedy}")
+        elif plugin.id in shadows:
+            yield Finding("todo", f"plugin {plugin.id} is in shadow mode, and stops nothing")
+        elif plugin.state != "up":
+            state = plugin.state.replace("crash_loop", "in a crash loop")
+            yield Finding("fail", f"plugin {plugin.id} is {state}: see `hookgate status`")
+        elif plugin.edited_files:
+            yield Finding("todo", f"plugin {plugin.id} runs older code: run `hookgate reload`")
+    for warning in status.warnings:
+        yield Finding("todo", warning)
