@@ -1,8 +1,11 @@
 """Searches, which really run here, in a folder of made-up files."""
 
+import shlex
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
@@ -69,6 +72,7 @@ SEARCHES = [
     "find . -type f ! -name '.env*' -exec grep DB {} +", "find . -type f -exec wc -l {} +",
     "find . -path ./api -prune -o -type f -exec grep MAIL {} +", "diff -rN api src",
     "find . -type f -mmin -60 -exec grep DB {} +", "diff -rq api src", "grep -r '^$' .",
+    "find . -maxdepth 1 -type f -exec grep MAIL {} +", "find . -maxdepth 1 -exec grep DB {} +",
 ]  # fmt: skip
 
 
@@ -91,7 +95,37 @@ def test_git_grep_is_stopped_only_for_a_tracked_file(folder):
     commands = ["git grep DB", "git grep MAIL", "git grep MAIL -- '*.py'", "git -C api grep MAIL"]
     commands += ["git grep --untracked DB", "git grep --no-index DB", "git grep MAIL -- ':!api'"]
     commands += ["git grep -n MAIL api", "git show ':api/v 1/.env.local'", "git show :src/app.py"]
+    commands += ["git ls-files -z | xargs -0 grep -h MAIL", "git ls-files | xargs grep DB"]
     assert wrongly_judged(project, commands) == []
+
+
+def test_a_protected_files_part_of_a_git_diff_is_taken_out(folder):
+    require("git")
+    project = Project(folder)
+    output = project.run("git init -q && git add . && git diff --cached")
+    shown = project.after(output, command="git diff --cached")
+    assert SECRET in output
+    assert SECRET not in shown
+    assert "+SAMPLE=1" in shown
+    assert "+DB = connect()" in shown
+
+
+def test_only_a_hosts_own_search_tool_is_trusted_to_skip_ignored_files(folder):
+    require("git")
+    project = Project(folder)
+    project.run("git init -q && echo .env > .gitignore")
+    assert project.before("Grep", pattern="DB").proceed
+    assert project.before("mcp__code__grep", pattern="DB").outcome == "block"
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.text("DBx_=.*+?|()^$\\[]", min_size=1, max_size=4), st.sampled_from("GEFiw"))
+def test_no_pattern_shows_a_protected_file(tmp_path_factory, pattern, option):
+    folder = tmp_path_factory.mktemp("shop")
+    (folder / ".env").write_text(f"DB_PASS={SECRET}\n")
+    project = Project(folder)
+    command = f"grep -r{option} {shlex.quote(pattern)} ."
+    assert not (project.before(command=command).proceed and SECRET in project.run(command))
 
 
 def test_ripgrep_leaves_out_hidden_and_ignored_files(folder):

@@ -24,7 +24,7 @@ hooks = ["before_tool_call"]
 """
 
 _GUARDS = {
-    "shell": ("Stops commands that cannot be undone", '["before_tool_call"]'),
+    "shell": ("Stops commands that cannot be undone", '["before_tool_call", "after_tool_call"]'),
     "secrets": (
         "Keeps credentials out of tool calls, tool results and messages",
         '["before_tool_call", "after_tool_call", "message_sending"]',

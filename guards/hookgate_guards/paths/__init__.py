@@ -17,7 +17,6 @@ from hookgate_guards.paths.searches import Search
 from hookgate_guards.settings import SetupError, parse
 
 _HOOKS = ("before_tool_call", "after_tool_call")
-_TAKES_WHOLE_TREES = ("tar", "zip", "7z", "cp", "mv", "ln", "scp", "rsync", "rclone", "docker")
 
 
 class Guard:
@@ -40,7 +39,7 @@ class Guard:
     def after(self, event: AfterToolCall) -> Verdict | None:
         cwd = absolute(event.cwd or ".", self._entry.directory)
         found = [] if event.tool_kind == "shell" else searches.in_tool(event, cwd)
-        if not found and not results.SEARCH_PROGRAM.search(event.command or ""):
+        if not found and not results.LABELS_ITS_LINES.search(event.command or ""):
             return None
         roots = [root for search in found for root in search.roots]
         lines = results.Filter(self._protection, cwd, roots)
@@ -77,8 +76,8 @@ class Guard:
         else:
             accesses = list(tools.of_unknown_tool(event, cwd))
         found = searches.in_tool(event, cwd)
-        if self._filters_results:
-            # Search tools leave out what git ignores. If one does not, its result is filtered.
+        if self._filters_results and event.tool_kind == "file_read":
+            # Hosts' search tools leave out what git ignores. The result is filtered in any case.
             for search in found:
                 search.files = "unignored" if search.labels_lines else "all"
         return self._files(accesses, found, cwd)
@@ -87,7 +86,7 @@ class Guard:
         roots = {root for search in found for root in search.roots}
         searched = {root for root in roots if "*" in root or disk.can_list(root)}
         # A folder that is also packed or copied is not only searched.
-        searched -= {access.path for access in accesses if access.by in _TAKES_WHOLE_TREES}
+        searched -= {access.path for access in accesses if access.by in searches.COPIERS}
         verdict = self._protection.verdict(accesses, cwd, searched)
         if verdict or not found:
             return verdict

@@ -97,6 +97,8 @@ class Look:
         steps = [path]
         while len(os.path.dirname(steps[-1])) > len(root):
             steps.append(os.path.dirname(steps[-1]))
+        if search.max_depth is not None and len(steps) > search.max_depth:
+            return False
         if any(_matches(step, root, search.exclude) for step in steps):
             return False
         is_included = _matches(path, root, search.include)

@@ -1,4 +1,4 @@
-"""Takes the lines of protected files out of a search's result.
+"""Takes the lines of protected files out of the result of a search or a git diff.
 
 This covers what could not be foreseen before the call, such as a search on another machine.
 """
@@ -11,12 +11,14 @@ from typing import Any
 from hookgate_guards.commands.model import resolve
 from hookgate_guards.paths.protection import Protection
 
-SEARCH_PROGRAM = re.compile(r"grep\b|\b(rg|ag|ack)\b")
+LABELS_ITS_LINES = re.compile(r"grep\b|\b(rg|ag|ack|git)\b")  # Matches a command.
 # PATH:TEXT, PATH:12:TEXT, or git's REVISION:PATH:12:TEXT.
 _LABEL = re.compile(r"(?:(?:HEAD[~^\d]*|[0-9a-f]{7,40}):)?([^\s:=\0][^:=\0]{0,1000}):.")
-# Gemini CLI names a file once, above its numbered lines.
-_HEADING = re.compile(r"File: (.+)")
-_UNDER_HEADING = re.compile(r"L\d+[:-]")
+# Gemini CLI and git name a file once, above its lines. Each heading has its own form of line.
+_SECTIONS = {
+    re.compile(r"File: (.+)"): re.compile(r"L\d+[:-]"),
+    re.compile(r"diff --git .{1,1000} b/(.+)"): re.compile(r"[-+ @\\]|index |new |deleted "),
+}
 _NOTE = "[hookgate withheld the lines of this protected file]"
 
 
@@ -45,20 +47,27 @@ class Filter:
     def _kept(self, lines: list[str]) -> Iterator[str]:
         labels = {match[1] for match in map(_LABEL.match, lines) if match}
         protected = set(filter(self._is_protected, labels))
-        under_protected_heading = False
         last_withheld = None
-        for line in lines:
-            if heading := _HEADING.match(line):
-                under_protected_heading = self._is_protected(heading[1].strip())
-                yield f"{line} {_NOTE}" if under_protected_heading else line
-            elif under_protected_heading and _UNDER_HEADING.match(line):
-                continue
-            elif file := _file_of(line, protected):
-                if file != last_withheld:
-                    yield f"{file} {_NOTE}"
-                last_withheld = file
-            else:
+        for line in self._outside_protected_sections(lines):
+            file = _file_of(line, protected)
+            if file is None:
                 yield line
+            elif file != last_withheld:
+                yield f"{file} {_NOTE}"
+                last_withheld = file
+
+    def _outside_protected_sections(self, lines: list[str]) -> Iterator[str]:
+        withheld: re.Pattern[str] | None = None  # The form of line, within a protected section.
+        for line in lines:
+            if withheld and withheld.match(line):
+                continue
+            if line.startswith("commit "):  # In a log, the next message follows.
+                withheld = None
+            for heading, body in _SECTIONS.items():
+                if named := heading.match(line):
+                    withheld = body if self._is_protected(named[1].strip()) else None
+                    line = f"{line} {_NOTE}" if withheld else line
+            yield line
 
 
 def _file_of(line: str, protected: set[str]) -> str | None:

@@ -17,6 +17,9 @@ Syntax = Literal["fixed", "basic", "extended", "perl"]
 _GREPS: dict[str, Syntax] = {
     "grep": "basic", "ggrep": "basic", "rgrep": "basic", "egrep": "extended", "fgrep": "fixed"
 }  # fmt: skip
+_SHOWS_FILES = (*_GREPS, "rg", "cat", "head", "tail")
+# These take files whole, and show none.
+COPIERS = ("tar", "zip", "7z", "cp", "mv", "ln", "scp", "rsync", "rclone", "docker")
 _SHARED_VALUED = (
     "-e --regexp -f --file -A -B -C -m --max-count --after-context --before-context --context"
 )
@@ -51,6 +54,7 @@ class Search:
     files: Literal["all", "unignored", "tracked"] = "all"
     reads_hidden: bool = True
     follows_links: bool = False
+    max_depth: int | None = None
     shows_lines: bool = True  # Or else only the files' names.
     labels_lines: bool = True  # Whether each line comes with its file's name.
     exclusion: str = "{}"  # How to tell this program to leave out a file.
@@ -59,6 +63,7 @@ class Search:
 def in_command(reading: Reading) -> list[Search]:
     searches = [search for call in reading.calls if (search := _of_call(call))]
     searches += _through_find(reading)
+    searches += _through_git_listing(reading)
     # As in `grep -rl x . | xargs cat`, where the names that one program finds are read by another.
     if any(access.kind == "read" and not is_known(access.path) for access in reading.accesses):
         for search in searches:
@@ -211,17 +216,38 @@ def _through_find(reading: Reading) -> Iterator[Search]:
             for path in selection.paths
         }
         for access in reading.accesses:
-            is_copy = access.by in ("cp", "mv", "ln", "tar", "zip", "rsync")
-            if access.kind == "read" and access.path in selected and not is_copy:
+            if access.kind == "read" and access.path in selected and access.by not in COPIERS:
                 yield _found(finder, access.path, access.call)
 
 
-def _found(finder: Call, selected: str, reader: Call | None) -> Search:
-    search = Search([], labels_lines=False)
+def _through_git_listing(reading: Reading) -> Iterator[Search]:
+    """As in `git ls-files | xargs grep x`."""
+    for lister in reading.calls:
+        if lister.program != "git" or "ls-files" not in lister.args:
+            continue
+        wanted = Options(lister.args[lister.args.index("ls-files") + 1 :]).operands
+        for access in reading.accesses:
+            if access.kind == "read" and not is_known(access.path) and access.by in _SHOWS_FILES:
+                search = _of_reader(access.call)
+                search.roots = [lister.cwd]
+                search.files = "tracked"
+                search.include = [f"{path.rstrip('/')}*" for path in wanted if path != "."]
+                search.exclusion = "git grep with -- ':!*{}'"
+                yield search
+
+
+def _of_reader(reader: Call | None) -> Search:
+    """What a program shows of the files that another one has chosen for it."""
     if reader and reader.program in _GREPS:
-        search = _grep(reader, Options(reader.args, _GREP_VALUED))
-    elif reader and reader.program == "rg":
+        return _grep(reader, Options(reader.args, _GREP_VALUED))
+    if reader and reader.program == "rg":
         search, _ = _common(Options(reader.args, _RG_VALUED), reader.cwd, "perl")
+        return search
+    return Search([], labels_lines=False)
+
+
+def _found(finder: Call, selected: str, reader: Call | None) -> Search:
+    search = _of_reader(reader)
     folder, name = os.path.split(selected)
     search.roots = [folder.removesuffix(f"/{SOME}")]
     name = name.replace(SOME, "*")
@@ -235,6 +261,8 @@ def _found(finder: Call, selected: str, reader: Call | None) -> Search:
         search.include = [name]
         search.exclude += _left_out(finder.args)
         search.exclusion = "! -name {}"
+        if limit := re.search(r"-maxdepth (\d{1,4})\b", " ".join(finder.args)):
+            search.max_depth = int(limit[1])
     return search
 
 
