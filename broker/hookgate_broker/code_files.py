@@ -84,7 +84,7 @@ def _named(entry: PluginTable, config: Config) -> Iterator[Path]:
             yield from _python_files(config.directory, f"{argument}.__main__")
         # A path may follow `--option=`, or be one word of a shell's command line.
         for word in {argument, argument.partition("=")[2], *re.split(r"""[\s"';]+""", argument)}:
-            if Path(word).suffix not in _OUTPUT_SUFFIXES:
+            if Path(word).suffix not in _OUTPUT_SUFFIXES and not word.startswith("/dev/"):
                 yield config.resolve(word)
         previous = argument
 

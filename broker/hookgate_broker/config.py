@@ -6,6 +6,7 @@ import re
 import sys
 import tomllib
 import typing
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -184,8 +185,22 @@ def load(path: str | os.PathLike[str]) -> Config:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, ConfigError) as error:
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: {error}{_pasted_character(text, error)}") from None
+    except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
+
+
+def _pasted_character(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Names the character at a syntax error, if it is one that comes with text from a web page."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    character = line[int(place[2]) - 1 :][:1]
+    if character.isascii() and character != "`":
+        return ""
+    return f": there is a {unicodedata.name(character, 'special character')} there"
 
 
 def _read(path: Path) -> str:

@@ -21,6 +21,10 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("[broker]\ntimeout =\u00a01", "column 10): there is a NO-BREAK SPACE there"),
+        ("[log]\npath = \u201cx\u201d", "there is a LEFT DOUBLE QUOTATION MARK there"),
+        ("```toml\n[broker]\n```", "there is a GRAVE ACCENT there"),
+        ("[plugins.a]\nrevision = 1", "unknown key 'revision'"),
         ("[plugin.a]", "unknown table 'plugin'; did you mean 'plugins'?"),
         ("[plugins.a]\ntimout = 1", "plugins.a: unknown key 'timout'; did you mean 'timeout'?"),
         ('[plugins.a]\ntimeout = "1s"', "plugins.a.timeout: expected `float`, got `str`"),

@@ -252,3 +252,10 @@ def test_an_overlong_line_is_refused_alone():
     data = "x" * 1000 + "\n" + case(tool_call())
     long, good = cases.read(io.BytesIO(data.encode()), 200)
     assert (long.line, long.status, good.line) == (1, "bad", 2)
+
+
+def test_a_typed_file_may_have_comments_and_a_null_name_and_an_array_is_named():
+    case = b'{"hook": "h", "payload": {}, "name": null}\n'
+    items = list(cases.read(io.BytesIO(b"# why\n// " + case + case + b"[\n"), 1000))
+    assert items[0] == cases.Case(3, "", "h", b"{}", None)
+    assert "JSON array" in items[1].problem

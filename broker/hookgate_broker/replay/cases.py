@@ -43,11 +43,11 @@ class _Typed(msgspec.Struct):
     hook: str
     payload: Raw
     expected: str | None = None
-    name: str = ""
+    name: str | None = None
 
 
 def read(source: BinaryIO, max_line: int) -> Iterator[Case | Unusable]:
-    """Skips the log's other records, and closes `source`."""
+    """Skips comments and the log's other records, and closes `source`."""
     # Not strict, since a torn line may end in the middle of a character.
     file = io.TextIOWrapper(source, encoding="utf-8", errors="surrogateescape")
     number = 0
@@ -73,6 +73,12 @@ def _is_text(line: str) -> bool:
 
 
 def _item(number: int, line: str) -> Case | Unusable | None:
+    if line.startswith(("#", "//")):
+        return None
+    if line == "[":
+        raise ValueError(
+            "it starts a JSON array: write one object on each line, with `jq -c '.[]'`"
+        )
     data = line.encode(errors="surrogateescape")
     record = records.parse(data)
     if not _is_text(line):
@@ -95,4 +101,4 @@ def _typed(number: int, data: bytes) -> Case:
     if word is not None and word not in _OUTCOMES:
         raise ValueError(unknown("outcome", word, _OUTCOMES))
     expected = None if word is None else _OUTCOMES[word]
-    return Case(number, typed.name, typed.hook, bytes(typed.payload), expected)
+    return Case(number, typed.name or "", typed.hook, bytes(typed.payload), expected)
