@@ -10,6 +10,7 @@ from hookgate_broker import records
 from hookgate_broker.config import Config
 from hookgate_broker.decision_log import DecisionLog
 from hookgate_broker.errors import ConfigError
+from hookgate_broker.masking import mask_reasons
 from hookgate_broker.records import Record
 from hookgate_broker.text import printable
 
@@ -54,6 +55,7 @@ class Journal:
 
     def add(self, record: Record, written: Written | None = None) -> None:
         """`written` is told None once the record is safe, or else what went wrong."""
+        mask_reasons(record)
         if not self._records:
             asyncio.get_running_loop().call_soon(self._flush)
         self._records.append(record)

@@ -4,11 +4,15 @@ import logging
 import time
 from collections.abc import Hashable
 
+from hookgate_broker.masking import masked
 from hookgate_broker.text import printable
 
 
 class Throttle:
-    """Lets each key log `burst` lines a second, and later says how many it left out."""
+    """Lets each key log `burst` lines a second, and later says how many it left out.
+
+    The lines may quote a payload, so credentials in them are masked.
+    """
 
     def __init__(self, logger: logging.Logger, burst: int = 10) -> None:
         self._logger, self._burst = logger, burst
@@ -24,7 +28,8 @@ class Throttle:
         self._windows[key] = began, count + 1
         if count < self._burst:
             # Indented, a later line cannot pass for one of the broker's own.
-            self._logger.log(level, "%s", "\n    ".join(map(printable, message.splitlines())))
+            lines = masked(message).splitlines()
+            self._logger.log(level, "%s", "\n    ".join(map(printable, lines)))
 
 
 def plugin_log(plugin_id: str) -> Throttle:
