@@ -108,6 +108,8 @@ def test_look_alikes_are_neither_changed_nor_stopped(harness, text):
         ("NEXT_PUBLIC_STRIPE_KEY={}", STRIPE),
         ("CLOUDFLARE_API_TOKEN={}", fake(40, HEX)),
         ("DATADOG_API_KEY={}", fake(32, HEX)),
+        ("out=$(curl https://corp.io -u {})", f"deploy:{fake(10)}"),
+        ("{}", json.dumps({"a": 1, "client_secret": fake(24), "refresh_token": fake(60), "b": 2})),
         ("key_{}", STRIPE),
         ("old_stripe_key_{}_backup_2026.txt", STRIPE),
         ("MY_KEY_{}", "hf_" + fake(34, string.ascii_letters)),

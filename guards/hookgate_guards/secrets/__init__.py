@@ -13,7 +13,7 @@ from hookgate import Plugin, Verdict, block
 from hookgate.events import AfterToolCall, BeforeToolCall, Event
 from hookgate_guards.calls import absolute
 from hookgate_guards.entry import Entry
-from hookgate_guards.secrets import marks, overwrites, uploads
+from hookgate_guards.secrets import files, marks, overwrites, uploads
 from hookgate_guards.secrets.scanner import OWN_KINDS, Scanner, kind_of
 from hookgate_guards.settings import SetupError, Table, Text, parse, unknown
 
@@ -128,7 +128,7 @@ def _may_be_a_file(event: Event) -> bool:
     """Whether the agent could take this result for the contents of a file, and write it back."""
     if not isinstance(event, AfterToolCall):
         return False
-    return bool(event.paths or event.command) or any(map(overwrites.names_a_file, event.parameters))
+    return bool(event.paths or event.command) or any(map(files.is_named_by, event.parameters))
 
 
 def _shortened(error: str) -> str:

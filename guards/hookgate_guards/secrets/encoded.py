@@ -12,7 +12,13 @@ _ALPHABET = (string.ascii_letters + string.digits + "+/_-").encode()
 _RUNS = bytes(ord("x") if byte in _ALPHABET else ord(" ") for byte in range(256))
 # How JSON and forms write a letter of Base64.
 _ESCAPED = {b"\\/": b"/", b"%2B": b"+", b"%2b": b"+", b"%2F": b"/", b"%2f": b"/"}
+_STAND_INS = (
+    (re.compile(rb"\\n"), b"  "),
+    (re.compile(rb"\\/"), b"//"),
+    (re.compile(rb"%2[BbFf]"), b"///"),
+)
 _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
+_NOT_LETTERS = bytes(set(range(256)) - set(_ALPHABET))
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])
 
 _NARROWEST, _WIDEST = 40, 1024  # The widths at which Base64 is taken to be wrapped.
@@ -51,11 +57,8 @@ class Blob(NamedTuple):
 
 def outline(data: bytes) -> bytes:
     """The data with "x" for each byte that could be part of a token, and spaces for the rest."""
-    if b"\\" in data:
-        data = data.replace(b"\\n", b"  ").replace(b"\\/", b"//")
-    if b"%" in data:
-        for escape in (b"%2B", b"%2b", b"%2F", b"%2f"):
-            data = data.replace(escape, b"///")
+    for escape, stand_in in _STAND_INS:
+        data = escape.sub(stand_in, data)
     return data.translate(_RUNS)
 
 
@@ -117,10 +120,11 @@ def _full_lines(width: int) -> re.Pattern[bytes]:
 
 
 def _decode(encoded: bytes) -> bytes:
-    letters = _GAPS.sub(b"", encoded)
+    is_bare = not encoded.translate(None, _ALPHABET + b"\r\n")
+    letters = encoded if is_bare else _GAPS.sub(b"", encoded)
     for escape, letter in _ESCAPED.items():
         letters = letters.replace(escape, letter)
-    letters = re.sub(rb"[^\w+/-]", b"", letters).translate(_TO_STANDARD)
+    letters = letters.translate(_TO_STANDARD, _NOT_LETTERS)
     if len(letters) % 4 == 1:  # It was cut short.
         letters = letters[:-1]
     return binascii.a2b_base64(letters + b"==")

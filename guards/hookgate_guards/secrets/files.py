@@ -1,9 +1,16 @@
 """Reads the files that a call names, where the guard can see them."""
 
 import os
+import re
 import stat
 
 _MAX_BYTES = 4 << 20
+_PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination|attachment)s?$")
+
+
+def is_named_by(parameter: str) -> bool:
+    """Whether a parameter of this name may hold a path, in a tool of any kind."""
+    return _PATH_KEY.search(parameter) is not None
 
 
 def text_of(path: str) -> str | None:

@@ -39,7 +39,6 @@ _ABOUT_MARKS = re.compile(
     r"|(?:^|/)(?:docs?|tests?|__tests__|spec|testdata|fixtures)/(?!(?:.*/)?\.env)"
     r"|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$"
 )
-_PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination)s?$")
 _OLD_TEXT_KEY = re.compile(r"(?i)old_?(?:str|string|text)$|^(?:search|find|insert_line)$")
 _PATCH = re.compile(r"(?m)^(?:\*\*\* Update File:|@@ |<<<<<<< SEARCH)")
 _FILE_NAME = re.compile(r"""["']([\w./~-]{1,200})\\?["']|^\+\+\+ (?:b/)?(\S+)""", re.M)
@@ -113,10 +112,6 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
     return question
 
 
-def names_a_file(parameter: str) -> bool:
-    return _PATH_KEY.search(parameter) is not None
-
-
 def _judge(
     target: Target, written: set[Written], has_note: bool, cwd: str, scanner: Scanner
 ) -> Verdict | None:
@@ -159,7 +154,7 @@ def _targets(event: BeforeToolCall, cwd: str) -> Iterator[Target]:
         return
     labelled = list(strings(event.parameters))
     is_edit = any(_OLD_TEXT_KEY.search(key) or _PATCH.search(text) for key, text in labelled)
-    paths = event.paths or [text for key, text in labelled if names_a_file(key)]
+    paths = event.paths or [text for key, text in labelled if files.is_named_by(key)]
     for path in paths:
         yield Target(absolute(path, cwd), whole=not is_edit)
     # An agent's own tools without a path, such as its list of tasks, overwrite nothing.

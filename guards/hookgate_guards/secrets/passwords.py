@@ -9,7 +9,7 @@ from urllib.parse import unquote
 # Any scheme, since drivers add their own: postgresql+asyncpg, mssql, clickhouse.
 _IN_URL = re.compile(
     rb"""://(?P<user>[^:/@\s'"`]{0,128}+):(?P<password>[^/@\s'"`]{1,256}+)@"""
-    rb"(?P<host>\[[\da-fA-F:]+\]|[\w.${}-]+)"
+    rb"(?P<host>\[[\w:.%]+\]|[\w.${}-]+)"
 )
 _ORACLE = re.compile(
     rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^@\s]{1,256})@/*(?P<host>[\w.-]*)"
@@ -32,8 +32,8 @@ _EXPRESSION = re.compile(r"[a-z_]+(?:\.[a-zA-Z_]+)+|[a-zA-Z_.]{3,}(?:[(\[]|\([\w
 _LINE = 400  # The bytes on each side of a password in which its string may go on.
 
 _REFERENCE = re.compile(
-    r"\$[A-Za-z_]+\d?|\$\d|\$\{.*|\$\(.*|\$env:.*|%\w+%|%\(\w+\)s|%[sv]|#?\{.*\}|\{\{.*|<.*>|\[.*\]"
-    r"|\[REDACTED|[@:][A-Za-z_]+|__\w+__|\?|\W+|(?i:x+)"
+    r"\$[A-Za-z_]+\d?|\$\d|\$\{.*|\$\(.*|\$env:.*|%\w+%|%\(\w+\)s|%[sv]|#?\{[^:]*\}|\{\{.*|<.*>"
+    r"|\[[^:]*\]|\[REDACTED|(?i:[@:](?:pass\w*|pwd))|__\w+__|\?|\W+|(?i:x+)"
 )
 _STOCK_WORDS = (
     "a|abc|actual|admin|app|bar|baz|change|changed|database|db|default|demo|dev|dummy|example|fake"
@@ -65,6 +65,7 @@ class Login(NamedTuple):
 
 
 def logins(data: bytes) -> Iterator[Login]:
+    """Every password that has a known place, real or not."""
     for pattern in (_IN_URL, _ORACLE):
         for match in pattern.finditer(data):
             user, password, host = map(_text, match.group("user", "password", "host"))

@@ -74,6 +74,7 @@ class Scanner:
         found = {Found(*match.span(), "private-key") for match in _CUT_KEY.finditer(data)}
         data, shape = _hollowed(data, blobs), _hollowed(shape, blobs)
         for login in passwords.logins(data):
+            _keep_to(deadline)
             if not passwords.is_throwaway(login.user, login.password, login.host):
                 found.add(Found(login.start, login.end, login.kind))
         starts = [blob.start for blob in blobs]
@@ -105,8 +106,7 @@ class Scanner:
         )
         judged: dict[Found, bool] = {}  # Whether each match is harmless.
         for start, piece in itertools.chain(chunks, excerpts(data, shape)):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"the scan took over {_MAX_SECONDS} s")
+            _keep_to(deadline)
             if piece.isspace():
                 continue
             for finding in self._library.scan(piece):
@@ -121,11 +121,17 @@ class Scanner:
                 yield match
 
 
+def _keep_to(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TimeoutError(f"the scan took over {_MAX_SECONDS} s")
+
+
 def _is_false(finding: kingfisher_sdk.Finding, match: Found, data: bytes) -> bool:
     if match.kind in _URL_KINDS:
-        if not finding.is_base64_encoded:
-            return True
         parts = finding.captures
+        url = parts.get("uri", finding.secret).encode()
+        if not finding.is_base64_encoded and any(passwords.logins(url)):
+            return True
         return passwords.is_throwaway(parts["username"], parts["password"], parts["host"])
     before = data[max(match.start - _CONTEXT, 0) : match.start].decode(errors="replace")
     after = data[match.end : match.end + _CONTEXT].decode(errors="replace")

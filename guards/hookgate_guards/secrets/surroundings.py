@@ -15,16 +15,20 @@ from hookgate_guards.secrets.encoded import next_run
 _SHORTEST_TOKEN = 14
 _LONGEST_TOKEN = 4096
 _BEFORE, _AFTER = 120, 40  # The bytes around a word in which a rule may find a name or a host.
+_NAME_LENGTH = 40
 _LONGEST_WINDOW = 1 << 14
 
-_NAME = rb"(?:[a-z]{0,14}+(?:[A-Z][a-z]{2,14}+)*+|[A-Z]{1,14}+(?:[a-z]{2,14}+)?)\d{0,4}+"
+_NAME = rb"(?>[A-Z]{2,14}+(?![a-z])|[A-Z]{2,5}(?=[A-Z][a-z]{3})|[a-z]{0,16}+)"
+_NAME += rb"(?:[A-Z][a-z]{2,14}+)*+(?:[A-Z]{1,4}+|\d{1,4}+[a-z]{0,8}+)?+"
 _NAMES = re.compile(rb"(?:%s[_/+.-])*+%s" % (_NAME, _NAME))
 _LEADING_NAME = re.compile(rb"%s[_/+-]" % _NAME)
 _DOTTED = re.compile(rb"(?:\.[\w-]{1,2000}){1,4}")
+_CURL_LOGIN = re.compile(rb"curl\b.{0,500}? (?:-u|--user)\b.*")  # Its password may be short.
 _MAX_NAMES = 6  # The most that are taken off each end of a word.
 
 _AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
 _BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
+_MAY_HIDE = re.compile(rb"[%s%%]|[.:_]$" % re.escape(_AFTER_A_TOKEN))
 _FULL_STOP = re.compile(rb"[.:](?!_*+[\w/-])")
 # Colours and escapes end in a letter, which would be taken for the token's first.
 # One pattern for each first character, since `re` skips to a lone literal many times faster.
@@ -65,7 +69,10 @@ def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
         start, position = run
         if position - start > _LONGEST_TOKEN or is_name(data[start:position]):
             continue
-        yield from _without_names(data, start, position)
+        if not data[start:position].isalnum():
+            yield from _without_names(data, start, position)
+        elif _stands_alone(data, start, position):
+            continue
         # A window never cuts a word, since the piece could look like a whole token.
         first = shape.rfind(b" ", 0, max(start - _BEFORE, 0)) + 1
         last = shape.find(b" ", position + _AFTER)
@@ -74,9 +81,16 @@ def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
             windows[-1][1] = last
         else:
             windows.append([first, last])
+    windows += (list(command.span()) for command in _CURL_LOGIN.finditer(data))
     for first, last in windows:
         for view in _views(data[first:last]):
             yield Excerpt(first, view)
+
+
+def _stands_alone(data: bytes, start: int, end: int) -> bool:
+    """Whether nothing that a view would blank is beside the word, or beside its name."""
+    lead = data[max(start - _NAME_LENGTH, 0) : start]
+    return data[end : end + 1] in b" \n\"'" and _MAY_HIDE.search(lead) is None
 
 
 def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:

@@ -1,4 +1,4 @@
-"""Asks before a command sends a file that holds a credential to another machine."""
+"""Asks before a call sends a file that holds a credential to another machine."""
 
 import os
 import re
@@ -9,11 +9,12 @@ from hookgate.events import BeforeToolCall
 from hookgate_guards.calls import absolute, read_command
 from hookgate_guards.commands.model import UNKNOWN, Call, Reading, shown
 from hookgate_guards.secrets import files
-from hookgate_guards.secrets.marks import kinds
+from hookgate_guards.secrets.marks import kinds, strings
 from hookgate_guards.secrets.scanner import Scanner
 
 # Most commands are not parsed at all.
 _MAY_SEND = re.compile(r"\b(?:curl|wget|nc|ncat|netcat|gist|xh|https?(?= ))\b")
+_SENDING_TOOL = re.compile(r"(?i)upload|attach|send_?(?:e?mail|file|message)")
 _SENDERS = {"curl", "wget", "nc", "ncat", "netcat", "http", "https", "xh"}
 _FILE_OPTION = re.compile(r"-[a-zA-Z]*T|--(?:upload|post|body)-file")
 _ATTACHED = re.compile(r"(?:-[a-zA-Z]*[dF]|--[\w-]+=)?(?:[\w.\[\]-]*:?=?@|[\w.-]+=<)([^;]+)")
@@ -25,9 +26,14 @@ _MAX_FILES = 32
 
 
 def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None:
-    if not event.command or not _MAY_SEND.search(event.command):
+    if event.command and _MAY_SEND.search(event.command):
+        paths = list(_sent(read_command(event, cwd)))
+    elif _SENDING_TOOL.search(event.tool_name):
+        names = (text for key, text in strings(event.parameters) if files.is_named_by(key))
+        paths = [absolute(name, cwd) for name in names]
+    else:
         return None
-    for path in list(dict.fromkeys(_sent(read_command(event, cwd))))[:_MAX_FILES]:
+    for path in list(dict.fromkeys(paths))[:_MAX_FILES]:
         text = files.text_of(path)
         if text and (found := kinds(scanner, text)):
             holds = f"holds a credential ({', '.join(found)})"
@@ -35,7 +41,7 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
             holds = "may hold credentials"
         else:
             continue
-        return ask(f"This command sends {shown(path)}, which {holds}, to another machine.")
+        return ask(f"This call sends {shown(path)}, which {holds}, to another machine.")
     return None
 
 
