@@ -15,7 +15,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: A required plugin is not connected. See `hookgate status`.
+          summary: A required plugin is down, or the log cannot be written. See `hookgate status`.
 
       - alert: HookgateDecisionLogFailing
         expr: hookgate_decision_log_failing == 1

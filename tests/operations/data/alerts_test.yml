@@ -35,7 +35,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, instance: sick }
             exp_annotations:
-              summary: A required plugin is not connected. See `hookgate status`.
+              summary: A required plugin is down, or the log cannot be written. See `hookgate status`.
       - alertname: HookgateDecisionLogFailing
         eval_time: 10m
         exp_alerts:
