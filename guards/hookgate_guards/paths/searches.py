@@ -223,15 +223,19 @@ def _through_find(reading: Reading) -> Iterator[Search]:
 def _through_git_listing(reading: Reading) -> Iterator[Search]:
     """As in `git ls-files | xargs grep x`."""
     for lister in reading.calls:
-        if lister.program != "git" or "ls-files" not in lister.args:
+        if lister.program != "git" or lister.args[:1] != ("ls-files",):
             continue
-        wanted = Options(lister.args[lister.args.index("ls-files") + 1 :]).operands
+        wanted = Options(lister.args[1:]).operands
+        # The reader writes the listing as `*`, or as a selection for each operand.
+        listed = {resolve(f"{SOME}/{name}", lister.cwd): name for name in wanted}
+        listed[resolve("*", lister.cwd)] = "."
         for access in reading.accesses:
-            if access.kind == "read" and not is_known(access.path) and access.by in _SHOWS_FILES:
+            if access.kind == "read" and access.path in listed and access.by in _SHOWS_FILES:
                 search = _of_reader(access.call)
                 search.roots = [lister.cwd]
                 search.files = "tracked"
-                search.include = [f"{path.rstrip('/')}*" for path in wanted if path != "."]
+                name = listed[access.path].rstrip("/")
+                search.include = [name, f"{name}/*"]
                 search.exclusion = "git grep with -- ':!*{}'"
                 yield search
 
