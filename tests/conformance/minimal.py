@@ -7,6 +7,7 @@ import json
 import os
 import queue
 import time
+from decimal import Decimal
 
 import grpc
 
@@ -14,10 +15,19 @@ from hookgate.v1 import plugin_pb2 as pb
 from hookgate.v1.plugin_pb2_grpc import PluginServiceStub
 
 
+def to_json(value):
+    """Unlike `json.dumps`, it writes a Decimal, with all of its digits."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{json.dumps(key)}:{to_json(value[key])}" for key in value) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(to_json, value)) + "]"
+    return str(value) if isinstance(value, Decimal) else json.dumps(value)
+
+
 def handle(event, settings):
-    payload = json.loads(event.payload)
+    payload = json.loads(event.payload, parse_float=Decimal)
     if event.hook == "message_received":
-        return pb.Reply(verdict=pb.VERDICT_ANSWER, answer=json.dumps(payload["message"]).encode())
+        return pb.Reply(verdict=pb.VERDICT_ANSWER, answer=to_json(payload["message"]).encode())
     name, parameters = payload["toolName"], payload["parameters"]
     if name == "block":
         return pb.Reply(verdict=pb.VERDICT_BLOCK, reason=parameters["reason"])
@@ -26,7 +36,7 @@ def handle(event, settings):
     if name == "rewrite":
         parameters["stamp"] = settings["stamp"]
         parameters.pop("drop", None)
-        return pb.Reply(verdict=pb.VERDICT_NO_OPINION, payload=json.dumps(payload).encode())
+        return pb.Reply(verdict=pb.VERDICT_NO_OPINION, payload=to_json(payload).encode())
     if name == "fail":
         raise RuntimeError("told to fail")
     if name == "sleep":

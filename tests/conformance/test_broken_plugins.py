@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pytest
 
 HERE = Path(__file__).parent
-LOADS = "json.loads(event.payload)"
-DUMPS = "json.dumps(payload).encode()"
+LOADS = "json.loads(event.payload, parse_float=Decimal)"
+DUMPS = "to_json(payload).encode()"
 SEND = "outbox.put(pb.AttachRequest(replies=[reply]))"
 PING = 'if frame.HasField("ping"):'
 RUN = "plugin.run()"
@@ -44,7 +44,7 @@ MISTAKES = {
     ),
     "blocks for ask": Mistake("ask", "_ASK", "_BLOCK", 'verdict should be "ask", but is "block"'),
     "answer is not JSON": Mistake(
-        "answer", 'json.dumps(payload["m', 'str(payload["m', "its answer is not JSON"
+        "answer", 'to_json(payload["m', 'str(payload["m', "its answer is not JSON"
     ),
     "fails open": Mistake(
         "error", "error=repr(error)", "verdict=pb.VERDICT_NO_OPINION", "has no `error`"
@@ -73,6 +73,12 @@ MISTAKES = {
         LOADS,
         "json.loads(event.payload, parse_int=lambda text: int(float(text)))",
         "parameters.id should be 9007199254740993, but is 9007199254740992",
+    ),
+    "fractions as doubles": Mistake(
+        "numbers",
+        "parse_float=Decimal",
+        "parse_float=float",
+        "amounts.0 should be 0.12345678901234567890123, but is 0.12345678901234568",
     ),
     "latin-1": Mistake("text", LOADS, 'json.loads(event.payload.decode("latin-1"))', "naÃ¯ve"),
     "mends surrogates": Mistake(

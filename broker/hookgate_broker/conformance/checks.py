@@ -112,6 +112,9 @@ async def numbers(stage: Stage) -> None:
     """Keeps big integers and fractions exact in a rewrite."""
     more = [-(2**63), 2**64 - 1, 10**30 + 1, 0.1, 1.2345678901234567, 1e-300, 0]
     await try_call(stage, tool_call("rewrite", id=2**53 + 1, more=more))
+    # A double holds none of these, so Python cannot write them either.
+    fractions = b"[0.12345678901234567890123, 9007199254740993.5, 1e-400]"
+    await try_call(stage, b'{"toolName": "rewrite", "parameters": {"amounts": %b}}' % fractions)
 
 
 @must

@@ -1,5 +1,7 @@
 """Makes calls on the test behaviour, and judges replies by the broker's own rules."""
 
+import json
+from decimal import Decimal
 from typing import Any
 
 from hookgate import _json, _wire
@@ -46,7 +48,7 @@ async def try_call(
 async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> None:
     assert stage.stream
     reply, seen = await reply_to(stage, call, what), call.event.payload
-    wanted = _behaviour(call.event.hook, _json.decode(seen), stage.stream.stamp)
+    wanted = _behaviour(call.event.hook, _exact(seen), stage.stream.stamp)
     if reply.error:
         raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
     run = chain.Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())
@@ -57,8 +59,8 @@ async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> 
     got = {
         "verdict": said.verdict,
         "reason": step.reason if said.verdict != "answer" else "",
-        "payload": _json.decode(run.payload),
-        "answer": _json.decode(run.answer) if said.verdict == "answer" else None,
+        "payload": _exact(reply.payload or seen),
+        "answer": _exact(reply.answer) if said.verdict == "answer" else None,
     }
     for path, right, wrong in differences(wanted, got, ""):
         if wrong is MISSING:
@@ -66,6 +68,11 @@ async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> 
         if right is MISSING:
             raise Fault(f"{path:.200} should not be there")
         raise Fault(f"{path:.200} should be {_show(right)}, but is {_show(wrong)}")
+
+
+def _exact(data: bytes) -> Any:
+    """JSON with no number rounded. Two spellings of one number are still equal."""
+    return json.loads(data, parse_float=Decimal)
 
 
 def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]:
@@ -83,5 +90,5 @@ def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]
 
 
 def _show(value: Any) -> str:
-    text = _json.encode(value).decode()
+    text = str(value) if isinstance(value, Decimal) else _json.encode(value).decode()
     return text if len(text) <= 80 else f"{text[:60]}... ({len(text):,} characters)"
