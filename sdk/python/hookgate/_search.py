@@ -13,6 +13,7 @@ from hookgate._link import Link
 _HEAD_START = 0.25  # What a broker or a name server gets, before the next is tried beside it.
 _RETRY_SECONDS = 0.1
 _RESOLVE_SECONDS = 1
+_MAX_ATTEMPTS = 3  # At once, to one broker.
 _SILENT = "no answer in time"
 _random = random.SystemRandom()  # The module's own may be the host's seeded sequence.
 
@@ -61,6 +62,7 @@ class Search:
             targets = self._targets(last)
             for target in targets:
                 if not (_ready(dialled) or self._is_dialled(target, dialled)):
+                    _make_room(target, dialled)
                     dialled[self._dial(target)] = time.monotonic()
                     await _next_answer(dialled, _HEAD_START)
             reached = [link for link in (last, *dialled) if link and link.open]
@@ -78,7 +80,7 @@ class Search:
             await _next_answer(dialled, pause * _random.uniform(0.5, 1))
 
     def _is_dialled(self, target: _channel.Target, dialled: dict[Link, float]) -> bool:
-        """A slow attempt goes on, but in time gets company: the fault may be its connection's."""
+        """After `patience`, a slow attempt stops counting, and another is made beside it."""
         recent = time.monotonic() - self._patience
         return any(
             link.target == target and (link.open or (at > recent and not link.welcomed.done()))
@@ -117,6 +119,16 @@ class Search:
             self._records[address] = await _channel.resolve(address)
         except OSError as error:
             self._troubles[address] = str(error)
+
+
+def _make_room(target: _channel.Target, links: dict[Link, float]) -> None:
+    """Ends one attempt if the broker has its limit. The oldest stays: it may only be far away.
+
+    gRPC itself closes the ended attempt's socket within 20 s.
+    """
+    slow = [link for link in links if link.target == target and not link.welcomed.done()]
+    if len(slow) >= _MAX_ATTEMPTS:
+        slow[1].retire()
 
 
 def _ready(links: dict[Link, float]) -> bool:
