@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 
 import type { Tool, ToolKind } from "./hooks.js";
 import * as json from "./json.js";
+import type { Misreads } from "./misreads.js";
 import type { v1 } from "./wire.js";
 
 const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
@@ -19,7 +20,10 @@ export class Incoming {
   #source = "";
   #payload: json.JsonObject | undefined;
 
-  constructor(readonly wire: v1.Event) {}
+  constructor(
+    readonly wire: v1.Event,
+    readonly misreads?: Misreads,
+  ) {}
 
   get payload(): json.JsonObject {
     if (!this.#payload) {
@@ -53,11 +57,18 @@ function editable(incoming: Incoming, key: string | symbol): json.JsonObject {
   return incoming.payload;
 }
 
+function read(incoming: Incoming, key: string | symbol): unknown {
+  if (isToolField(incoming, key)) return TOOL[key](incoming.wire.tool as v1.Tool);
+  const { payload } = incoming;
+  const value: unknown = Reflect.get(payload, key);
+  if (value === undefined && typeof key === "string" && !(key in payload)) {
+    incoming.misreads?.missingField(incoming.wire.hook, payload, key, read);
+  }
+  return value;
+}
+
 const VIEW: ProxyHandler<Incoming> = {
-  get: (incoming, key): unknown =>
-    isToolField(incoming, key)
-      ? TOOL[key](incoming.wire.tool as v1.Tool)
-      : Reflect.get(incoming.payload, key),
+  get: read,
   // Defined, not assigned, so that "__proto__" is a key like any other.
   set: (incoming, key, value: unknown) =>
     Reflect.defineProperty(editable(incoming, key), key, {

@@ -3,12 +3,18 @@
 import { types } from "node:util";
 
 import type { HandlerOptions, Logger, PluginApi, PluginEntry } from "./api.js";
+import { Refused } from "./errors.js";
 import * as json from "./json.js";
+import { Misreads, refuseOpenClawApi } from "./misreads.js";
+import { findSlips } from "./slips.js";
+import { callerOf, type Place, show, Warnings } from "./warnings.js";
 import { checkDuration, milliseconds, v1 } from "./wire.js";
 
 export interface Registered {
   run: (...parameters: unknown[]) => unknown;
   observes: boolean;
+  /** Where it was subscribed. */
+  place: Place;
 }
 
 const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name"];
@@ -16,6 +22,7 @@ const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name"];
 export class Plugin {
   /** By hook, then by name. */
   readonly handlers = new Map<string, Map<string, Registered>>();
+  readonly warnings = new Warnings();
   readonly #subscriptions: v1.ISubscription[] = [];
   readonly #onSettings: ((settings: json.JsonObject) => unknown)[] = [];
   #settings: json.JsonObject | undefined;
@@ -57,8 +64,25 @@ export class Plugin {
         this.#onSettings.push(listener);
       },
     };
+    const misreads = new Misreads(this.warnings);
+    refuseOpenClawApi(api, misreads);
     await this.entry.register(api);
     this.#registered = true;
+    misreads.rethrow();
+    await this.#checkSource();
+  }
+
+  /** Throws for a certain slip in the files that subscribed handlers, and warns of the others. */
+  async #checkSource(): Promise<void> {
+    const handlers = [...this.handlers.values()].flatMap((byName) => [...byName.values()]);
+    const slips = await findSlips(handlers.map((handler) => handler.place.file));
+    const certain = [];
+    for (const slip of slips) {
+      const text = `${show(slip.place)}: ${slip.problem}`;
+      if (slip.certain) certain.push(text);
+      else this.warnings.add(text);
+    }
+    if (certain.length) throw new Refused(certain.join("\n"));
   }
 
   configure(text: string): void {
@@ -102,9 +126,11 @@ export class Plugin {
     const [first = "handler"] = strings("name", options.name || run.name || undefined);
     let handler = first;
     for (let count = 2; handlers.has(handler); count++) handler = `${first}#${count}`;
+    const place = callerOf(this.#subscribe);
     handlers.set(handler, {
       run: run as Registered["run"],
       observes: kind === v1.Kind.KIND_OBSERVE,
+      place,
     });
     this.#subscriptions.push({
       hook,
@@ -114,6 +140,7 @@ export class Plugin {
       timeoutMs: timeoutMs ? milliseconds(timeoutMs) : 0,
       match: strings("match", options.match),
       toolKinds: strings("toolKinds", options.toolKinds),
+      source: show(place).slice(-100).toWellFormed(),
     });
   }
 }

@@ -6,8 +6,10 @@ import type { Call } from "./api.js";
 import { Decision } from "./decision.js";
 import { Incoming } from "./event.js";
 import * as json from "./json.js";
+import { Misreads, refuseOpenClawContext } from "./misreads.js";
 import type { Plugin } from "./plugin.js";
-import { toVerdict } from "./verdicts.js";
+import { isObjection, toVerdict } from "./verdicts.js";
+import { show } from "./warnings.js";
 import { type Outbox, text, type Uint64, v1 } from "./wire.js";
 
 export type PluginFrame = v1.IAttachRequest & { replies: v1.IReply[]; logs: v1.ILogLine[] };
@@ -19,6 +21,7 @@ const VERDICTS = {
 };
 // Not a payload, so the broker rejects the edit but still sees the verdict beside it.
 const BAD_EDIT = Buffer.from("null");
+const OBSERVER_VERDICT = "an observer's verdict is ignored; to stop an event, use guard or on";
 const CLOCK_DRIFT = 0.001; // More than two machines' clocks drift apart, in seconds per second.
 // Handlers that compute hold the event loop. After this long, no more are started until the
 // replies so far have been written. Otherwise a long burst would be answered all at once, too late.
@@ -30,8 +33,14 @@ class RunningCall implements Call {
   readonly hook: string;
   readonly traceparent: string | undefined;
   #controller: AbortController | undefined; // Costly, and most handlers never ask for it.
+  readonly #misreads: Misreads;
 
-  constructor(event: v1.Event) {
+  static {
+    refuseOpenClawContext(this.prototype, (call) => call.#misreads);
+  }
+
+  constructor(event: v1.Event, misreads: Misreads) {
+    this.#misreads = misreads;
     this.eventId = event.id;
     this.hook = event.hook;
     this.traceparent = event.traceparent || undefined;
@@ -54,12 +63,14 @@ export class Runner {
   #maxPayloadBytes = 0;
   #clockOffset = 0; // Our clock minus the broker's.
   #offsetAt = 0;
+  #warningsSent = 0;
 
   constructor(
     private readonly plugin: Plugin,
     readonly outbox: Outbox<PluginFrame>,
   ) {
     outbox.frame().register = plugin.registration;
+    this.#sendWarnings();
   }
 
   receive(frame: v1.AttachResponse): void {
@@ -121,23 +132,39 @@ export class Runner {
     if (nowMs / 1000 >= deadline) return; // The broker's cancellation follows.
     const wire = call.event as v1.Event;
     const key = keyOf(call.id);
-    const running = new RunningCall(wire);
+    const misreads = new Misreads(this.plugin.warnings);
+    const running = new RunningCall(wire, misreads);
     this.#running.set(key, running);
     let reply: v1.IReply = { id: call.id, verdict: v1.Verdict.VERDICT_NO_OPINION };
     try {
       const handler = this.plugin.handlers.get(wire.hook)?.get(call.handler);
       if (!handler) throw new Error(`there is no handler "${call.handler}" on ${wire.hook}`);
-      const { run, observes } = handler;
-      const incoming = new Incoming(wire);
-      if (observes) await run(incoming.event, new Decision(call.decision, wire.payload), running);
-      else this.#fill(reply, incoming, await run(incoming.event, running));
+      const { run, observes, place } = handler;
+      const incoming = new Incoming(wire, misreads);
+      if (observes) {
+        const decision = new Decision(call.decision, wire.payload);
+        const returned = await run(incoming.event, decision, running);
+        if (isObjection(returned)) this.plugin.warnings.add(`${show(place)}: ${OBSERVER_VERDICT}`);
+      } else {
+        this.#fill(reply, incoming, await run(incoming.event, running));
+        if (reply.verdict === v1.Verdict.VERDICT_NO_OPINION) misreads.rethrow();
+      }
     } catch (error) {
       reply = { id: call.id, error: text(inspect(error)) };
     }
+    this.#sendWarnings();
     if (this.#running.delete(key)) {
       const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
       this.outbox.frame(bytes + 3 * (reply.reason ?? reply.error ?? "").length).replies.push(reply);
     }
+  }
+
+  #sendWarnings(): void {
+    const { texts } = this.plugin.warnings;
+    if (texts.length === this.#warningsSent) return;
+    const frame = this.outbox.frame();
+    frame.warnings = [...(frame.warnings ?? []), ...texts.slice(this.#warningsSent)];
+    this.#warningsSent = texts.length;
   }
 
   #fill(reply: v1.IReply, incoming: Incoming, returned: unknown): void {

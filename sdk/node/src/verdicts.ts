@@ -63,6 +63,19 @@ export function toVerdict(
   );
 }
 
+/**
+ * Whether a return value would stop an event, if it came from a handler that may do so.
+ * @internal
+ */
+export function isObjection(returned: unknown): boolean {
+  if (typeof returned !== "object") return false;
+  try {
+    return toVerdict(returned) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 function describe(returned: unknown): string {
   if (typeof returned !== "object") return `a ${typeof returned}`;
   return `an object with the keys ${JSON.stringify(Object.keys(returned ?? {})).slice(0, 200)}`;

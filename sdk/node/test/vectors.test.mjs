@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { URL } from "node:url";
 
 import { addresses } from "../dist/address.js";
 import { toVerdict } from "../dist/verdicts.js";

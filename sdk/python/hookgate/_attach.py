@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import grpc
 
-from hookgate import _channel, _process, _wire
+from hookgate import _channel, _process, _source, _wire
 from hookgate._address import Address, addresses
 from hookgate._credentials import Credentials
 from hookgate._declaration import Declaration
-from hookgate._errors import Refused
+from hookgate._errors import Refused, SettingsFailed
 from hookgate._runner import Runner
 from hookgate.v1 import plugin_pb2, plugin_pb2_grpc
 
@@ -37,6 +37,10 @@ def run(
     plugin: Declaration, address: str | list[str] | None, credentials: Credentials | None
 ) -> None:
     try:
+        plugin._check(list(_source.callers()))
+    except Refused as error:
+        sys.exit(str(error))
+    try:
         attachment = Attachment(plugin, addresses(address), credentials or Credentials())
     except ValueError as error:
         sys.exit(f"plugin {plugin.id!r} cannot start: {error}")
@@ -50,6 +54,8 @@ def run(
         _process.run(attachment.serve(supervised))
     except Refused as error:
         sys.exit(f"the broker refused plugin {plugin.id!r}: {error}")
+    except SettingsFailed as error:
+        sys.exit(f"plugin {plugin.id!r} exits: {error}")
     except _Fatal as error:
         sys.exit(f"plugin {plugin.id!r} {error}")
 

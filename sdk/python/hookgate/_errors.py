@@ -7,3 +7,7 @@ class InvalidEvent(ValueError):
 
 class Refused(Exception):
     """The broker will not have this plugin."""
+
+
+class SettingsFailed(RuntimeError):
+    """An `on_settings` function raised. The message has its traceback."""

@@ -107,7 +107,8 @@ class Plugin(Declaration):
     ) -> None:
         """Serves every broker at `address` until SIGTERM or Ctrl-C, reconnecting as needed.
 
-        Exits the process with a message if the broker refuses the plugin.
+        Exits the process with a message if the plugin's code has a certain mistake, or if the
+        broker refuses the plugin.
         """
         from hookgate import _process
 

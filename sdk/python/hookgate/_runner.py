@@ -14,8 +14,9 @@ from hookgate import _json, _wire
 from hookgate._decision import Decision
 from hookgate._declaration import Declaration, Registered
 from hookgate._outbox import Outbox
+from hookgate._slips import OBSERVER_VERDICT
 from hookgate._threads import THREADS, Threads
-from hookgate._verdicts import to_verdict
+from hookgate._verdicts import is_objection, to_verdict
 from hookgate.events import Event
 from hookgate.v1 import plugin_pb2
 
@@ -51,6 +52,8 @@ class Runner:
         self._max_payload_bytes = 0
         self._clock_offset = 0.0  # Our clock minus the broker's.
         self._offset_at = 0.0
+        self._warnings_sent = 0
+        self._send_warnings()
 
     def receive(self, frame: plugin_pb2.AttachResponse) -> None:
         now = time.monotonic()
@@ -88,7 +91,11 @@ class Runner:
         call_id, name, wire = call.id, call.handler, call.event
         timeout = call.timeout_ms / 1000
         deadline = call.sent_at + self._clock_offset + timeout
-        handler = self._plugin._handlers[wire.hook, name]
+        handler = self._plugin._handlers.get((wire.hook, name))
+        if handler is None:
+            self._running[call_id] = None
+            self._send(call_id, {"error": f'there is no handler "{name}" on {wire.hook}'})
+            return
         event = handler.event_type(wire)
         arguments = (event, Decision(call.decision, wire.payload)) if handler.observes else (event,)
         if handler.is_async:
@@ -150,6 +157,9 @@ class Runner:
 
     def _reply(self, handler: Registered, event: Event, returned: object) -> dict[str, Any]:
         if handler.observes:
+            if returned is not None and is_objection(returned):
+                self._plugin._warn(f"{handler.place}: {OBSERVER_VERDICT}")
+                self._loop.call_soon_threadsafe(self._send_warnings)
             return _NO_OPINION
         verdict = None if returned is None else to_verdict(returned)
         try:
@@ -166,8 +176,13 @@ class Runner:
             reply["verdict"] = _VERDICTS[verdict.kind]
             reply["reason"] = _wire.text(verdict.reason[: _wire.MAX_REASON])
             if verdict.kind == "answer":
-                reply["answer"] = self._limited(_json.encode(verdict.result))
+                reply["answer"] = self._limited(_json.encode_strict(verdict.result))
         return reply
+
+    def _send_warnings(self) -> None:
+        for text in self._plugin._warnings[self._warnings_sent :]:
+            self.outbox.frame(len(text)).warnings.append(_wire.text(text))
+            self._warnings_sent += 1
 
     def _limited(self, data: bytes) -> bytes:
         if len(data) > self._max_payload_bytes:

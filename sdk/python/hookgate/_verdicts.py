@@ -52,6 +52,14 @@ def to_verdict(returned: object) -> Verdict | None:
     raise _not_a_verdict(f"a dict with the keys {list(returned)!r:.200}")
 
 
+def is_objection(returned: object) -> bool:
+    """Whether a return value would stop an event, if it came from a handler that may do so."""
+    try:
+        return to_verdict(returned) is not None
+    except TypeError:
+        return False
+
+
 def _not_a_verdict(what: str) -> TypeError:
     return TypeError(
         f"the handler returned {what}, which is not a verdict: return nothing, block(...), "
