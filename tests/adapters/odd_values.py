@@ -12,6 +12,7 @@ import types
 import uuid
 from typing import Any, NamedTuple
 
+import msgspec
 import pydantic
 from hypothesis import strategies as st
 
@@ -63,6 +64,10 @@ class Model(pydantic.BaseModel):
     held: Any
 
 
+class Struct(msgspec.Struct):
+    held: Any
+
+
 class Plain:
     def __init__(self, held):
         self.held = held
@@ -89,6 +94,7 @@ LEAVES = [
     Case(datetime.date(2030, 1, 2), "2030-01-02"),
     Case(pathlib.PurePosixPath("/a/b"), "/a/b"),
     Case(ID, str(ID)),
+    Case(pydantic.SecretStr("masked on purpose"), "**********"),
     Case({900}, [900]),
     Case(Masked("rm"), "rm", odd=True),
     Case(math.inf, "Infinity", odd=True),
@@ -103,7 +109,7 @@ def _wrappers(case):
     lists = [[value], (value,), collections.deque([value])]
     objects = [{"held": value}, Table(held=value), types.MappingProxyType({"held": value})]
     objects += [Record(value), Model(held=value), Plain(value), Slotted(value)]
-    objects += [types.SimpleNamespace(held=value)]
+    objects += [types.SimpleNamespace(held=value), Struct(value)]
     return st.sampled_from(
         [
             *(Case(wrapper, [data], odd) for wrapper in lists),

@@ -235,7 +235,8 @@ def test_half_a_line_does_not_hold_back_the_one_before(wire):
 def test_a_result_under_another_id_does_not_reach_the_client(wire):
     wire.client.send(call(1))
     wire.server.read()
-    for line in (result("1", "hunter2"), result(1.0, "hunter2"), b"hunter2"):
+    miscased = [{"id": 1, "Result": "hunter2"}, {"ID": 1, "result": "hunter2"}]
+    for line in (result("1", "hunter2"), result(1.0, "hunter2"), b"hunter2", *miscased):
         wire.server.send(line)
     wire.server.send([result(1, "hunter2"), result(1, "hunter2")])
     assert text(wire.client.read()) == "[redacted]"

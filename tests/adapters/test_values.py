@@ -278,6 +278,7 @@ def test_a_plugin_that_writes_a_number_which_is_not_finite_has_failed(rig):
     gate = rig.client()
     assert gate.emit("before_tool_call", tool_call(by="nan")).failure == "error"
     assert gate.emit("message_received", {"message": {"text": "1"}}).answer == {"score": 1.0}
+    assert gate.emit("message_received", {"message": {"text": "inf"}}).failure == "error"
 
 
 # JSON texts. Each route returns the parameters that would run, or None if it refused.

@@ -10,24 +10,32 @@ import inspect
 import ipaddress
 import itertools
 import logging
+import threading
 import types
 import uuid
 from typing import Any
 
 _TEXT = (
     *(datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo, uuid.UUID),
-    *(decimal.Decimal, fractions.Fraction, complex, range),
+    *(decimal.Decimal, fractions.Fraction, complex, range, slice, types.EllipsisType),
     *(ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network),
 )
-_CODE = (type, types.ModuleType, logging.Logger, logging.LoggerAdapter, itertools.count)
+_CODE = (
+    *(type, types.GenericAlias, types.UnionType, types.ModuleType, functools.partial),
+    *(logging.Logger, logging.LoggerAdapter, itertools.count),
+    *(type(threading.Lock()), type(threading.RLock())),
+)
 _PROPERTIES = (property, functools.cached_property)
 _IMMUTABLE_TYPE = 1 << 8  # A flag of the types that are written in C.
 
 
 def is_text(value: object) -> bool:
-    """Whether `str` gives all of its data."""
-    is_url = type(value).__module__.startswith("pydantic") and hasattr(value, "unicode_string")
-    return is_url or isinstance(value, _TEXT)
+    """Whether `str` gives all of its data, or all that its owner means anyone to see."""
+    if isinstance(value, _TEXT):
+        return True
+    kind = type(value)
+    is_url_or_secret = hasattr(kind, "unicode_string") or hasattr(kind, "get_secret_value")
+    return is_url_or_secret and kind.__module__.startswith("pydantic")
 
 
 def is_code(value: object) -> bool:
@@ -41,7 +49,7 @@ def is_resource(value: object) -> bool:
 
 
 def record_fields(value: Any) -> dict[str, Any] | None:
-    """The data of a dataclass or a Pydantic model. None for anything else."""
+    """The data of a dataclass, a Pydantic model or a msgspec struct. None for anything else."""
     kind = type(value)
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(value)]
@@ -49,6 +57,9 @@ def record_fields(value: Any) -> dict[str, Any] | None:
     elif hasattr(kind, "model_computed_fields"):
         names = [*kind.model_fields, *kind.model_computed_fields]
         extra = value.model_extra or {}
+    elif hasattr(kind, "__struct_fields__"):
+        names = list(kind.__struct_fields__)
+        extra = public_attributes(value)
     else:
         return None
     return {name: getattr(value, name) for name in names if hasattr(value, name)} | extra

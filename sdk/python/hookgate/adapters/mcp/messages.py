@@ -10,6 +10,7 @@ Json = dict[str, Any]
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
 
 _ENVELOPE = frozenset({"id", "method", "params"})
+_RESPONSE = frozenset({"result", "error"})
 _CALL = frozenset({"name", "arguments"})
 _META = "io.modelcontextprotocol/"
 
@@ -45,6 +46,11 @@ def read(line: bytes) -> Json:
                 INVALID_PARAMS, "tools/call takes a name, and arguments in an object", id
             )
     return message
+
+
+def is_message(value: object) -> bool:
+    """Whether something from the server is a message that every client reads as we do."""
+    return isinstance(value, dict) and not _miscased(value, _ENVELOPE | _RESPONSE)
 
 
 def answered_id(line: bytes) -> object:

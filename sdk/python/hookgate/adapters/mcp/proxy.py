@@ -186,7 +186,7 @@ class Proxy:
                 self._fail(request, error, problem)
             return
         for message in parsed if isinstance(parsed, list) else [parsed]:
-            if isinstance(message, dict):
+            if messages.is_message(message):
                 self._from_server(message, text if message is parsed else message, checks)
             else:
                 log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
