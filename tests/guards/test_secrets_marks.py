@@ -42,6 +42,7 @@ def edit(path, old, new):
 @pytest.fixture
 def project(tmp_path):
     (tmp_path / ".env").write_text(REAL)
+    (tmp_path / "deploy.sh").write_text(f"login {TOKEN}\n")
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/test_api.py").write_text(f'client = Client("{TOKEN}")\n')
     return tmp_path
@@ -51,6 +52,8 @@ PATCH = f"*** Begin Patch\n*** Update File: .env\n@@\n-PORT=80\n+GITHUB_TOKEN={M
 OVERWRITES = [
     write(".env", SEEN),
     write(".env.new", SEEN),
+    write("deploy.sh.tmp", f"login {MARK} --fast"),
+    bash(f"""node -e 'fs.writeFileSync("deploy.sh", `login {MARK}`)'"""),
     write("deploy.json", json.dumps({"github": {"token": MARK}})),
     edit(".env", SEEN, SEEN + "A=1"),
     tool_call("MultiEdit", file_path=".env", edits=[{"old_string": "PORT=80", "new_string": SEEN}]),
@@ -101,7 +104,7 @@ def test_a_test_or_a_document_is_protected_if_it_holds_a_credential(project):
     assert (
         emit(project, write("tests/test_api.py", f'client = Client("{MARK}")')).outcome == "block"
     )
-    outcomes = [emit(cwd, write("NOTES.md", SEEN)).outcome for cwd in (project, UNSEEN)]
+    outcomes = [emit(cwd, write("new/NOTES.md", SEEN)).outcome for cwd in (project, UNSEEN)]
     assert outcomes == ["pass", "ask"]
     (project / "NOTES.md").write_text(f"Log in with {TOKEN} for now.")
     assert emit(project, write("NOTES.md", f"Log in with {MARK}.")).outcome == "block"

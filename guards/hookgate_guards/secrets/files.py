@@ -13,7 +13,7 @@ def is_named_by(parameter: str) -> bool:
     return _PATH_KEY.search(parameter) is not None
 
 
-def text_of(path: str) -> str | None:
+def text_of(path: str, cwd: str) -> str | None:
     """Empty if there is certainly no such file, and None if the guard cannot tell what it holds."""
     try:
         status = os.stat(path)
@@ -23,7 +23,8 @@ def text_of(path: str) -> str | None:
         with open(path, "rb") as file:
             return file.read(_MAX_BYTES).decode(errors="replace")
     except FileNotFoundError:
-        # Without its directory, the file may well be on another machine.
-        return "" if os.path.isdir(os.path.dirname(path)) else None
+        # If its project or its directory is missing too, the file may be on another machine.
+        directory = cwd if path.startswith(f"{cwd}/") else os.path.dirname(path)
+        return "" if os.path.isdir(directory) else None
     except (OSError, ValueError):
         return None

@@ -31,7 +31,6 @@ _ADVICE = (
     "mark, or append with `>>`. To copy a credential, copy its file or line with `cp` or `grep`."
 )
 _ELSEWHERE = ""  # In place of a path: somewhere that the call does not name.
-_MAX_FILES = 32
 _LEAD = 200
 
 _ABOUT_MARKS = re.compile(
@@ -39,6 +38,7 @@ _ABOUT_MARKS = re.compile(
     r"|(?:^|/)(?:docs?|tests?|__tests__|spec|testdata|fixtures)/(?!(?:.*/)?\.env)"
     r"|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$"
 )
+_DRAFT_SUFFIX = re.compile(r"[._-](?:new|tmp|temp|updated|fixed)(?=(?:\.\w+)?$)")
 _OLD_TEXT_KEY = re.compile(r"(?i)old_?(?:str|string|text)$|^(?:search|find|insert_line)$")
 _PATCH = re.compile(r"(?m)^(?:\*\*\* Update File:|@@ |<<<<<<< SEARCH)")
 _FILE_NAME = re.compile(r"""["']([\w./~-]{1,200})\\?["']|^\+\+\+ (?:b/)?(\S+)""", re.M)
@@ -49,7 +49,8 @@ _PLAIN_PROGRAMS = re.compile(
 )
 
 _TALK = re.compile(r"(?i)[=!]==? ?\W*$|\b(?:assert|expect)")
-_PROSE = re.compile(r"(?i)\b(?!bearer|basic|token|password)[a-z]+[,.]? [\"'(]?$")
+_TEMPLATE = re.compile(r"""(?:[=(]|["'],) ?`""")  # JavaScript's strings have backticks too.
+_PROSE = re.compile(r"(?i)(?:[a-z#/,] )(?!bearer|basic|token|password)[a-z]+[,.]? [\"'(]?$")
 _SETTING = re.compile(
     r"(?i)(?:key|token|secret|pass|pwd|auth|cred|cert|url|uri|dsn|webhook|_pat)[\w.-]*"
     r"""[\\"'\]\s]{0,4}(?:=>|:=|[:=>])[\\"'\s{]*(?:bearer |basic )?$|://[^:/\s]*:$"""
@@ -73,7 +74,7 @@ class Written(NamedTuple):
 
     @property
     def use(self) -> Use:
-        in_code_span = self.lead.count("`") % 2 == 1 and not re.search(r"[=:(] ?`", self.lead)
+        in_code_span = self.lead.count("`") % 2 == 1 and not _TEMPLATE.search(self.lead)
         if in_code_span or _TALK.search(self.lead):
             return Use.TALK
         if _SETTING.search(self.lead) or (self.kind == "private-key" and not self.lead.strip("+ ")):
@@ -104,7 +105,8 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
         return None
     has_note = any(NOTE in text for _, text in texts)
     question = None
-    for target in list(dict.fromkeys(_targets(event, cwd)))[:_MAX_FILES]:
+    targets = list(_targets(event, cwd))
+    for target in dict.fromkeys([*targets, *_originals(targets)]):
         objection = _judge(target, written, has_note, cwd, scanner)
         if objection and objection.kind == "block":
             return objection
@@ -120,7 +122,7 @@ def _judge(
     if target.path == _ELSEWHERE:
         return stop if any(mark.use is Use.SETTING for mark in written) else None
     talks_of_marks = _ABOUT_MARKS.search(target.path.removeprefix(cwd))
-    text = files.text_of(target.path)
+    text = files.text_of(target.path, cwd)
     if text is None:
         use = Use.SETTING if has_note else max(mark.use for mark in written)
         if not talks_of_marks:
@@ -162,6 +164,14 @@ def _targets(event: BeforeToolCall, cwd: str) -> Iterator[Target]:
         yield Target(_ELSEWHERE, whole=True)
 
 
+def _originals(targets: list[Target]) -> Iterator[Target]:
+    """`app.yml.new` is written in order to be moved over `app.yml`."""
+    for target in targets:
+        original = _DRAFT_SUFFIX.sub("", target.path)
+        if original != target.path and os.path.isfile(original):
+            yield Target(original, target.whole)
+
+
 def _command_targets(event: BeforeToolCall, cwd: str) -> Iterator[Target]:
     reading, command = read_command(event, cwd), event.command or ""
     for access in reading.accesses:
@@ -181,7 +191,11 @@ def _command_targets(event: BeforeToolCall, cwd: str) -> Iterator[Target]:
     names = [quoted or header for quoted, header in _FILE_NAME.findall(command)]
     directories = dict.fromkeys([cwd, *(call.cwd for call in others)])
     paths = [absolute(name, directory) for name in names for directory in directories]
-    paths = [*filter(os.path.isfile, paths), *(absolute(name, cwd) for name in patched)]
+    if os.path.isdir(cwd) or "write" not in command.lower():
+        paths = [path for path in paths if os.path.isfile(path)]
+    else:  # The guard cannot look, so any name with a dot may be a file's.
+        paths = [path for path in paths if "." in os.path.basename(path)]
+    paths += [absolute(name, cwd) for name in patched]
     for path in paths:
         yield Target(path, whole=not _PATCH.search(command))
     # The marks of a heredoc that is saved as a test are not for the program that then runs it.

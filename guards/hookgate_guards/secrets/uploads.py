@@ -22,7 +22,6 @@ _ATTACHED = re.compile(r"(?:-[a-zA-Z]*[dF]|--[\w-]+=)?(?:[\w.\[\]-]*:?=?@|[\w.-]
 _PASSES_ON = {":", "cat", "base64", "head", "tail", "gzip", "tar", "zip", "xxd"}
 _THIS_MACHINE = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)(?:[:/].*)?")
 _DOTENV = re.compile(r"\.env(?:\.(?!example|sample|template)[\w.-]+)?")
-_MAX_FILES = 32
 
 
 def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None:
@@ -33,8 +32,8 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
         paths = [absolute(name, cwd) for name in names]
     else:
         return None
-    for path in list(dict.fromkeys(paths))[:_MAX_FILES]:
-        text = files.text_of(path)
+    for path in dict.fromkeys(paths):
+        text = files.text_of(path, cwd)
         if text and (found := kinds(scanner, text)):
             holds = f"holds a credential ({', '.join(found)})"
         elif text != "" and _DOTENV.fullmatch(os.path.basename(path)):
