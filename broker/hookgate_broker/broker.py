@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-from functools import partial
 from typing import Self
 
 import grpc
@@ -19,7 +18,7 @@ from hookgate_broker.control import Control
 from hookgate_broker.core import Core
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.reload import Reload, read_again
-from hookgate_broker.services import http, http_emit, server
+from hookgate_broker.services import server
 from hookgate_broker.services.admin import AdminService
 from hookgate_broker.services.host import HostService
 from hookgate_broker.services.peers import Peers
@@ -168,6 +167,9 @@ class Broker:
         await self._stack.aclose()
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> None:
+        # Imported here, so that a program that serves nothing does not load aiohttp.
+        from hookgate_broker.services import http, http_emit
+
         config, addresses = self._first_config, self._addresses
         if not addresses:
             self._addresses = addresses = [stack.enter_context(listeners.private_address())]
@@ -192,7 +194,6 @@ class Broker:
             control, peers, self._hosts, AdminService(control, peers, self._reload_for)
         )
         stack.callback(self._socket_files.remove)
-        emit = partial(http_emit.emit, core, peers)
         http_servers = []
         for address in addresses:
             server.bind(grpc_server, address, lambda: core.registry.config)
@@ -200,12 +201,13 @@ class Broker:
                 self._socket_files.add(address.path)
                 listener = listeners.bound(address)
                 self._socket_files.add(address.http_path)
-                http_servers.append(await stack.enter_async_context(http.serving(emit, listener)))
+                serving = http.serving(http_emit.application(core, peers), listener)
+                http_servers.append(await stack.enter_async_context(serving))
         if config.broker.http:
-            from hookgate_broker.services.monitoring import Monitoring
+            from hookgate_broker.services import monitoring
 
             listener = listeners.bound(Address(config.broker.http))
-            await stack.enter_async_context(http.serving(Monitoring(control).route, listener))
+            await stack.enter_async_context(http.serving(monitoring.application(control), listener))
         await grpc_server.start()
         stack.push_async_callback(self._drain, grpc_server, http_servers)
         core.spawn(core.keep_time())

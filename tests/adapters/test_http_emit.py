@@ -1,6 +1,7 @@
 import json
 import socket
 import stat
+import sys
 
 import pytest
 
@@ -64,7 +65,6 @@ def test_curl_can_send_a_large_payload(gate, header):
         (request({}, line="POST /v1/emit/before_tool"), 400, "did you mean"),
         (request(tool_call(), "Hookgate-Timeout: nan"), 400, "Hookgate-Timeout"),
         (request(b"", line="GET /"), 404, "POST a payload"),
-        (b"nonsense\r\n\r\n", 400, "bad HTTP"),
         (request(b"").replace(b"Length: 0", b"Length: 99999999999"), 413, "limits.payload_bytes"),
     ],
 )
@@ -128,3 +128,35 @@ def test_a_head_request_gets_a_status_and_no_body(gate):
         connection.sendall(request(b"", line="HEAD /"))
         head, _, body = file.read().partition(b"\r\n\r\n")
     assert (head.split()[1], body) == (b"404", b"")
+
+
+@pytest.mark.parametrize(
+    "data", [b"nonsense\r\n\r\n", request(b"", f"Authorization: Bearer {TOKEN}\x01")]
+)
+def test_malformed_http_is_refused_and_not_logged(gate, data):
+    with connect(gate) as connection, connection.makefile("rb") as file:
+        connection.sendall(data)
+        assert file.read().split()[1] == b"400"
+    assert send(gate, request(tool_call("x")))[0] == 200
+    assert TOKEN not in gate.brokers[0].log
+    assert "Traceback" not in gate.brokers[0].log
+
+
+def test_a_trace_header_that_is_not_text_is_ignored(gate):
+    data = request(tool_call("x"), "traceparent: XX").replace(b"XX", b"\xff\xfe")
+    assert send(gate, data)[1]["outcome"] == "pass"
+
+
+def test_the_limit_holds_exactly_for_a_body_of_unannounced_length(rig):
+    rig.serve("[limits]\npayload_bytes = 4096")
+    head = b"POST /v1/emit/before_tool_call HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked"
+    for size, status in (4096, 200), (4097, 413):
+        body = json.dumps(tool_call()).encode().ljust(size)
+        assert send(rig, b"%s\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (head, size, body))[0] == status
+
+
+@pytest.mark.parametrize("command", ["--help", "check", "status", "emit session_end {}"])
+def test_a_command_that_serves_nothing_does_not_load_the_http_server(gate, command):
+    done = gate.run(sys.executable, "-X", "importtime", "-m", "hookgate_broker", *command.split())
+    assert "click" in done.stderr
+    assert "aiohttp" not in done.stderr

@@ -195,7 +195,7 @@ def test_the_sdk_loads_none_of_the_broker(rig):
     )
     loaded = set(rig.run(sys.executable, "-c", code).stdout.split())
     assert "grpc" in loaded
-    assert not loaded & {"hookgate_broker", "click", "rich", "psutil", "fastjsonschema", "h11"}
+    assert not loaded & {"hookgate_broker", "click", "rich", "psutil", "fastjsonschema", "aiohttp"}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """POST /v1/emit/HOOK, on a Unix socket: for callers that cannot afford to load gRPC."""
 
+import asyncio
 import codecs
 import math
+from functools import partial
+
+from aiohttp import web
 
 from hookgate import _json
 from hookgate._decision import Decision
@@ -9,44 +13,79 @@ from hookgate._errors import InvalidEvent
 from hookgate_broker.access import Presented
 from hookgate_broker.core import Core
 from hookgate_broker.errors import Refusal
-from hookgate_broker.services.http import Request, Response, TooLarge, failure
+from hookgate_broker.services.http import READ_SECONDS
 from hookgate_broker.services.peers import Peers
 
-_PREFIX = "/v1/emit/"
+
+def application(core: Core, peers: Peers) -> web.Application:
+    app = web.Application()
+    app.router.add_post("/v1/emit/{hook:.*}", partial(_emit, core, peers))
+    app.router.add_route("*", "/{path:.*}", _not_found)
+    return app
 
 
-async def emit(core: Core, peers: Peers, request: Request) -> Response:
-    if request.method != "POST" or not request.path.startswith(_PREFIX):
-        return failure(404, f"POST a payload to {_PREFIX}HOOK")
+async def _emit(core: Core, peers: Peers, request: web.Request) -> web.Response:
+    headers = request.headers
     limit = core.registry.config.limits.payload_bytes
     try:
-        host = peers.identify(Presented(True, request.headers.get("authorization")), "host")
-        timeout = _seconds(request.headers.get("hookgate-timeout"))
-        payload = (await request.body(limit)).removeprefix(codecs.BOM_UTF8)
-        decided = await request.unless_closed(
-            core.dispatcher.decide(
-                host.name or "local",
-                request.path.removeprefix(_PREFIX),
-                payload,
-                timeout,
-                request.headers.get("traceparent", ""),
-            )
+        # The peer is identified first, so that a stranger's body is never kept.
+        host = peers.identify(Presented(True, headers.get("Authorization")), "host")
+        timeout = _seconds(headers.get("Hookgate-Timeout"))
+        payload = await _payload(request, limit)
+        traceparent = headers.get("traceparent", "")
+        decided = await core.dispatcher.decide(
+            host.name or "local",
+            request.match_info["hook"],
+            payload,
+            timeout,
+            traceparent if traceparent.isascii() else "",
         )
     except Refusal as refusal:
-        return failure(401 if refusal.status == "UNAUTHENTICATED" else 403, str(refusal))
-    except TooLarge:
-        return failure(
+        return _failure(401 if refusal.status == "UNAUTHENTICATED" else 403, str(refusal))
+    except web.HTTPRequestEntityTooLarge:
+        return _failure(
             413, f"the payload is over the limit of {limit:,} bytes (limits.payload_bytes)"
         )
     except InvalidEvent as error:
-        return failure(400, str(error))
-    return Response(200, _json.encode(Decision(decided, payload)._to_spelled_dict()) + b"\n")
+        return _failure(400, str(error))
+    return _reply(200, Decision(decided, payload)._to_spelled_dict())
+
+
+async def _not_found(request: web.Request) -> web.Response:
+    return _failure(404, "POST a payload to /v1/emit/HOOK")
+
+
+async def _payload(request: web.Request, limit: int) -> bytes:
+    announced = request.content_length or 0
+    if announced > limit:
+        raise web.HTTPRequestEntityTooLarge(limit, announced)
+    try:
+        async with asyncio.timeout(READ_SECONDS):
+            body = await request.clone(client_max_size=limit).read()
+    except TimeoutError:
+        raise InvalidEvent(f"the payload did not arrive within {READ_SECONDS:g} s") from None
+    return body.removeprefix(codecs.BOM_UTF8)
 
 
 def _seconds(header: str | None) -> float:
+    """The time that the host allows, or 0 if it leaves that to the broker."""
+    if header is None:
+        return 0
     try:
-        if header is None or 0 < float(header) < math.inf:
-            return float(header or 0)
+        seconds = float(header)
     except ValueError:
-        pass
-    raise InvalidEvent("Hookgate-Timeout must be a positive number of seconds")
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise InvalidEvent("Hookgate-Timeout must be a positive number of seconds")
+    return seconds
+
+
+def _failure(status: int, message: str) -> web.Response:
+    return _reply(status, {"error": message})
+
+
+def _reply(status: int, value: object) -> web.Response:
+    body = _json.encode(value) + b"\n"
+    response = web.Response(status=status, body=body, content_type="application/json")
+    response.force_close()  # Each connection carries one event, so a client may read to its end.
+    return response

@@ -1,27 +1,38 @@
 """/metrics, /healthz and /readyz, on the optional `broker.http` address."""
 
+from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from hookgate_broker.control import Control
-from hookgate_broker.services.http import Request, Response
 from hookgate_broker.services.metrics import Metrics
 
-_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
-class Monitoring:
-    def __init__(self, control: Control) -> None:
-        self._control = control
-        self._registry = CollectorRegistry()
-        self._registry.register(Metrics(control))
-        ProcessCollector(registry=self._registry)
+def application(control: Control) -> web.Application:
+    registry = CollectorRegistry()
+    registry.register(Metrics(control))
+    ProcessCollector(registry=registry)
 
-    async def route(self, request: Request) -> Response:
-        if request.path == "/metrics":
-            return Response(200, generate_latest(self._registry), _TEXT)
-        if request.path == "/healthz":
-            return Response(200, b"ok\n", _TEXT)
-        if request.path == "/readyz":
-            ready = self._control.ready
-            return Response(200 if ready else 503, b"ready\n" if ready else b"not ready\n", _TEXT)
-        return Response(404, b"try /metrics, /healthz or /readyz\n", _TEXT)
+    async def metrics(request: web.Request) -> web.Response:
+        headers = {"Content-Type": _PROMETHEUS_TEXT}
+        return web.Response(body=generate_latest(registry), headers=headers)
+
+    async def healthy(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(request: web.Request) -> web.Response:
+        if control.ready:
+            return web.Response(text="ready\n")
+        return web.Response(status=503, text="not ready\n")
+
+    async def not_found(request: web.Request) -> web.Response:
+        return web.Response(status=404, text="try /metrics, /healthz or /readyz\n")
+
+    # Any method is answered, since HAProxy's health checks use OPTIONS unless told otherwise.
+    app = web.Application()
+    app.router.add_route("*", "/metrics", metrics)
+    app.router.add_route("*", "/healthz", healthy)
+    app.router.add_route("*", "/readyz", ready)
+    app.router.add_route("*", "/{path:.*}", not_found)
+    return app

@@ -37,7 +37,7 @@ def emit(
     if not body.endswith(b"}\n"):
         raise OSError("the hookgate broker is unavailable: it hung up without a decision")
     reply: dict[str, Any] = _strict_json.read_spelled(body)
-    if not status.startswith(b"HTTP/1.1 200 "):
+    if status.split()[1] != b"200":
         raise ValueError(reply["error"])
     return reply
 
