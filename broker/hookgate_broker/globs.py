@@ -18,7 +18,8 @@ _ARGUMENTS = re.compile(r"\w\(.*\)$")
 _REGEX_TAIL = re.compile(r"[_:/-]\.\*")
 
 _TOOL_NAMES = frozenset(tools._BUILT_IN)
-_USE_GLOBS = 'is a regular expression, but match takes globs, such as "web_*"'
+_ONE_NAME = "is read as one name; give a list, with each name by itself"
+_USE_GLOBS = 'is a regular expression, not a glob such as "web_*"'
 
 
 class Mistake(NamedTuple):
@@ -31,7 +32,7 @@ class Mistake(NamedTuple):
 def mistakes(globs: Sequence[str], hook: Hook) -> Iterator[Mistake]:
     for glob in globs:
         quoted = f"match {glob!r:.80}"
-        problem = _foreign_syntax(glob)
+        problem = foreign_syntax(glob)
         if problem:
             # Tools have plain names. A channel's name, or a custom field, may hold anything.
             yield Mistake(f"{quoted} {problem}", certain=hook.has_tool)
@@ -43,12 +44,13 @@ def mistakes(globs: Sequence[str], hook: Hook) -> Iterator[Mistake]:
                 yield Mistake(f"{quoted} {doubt}", certain=False)
 
 
-def _foreign_syntax(glob: str) -> str | None:
+def foreign_syntax(glob: str) -> str | None:
+    """Why a text seems to be written in some syntax other than that of globs."""
     outside = _BRACKETS.sub("x", glob[:200])
     if _REGEX.search(outside):
         return _USE_GLOBS
     if _LIST.search(outside):
-        return 'is read as one name; give a list, such as ["Bash", "Write"]'
+        return _ONE_NAME
     if _ARGUMENTS.search(outside):
         return "is compared with the name alone; check the arguments in the handler"
     if outside.startswith("!"):
@@ -63,7 +65,7 @@ def _doubt_about_tool(glob: str, globs: Sequence[str]) -> str | None:
     if _REGEX_TAIL.search(glob):
         return 'matches only names with a dot there; in a glob, write "*" for ".*"'
     if " " in glob and all(word in _TOOL_NAMES for word in glob.split()):
-        return 'is read as one name; give a list, such as ["Bash", "Write"]'
+        return _ONE_NAME
     if glob in tools.KINDS and glob not in _TOOL_NAMES:
         return "is a kind of tool, not a tool's name; use the option for tool kinds"
     # Hosts spell some names in two ways, such as "Read" and "read", so a known name is trusted.

@@ -6,6 +6,7 @@ import subprocess
 
 from hookgate import _json
 from hookgate._address import Address
+from hookgate_broker import globs
 from hookgate_broker.access import Access
 from hookgate_broker.child import environment
 from hookgate_broker.config import Config, PluginTable
@@ -50,6 +51,10 @@ def check(config: Config, listen: list[Address]) -> list[str]:
             )
         if not (plugin.argv or plugin.has_credential or any(address.path for address in listen)):
             raise ConfigError(f"plugins.{name}: it needs a credential to connect over TCP")
+    for name in config.tools:
+        problem = globs.foreign_syntax(name)
+        if problem:
+            warnings.append(f"tools: the name {name!r} {problem}")
     return warnings + _crowded(config)
 
 

@@ -1,10 +1,14 @@
 """The broker's checks on `match`, and the warnings that `status` shows."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hookgate import Plugin, block
 from hookgate._errors import Refused
 from hookgate.v1 import plugin_pb2
+from hookgate_broker import globs
+from hookgate_broker.hooks import BUILT_IN
 from hookgate_broker.testing import Harness
 from raw import RawPlugin, registration
 from rig import tool_call, wait_until
@@ -95,3 +99,16 @@ def test_a_plugin_on_the_stubs_gets_the_checks_and_can_send_warnings(rig):
     wait_until(lambda: rig.status("p")["state"] == "absent")
     with RawPlugin(rig.address, "p", match=["Bash"]):
         assert rig.status("p")["warnings"] == []
+
+
+@given(st.from_regex(r"[A-Za-z0-9_*?:/-][A-Za-z0-9_.*?:/-]{0,30}", fullmatch=True))
+def test_no_glob_made_of_the_characters_of_tool_names_is_refused(glob):
+    assert not any(mistake.certain for mistake in globs.mistakes([glob], BUILT_IN[HOOK]))
+
+
+def test_the_names_under_tools_get_the_same_check(rig):
+    rig.write("hookgate.toml", '[tools]\n"sh|zsh" = {kind = "shell"}\n"run_*" = {kind = "shell"}')
+    result = rig.cli("check")
+    assert result.returncode == 0
+    assert "tools: the name 'sh|zsh' is read as one name" in result.stderr
+    assert "run_*" not in result.stderr

@@ -5,6 +5,7 @@ import json
 import os
 import re
 
+from hookgate.v1 import admin_pb2, event_pb2, host_pb2, plugin_pb2
 from rig import ROOT, require
 
 
@@ -47,3 +48,11 @@ def test_the_manuals_grpcurl_call_emits_an_event(rig):
     decision = json.loads(result.stdout)["decision"]
     assert (decision["outcome"], decision["reason"]) == ("OUTCOME_BLOCK", "no ls")
     assert json.loads(base64.b64decode(decision["payload"]))["toolName"] == "exec"
+
+
+def test_every_proto_names_one_package_for_go_and_one_for_java():
+    for module in (admin_pb2, event_pb2, host_pb2, plugin_pb2):
+        options = module.DESCRIPTOR.GetOptions()
+        assert options.go_package == "hookgate/v1;hookgatev1"
+        assert options.java_package == "io.hookgate.v1"
+        assert options.java_multiple_files
