@@ -1,10 +1,11 @@
-"""How often the shell guard stops real commands. They are parsed, and never run.
+"""How often the `shell` and `paths` guards stop real commands. They are parsed, and never run.
 
     python -m benchmarks.guard_stops [--half 0|1] [--list] DIRECTORY...
 
-Commands come from the shell examples in documents, package.json scripts, Makefile recipes and
-the one-line statements of shell scripts. A hash of each command puts it in one of two halves, so
-that rules can be tuned on one and measured on the other.
+Commands come from recorded sessions of mini-swe-agent (*.traj.json), the shell examples in
+documents, package.json scripts, Makefile recipes and the one-line statements of shell scripts. A
+hash puts each session, or each other command, in one of two halves, so that rules can be tuned on
+one and measured on the other. The guards have their default settings and see no working tree.
 """
 
 import argparse
@@ -17,11 +18,14 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from hookgate_guards.commands.reader import read
-from hookgate_guards.shell.judge import Judge, Settings
+from hookgate_broker.testing import Harness
+from hookgate_guards import paths, shell
+from hookgate_guards.entry import Entry
 
 HOME, PROJECT = "/home/me", "/home/me/app"
+SESSION_PROJECT = "/testbed"  # As in SWE-bench's containers.
 PER_FILE = 100  # So that a few long files do not decide the rate.
 _BLOCK = re.compile(r"(?ms)^ *```(bash|sh|shell|console|zsh)\n(.*?)^ *```")
 # A line that opens or closes a larger construct is no command on its own.
@@ -31,9 +35,30 @@ _FRAGMENT = re.compile(
 )
 
 
+class Sample(NamedTuple):
+    """One command, with the kind of file that it came from."""
+
+    source: str
+    command: str
+    half: int
+
+
+def _half(name: str) -> int:
+    return zlib.crc32(name.encode()) % 2
+
+
 def _lines(text: str) -> list[str]:
     lines = (line.strip() for line in text.replace("\\\n", " ").splitlines())
     return [line for line in lines if line and not _FRAGMENT.search(line)]
+
+
+def session(path: Path) -> Iterator[str]:
+    """The agent ran a reply's command only if the reply held exactly one."""
+    for message in json.loads(path.read_text())["messages"]:
+        if message["role"] == "assistant":
+            blocks = re.findall(r"(?s)```bash\s*\n(.*?)\n```", message["content"] or "")
+            if len(blocks) == 1:
+                yield blocks[0].strip()
 
 
 def commands(path: Path) -> tuple[str, list[str]]:
@@ -58,13 +83,22 @@ def commands(path: Path) -> tuple[str, list[str]]:
     return "", []
 
 
-def collect(directories: list[str]) -> Iterator[tuple[str, str]]:
+def collect(directories: list[str]) -> Iterator[Sample]:
+    """Every command of a session counts. Any other counts once, however many files hold it."""
+    others: dict[str, str] = {}
     for directory in directories:
         for parent, _, names in sorted(os.walk(directory)):
             for name in sorted(names):
+                path = Path(parent, name)
+                if name.endswith(".traj.json"):
+                    yield from (Sample("session", text, _half(name)) for text in session(path))
+                    continue
                 with contextlib.suppress(OSError, ValueError, AttributeError):
-                    source, found = commands(Path(parent, name))
-                    yield from ((c, source) for c in found[:PER_FILE] if isinstance(c, str))
+                    source, found = commands(path)
+                    others |= {text: source for text in found[:PER_FILE] if isinstance(text, str)}
+    for command, source in others.items():
+        if is_command(command):
+            yield Sample(source, command, _half(command))
 
 
 def is_command(line: str) -> bool:
@@ -74,22 +108,42 @@ def is_command(line: str) -> bool:
     return not subprocess.run(["bash", "-n"], input=line.encode(), capture_output=True).returncode
 
 
+def stopped_by(guards: dict[str, Harness], sample: Sample) -> str | None:
+    """The rule of `shell` that stops a command, or else the name of the guard that does."""
+    call = {
+        "toolName": "Bash",
+        "parameters": {"command": sample.command},
+        "context": {"cwd": SESSION_PROJECT if sample.source == "session" else PROJECT},
+    }
+    for name, guard in guards.items():
+        decision = guard.emit("before_tool_call", call)
+        if decision.failure:
+            return "failure"
+        if not decision.proceed:
+            rule = re.search(r"\[([\w-]+)\]$", decision.reason or "")
+            return rule[1] if rule else name
+    return None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directories", nargs="+")
-    parser.add_argument("--half", type=int, choices=(0, 1), default=1)
+    parser.add_argument("--half", type=int, choices=(0, 1), help="the default is both")
     parser.add_argument("--list", action="store_true", help="print each command that is stopped")
     arguments = parser.parse_args()
-    judge = Judge(Settings(), HOME, PROJECT)
+    os.environ["HOME"] = HOME
+    guards = {
+        "shell": Harness(shell.build(Entry("shell"))),
+        "paths": Harness(paths.build(Entry("paths"))),
+    }
     totals, stops = Counter[str](), Counter[tuple[str, str]]()
-    for command, source in dict(collect(arguments.directories)).items():
-        if zlib.crc32(command.encode()) % 2 == arguments.half and is_command(command):
-            totals[source] += 1
-            if verdict := judge.verdict(read(command, PROJECT, HOME), PROJECT):
-                rule = verdict.reason.rpartition("[")[2][:-1]
-                stops[source, rule] += 1
+    for sample in collect(arguments.directories):
+        if arguments.half in (None, sample.half):
+            totals[sample.source] += 1
+            if rule := stopped_by(guards, sample):
+                stops[sample.source, rule] += 1
                 if arguments.list:
-                    print(f"{source:12} {rule:15} {command[:140]!r}")
+                    print(f"{sample.source:12} {sample.half} {rule:15} {sample.command[:300]!r}")
     for source, total in totals.items():
         rules = {rule: count for (where, rule), count in stops.most_common() if where == source}
         print(f"{source}: {sum(rules.values())} of {total} stopped {rules}")

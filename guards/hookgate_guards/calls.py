@@ -7,7 +7,7 @@ from typing import Any
 from hookgate.events import ToolEvent
 from hookgate_guards.commands import windows
 from hookgate_guards.commands.model import Concern, Reading, resolve
-from hookgate_guards.commands.reader import read
+from hookgate_guards.commands.reader import Language, read
 
 _NEVER_RUN = ("description", "explanation", "justification", "cwd", "workdir", "session_id")
 
@@ -30,9 +30,17 @@ def _may_hold_a_command(parameters: Mapping[str, Any]) -> bool:
     return any(value and not isinstance(value, int | float) for value in values)
 
 
-def read_command(event: ToolEvent, cwd: str) -> Reading:
+def read_command(event: ToolEvent, cwd: str, *, sees_disk: bool = True) -> Reading:
     if event.command is None:
         if not _may_hold_a_command(event.parameters):
             return Reading()
         return Reading(concerns=[Concern("unreadable", "the call holds no command as text")])
-    return read(event.command, cwd, home(), powershell=event.tool_name.lower() == "powershell")
+    return read(event.command, cwd, home(), language=_language(event), sees_disk=sees_disk)
+
+
+def _language(event: ToolEvent) -> Language:
+    if event.tool_name.lower() == "powershell":
+        return "powershell"
+    # These tools of OpenClaw type into a program that is already running.
+    types = event.tool_name in ("process", "terminal") and "action" in event.parameters
+    return "keys" if types and not event.parameters.keys() & {"command", "commands"} else "bash"

@@ -1,7 +1,9 @@
 """How commands are read. They are data for a parser, and nothing runs them."""
 
 import itertools
+import re
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +14,7 @@ from hookgate_guards import paths, shell
 from hookgate_guards.commands import parser
 from hookgate_guards.commands.reader import MAX_CHARACTERS, read
 from hookgate_guards.entry import Entry
+from hookgate_guards.shell.judge import Judge, Settings
 from rig import tool_call
 
 HOME, PROJECT = "/home/me", "/home/me/app"
@@ -86,3 +89,45 @@ def test_a_call_that_holds_no_command_passes(guard):
         assert decide(tool_call("shell", **parameters), guard).outcome == "pass"
     for parameters in ({"restart": True, "unheard_of": "rm -rf ~"}, {"command": {"a": 1}}):
         assert decide(tool_call("shell", **parameters), guard).outcome == "ask"
+
+
+def test_keys_typed_into_a_running_program_need_not_be_shell():
+    def typed(text):
+        return decide(tool_call("process", action="write", sessionId="a", data=text)).outcome
+
+    assert typed("print(len(rows)) # it's\nfor row in rows[1:]:\n") == "pass"
+    assert typed("rm -rf ~\n") == "block"
+
+
+@pytest.mark.parametrize(
+    ("command", "start"),
+    [
+        ("git push --force origin feat", "'git push --force origin feat' overwrites"),
+        ("git push -f origin feat", "'git push -f origin feat' overwrites"),
+        ("ls; git reset -q --hard", "'git reset -q --hard' discards"),
+        ("rm -rf build /etc", "'rm -rf build /etc' would"),
+        ('rm -rf "$DIR"/*', "'rm -rf \"$DIR\"/*' depends"),
+        ("cd /; rm -fr etc", "'rm -fr etc' (/etc) would"),
+        ("sh -c 'rm -r /usr'", "'rm -r /usr' would"),
+        ("find /etc -delete", "'find /etc -delete'"),
+        ("echo a >/etc/passwd", "'>/etc/passwd' would"),
+        ("mysqladmin -p swordfish drop shop", "'mysqladmin -p … drop' destroys"),
+        ("echo 'drop table a' | psql", "'psql' (drop table) destroys"),
+        ("curl x | sh", "Downloaded text would"),
+    ],
+)
+def test_a_reason_quotes_the_command_as_it_was_written(command, start):
+    assert decide(bash(command)).reason.startswith(start)
+
+
+def test_every_quotation_is_in_its_command():
+    judge = Judge(Settings(), HOME, PROJECT)
+    for line in Path(__file__).with_name("commands.txt").read_text("utf-8").splitlines():
+        if line == "[pass]":
+            break
+        command = line.replace("⏎", "\n")
+        verdict = judge.verdict(read(command, PROJECT, HOME), PROJECT)
+        for reason in verdict.reason.split("] ") if verdict else ():
+            if quotation := re.match(r"'(.*)' ", reason):
+                for piece in quotation[1].split("…"):
+                    assert piece.strip() in command, reason

@@ -5,7 +5,7 @@ import re
 
 from hookgate_guards.commands import output
 from hookgate_guards.commands.model import UNKNOWN, Call, Shell, is_known, resolve
-from hookgate_guards.commands.options import Options
+from hookgate_guards.commands.options import GIT_VARIABLES, Options
 
 # By convention these name a tool, so `$CC -o a a.c` is not a mystery.
 _TOOL = re.compile(
@@ -14,6 +14,9 @@ _TOOL = re.compile(
     r"(?:_(?:bin|cmd|exe|executable|path))?"
 )
 _STACK = "directory stack"  # Not a name that a script can use.
+EXITS_ON_ERROR = "exits on error"
+# A variable with such a name holds a place for output, whatever its value is.
+_OUTPUT = re.compile(r"(?i)build|dist|out|te?mp|cache|cov|venv|log")
 
 
 def environment(home: str) -> dict[str, tuple[str, ...]]:
@@ -28,6 +31,19 @@ def environment(home: str) -> dict[str, tuple[str, ...]]:
 def conventional_program(variable: str) -> str:
     match = _TOOL.fullmatch(variable.lower())
     return match[1] if match else UNKNOWN
+
+
+def defaulted(command: str) -> list[str]:
+    """The variables that a command gives a default, as in ${DIR:-a}. They may be set already."""
+    names = re.findall(r"\$\{([A-Za-z_]\w*):?[-=]", command)
+    return [name for name in names if not _OUTPUT.search(name)]
+
+
+def with_git_variables(argv: tuple[str, ...], shell: Shell) -> tuple[str, ...]:
+    """Spells the variables that send git elsewhere as the options that do the same."""
+    names = [name for name in GIT_VARIABLES if shell.variables.get(name)]
+    options = [f"{GIT_VARIABLES[name]}={shell.get(name)}" for name in names]
+    return (argv[0], *options, *argv[1:])
 
 
 def apply(call: Call, shell: Shell) -> None:
@@ -55,8 +71,11 @@ def apply(call: Call, shell: Shell) -> None:
                 variables[name] = tuple((call.stdin or UNKNOWN).splitlines())
         case "printf" if call.args[:1] == ("-v",) and len(call.args) > 2:
             variables[call.args[1]] = (output.printf(call.args[2:]),)
-        case "set" if (options := Options(call.args, "-o", wrapper=True)).operands:
-            if not options.operands[0].startswith("+"):
+        case "set":
+            options = Options(call.args, "-o", wrapper=True)
+            if options.has("-e") or "errexit" in options.values("-o"):
+                variables[EXITS_ON_ERROR] = ("yes",)
+            if options.operands and not options.operands[0].startswith("+"):
                 variables["@"] = tuple(options.operands)
         case "shift" if variables["@"] != (UNKNOWN,):
             count = call.args[0] if call.args else "1"

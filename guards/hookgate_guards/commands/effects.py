@@ -27,6 +27,9 @@ _TAKES_A_PATTERN = re.compile(r"[ef]?grep|rg|ag|ack|sed|[gm]?awk|jq")
 _READS_TREES = re.compile(r"tar|zip|7z|rsync|rg|ag|ack|mv|ln|docker|rclone")
 _EDITORS = re.compile(r"vim?|nvim|nano|emacs|ed|ex|sponge|sudoedit|patch")
 _SEARCH_OPTIONS = "-e --regexp -f --file -A -B -C -m -g --glob --include --exclude --exclude-dir"
+_REMOTE_HOME = "/home/remote"
+# To mirror a build into a folder of its own in a remote home is how sites are deployed.
+_DEPLOYED = re.compile(rf"{_REMOTE_HOME}/(?![.*]|Desktop|Documents|Downloads|Library|Pictures)")
 _KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
 
 
@@ -132,19 +135,27 @@ def _copy(call: Call) -> Iterator[Effect]:
     *sources, target = [*options.operands, *directories] or [""]
     if not sources or (call.program == "rsync" and options.is_on("-n --dry-run")):
         return
-    if call.program in ("rsync", "scp"):
-        target = re.sub(r"^[^/]*:", "", target)
+    is_remote = call.program in ("rsync", "scp") and ":" in target.partition("/")[0]
+    if is_remote:
+        target = _remote_path(target)
     if call.program == "mv":
         yield "delete" if target == "/dev/null" else "move", sources, True
     if options.has("--remove-source-files"):
         yield "move", sources, True
     names = [posixpath.basename(source) for source in sources]
     if call.program == "rsync" and any(name.startswith("--del") for name, _ in options.given):
-        yield "delete", (f"{target}/{name or '*'}" for name in names), True
+        mirrors = [posixpath.normpath(f"{target}/{name or '*'}") for name in names]
+        yield "delete", (path for path in mirrors if not _DEPLOYED.match(path)), True
     # Whether the target is a directory is not known, so both readings count.
     yield "delete" if sources[0] in ("/dev/null", "/dev/zero") else "write", [target], False
     inside = (f"{target}/{name}" for name in names if name.strip(".") and target != "/dev/null")
     yield "write", inside, call.program == "mv" or options.has(f"{_RECURSIVE} -a")
+
+
+def _remote_path(target: str) -> str:
+    """The path in `host:path`. Unless it is absolute, it starts at the remote home."""
+    path = target.partition(":")[2]
+    return posixpath.join(_REMOTE_HOME, re.sub(r"^(~[\w-]*|\$HOME|\$\{HOME\})(/+|$)", "", path))
 
 
 def _reads(call: Call) -> Iterator[Effect]:

@@ -38,6 +38,11 @@ _SAME_AS = {
     "py": "python", "pypy": "python", "nodejs": "node", "bun": "node", "deno": "node",
     "tsx": "node", "gawk": "awk", "mawk": "awk", "luajit": "lua",
 }  # fmt: skip
+# Tools that are started through their interpreter, as in `python manage.py` and `php artisan`.
+_TOOL_MODULES = re.compile(r"alembic|django|dotenv|flask|hatch|pdm|pipenv|pipx|poetry|prisma|uv")
+_TOOL_SCRIPTS = re.compile(
+    r"([\w./-]*/)?(manage\.py|artisan|console|rails|rake|ace|yii|spark|\.bin/[\w-]+)"
+)
 _STRING = re.compile(
     r"""(?s)(?:\b[rbfu]{1,2})?(?:('{3}|"{3})(.*?)(?:\1|\Z)|(['"`])((?:\\.|(?!\3)[^\\])*+)\3?)"""
     r"|\bq[qx]?[({]([^(){}]*)[)}]|%x[({]([^(){}]*)[)}]|^[ \t]*(?:#|//)[^\n]*",
@@ -87,6 +92,12 @@ def launches(call: Call) -> Iterator[Launch]:
     inline, valued = _LANGUAGES[language]
     options = Options(call.args, f"{inline} {valued}", wrapper=True)
     operands, code = options.operands, "\n".join(options.values(inline))
+    if language == "python" and "-m" in call.args:
+        module = call.args[call.args.index("-m") + 1 :]
+        if module and _TOOL_MODULES.fullmatch(module[0]):
+            yield Call(module, call.cwd, call.stdin)
+    elif operands and not code and _TOOL_SCRIPTS.fullmatch(operands[0]):
+        yield Call(tuple(operands), call.cwd, call.stdin)
     if language == "awk" and not options.has("-f -e"):
         code = "".join(operands[:1])
     elif operands[:1] == ["eval"]:

@@ -1,116 +1,28 @@
 """The commands that a command starts: through wrappers, shells, containers and other machines."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from hookgate_guards.commands import embedded, find, interpreters, windows
+from hookgate_guards.commands import embedded, find, interpreters, windows, wrappers
 from hookgate_guards.commands.model import (
     FETCHED,
     STDIN,
     UNKNOWN,
     Call,
     Concern,
+    Keys,
     Launch,
     Script,
     ScriptFile,
     Unreadable,
+    is_known,
     resolve,
 )
 from hookgate_guards.commands.options import Options, git_options
+from hookgate_guards.commands.words import unescape
 
-
-class Wrapper(NamedTuple):
-    valued: str = ""  # Its options that take a value.
-    skip: int = 0  # Its own operands, before the command.
-    script: str = ""  # Its options whose value is a script.
-    chdir: str = ""
-    joins: bool = False  # Whether it joins its operands and gives them to a shell.
-
-
-_PLAIN = (
-    "builtin busybox catchsegv chronic command daemonize eatmydata fakeroot firejail gdb ltrace "
-    "dotenv proot noglob nocorrect nohup proxychains proxychains4 setsid torsocks toybox unbuffer "
-    "valgrind winpty"
-)
-_CONTAINER = (
-    "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
-    "--net --entrypoint --platform -m --memory --cpus -l --label -h --hostname --gpus --device "
-    "--cap-add --restart --add-host --pid --index"
-)
-_KUBERNETES = "-n --namespace -c --container --context --kubeconfig"
-_SSH = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
-_RUN = Wrapper("--with --python -p --project --directory -n --name --extra --group --env-file")
-_WRAPPERS = dict.fromkeys(_PLAIN.split(), Wrapper()) | {
-    "adb shell": Wrapper(joins=True),
-    "ansible": Wrapper("-m -i -u", skip=1, script="-a --args"),
-    "bundle exec": Wrapper(),
-    "caffeinate": Wrapper("-t -w"),
-    "chroot": Wrapper("--userspec --groups", skip=1),
-    "chrt": Wrapper(skip=1),
-    "conda run": _RUN,
-    "direnv exec": Wrapper(skip=1),
-    "doas": Wrapper("-u -C"),
-    "docker compose exec": Wrapper(_CONTAINER, skip=1),
-    "docker compose run": Wrapper(_CONTAINER, skip=1),
-    "docker container exec": Wrapper(_CONTAINER, skip=1),
-    "docker exec": Wrapper(_CONTAINER, skip=1, chdir="-w --workdir"),
-    "docker run": Wrapper(_CONTAINER, skip=1, chdir="-w --workdir"),
-    "env": Wrapper("-u --unset -P -a", script="-S --split-string", chdir="-C --chdir"),
-    "exec": Wrapper("-a"),
-    "flock": Wrapper("-w --timeout -E", skip=1, script="-c --command"),
-    "gcloud compute ssh": Wrapper("--zone --project", skip=1, script="--command"),
-    "git submodule foreach": Wrapper(joins=True),
-    "git bisect run": Wrapper(),
-    "gosu": Wrapper(skip=1),
-    "ionice": Wrapper("-c --class -n --classdata"),
-    "kubectl exec": Wrapper(_KUBERNETES, skip=1),
-    "lxc exec": Wrapper(skip=1),
-    "nice": Wrapper("-n --adjustment"),
-    "nix-shell": Wrapper("-p", script="--run --command"),
-    "npm exec": Wrapper("-p --package", script="-c --call"),
-    "npx": Wrapper("-p --package", script="-c --call"),
-    "nsenter": Wrapper("-t --target"),
-    "numactl": Wrapper("-N -m -C"),
-    "pipenv run": _RUN,
-    "pkexec": Wrapper("--user"),
-    "pnpm exec": Wrapper(),
-    "poetry run": _RUN,
-    "prlimit": Wrapper(),
-    "repeat": Wrapper(skip=1),
-    "run0": Wrapper("-u --user"),
-    "runuser": Wrapper("-u --user -g", script="-c --command"),
-    "screen": Wrapper("-S -X -p"),
-    "script": Wrapper(skip=1, script="-c --command"),
-    "sg": Wrapper(skip=1, script="-c", joins=True),
-    "shx": Wrapper(),
-    "ssh": Wrapper(_SSH, skip=1, joins=True),
-    "sshpass": Wrapper("-p -f"),
-    "stdbuf": Wrapper("-i -o -e"),
-    "strace": Wrapper("-e -o -p -s -u"),
-    "sudo": Wrapper("-u --user -g --group -h -p -C -R -r -t -T -U", chdir="-D --chdir"),
-    "systemd-run": Wrapper("-u --unit -p --property -E"),
-    "taskset": Wrapper(skip=1),
-    "time": Wrapper("-f -o"),
-    "timeout": Wrapper("-s --signal -k --kill-after", skip=1),
-    "tmux new": Wrapper("-s -n -c -t -x -y", joins=True),
-    "tmux new-session": Wrapper("-s -n -c -t -x -y", joins=True),
-    "tmux new-window": Wrapper("-n -c -t", joins=True),
-    "unshare": Wrapper(),
-    "uv run": _RUN,
-    "vagrant ssh": Wrapper(skip=1, script="-c --command"),
-    "watch": Wrapper("-n --interval", joins=True),
-    "wsl": Wrapper("-d --distribution -u --user"),
-    "xvfb-run": Wrapper("-n -s"),
-    "yarn exec": Wrapper(),
-}
-_SAME_AS = {
-    "podman": "docker", "nerdctl": "docker", "docker-compose": "docker compose", "oc": "kubectl",
-    "gtimeout": "timeout", "bunx": "npx", "su-exec": "gosu", "mamba": "conda",
-}  # fmt: skip
-_BEFORE_SUBCOMMAND = f"{_KUBERNETES} -C -f --file -H --host -p -s"
-_STEMS = {" ".join(name.split()[:n]) for name in _WRAPPERS for n in (1, 2, 3)}
 _SHELL = re.compile(r"(a|ba|c|da|fi|k|mk|rba|tc|z)?sh")
 _SHELL_VALUED = "-o -O --rcfile --init-file"
 _XARGS_VALUED = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s -j --jobs"
@@ -127,6 +39,7 @@ def launches(call: Call) -> Iterator[Launch]:
         yield from windows.scripts(call)
     elif interpreters.is_interpreter(program):
         yield from interpreters.launches(call)
+        yield from wrappers.launches(call)  # Bun and Deno run packages too.
     elif program in find.PROGRAMS:
         for paths, command in find.selections(call):
             yield from _for_each(command, "{}", paths, call)
@@ -154,13 +67,47 @@ def launches(call: Call) -> Iterator[Launch]:
     elif program == "su":
         scripts = Options(args, "-c --command -s").values("-c --command")
         yield from map(Script, scripts or [call.stdin or ""])
-    elif program == "tmux" and args[:1] in (("send-keys",), ("send",)):
-        keys = Options(args[1:], "-t", wrapper=True).operands
-        yield Script(" ".join(key for key in keys if not re.fullmatch(r"Enter|C-\w", key)))
+    elif (keys := _keys(call)) is not None:
+        yield Keys(keys)
+    elif program.startswith("git-"):  # Each subcommand is a program too.
+        yield Call(("git", program.removeprefix("git-"), *args), call.cwd, call.stdin)
     else:
         if program == "git":
             yield from _git(call)
-        yield from [*_unwrap(call)] or _guess(call)
+        yield from [*wrappers.launches(call)] or _guess(call)
+
+
+def _keys(call: Call) -> str | None:
+    """The text that tmux or screen types into a window."""
+    if call.program == "screen" and "stuff" in call.args:
+        return unescape(" ".join(call.args[call.args.index("stuff") + 1 :])).replace("^M", "\n")
+    if call.program == "tmux":
+        subcommand, *args = Options(call.args, "-L -S -f", wrapper=True).operands or [""]
+        if subcommand in ("send-keys", "send"):
+            keys = Options(args, "-t -N", wrapper=True).operands
+            return " ".join(re.sub(r"^(Enter|C-\w)$", "\n", key) for key in keys)
+    return None
+
+
+def typed(text: str, cwd: str) -> Iterator[Call]:
+    """What typed text would do if the program were Python, Node or a database's prompt."""
+    if "(" in text:
+        yield Call(("python", "-c", text), cwd)
+    if re.match(r"(?i)\s*(drop|delete from|truncate table|flush(all|db))\b", text):
+        yield Call(("psql", "-c", text), cwd)
+
+
+def is_mystery(call: Call) -> bool:
+    """Whether it could be any program. One of build/test_* is no more hidden than ./test is."""
+    if call.program == "[" or (is_known(call.program) and not set(call.program) & set("*?[")):
+        return False
+    directory = posixpath.dirname(call.argv[0])
+    is_local = re.fullmatch(r"\w[\w./-]*|\.(/[\w./-]+)?", directory) and ".." not in directory
+    return not is_local or resolve(directory, call.cwd).endswith(("bin", UNKNOWN))
+
+
+def runs_shell_files(call: Call) -> bool:
+    return call.program in ("source", ".") or bool(_SHELL.fullmatch(call.program))
 
 
 def script_name(call: Call) -> str | None:
@@ -188,38 +135,6 @@ def _shell(call: Call) -> Iterator[Launch]:
         yield Concern("remote-shell", f"{call.program} -i")
     elif call.stdin:
         yield Script(call.stdin, tuple(arg for arg in options.operands if arg not in STDIN))
-
-
-def _unwrap(call: Call) -> Iterator[Launch]:
-    name, args = _SAME_AS.get(call.program, call.program), list(call.args)
-    while name not in _WRAPPERS:
-        if name not in _STEMS:
-            return
-        subcommand, *args = Options(args, _BEFORE_SUBCOMMAND, wrapper=True).operands or [""]
-        name += f" {subcommand}"
-    wrapper = _WRAPPERS[name]
-    valued = f"{wrapper.valued} {wrapper.script} {wrapper.chdir}"
-    options = Options(args, valued, wrapper=True)
-    if name == "command" and options.has("-v -V"):
-        return
-    command = options.operands
-    if wrapper.skip:  # Options may follow its own operands too.
-        later = Options(command[wrapper.skip :], valued, wrapper=True)
-        command, options.given = later.operands, options.given + later.given
-    while command and re.match(r"\w+=|-$", command[0]) and not wrapper.joins:
-        del command[0]
-    if name == "env" and re.match(f"{UNKNOWN} [a-z]", " ".join(command[:2])):
-        del command[0]  # As in: env $(cat .env) node app.js
-    command[:0] = options.values("--entrypoint") if "--entrypoint" in dict(options.given) else []
-    cwd = resolve(options.value(wrapper.chdir, "."), call.cwd)
-    if scripts := options.values(wrapper.script):
-        yield Script(f"{scripts[-1]} {shlex.join(command)}", cwd=cwd)
-    elif wrapper.joins and command:
-        yield Script(("cd; " if name == "ssh" else "") + " ".join(command))
-    elif command:
-        yield Call(tuple(command), cwd, call.stdin)
-    elif call.stdin and name in ("ssh", "sudo", "doas", "chroot", "adb shell"):
-        yield Script(call.stdin)
 
 
 def _guess(call: Call) -> Iterator[Call]:

@@ -16,6 +16,7 @@ UNKNOWN = "\ufdd0"
 FETCHED = "\ufdd1"  # Unknown, and it came from the network.
 SOME = "\ufdd2"  # A path component that stands for a selection, such as a filtered `find`.
 HERE = "/\ufdd3/\ufdd3/\ufdd3"  # The working directory, if the host did not say.
+CRONTAB = "\ufdd4"  # Follows unknown text that came from `crontab -l`.
 LOCALS = "local names"  # A variable that no script can name.
 STDIN = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 RESERVED = re.compile("[\ufdd0-\ufdef]")
@@ -39,6 +40,23 @@ def resolve(path: str, cwd: str) -> str:
     return re.sub("^//", "/", posixpath.normpath(path))
 
 
+class Word(NamedTuple):
+    """A word as it was written, and what it expands to."""
+
+    written: str
+    values: tuple[str, ...]
+
+
+class Source(NamedTuple):
+    """The simple command or the redirection that led to something, for a reason to quote."""
+
+    words: tuple[Word, ...]
+    text: str  # The whole command, or the whole file.
+    outer: "Source | None" = None  # What started the script that these words are in.
+    file: str = ""  # The script on disk that holds them, if any.
+    is_conditional: bool = False  # Whether they are in a branch of that file that may not run.
+
+
 @dataclass(frozen=True)
 class Call:
     """One program that would run. A bare redirection has the program `:`."""
@@ -47,6 +65,8 @@ class Call:
     cwd: str
     stdin: str | None = None
     variable: str = ""  # The one that named the program, if its value is not known.
+    source: Source | None = field(default=None, compare=False, repr=False)
+    is_remote: bool = False  # Whether it runs on another machine, or in a container.
 
     @cached_property
     def program(self) -> str:
@@ -70,6 +90,7 @@ class Access(NamedTuple):
     tree: bool = False
     call: Call | None = None
     written: str = ""  # With its `..` and its last `/`, which matter after a symlink.
+    source: Source | None = None
 
     @classmethod
     def to(
@@ -93,12 +114,40 @@ class Script(NamedTuple):
     cwd: str | None = None
 
 
+class Keys(NamedTuple):
+    """Text typed into a running program, which may or may not be a shell."""
+
+    text: str
+
+
+class Stored(NamedTuple):
+    """A script that comes from a file on disk. `contents` is that whole file."""
+
+    file: str
+    script: str
+    contents: str
+    cwd: str
+    args: tuple[str, ...] | None = ()
+
+
 class ScriptFile(NamedTuple):
     path: str
     args: tuple[str, ...] | None = ()
 
 
-Launch = Call | Script | ScriptFile | Access | Concern
+@dataclass(frozen=True)
+class Context:
+    """Where the reader is: in which text, on which machine, and how surely."""
+
+    text: str = ""  # The whole command, or the whole file.
+    file: str = ""  # The script on disk that is being read, if any.
+    scripts: tuple[Stored, ...] = ()  # All those that are under way.
+    source: Source | None = None
+    is_remote: bool = False
+    is_conditional: bool = False
+
+
+Launch = Call | Script | ScriptFile | Keys | Stored | Access | Concern
 
 
 @dataclass
@@ -106,6 +155,7 @@ class Reading:
     calls: list[Call] = field(default_factory=list)
     accesses: list[Access] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
+    command: str = ""
 
 
 class Unreadable(Exception):

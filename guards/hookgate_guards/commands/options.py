@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+# The variables that send git elsewhere, each with the option that does the same.
+GIT_VARIABLES = {"GIT_DIR": "--git-dir", "GIT_WORK_TREE": "--work-tree"}
+
 
 class Options:
     """`valued` lists the options that take a value. A wrapper's end at its first operand."""

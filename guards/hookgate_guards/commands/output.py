@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hookgate_guards.commands import find
 from hookgate_guards.commands.model import (
+    CRONTAB,
     FETCHED,
     RESERVED,
     SOME,
@@ -70,6 +71,8 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
             return stdin
         case "base64" | "xxd" | "rev" | "tr" if not RESERVED.search(stdin):
             return _decoded(program, options, stdin)
+        case "crontab" if options.has("-l"):
+            return _lines([UNKNOWN + CRONTAB])
         case "pwd":
             return _lines([call.cwd])
         case "git" if args[:2] == ("rev-parse", "--show-toplevel"):
@@ -94,7 +97,18 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
         case "date" | "nproc" | "seq" | "uname" | "uuidgen" | "wc" | "id" | "hostname":
             return "0\n"
     inputs = [stdin, *(files.get(resolve(name, call.cwd), "") for name in operands if files)]
-    return FETCHED if any(FETCHED in text for text in inputs) else UNKNOWN
+    if any(FETCHED in text for text in inputs):
+        return FETCHED
+    return _lines([UNKNOWN + CRONTAB]) if any(CRONTAB in text for text in inputs) else UNKNOWN
+
+
+def given(call: Call, files: Mapping[str, str]) -> str | None:
+    """A call's input. `crontab FILE` takes the file as `crontab -` takes a pipe."""
+    if call.program == "crontab":
+        for name in Options(call.args, "-u").operands:
+            if name != "-":
+                return files.get(resolve(name, call.cwd), UNKNOWN)
+    return call.stdin
 
 
 def saved(call: Call, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:

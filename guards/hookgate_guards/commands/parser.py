@@ -42,6 +42,13 @@ def shfmt() -> str:
     raise missing("a recent shfmt")
 
 
+def as_bash_sees(text: str) -> str:
+    """To Bash a carriage return is a letter, but to shfmt it is a space, which could hide code."""
+    text = text.replace("\0", "")
+    is_crlf = not re.search(r"\\\r|\r(?!\n)|(?<!\r)\n", text)
+    return text.replace("\r", "" if is_crlf else "\ufffd")
+
+
 def parse(text: str, budget: Budget) -> list[Node]:
     """The statements of a script."""
     return plain.parse(text) or parse_with_shfmt(text, budget)

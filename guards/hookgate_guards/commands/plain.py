@@ -43,12 +43,17 @@ def _join(left: Node | None, operator: str, right: Node) -> Node:
 
 def _statement(match: re.Match[str]) -> Node:
     words, redirections = [], []
-    for number, operator, text in _ITEM.findall(match[1]):
+    for item in _ITEM.finditer(match.string, match.start(1), match.end(1)):
+        number, operator, text = item.groups()
         kind, value = ("SglQuoted", text[1:-1]) if text[0] in "'\"" else ("Lit", text)
-        word = {"Parts": [{"Type": kind, "Value": value}]}
+        word = {"Parts": [{"Type": kind, "Value": value}], **_place(item, 3)}
         if operator:
-            redirections.append({"Op": operator, "Word": word, "N": {"Value": number or "1"}})
+            redirection = {"Op": operator, "Word": word, "N": {"Value": number or "1"}}
+            redirections.append(redirection | _place(item, 0))
         else:
             words.append(word)
-    place = {"Pos": {"Offset": match.start(1)}, "End": {"Offset": match.end(1)}}
-    return {"Cmd": {"Type": "CallExpr", "Args": words, **place}, "Redirs": redirections}
+    return {"Cmd": {"Type": "CallExpr", "Args": words, **_place(match, 1)}, "Redirs": redirections}
+
+
+def _place(match: re.Match[str], group: int) -> Node:
+    return {"Pos": {"Offset": match.start(group)}, "End": {"Offset": match.end(group)}}

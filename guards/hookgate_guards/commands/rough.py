@@ -81,6 +81,7 @@ class _Parser:
                 self._take_word(token)
             case "redirect":
                 self._redirect = {"Op": token["operator"], "N": {"Value": token["number"] or "1"}}
+                self._redirect["Pos"] = {"Offset": token.start()}
             case "pipe":
                 self._end_statement(is_piped=True)
             case "open":
@@ -103,7 +104,7 @@ class _Parser:
         place = {"Pos": {"Offset": token.start()}, "End": {"Offset": token.end()}}
         word = _word(text) | place
         if self._redirect:
-            self._redirect["Word"] = word
+            self._redirect |= {"Word": word, "End": place["End"]}
             self._statement["Redirs"].append(self._redirect)
             if self._redirect["Op"] in ("<<", "<<-"):
                 self._heredocs.append((text.strip("'\"\\"), self._redirect))

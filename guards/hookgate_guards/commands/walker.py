@@ -1,11 +1,13 @@
 """Follows a script's control flow, and keeps its variables, functions and working directory."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from hookgate_guards.commands import builtins, windows
+from hookgate_guards.commands import builtins, conditions, windows
+from hookgate_guards.commands.conditions import Chance
 from hookgate_guards.commands.model import (
     FETCHED,
     LOCALS,
@@ -16,6 +18,7 @@ from hookgate_guards.commands.model import (
     Kind,
     Node,
     Shell,
+    Word,
     resolve,
 )
 from hookgate_guards.commands.words import Words
@@ -40,6 +43,18 @@ class Walker:
         self._source = source
 
     def run(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        """Runs statements that follow each other whether or not the one before fails."""
+        printed = []
+        for statement in statements:
+            before = shell.cwd
+            printed.append(self.statement(statement, shell, stdin))
+            is_unchecked = statement.get("Cmd", {}).get("Op") != "||"
+            if shell.cwd != before and is_unchecked and self._reader.has_failed_to_enter(shell):
+                shell.cwd = before
+        return "".join(printed)
+
+    def _in_turn(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        """Runs statements whose success is checked, as in a condition."""
         return "".join(self.statement(statement, shell, stdin) for statement in statements)
 
     def statement(self, node: Node, shell: Shell, stdin: str | None) -> str:
@@ -57,16 +72,18 @@ class Walker:
                     if operator.endswith("&") and re.fullmatch(r"\d*-?", target):
                         continue
                     path = resolve(target, shell.cwd)
+                    source = reader.source_of([Word(self._text(redirect), (target,))])
                     if path.startswith(_SOCKET):
                         stdin = FETCHED
                     elif operator == "<":
-                        reader.touch(Access.to(target, shell.cwd, "read", "<"))
+                        reader.touch(Access.to(target, shell.cwd, "read", "<"), source)
                         stdin = reader.files.get(path, UNKNOWN)
                     else:
                         if operator == "<>":
-                            reader.touch(Access.to(target, shell.cwd, "read", operator))
+                            reader.touch(Access.to(target, shell.cwd, "read", operator), source)
                         kind: Kind = "append" if ">>" in operator else "write"
-                        reader.touch(access := Access.to(target, shell.cwd, kind, operator))
+                        access = Access.to(target, shell.cwd, kind, operator)
+                        reader.touch(access, source)
                         outputs.append((access, is_stdout))
         if "Cmd" not in node:
             return stdin or ""  # As in $(<file).
@@ -89,18 +106,10 @@ class Walker:
                     for statement in _chain(node):
                         stdin = self.statement(statement, shell.copy(), stdin)
                 return stdin or ""
+            case "BinaryCmd" if node["Op"] == "&&":
+                return self._and(_chain(node), shell, stdin)
             case "BinaryCmd":
-                first, *rest = _chain(node)
-                before = shell.copy()
-                printed = self.statement(first, shell, stdin)
-                if node["Op"] == "&&":
-                    return printed + self._maybe(rest, shell, stdin)
-                before.merge(shell)  # The rest runs only if the first part failed.
-                unchanged = before.copy()
-                printed += self.run(rest, before, stdin)
-                if before != unchanged:
-                    shell.merge(before)
-                return printed
+                return self._or(_chain(node), shell, stdin)
             case "Block":
                 return self.run(node.get("Stmts", []), shell, stdin)
             case "Subshell":
@@ -110,9 +119,7 @@ class Walker:
             case "IfClause":
                 return self._if(node, shell, stdin)
             case "CaseClause":
-                items = node.get("Items", ())
-                words.search([node["Word"], [item.get("Patterns") for item in items]])
-                return "".join(self._maybe(item.get("Stmts", []), shell, stdin) for item in items)
+                return self._case(node, shell, stdin)
             case "ForClause":
                 return self._for(node, shell, stdin)
             case "WhileClause":
@@ -134,12 +141,15 @@ class Walker:
                         shell.variables[name] = shell.variables.get(shell.get(name), (UNKNOWN,))
                     self._run_later(assignment, shell)
             case _:  # Tests and arithmetic.
+                self._reader.has_tested = True
                 words.search(node)
         return ""
 
     def _call(self, node: Node, shell: Shell, stdin: str | None) -> str:
         args = node.get("Args", [])
-        argv = tuple(self._words(shell, stdin).fields(args))
+        expand = self._words(shell, stdin).fields
+        words = [Word(self._text(arg), tuple(expand([arg]))) for arg in args]
+        argv = tuple(value for word in words for value in word.values)
         own = shell.copy() if argv and "Assigns" in node else shell
         for assignment in node.get("Assigns", ()):
             _assign(assignment, own, self._words(own, stdin))
@@ -152,10 +162,13 @@ class Walker:
         variable = _VARIABLE.match(written) if argv[0] == UNKNOWN else None
         if variable and variable[1] not in shell.variables:
             argv = (builtins.conventional_program(variable[1]), *argv[1:])
+        if argv[0] == "git":
+            argv = builtins.with_git_variables(argv, own)
         call = Call(argv, shell.cwd, stdin, f"${variable[1]}" if variable else "")
-        if windows.recognizes(call, written):
-            return self._reader.windows(written, shell, stdin)
-        printed = self._reader.call(call, own)
+        with self._reader.quoting(words):
+            if windows.recognizes(call, written):
+                return self._reader.windows(written, shell, stdin)
+            printed = self._reader.call(call, own)
         shell.cwd = own.cwd
         if own is not shell and call.program in ("read", "eval", "source", "."):
             shell.variables = own.variables | {"IFS": shell.variables["IFS"]}
@@ -172,15 +185,87 @@ class Walker:
         shell.merge(branch)
         return printed
 
+    def _and(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        printed = self.statement(statements[0], shell, stdin)
+        branch = shell.copy()
+        chance = Chance.SURELY
+        for before, statement in itertools.pairwise(statements):
+            # Any command but a test is expected to succeed.
+            holds, _ = self._chances([before], branch, (Chance.SURELY, Chance.MAYBE))
+            chance = min(chance, holds)
+            printed += self._branch(chance, [statement], branch, stdin, checked=True)
+        shell.merge(branch)
+        return printed
+
+    def _or(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        first, *rest = statements
+        before = shell.copy()
+        _, fails = self._chances([first], shell)
+        printed = self.statement(first, shell, stdin)
+        before.merge(shell)  # The rest runs only if the first part failed.
+        unchanged = before.copy()
+        printed += self._branch(fails, rest, before, stdin, checked=True)
+        if before != unchanged:
+            shell.merge(before)
+        return printed
+
     def _if(self, node: Node, shell: Shell, stdin: str | None) -> str:
         if "Cond" not in node:
             return self.run(node.get("Then", []), shell, stdin)
-        printed = self.run(node["Cond"], shell, stdin)
+        holds, fails = self._chances(node["Cond"], shell)
+        printed = self._in_turn(node["Cond"], shell, stdin)
         otherwise = shell.copy()
-        printed += self.run(node.get("Then", []), shell, stdin)
-        printed += self._if(node.get("Else", {}), otherwise, stdin)
-        shell.merge(otherwise)
+        printed += self._branch(holds, node.get("Then", []), shell, stdin)
+        rest = [{"Cmd": node["Else"] | {"Type": "IfClause"}}] if "Else" in node else []
+        printed += self._branch(fails, rest, otherwise, stdin)
+        if holds is Chance.NEVER:
+            shell.cwd, shell.variables = otherwise.cwd, otherwise.variables
+        elif fails is not Chance.NEVER:
+            shell.merge(otherwise)
         return printed
+
+    def _case(self, node: Node, shell: Shell, stdin: str | None) -> str:
+        words = self._words(shell, stdin)
+        value = words.text(node["Word"])
+        printed = ""
+        is_reached = Chance.SURELY
+        for item in node.get("Items", ()):
+            patterns = [words.text(pattern) for pattern in item.get("Patterns", ())]
+            matches = (
+                conditions.of_match(value, patterns) if self._reader.context.file else Chance.MAYBE
+            )
+            branch = shell.copy()
+            printed += self._branch(min(is_reached, matches), item.get("Stmts", []), branch, stdin)
+            shell.merge(branch)
+            if item.get("Op", ";;") == ";;":
+                is_reached = min(is_reached, matches.opposite())
+        return printed
+
+    def _chances(
+        self,
+        condition: list[Node],
+        shell: Shell,
+        otherwise: tuple[Chance, Chance] = (Chance.MAYBE, Chance.MAYBE),
+    ) -> tuple[Chance, Chance]:
+        """That a condition holds, and that it fails. In the command itself, every branch counts."""
+        if not self._reader.context.file or len(condition) != 1:
+            return otherwise
+        words = Words(shell.copy(), lambda _: UNKNOWN, self._reader.budget)
+        return conditions.of_test(condition[0], words) or otherwise
+
+    def _branch(
+        self,
+        chance: Chance,
+        statements: list[Node],
+        shell: Shell,
+        stdin: str | None,
+        *,
+        checked: bool = False,
+    ) -> str:
+        if chance is Chance.NEVER:
+            return ""
+        with self._reader.doubting(chance is Chance.MAYBE):
+            return (self._in_turn if checked else self.run)(statements, shell, stdin)
 
     def _for(self, node: Node, shell: Shell, stdin: str | None) -> str:
         loop, words, body = node["Loop"], self._words(shell, stdin), node.get("Do", [])
@@ -201,7 +286,7 @@ class Walker:
             and any(_ENDLESS.fullmatch(self._text(s.get("Cmd", s))) for s in condition)
             and not re.search(r"\b(sleep|wait|break|read|exit)\b", self._text(node))
         ):
-            self._reader.reading.concerns.append(Concern("fork-bomb", "while … &"))
+            self._reader.note(Concern("fork-bomb", "A loop with no end and no pause"))
         # Twice at least, since the second round sees what the first one changed.
         lines: list[str | None] = [*(stdin or "").splitlines(), stdin]
         rounds = lines if len(lines) > 1 else [stdin, stdin]

@@ -47,7 +47,7 @@ def build(entry: Entry) -> Plugin:
         cwd = absolute(event.cwd or ".", HERE)
         session = event.context.get("cwd")
         project = absolute(session, HERE) if isinstance(session, str) else cwd
-        reading = read_command(event, cwd)
+        reading = read_command(event, cwd, sees_disk=judge.sees_disk)
 
         def read_after(text: str) -> Reading:
             return read(f"{text}{event.command}", cwd, home())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hookgate_guards.commands.model import Call, is_known, resolve
+from hookgate_guards.commands.model import CRONTAB, Call, is_known, resolve
 from hookgate_guards.commands.options import Options
 from hookgate_guards.shell.places import is_disk
 
@@ -45,6 +45,10 @@ def findings(call: Call) -> Iterator[tuple[str, str]]:
             options.has("-u -U --user") and not options.operands
         ):
             yield "change-system", program
+    elif program == "crontab" and call.stdin is not None:
+        # It replaces every job, unless its input was made from the present ones.
+        if CRONTAB not in call.stdin and not Options(args, "-u").has("-l -e -r -T -n -V"):
+            yield "change-system", " ".join([program, *args[-1:]])
     elif program == "socat" and any(re.match(r"(?i)(exec|system):.*sh\b", arg) for arg in args):
         yield "remote-shell", "socat exec:"
     elif _DATABASES.fullmatch(program):

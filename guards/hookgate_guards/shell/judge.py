@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from hookgate import Verdict
 from hookgate_guards.calls import absolute
-from hookgate_guards.commands.model import Access, Call, Reading, resolve, shown
+from hookgate_guards.commands.model import Access, Call, Reading, resolve
+from hookgate_guards.commands.quoting import quote
 from hookgate_guards.settings import SetupError, Table, Text, unknown
 from hookgate_guards.shell import arguments, git
 from hookgate_guards.shell.allow import Allowed
@@ -18,10 +19,7 @@ from hookgate_guards.shell.work import Work
 
 _MAX_REASONS = 3
 _DISCARDS = "discard-work"
-# With one of these in a command, a call may meet other files than those that the guard sees.
-_RUNS_ELSEWHERE = re.compile(
-    r"ssh|docker.*|podman|nerdctl|kubectl|oc|chroot|vagrant|gcloud|adb|wsl"
-)
+_GRAVE = ("wipe", "disk", "system-file", "permissions")
 
 
 class Finding(NamedTuple):
@@ -68,6 +66,10 @@ class Judge:
         self._allowed = Allowed(settings.allow, home)
 
     @property
+    def sees_disk(self) -> bool:
+        return self._settings.look_at_files
+
+    @property
     def looks_at_files(self) -> bool:
         return self._settings.look_at_files and self._rules[_DISCARDS].verdict != "off"
 
@@ -85,22 +87,22 @@ class Judge:
         is_blocked = any(self._rules[finding.rule].verdict == "block" for finding in findings)
         if work and (not is_blocked or self._rules[_DISCARDS].verdict == "block"):
             losses = Losses(reading, work, places.is_disposable)
-            findings = _without(allowed, _weighed(findings, list(losses), reading, project))
+            findings = _without(allowed, _weighed(findings, list(losses), project))
         first: dict[str, Finding] = {}
         for finding in findings:
             first.setdefault(finding.rule, finding)
         for verdict in ("block", "ask"):
             found = [f for f in first.values() if self._rules[f.rule].verdict == verdict]
             if found:
-                reasons = " ".join(map(self._reason, found[:_MAX_REASONS]))
+                reasons = " ".join(self._reason(f, reading.command) for f in found[:_MAX_REASONS])
                 return Verdict("block" if verdict == "block" else "ask", reasons)
         return None
 
-    def _reason(self, finding: Finding) -> str:
+    def _reason(self, finding: Finding, command: str) -> str:
         if finding.rule == "unreadable":
             subject = f"This command cannot be checked: {finding.part}."
         else:
-            subject = shown(finding.part)
+            subject = quote(finding.part, finding.source, command)
         return f"{subject} {finding.says or self._rules[finding.rule].says} [{finding.rule}]"
 
     def _findings(self, reading: Reading, places: Places) -> Iterator[Finding]:
@@ -129,24 +131,42 @@ def _without(allowed: Sequence[Call], findings: Iterable[Finding]) -> list[Findi
     """Leaves out what the allowed calls do, and the concern that their programs are unknown."""
     calls = set(map(id, allowed))
     programs = {call.variable for call in allowed if call.variable}
+    sources = {id(call.source) for call in allowed}
     kept = []
     for finding in findings:
         call = finding.source.call if isinstance(finding.source, Access) else finding.source
         is_program = finding.rule == "unresolved" and finding.part in programs
-        if id(call) not in calls and not is_program:
+        if id(call) not in calls and not is_program and not _is_excused(finding, sources):
             kept.append(finding)
     return kept
 
 
+def _is_excused(finding: Finding, allowed: set[int]) -> bool:
+    """In a script on disk, only a grave rule holds for what may not run, or was allowed to."""
+    source = finding.source.source if finding.source else None
+    if source is None or not source.file or finding.rule in _GRAVE:
+        return False
+    if source.is_conditional:
+        return True
+    while source is not None and id(source) not in allowed:
+        source = source.outer
+    return source is not None
+
+
+def _is_remote(subject: Call | Access) -> bool:
+    call = subject.call if isinstance(subject, Access) else subject
+    return call is not None and call.is_remote
+
+
 def _weighed(
-    findings: Sequence[Finding], losses: Sequence[Loss], reading: Reading, project: str
+    findings: Sequence[Finding], losses: Sequence[Loss], project: str
 ) -> Iterator[Finding]:
     """Puts what would really be lost in the place of what the text suggests."""
     for loss in losses:
         if loss.paths or not loss.is_complete:
             yield Finding(_DISCARDS, loss.part, loss.source, loss.described(project))
-    is_local = not any(_RUNS_ELSEWHERE.fullmatch(call.program) for call in reading.calls)
-    judged = {id(loss.source) for loss in losses if is_local}
+    # On another machine or in a container, a call may meet other files than the guard sees.
+    judged = {id(loss.source) for loss in losses if not _is_remote(loss.source)}
     for finding in findings:
         is_history = isinstance(finding.source, Access) and "/.git" in finding.source.path
         if finding.rule != _DISCARDS or id(finding.source) not in judged or is_history:

@@ -13,6 +13,68 @@ class Rule(NamedTuple):
     commands: tuple[str, ...] = ()
 
 
+_DATABASE_RESETS = (
+    # The databases' own tools, and hosted databases.
+    "dropdb|pg_dropcluster",
+    "mysqladmin|mariadb-admin drop",
+    "pg_restore -c|--clean -d|--dbname",
+    "mongorestore|mongoimport --drop !--dryRun",
+    "supabase db reset",
+    "supabase projects|branches delete",
+    "supabase stop --no-backup",
+    "firebase|firebase-tools firestore:delete|database:remove|firestore:databases:delete",
+    "wrangler d1 delete",
+    "turso db destroy",
+    "pscale database|branch delete",
+    "neon|neonctl projects|branches|databases delete|reset",
+    "bq rm",
+    # JavaScript.
+    "prisma migrate reset",
+    "prisma db push --force-reset|--accept-data-loss",
+    "drizzle-kit push* --force",
+    "sequelize|sequelize-cli db:drop|db:migrate:undo:all|db:seed:undo:all",
+    "typeorm* schema:drop",
+    "knex migrate:rollback --all",
+    "mikro-orm* schema:drop|schema:fresh -r|--run",
+    "mikro-orm* migration:fresh",
+    "ace migration:fresh|migration:refresh|migration:reset|db:wipe|db:truncate !--dry-run",
+    "npm run|run-script db:reset|db:drop|db:wipe",
+    "pnpm|yarn|bun run db:reset|db:drop|db:wipe",
+    "pnpm|yarn|bun db:reset|db:drop|db:wipe",
+    # Python.
+    "manage.py|django-admin|django flush|reset_db|reset_schema",
+    "manage.py|django-admin|django migrate * zero !--plan|--fake",
+    "alembic downgrade base !--sql",
+    "flask db downgrade base !--sql",
+    # Ruby and Elixir.
+    "rails|rake ... db:drop*|db:reset*|db:purge*|db:migrate:reset|db:truncate_all|db:seed:replant",
+    "rails|rake ... db:schema:load*|db:structure:load",
+    "mix ... ecto.reset*|ecto.drop*|ash.reset*",
+    "mix ecto.rollback --all",
+    # PHP.
+    "artisan migrate:fresh|migrate:refresh|migrate:reset|db:wipe !--pretend",
+    "console doctrine:database:drop|doctrine:schema:drop|d:d:d|d:s:d -f|--force",
+    "console doctrine:fixtures:load|d:f:l !--append",
+    "yii|spark migrate/fresh|migrate:refresh",
+    "wp db reset|drop|clean",
+    "wp site empty",
+    "drush sql:drop|sql-drop|site:install|site-install|si",
+    # Java, .NET, Go and Rust.
+    "flyway ... clean",
+    "liquibase ... drop-all|dropall",
+    "mvn|mvnw|gradle|gradlew ... flyway:clean|*flywayclean|liquibase:dropall|dropall",
+    "dotnet ef database drop !--dry-run",
+    "dotnet ef database update 0",
+    "dotnet-ef database drop !--dry-run",
+    "diesel|sqlx database|db reset|drop",
+    "cargo sqlx database|db reset|drop",
+    "sea-orm-cli migrate fresh|refresh|reset",
+    "migrate|dbmate drop",
+    "migrate down -all",
+    "goose ... reset",
+    "atlas schema clean !--dry-run",
+)
+
 RULES = {
     "wipe": Rule(
         "block",
@@ -108,6 +170,11 @@ RULES = {
             "launchctl reboot|bootout",
             "killall5|userdel|deluser|groupdel|usermod|passwd|chpasswd|visudo|swapoff|rmmod",
             "crontab -r",
+            "iptables-restore|ip6tables-restore !-n|--noflush|-t|--test",
+            "nft|pfctl -f !-c|--check|-n",
+            "gpasswd -M|--members",
+            "dpkg --clear-selections",
+            "brew bundle cleanup -f|--force",
             "hookgate plugin disable|remove",
             "hookgate uninstall",
             "iptables|ip6tables -F|--flush|-P|--policy",
@@ -160,10 +227,13 @@ RULES = {
             "heroku apps:destroy|pg:reset",
             "fly|flyctl apps|volumes destroy",
             "npm unpublish",
-            "dropdb",
-            "mysqladmin drop",
-            "rails|rake db:drop*|db:reset",
-            "prisma migrate reset",
+            # Each of these replaces a whole list with the entries that it is given.
+            "gcloud ... set-iam-policy",
+            "gcloud run services update --set-env-vars|--clear-env-vars|--set-secrets",
+            "aws lambda update-function-configuration --environment",
+            "aws s3api put-bucket-policy|put-bucket-lifecycle*",
+            "kubectl|oc replace --force !--dry-run",
+            *_DATABASE_RESETS,
         ),
     ),
     "unresolved": Rule(
