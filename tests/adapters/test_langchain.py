@@ -125,3 +125,21 @@ def test_every_message_that_a_command_adds_is_checked(gate):
     state = graph.invoke({"messages": [("user", "my own hunter2")]})
     said = [message.content for message in state["messages"] if message.type == "human"]
     assert said == ["my own hunter2", "it said [redacted]"]
+
+
+@pytest.mark.parametrize(("amount", "runs_with"), [("900", [900.0]), ("1e999", []), ("nan", [])])
+def test_text_that_the_tool_reads_as_a_number_is_shown_as_one(gate, amount, runs_with):
+    ran = []
+
+    def pay(amount: float, parts: list[int], force: bool, note: str) -> str:
+        """Pays."""
+        ran.append(amount)
+        return "paid"
+
+    calls = model("pay", amount=amount, parts=["1", 2], force="yes", note="7")
+    graph = create_agent(calls, [pay], middleware=[HookgateMiddleware(address=gate.address)])
+    graph.invoke({"messages": [("user", "go")]})
+    assert ran == runs_with
+    if ran:
+        shown = {"amount": 900.0, "parts": [1, 2], "force": True, "note": "7"}
+        assert policy.seen(gate)["parameters"] == shown

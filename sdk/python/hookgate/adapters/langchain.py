@@ -1,5 +1,6 @@
 """Middleware for LangChain agents. Needs the `langchain` extra."""
 
+import contextlib
 import dataclasses
 import threading
 from collections.abc import Awaitable, Callable
@@ -9,6 +10,7 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from hookgate.adapters._call import Blocked, Call, Rule
@@ -21,6 +23,9 @@ Result = ToolMessage | Command[Any]
 History = dict[str | None, Any]  # The content of each message, by its id.
 
 _REMEMBERED = 4096
+_PLAIN_TYPES: dict[type, TypeAdapter[Any]] = {
+    kind: TypeAdapter(kind) for kind in (bool, int, float)
+}
 
 
 class Approval(TypedDict):
@@ -82,7 +87,7 @@ async def _guard(
     thread = config.get("thread_id")
     call = Call(rule, "langchain", name, call_id, None if thread is None else str(thread))
     try:
-        arguments, question = await call.before(request.tool_call["args"])
+        arguments, question = await call.before(_arguments(request))
         task = thread, config.get("checkpoint_ns"), call_id
         question, shown = _questions.first(task, question, call.parameters)
         if question or _was_rejected(config):
@@ -101,6 +106,33 @@ async def _guard(
     except Blocked as blocked:
         return ToolMessage(str(blocked), name=name, tool_call_id=call_id, status="error")
     return checked
+
+
+def _arguments(request: ToolCallRequest) -> Any:
+    """The model's arguments, with "900" as 900 where the tool's validation will make it so."""
+    given = request.tool_call["args"]
+    schema = request.tool.tool_call_schema if request.tool else None
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return given
+    try:
+        valid = schema.model_validate(given)
+    except ValidationError:
+        return given  # The tool rejects them too, and tells the model why.
+    return _coerced(given, valid.model_dump(by_alias=True, warnings=False))
+
+
+def _coerced(given: Any, valid: Any) -> Any:
+    """Takes only the changes of type. A validator's own change would be made twice."""
+    if isinstance(given, dict) and isinstance(valid, dict):
+        return {key: _coerced(item, valid.get(key)) for key, item in given.items()}
+    if isinstance(given, list) and isinstance(valid, list | tuple) and len(given) == len(valid):
+        return list(map(_coerced, given, valid))
+    if type(given) in (str, int, float) and type(valid) in (bool, int, float):
+        with contextlib.suppress(ValidationError):
+            plain = _PLAIN_TYPES[type(valid)].validate_python(given)
+            if isinstance(given, str) or isinstance(plain, bool):
+                return plain
+    return given
 
 
 def _was_rejected(config: dict[str, Any]) -> bool:
