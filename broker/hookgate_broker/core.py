@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 
 class Core:
+    """Joins the registry, the dispatcher and the journal, and owns their background tasks."""
+
     def __init__(self, config: Config) -> None:
         self.registry = Registry(config)
         self.journal = Journal()
@@ -66,8 +68,9 @@ class Core:
             for warning in warnings:
                 replica.warnings.add(warning)
         if frame.HasField("pong"):
+            was_warming = replica.warming
             replica.pong(frame.pong.stuck)
-            if replica.warming:
+            if was_warming:
                 self.registry.activate(replica)
         if frame.HasField("goodbye") and not replica.said_goodbye:
             replica.said_goodbye = True
@@ -77,7 +80,8 @@ class Core:
     async def quiesce(self, replica: Replica) -> None:
         """Keeps new events from a replica, and waits for those that may still need it."""
         self.registry.drain(replica, self.dispatcher.last_event)
-        await self.dispatcher.settled(min(replica.last_event, self.dispatcher.last_event))
+        if replica.last_event is not None:  # Otherwise its stream had ended already.
+            await self.dispatcher.done_with(replica.register.id, replica.last_event)
         # What is left is for observers, whose timeouts are the plugin's to choose.
         deadline = time.monotonic() + self.registry.config.broker.event_timeout
         await until(lambda: not replica.load or replica.ended.done() or time.monotonic() > deadline)

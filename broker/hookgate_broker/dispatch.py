@@ -1,4 +1,13 @@
-"""Takes events down their chains. Replies and alarms drive it: an event has no task of its own."""
+"""Takes events down their chains. Replies and alarms drive it: an event has no task of its own.
+
+    submit -> _resume -> _advance -> Pool.submit          the event waits for its calls
+                 ^                        |
+                 +------ _on_result <-----+               a reply, a failure, or a plugin's arrival
+              _resume -> _finish -> (the log) -> _deliver once the chain has an outcome
+
+Re-entry: a pool never ends a call inside `submit` or `cancel`, so `_resume` does not run inside
+itself. But an event may be delivered before `Dispatcher.submit` returns.
+"""
 
 import asyncio
 import logging
@@ -14,12 +23,13 @@ from hookgate import _json
 from hookgate._decision import Step
 from hookgate._errors import InvalidEvent
 from hookgate.v1 import event_pb2
-from hookgate_broker.chain import Failed, Reply, Run
+from hookgate_broker.call import Call, PluginArrived, Result
+from hookgate_broker.chain import Failed, Handler, Reply, Run, Turn, blocks_on_failure
 from hookgate_broker.errors import unknown
 from hookgate_broker.flight import Flight, Host
 from hookgate_broker.journal import Journal
 from hookgate_broker.payload import parse
-from hookgate_broker.pool import Call
+from hookgate_broker.pool import SHED, Pool
 from hookgate_broker.records import DecisionRecord
 from hookgate_broker.registry import Registry
 from hookgate_broker.stats import Histogram
@@ -33,6 +43,8 @@ _MAX_TRACEPARENT = 256
 
 
 class Dispatcher:
+    """The events in flight. Each gets exactly one decision, unless its host abandons it."""
+
     def __init__(self, registry: Registry, journal: Journal) -> None:
         self.flights: dict[int, Flight] = {}
         self.size = 0
@@ -43,7 +55,7 @@ class Dispatcher:
         self._journal = journal
         self._callers: dict[str, Host] = {}  # Those without a stream have one share per identity.
         self._prefix = secrets.token_hex(5)
-        self._complaints = Throttle(_log)
+        self._failure_log = Throttle(_log)
 
     def submit(
         self, host: Host, tag: object, hook: str, payload: bytes, timeout: float, traceparent: str
@@ -82,7 +94,7 @@ class Dispatcher:
         self.size += size
         host.size += size
         host.count += 1
-        self._go_on(flight)
+        self._resume(flight)
         return flight
 
     async def decide(
@@ -105,48 +117,91 @@ class Dispatcher:
             self._cancel_calls(flight)
             self._release(flight)
 
-    async def settled(self, last_event: float) -> None:
+    async def settled(self, last_event: int) -> None:
         """Waits until every event up to this one is over."""
         await until(lambda: next(iter(self.flights), inf) > last_event)
 
-    def _go_on(
-        self, flight: Flight, answered: Call | None = None, reply: Reply | Failed | None = None
+    async def done_with(self, plugin_id: str, last_event: int) -> None:
+        """Waits until no event up to this one can call a plugin any more."""
+        for flight in [flight for flight in self.flights.values() if flight.number <= last_event]:
+            await until(partial(self._is_done_with, plugin_id, flight))
+
+    def _is_done_with(self, plugin_id: str, flight: Flight) -> bool:
+        return flight.number not in self.flights or not flight.may_call(plugin_id)
+
+    def _resume(
+        self, flight: Flight, ended: Call | None = None, result: Result | None = None
     ) -> None:
-        """Whatever goes wrong in here, this event is decided and no other is harmed."""
-        run = flight.run
+        """Takes in the result of a call, if one has ended, and goes on down the chain.
+
+        If that raises, the event is blocked, and no other event is harmed.
+        """
         try:
-            if answered is not None and reply is not None:
-                self._take(answered, reply)
+            if isinstance(result, PluginArrived):
+                self._restart(flight)
+            elif ended is not None and result is not None:
+                self._record_reply(flight, ended, result)
             self._advance(flight)
         except Exception:
-            _log.exception("failed on event %s", flight.event.id)
-            run.refuse("error", "the broker failed on this event")
-        if run.outcome is not None:
+            self._fail(flight)
+        if flight.run.outcome is not None:
             self._finish(flight)
 
     def _advance(self, flight: Flight) -> None:
+        """Makes the calls that are due, until the event has one to wait for, or an outcome."""
         run = flight.run
-        refused = True
-        while refused:
-            refused = False
+        has_result = True
+        while has_result:
+            has_result = False
             if run.payload is not flight.sent:
                 self._refresh(flight)
-            for handler, step in run.advance():
-                now = time.monotonic()
-                step.start = floor((now - flight.began) * 1e6)
+            turns = run.advance()
+            if len(turns) > 1 and self._shed_together(flight, turns):
+                has_result = True
+                continue
+            for handler, step in turns:
                 pool = flight.table.pools[handler.plugin]
-                deadline = (now if handler.name else flight.began) + handler.timeout
-                if deadline > flight.deadline:
-                    deadline = flight.deadline
-                call = Call(
-                    flight, handler, step, flight.event, flight.sent, now, deadline,
-                    self._replied, pool, pool.observing if handler.shadow else pool.deciding,
-                )  # fmt: skip
-                if failed := pool.submit(call) if now < flight.deadline else _OUT_OF_TIME:
-                    self._take(call, failed)
-                    refused = True
+                call = self._new_call(flight, pool, handler, step)
+                failed = pool.submit(call) if call.began < flight.deadline else _OUT_OF_TIME
+                if failed:
+                    self._record_reply(flight, call, failed)
+                    has_result = True
                 elif not handler.shadow:
                     flight.calls.append(call)
+
+    def _new_call(self, flight: Flight, pool: Pool, handler: Handler, step: Step) -> Call:
+        now = time.monotonic()
+        step.start = floor((now - flight.began) * 1e6)
+        # Absent plugins are all waited for at once, so their time counts from the event's start.
+        deadline = (now if handler.name else flight.began) + handler.timeout
+        return Call(
+            flight,
+            handler,
+            step,
+            flight.event,
+            flight.sent,
+            began=now,
+            deadline=deadline if deadline < flight.deadline else flight.deadline,
+            done=partial(self._on_result, flight),
+            quota=pool.observing if handler.shadow else pool.deciding,
+        )
+
+    def _shed_together(self, flight: Flight, turns: list[Turn]) -> bool:
+        """Asks none of a stage's guards if one of them would shed the event, and so block it.
+
+        Otherwise each overloaded guard would spend its time on events that another has shed.
+        """
+        for handler, step in turns:
+            pool = flight.table.pools[handler.plugin]
+            if not pool.shedding or handler.shadow:
+                continue
+            call = self._new_call(flight, pool, handler, step)
+            if blocks_on_failure(flight.run.hook, handler) and pool.sheds(call):
+                for _, other in turns:
+                    other.result = "not_reached"
+                self._record_reply(flight, call, SHED)
+                return True
+        return False
 
     def _refresh(self, flight: Flight) -> None:
         """Gives later calls the rewritten payload. Earlier ones may still be waiting to be sent."""
@@ -162,35 +217,35 @@ class Dispatcher:
                 flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
         flight.event, flight.sent = event, payload
 
-    def _replied(self, call: Call, reply: Reply | Failed | None) -> None:
-        flight: Flight = call.flight
-        if call.handler.shadow:
-            assert reply
-            if late := flight.run.outcome is not None:
-                call.step = msgspec.structs.replace(call.step)  # The decision's trace is final.
-            self._take(call, reply)
-            if late:
-                self._journal.add(flight.shadow_record(call.step))
+    def _on_result(self, flight: Flight, call: Call, result: Result) -> None:
+        if not call.handler.shadow:
+            flight.calls.remove(call)
+            self._resume(flight, call, result)
             return
-        flight.calls.remove(call)
-        if reply is None:
-            self._restart(flight)
-        self._go_on(flight, call, reply)
+        assert not isinstance(result, PluginArrived), "nothing holds an absent shadow's place"
+        is_late = flight.run.outcome is not None
+        if is_late:
+            call.step = msgspec.structs.replace(call.step)  # The decision's trace is final.
+        self._record_reply(flight, call, result)
+        if is_late:
+            self._journal.add(flight.shadow_record(call.step))
 
-    def _take(self, call: Call, reply: Reply | Failed) -> None:
-        step, now = call.step, time.monotonic()
-        step.microseconds = floor((now - call.began) * 1e6)
-        if failed := call.flight.run.take(call.handler, step, call.payload, reply):
-            self._complain(call, failed)
-        call.pool.stats.count(step, now)
-
-    def _complain(self, call: Call, failed: Failed) -> None:
+    def _record_reply(self, flight: Flight, call: Call, reply: Reply | Failed) -> None:
+        now = time.monotonic()
         handler = call.handler
-        self._complaints.log(
+        step = call.step
+        step.microseconds = floor((now - call.began) * 1e6)
+        if failed := flight.run.take(handler, step, call.payload, reply):
+            self._log_failure(call, failed)
+        flight.table.pools[handler.plugin].stats.count(step, now)
+
+    def _log_failure(self, call: Call, failed: Failed) -> None:
+        handler = call.handler
+        self._failure_log.log(
             (handler.plugin, failed.failure),
             logging.WARNING,
             f"plugin {handler.plugin!r} {failed.why} ({handler.name or 'required'} on "
-            f"{call.flight.hook}, event {call.event.id})"
+            f"{call.event.hook}, event {call.event.id})"
             + (f": {failed.detail}" if failed.detail else ""),
         )
 
@@ -206,7 +261,7 @@ class Dispatcher:
 
     def _cancel_calls(self, flight: Flight) -> None:
         for call in flight.calls:
-            call.pool.cancel(call)
+            flight.table.pools[call.handler.plugin].cancel(call)
         flight.calls.clear()
 
     def _finish(self, flight: Flight) -> None:
@@ -214,19 +269,31 @@ class Dispatcher:
             self._cancel_calls(flight)
         flight.microseconds = floor((time.monotonic() - flight.began) * 1e6)
         journal = self._journal
+        if not journal.log and not journal.followers:
+            self._deliver(flight)
+            return
+        try:
+            record = flight.record(payloads=bool(journal.log) and journal.payloads)
+        except Exception:
+            self._fail(flight)
+            self._deliver(flight)
+            return
         if journal.log:
-            record = flight.record(payloads=journal.payloads)
             journal.add(record, partial(self._logged, flight, record))
         else:
-            if journal.followers:
-                journal.add(flight.record(payloads=False))
+            journal.add(record)
             self._deliver(flight)
 
-    def _logged(self, flight: Flight, record: DecisionRecord, trouble: str | None) -> None:
-        if trouble:
-            flight.run.refuse("error", trouble)
+    def _fail(self, flight: Flight) -> None:
+        """Blocks an event because of the exception that is being handled: a bug of our own."""
+        _log.exception("failed on event %s", flight.event.id)
+        flight.run.refuse("error", "the broker failed on this event")
+
+    def _logged(self, flight: Flight, record: DecisionRecord, error: str | None) -> None:
+        if error:
+            flight.run.refuse("error", error)
             record.outcome, record.failure = "block", "error"
-            record.reason, record.plugin = trouble, None
+            record.reason, record.plugin = error, None
         self._deliver(flight)
 
     def _deliver(self, flight: Flight) -> None:
@@ -250,16 +317,24 @@ class Dispatcher:
         for handler in flight.observers:
             pool = flight.table.pools[handler.plugin]
             call = Call(
-                flight, handler, _NO_STEP, flight.event, flight.sent, now, now + handler.timeout,
-                self._observed, pool, pool.observing, decision,
-            )  # fmt: skip
+                flight,
+                handler,
+                _NO_STEP,
+                flight.event,
+                flight.sent,
+                began=now,
+                deadline=now + handler.timeout,
+                done=partial(self._on_observed, pool),
+                quota=pool.observing,
+                decision=decision,
+            )
             if failed := pool.submit(call):
-                self._observed(call, failed)
+                self._on_observed(pool, call, failed)
 
-    def _observed(self, call: Call, reply: Reply | Failed | None) -> None:
-        if isinstance(reply, Failed):
-            call.pool.stats.observer_drops += 1
-            self._complain(call, reply)
+    def _on_observed(self, pool: Pool, call: Call, result: Result) -> None:
+        if isinstance(result, Failed):
+            pool.stats.observer_drops += 1
+            self._log_failure(call, result)
 
 
 _NO_STEP = Step("", "", "not_awaited", 0, 0)

@@ -11,8 +11,8 @@ from hookgate import _wire
 from hookgate._decision import Step
 from hookgate.v1 import event_pb2
 from hookgate_broker import records
+from hookgate_broker.call import Call
 from hookgate_broker.chain import Handler, Run
-from hookgate_broker.pool import Call
 from hookgate_broker.table import Table
 
 _OUTCOMES = _wire.numbers(event_pb2.Outcome)
@@ -31,7 +31,11 @@ class Host:
 
 
 class Flight(Struct, eq=False):
-    """`tag` is the host's own name for the event. `event` and `sent` are what plugins last got."""
+    """An event, from its arrival until its decision is delivered.
+
+    `tag` is the host's own name for the event. `event` and `sent` are what plugins last got, and
+    `calls` are those that it waits for.
+    """
 
     number: int
     host: Host
@@ -48,6 +52,36 @@ class Flight(Struct, eq=False):
     observers: tuple[Handler, ...]
     calls: list[Call] = field(default_factory=list)
     microseconds: int = 0
+
+    def restart_key(self, plugin_id: str) -> str:
+        return self.table.config.plugins[plugin_id].restart_key
+
+    def may_call(self, plugin_id: str) -> bool:
+        """Whether this event waits for a plugin now, or may still come to call it."""
+        chain = self.table.chains[self.hook]
+        selection = chain.select(self.subject, self.event.tool.kind)
+        answered = {
+            (step.plugin, step.handler) for step in self.run.trace if step.result != "not_awaited"
+        }
+        ahead = [
+            handler
+            for stage in selection.stages
+            for handler in stage
+            if (handler.plugin, handler.name) not in answered
+        ]
+        if any(handler.plugin == plugin_id for handler in (*ahead, *self.observers)):
+            return True
+        # A rewrite has guards look again. It can also change the kind of tool, and so who matches.
+        rewritten = self.run.payload is not self.run.original
+        if not rewritten and not any(handler.kind == "on" for handler in ahead):
+            return False
+        matching = {handler for stage in selection.stages for handler in stage}
+        stages, observers = chain.everything
+        return any(
+            handler.plugin == plugin_id and (handler in matching or bool(handler.tool_kinds))
+            for stage in (*stages, observers)
+            for handler in stage
+        )
 
     def write_decision(self, into: event_pb2.Decision, *, payload: bool) -> None:
         run = self.run

@@ -136,7 +136,6 @@ class Registry:
     def activate(self, replica: Replica) -> None:
         """Puts a replica in service, unless it is staged."""
         if (pool := self.attached.get(replica)) and not replica.draining:
-            replica.warming = False
             _log.info("plugin %r connected", pool.id)
             if self._is_staged(replica.identity):
                 return

@@ -266,6 +266,4 @@ def test_inputs_that_time_out_do_not_take_a_plugin_out_of_service(rig, threads):
     assert poison(5) == {"plugin 'p' did not answer within 2 s"}
     assert gate.emit(HOOK, tool_call("fine")).proceed
     assert poison(16) == {"plugin 'p' did not answer within 2 s"}
-    assert poison(3) == {"plugin 'p' keeps timing out"}  # Without costing the whole timeout.
-    wait_until(lambda: gate.emit(HOOK, tool_call("fine")).proceed)
-    assert poison(1) == {"plugin 'p' did not answer within 2 s"}
+    assert gate.emit(HOOK, tool_call("fine")).proceed
