@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import rounds
+from benchmarks import overload, overload_chart, rounds
 from benchmarks.case import Case
 from benchmarks.chart import chart
 
@@ -144,11 +144,12 @@ def memory() -> None:
 
 
 def main() -> None:
-    names = [*GROUPS, "memory"]
+    names = [*GROUPS, "memory", "overload"]
     parser = argparse.ArgumentParser("make bench", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(names))
     parser.add_argument("--rounds", type=int, help="instead of each group's own number")
     parser.add_argument("--chart", type=Path, help="where to draw the standard case")
+    parser.add_argument("--overload-chart", type=Path, help="where to draw the overload group")
     options = parser.parse_args()
     for name in set(options.groups) - set(names):
         parser.error(f"there is no group {name!r}")
@@ -156,6 +157,11 @@ def main() -> None:
         print(f"\n## {name}\n", flush=True)
         if name == "memory":
             memory()
+            continue
+        if name == "overload":
+            curves = overload.run()
+            if options.overload_chart:
+                options.overload_chart.write_text(overload_chart.chart(curves), encoding="utf-8")
             continue
         cases, targets, count = GROUPS[name]
         results = rounds.run(cases, options.rounds or count)
