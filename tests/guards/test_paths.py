@@ -4,6 +4,7 @@ import pytest
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
+from hookgate_guards.commands.model import Budget
 from hookgate_guards.entry import Entry
 from rig import tool_call
 
@@ -125,5 +126,8 @@ def test_an_exempt_file_does_not_exempt_a_glob_that_matches_it(decide):
     assert decide("Bash", table, command="cat ~/../h*/.s*/*") == "block"
 
 
-def test_too_many_paths_are_refused_and_not_passed(decide):
-    assert decide("read_many_files", paths=[f"f{n}" for n in range(10_001)]) == "ask"
+def test_too_many_paths_are_refused_and_not_passed(decide, monkeypatch):
+    # A smaller budget, since the real one takes seconds to spend.
+    monkeypatch.setattr(paths.protection, "Budget", lambda: Budget(40_000))
+    assert decide("read_many_files", paths=["f0"]) == "pass"
+    assert decide("read_many_files", paths=[f"f{n}" for n in range(101)]) == "ask"

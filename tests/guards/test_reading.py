@@ -18,6 +18,7 @@ from hookgate_guards.shell.judge import Judge, Settings
 from rig import tool_call
 
 HOME, PROJECT = "/home/me", "/home/me/app"
+LENIENT = Judge(Settings(verdicts={"unreadable": "off"}), HOME, PROJECT)
 
 
 def decide(payload, guard=shell, **table):
@@ -64,7 +65,8 @@ UNREADABLE = {
 @pytest.mark.parametrize("part", UNREADABLE.values(), ids=UNREADABLE)
 def test_an_unreadable_part_hides_no_readable_one(part):
     def outcome(command):
-        return decide(bash(command), verdicts={"unreadable": "off"}).outcome
+        verdict = LENIENT.verdict(read(command, PROJECT, HOME), PROJECT)
+        return verdict.kind if verdict else "pass"
 
     assert outcome(f"rm -rf ~\n{part}") == "block"
     assert outcome(f'{part}\nif true; then D="$HOME"; cd $D && sh -c "rm -rf *"; fi') == "block"
@@ -73,7 +75,7 @@ def test_an_unreadable_part_hides_no_readable_one(part):
 
 def test_what_is_left_unread_is_asked_about_even_so():
     command = "ls a b c\n" * 30_000 + "rm -rf ~"
-    assert not decide(bash(command), verdicts={"unreadable": "off"}).proceed
+    assert LENIENT.verdict(read(command, PROJECT, HOME), PROJECT)
 
 
 @settings(max_examples=100)

@@ -93,6 +93,7 @@ def test_only_the_make_targets_that_would_run_count(project):
     expected |= {"make clean OUT=/usr": "block", "make again": "ask", "make -n purge": "pass"}
     expected |= {"make release": "ask", "cd /; make -C ~/app purge": "ask", "make": "ask"}
     assert outcomes(project, expected) == expected
+    assert "Makefile" in decide(project, "make purge").reason
 
 
 def test_an_allowed_script_is_stopped_only_for_the_gravest(project):

@@ -23,6 +23,7 @@ def quote(part: str, subject: Call | Access | None, command: str) -> str:
             return f"'{_printable(part)}'"
         return _printable(part).replace("downloaded", "Downloaded", 1)
 
+    file = source.file
     # Text that was decoded or put together was never written, so what ran it is quoted.
     while source.outer and not all(word.written in source.text for word in source.words):
         source = source.outer
@@ -37,8 +38,8 @@ def quote(part: str, subject: Call | Access | None, command: str) -> str:
         values = " ".join(value for at in named for value in source.words[at].values)
         notes = [word for word in wanted[1:] if word not in values and not word.startswith("-")]
     note = _printable(" ".join(notes))
-    if source.file:
-        note = f"{note}, in {_printable(source.file)}".removeprefix(", ")
+    if file:
+        note = f"{note}, in {_printable(file)}".removeprefix(", ")
     return f"'{quotation}' ({note})" if note else f"'{quotation}'"
 
 
