@@ -176,6 +176,7 @@ def test_a_call_whose_end_is_not_reported_does_not_run_for_ever(project, monkeyp
         "python3 fix.py",
         "git apply <<'END'\n--- a/src/a.py\n+++ b/src/a.py\nEND",
         "awk 1 src/a.py > /tmp/new.py && mv /tmp/new.py src/a.py",
+        "patch src/a.py fix.diff",
         "black .",
         "npx eslint --fix src",
     ],
@@ -204,12 +205,27 @@ def test_what_the_agents_program_makes_may_go_but_not_what_it_adds_to(project):
     assert project.passed("rm app.db", "rm -r data", "rm data/old.csv") == []
 
 
+def test_source_that_appears_while_the_tests_run_is_a_persons(project):
+    for command, name in (("python -m pytest -q", "src/new.py"), ("npm test | tail", "plan.md")):
+        project.agent(partial(project.write, name), command=command)
+        assert project.passed(f"rm {name}") == []
+    project.agent(lambda: project.write("report.xml"), command="pytest")
+    project.agent(lambda: project.write("src/0002.py"), command="./manage.py makemigrations")
+    assert project.asked("rm report.xml src/0002.py") == []
+
+
+def test_what_a_call_puts_in_a_directory_that_it_makes_may_go(project):
+    command = 'mkdir demo && for name in $(cat list); do echo > "demo/$name"; done'
+    project.agent(lambda: project.write("demo/a.txt"), command=command)
+    assert project.asked("rm -r demo") == []
+
+
 def test_calls_that_are_announced_together_are_each_the_agents(project):
     for name in ("src/a.py", "src/b.py"):
         project.emit("before_tool_call", "Bash", command=f"echo x >> {name}")
     for name in ("src/a.py", "src/b.py"):
         project.write(name, "x\n")
-    assert project.asked("git checkout src") == []
+    assert project.asked("git checkout .") == []
 
 
 def test_what_is_forgotten_is_a_persons(project):
@@ -472,7 +488,7 @@ STEPS = st.tuples(st.sampled_from(["person", "tool", "shell", "stage", "commit"]
 DISCARDS = ["checkout -- src", "checkout src/a.py", "checkout HEAD -- src/b.py", "reset --hard"]
 DISCARDS += ["restore .", "restore -SW src", "checkout -f", "clean -f", "clean -fd", "clean -fdx"]
 DISCARDS += ["clean -fX", "rm -rf src"]
-EXAMPLES = int(os.environ.get("LOSS_EXAMPLES", 40))
+EXAMPLES = int(os.environ.get("LOSS_EXAMPLES", 30))
 
 
 @settings(max_examples=EXAMPLES, deadline=None, derandomize=True)

@@ -52,7 +52,7 @@ class Authorship:
 
     def call_begins(self, call_id: str, writes: Writes) -> None:
         work = Work(self._conversation, _LOOK_SECONDS)
-        step = Step(call_id, start=0, end=0)
+        step = Step(call_id, start=0, end=0, only_tests=writes.only_tests)
         with contextlib.suppress(*_LOOK_FAILED):
             self._add_writes(step, writes.named, work)
             for source, target in writes.moves:

@@ -35,7 +35,7 @@ class Step(Struct):
     """One tool call of the agent. Times are those of files, in nanoseconds.
 
     Besides its `writes`, it may change any file under `rewrites`, and make untracked files under
-    `creates`.
+    `creates`. With `only_tests`, none of those is source code or a document.
     """
 
     call_id: str
@@ -44,6 +44,7 @@ class Step(Struct):
     writes: dict[str, Write] = {}
     rewrites: list[str] = []
     creates: list[str] = []
+    only_tests: bool = False
     commits: bool = False
 
 

@@ -1,6 +1,7 @@
 """Finds a person's work in a working tree: what git cannot restore and the agent did not make."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -12,6 +13,8 @@ from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unsee
 MAX_FILES = 50_000
 _MAX_REPOSITORIES = 30
 _MAX_PATHSPECS = 200
+# A test run may be long, and such a file that appears meanwhile comes from a person's editor.
+_SOURCE = re.compile(r"\.(py|[jt]sx?|go|rs|java|[ch]|cc|cpp|rb|php|cs|swift|kt|sh|md|rst)$|/\.env$")
 
 Selects = Callable[[str], bool]
 
@@ -150,7 +153,8 @@ class Work:
         is_output = change.state != "tracked" and change.path not in conversation.versions
         for step in (*conversation.finished, *conversation.running):
             if step.start <= found.st_ctime_ns <= step.end:
-                places = step.rewrites + step.creates if is_output else step.rewrites
+                may_create = is_output and not (step.only_tests and _SOURCE.search(change.path))
+                places = step.rewrites + step.creates if may_create else step.rewrites
                 if any(files.is_under(change.path, place) for place in places):
                     return True
         return False

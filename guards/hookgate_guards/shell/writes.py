@@ -30,12 +30,16 @@ _FORMATS = re.compile(
     r"|pre-commit|prettier|pyupgrade|ruff format|rustfmt|terraform fmt|yapf|\w+ (run )?(fmt|format)"
     r"|.* --(fix|write|autocorrect))( .*)?"
 )
+_TESTS = re.compile(
+    r"(pytest|unittest|tox|nox|jest|vitest|rspec|phpunit|ctest"
+    r"|\S+ (run )?(test|check|pytest)(:\S*)?)( .*)?"
+)
 _INSTALLS = re.compile(r"bun|bundle|cargo|composer|go|npm|pipenv|pnpm|poetry|uv|yarn")
 _MANIFESTS = (
     "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock Cargo.toml Cargo.lock go.mod "
     "go.sum Gemfile.lock composer.json composer.lock Pipfile.lock poetry.lock uv.lock"
 )
-_WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i|>""")
+_WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i""")
 _QUOTED_NAME = re.compile(r"""["']([\w./@+-]{1,200})["']""")
 _PATCHED_NAME = re.compile(r"(?m)^\+\+\+ (?:b/)?(\S+)")
 _MOVES_IN_CODE = re.compile(r"\b(rename(Sync)?|move|os\.replace)\(")
@@ -49,6 +53,7 @@ class Writes:
     moves: list[tuple[str, str]] = field(default_factory=list)
     rewrites: list[str] = field(default_factory=list)  # Directories in which any file may change.
     creates: list[str] = field(default_factory=list)  # Those in which programs run.
+    only_tests: bool = True  # Whether those programs do no more than run tests.
     commits_in: str | None = None
 
     def name(self, path: str) -> None:
@@ -97,8 +102,11 @@ def of_command(reading: Reading) -> Writes:
             continue
         if access.tree and access.by == "cp" and not os.path.lexists(access.path):
             writes.creates.append(os.path.dirname(access.path))
+        if access.by == "mkdir" and not os.path.lexists(access.path):
+            writes.creates.append(access.path)
         if not access.path.startswith("/dev/"):
             writes.name(access.path)
+    writes.only_tests = not writes.creates
     for call in reading.calls:
         writes.moves += moves(call)
         if call.program == "git":
@@ -156,6 +164,7 @@ def _add_git(git: GitCall, call: Call, writes: Writes) -> None:
         writes.commits_in = directory
     elif git.subcommand == "clone":
         writes.creates.append(directory)
+        writes.only_tests = False
     elif git.subcommand == "apply":
         _add_patch(call, directory, writes)
     elif git.subcommand == "checkout" and len(git.options.operands) > 1 and git.args[0] != "--":
@@ -166,11 +175,14 @@ def _add_git(git: GitCall, call: Call, writes: Writes) -> None:
 
 def _add_program(call: Call, writes: Writes) -> None:
     words = call.args[1:] if call.args[:1] == ("-m",) else (call.program, *call.args)
-    if _FORMATS.fullmatch(" ".join(words[:20])):
+    line = " ".join(words[:20])
+    if _FORMATS.fullmatch(line):
         named = (resolve(word, call.cwd) for word in words[1:20])
         writes.rewrites += [path for path in named if os.path.lexists(path)] or [call.cwd]
     elif call.program == "patch":
         _add_patch(call, call.cwd, writes)
+        for name in Options(call.args, "-p -i -d -o").operands[:1]:
+            writes.name(resolve(name, call.cwd))
     elif _INSTALLS.fullmatch(call.program):
         writes.rewrites += (f"{call.cwd}/{name}" for name in _MANIFESTS.split())
     elif is_interpreter(call.program):
@@ -182,6 +194,7 @@ def _add_program(call: Call, writes: Writes) -> None:
                 if "." in name or "/" in name:
                     writes.name(resolve(name, call.cwd))
     writes.creates.append(call.cwd)
+    writes.only_tests &= bool(_TESTS.fullmatch(line))
 
 
 def _add_patch(call: Call, directory: str, writes: Writes) -> None:
