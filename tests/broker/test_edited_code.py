@@ -7,7 +7,7 @@ import pytest
 
 from hookgate_broker.code_files import CodeFiles
 from hookgate_broker.config import Config, PluginTable
-from rig import HOOKGATE, Load, tool_call
+from rig import HOOKGATE, Load, tool_call, wait_until
 
 HOOK = "before_tool_call"
 SCRIPT = '[plugins.p]\nscript = "p.py"\n'
@@ -57,6 +57,16 @@ def test_a_broken_edit_is_refused_and_does_not_count_against_the_running_plugin(
     rig.write("words.py", "NO = 'newer'")
     assert rig.cli("reload").returncode == 0
     assert reason(rig) == "newer"
+
+
+def test_a_service_gets_a_setting_that_only_python_finds_unchanged(rig):
+    config = "[plugins.p]\nsettings = {{ n = {} }}"
+    rig.serve(config.format("1"), wait="listening")
+    rig.service(rig.plugin("p", says("repr(plugin.settings['n'])")))
+    for written, seen in ("true", "True"), ("1.0", "1.0"), ("1", "1"):
+        rig.write("hookgate.toml", config.format(written))
+        assert rig.cli("reload").returncode == 0
+        wait_until(lambda: reason(rig) == seen, timeout=10)  # noqa: B023
 
 
 FILES = {
