@@ -214,6 +214,19 @@ def test_source_that_appears_while_the_tests_run_is_a_persons(project):
     assert project.asked("rm report.xml src/0002.py") == []
 
 
+def test_a_file_tool_that_deletes_is_judged_alike(project):
+    def reasons(name):
+        patch = f"*** Begin Patch\n*** Update File: .env\n*** Delete File: {name}\n*** End Patch"
+        calls = [("apply_patch", {"command": patch}), ("delete_file", {"path": name})]
+        return [project.emit("before_tool_call", tool, **given).reason for tool, given in calls]
+
+    project.write(".env")
+    project.write("src/a.py")
+    project.agent_edits("try.py")
+    assert all("'src/a.py'" in (reason or "") for reason in reasons("src/a.py"))
+    assert not any(reasons("src/b.py") + reasons("try.py"))
+
+
 def test_what_a_call_puts_in_a_directory_that_it_makes_may_go(project):
     command = 'mkdir demo && for name in $(cat list); do echo > "demo/$name"; done'
     project.agent(lambda: project.write("demo/a.txt"), command=command)

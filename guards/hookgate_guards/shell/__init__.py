@@ -43,10 +43,7 @@ def build(entry: Entry) -> Plugin:
 
     @plugin.guard("before_tool_call", tool_kinds=["shell"])
     def judge_command(event: BeforeToolCall) -> Verdict | None:
-        # A call may name a directory of its own, such as build/. The session's is the precious one.
-        cwd = absolute(event.cwd or ".", HERE)
-        session = event.context.get("cwd")
-        project = absolute(session, HERE) if isinstance(session, str) else cwd
+        cwd, project = _directories(event)
         reading = read_command(event, cwd, sees_disk=judge.sees_disk)
 
         def read_after(text: str) -> Reading:
@@ -63,14 +60,19 @@ def build(entry: Entry) -> Plugin:
         return verdict
 
     @plugin.guard("before_tool_call", tool_kinds=["file_write"])
-    def note_write(event: BeforeToolCall) -> None:
+    def judge_write(event: BeforeToolCall) -> Verdict | None:
         conversation = conversation_of(event)
-        if conversation:
-            paths = [absolute(path, absolute(event.cwd or ".", HERE)) for path in event.paths]
-            foreseen = writes.of_file_tool(event.tool_name, paths, event.parameters)
-            authorship = Authorship(conversation, conversations.lock)
-            authorship.next_call_arrived()
-            authorship.call_begins(_call_id(event), foreseen)
+        if conversation is None:
+            return None
+        cwd, project = _directories(event)
+        paths = [absolute(path, cwd) for path in event.paths]
+        authorship = Authorship(conversation, conversations.lock)
+        authorship.next_call_arrived()
+        foreseen = writes.of_file_tool(event.tool_name, paths, event.parameters)
+        authorship.call_begins(_call_id(event), foreseen)
+        names = writes.deleted_by_file_tool(event.tool_name, event.paths, event.parameters)
+        deleted = [absolute(name, cwd) for name in names]
+        return judge.verdict_on_deletion(deleted, project, Work(conversation, _LOOK_SECONDS))
 
     def note_end(event: AfterToolCall) -> None:
         conversation = conversation_of(event)
@@ -80,6 +82,13 @@ def build(entry: Entry) -> Plugin:
     if "after_tool_call" in entry.hooks(["before_tool_call", "after_tool_call"]):
         plugin.guard("after_tool_call", tool_kinds=["shell", "file_write"])(note_end)
     return plugin
+
+
+def _directories(event: ToolEvent) -> tuple[str, str]:
+    """The call's own, such as build/, and the session's, which is the precious one."""
+    cwd = absolute(event.cwd or ".", HERE)
+    session = event.context.get("cwd")
+    return cwd, absolute(session, HERE) if isinstance(session, str) else cwd
 
 
 def _call_id(event: ToolEvent) -> str:

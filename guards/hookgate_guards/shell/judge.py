@@ -98,6 +98,17 @@ class Judge:
                 return Verdict("block" if verdict == "block" else "ask", reasons)
         return None
 
+    def verdict_on_deletion(self, paths: Sequence[str], project: str, work: Work) -> Verdict | None:
+        """For a file tool, which only what would be lost can stop."""
+        places = Places(self._home, project, self._protected, self._disposable)
+        reading = Reading(accesses=[Access("delete", path, "", tree=True) for path in paths])
+        for loss in Losses(reading, work, places.is_disposable):
+            if loss.paths or not loss.is_complete:
+                reason = f"This call {loss.described(project)} [{_DISCARDS}]"
+                is_block = self._rules[_DISCARDS].verdict == "block"
+                return Verdict("block" if is_block else "ask", reason)
+        return None
+
     def _reason(self, finding: Finding, command: str) -> str:
         if finding.rule == "unreadable":
             subject = f"This command cannot be checked: {finding.part}."

@@ -98,8 +98,11 @@ class Repository:
                     path = self._absolute(name)
                     yield Change(path, "tracked", _blob(head), _blob(index), letters[1] != ".")
 
-    def tracked(self, pathspecs: Sequence[str]) -> Iterator[Tracked]:
+    def tracked(self, pathspecs: Sequence[str], *, ordinary: bool = True) -> Iterator[Tracked]:
+        """Without `ordinary`, only submodules and hidden entries, which are few."""
         for line in self._records("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs):
+            if not ordinary and line.startswith("H 100"):
+                continue
             fields, _, name = line.partition("\t")
             tag, mode, blob, _ = fields.split()
             is_hidden = tag == "S" or tag.islower()  # skip-worktree and assume-unchanged

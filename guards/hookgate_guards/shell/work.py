@@ -45,7 +45,7 @@ class Work:
     ) -> Iterator[Change]:
         """As `git status` has them, and also the edits that git was told to overlook."""
         yield from repository.changes(pathspecs, untracked=untracked)
-        for entry in repository.tracked(pathspecs):
+        for entry in repository.tracked(pathspecs, ordinary=False):
             if entry.is_submodule and untracked and os.path.lexists(f"{entry.path}/.git"):
                 yield Change(entry.path, "submodule")
             elif entry.is_hidden and not entry.is_submodule:

@@ -42,6 +42,7 @@ _MANIFESTS = (
 _WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i""")
 _QUOTED_NAME = re.compile(r"""["']([\w./@+-]{1,200})["']""")
 _PATCHED_NAME = re.compile(r"(?m)^\+\+\+ (?:b/)?(\S+)")
+_DELETED_NAME = re.compile(r"(?m)^[^\S\n]*\*\*\* Delete File:(.*)")
 _MOVES_IN_CODE = re.compile(r"\b(rename(Sync)?|move|os\.replace)\(")
 
 
@@ -62,13 +63,26 @@ class Writes:
 
 
 def of_file_tool(tool_name: str, paths: Sequence[str], parameters: Mapping[str, Any]) -> Writes:
-    patches = (parameters.get(key) for key in ("command", "input", "patch"))
-    is_move = "move" in tool_name or any("*** Move to:" in str(patch) for patch in patches)
+    is_move = "move" in tool_name or "*** Move to:" in _patch(parameters)
     # What arrives under a new name may be a person's.
     paths = [path for path in paths[:_MAX_NAMES] if not is_move or os.path.lexists(path)]
     if len(paths) == 1:
         return Writes({paths[0]: _expected(paths[0], parameters)})
     return Writes(dict.fromkeys(paths))
+
+
+def deleted_by_file_tool(
+    tool_name: str, paths: Sequence[str], parameters: Mapping[str, Any]
+) -> Sequence[str]:
+    """Those of a call's paths that it deletes, as they were written."""
+    if "delete" in tool_name.lower():
+        return paths
+    return [name.strip() for name in _DELETED_NAME.findall(_patch(parameters))]
+
+
+def _patch(parameters: Mapping[str, Any]) -> str:
+    texts = (parameters.get(key) for key in ("command", "input", "patch"))
+    return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def _expected(path: str, parameters: Mapping[str, Any]) -> int | None:
