@@ -23,6 +23,7 @@ proto: .venv/demo .tools/generator
 	.tools/generator/bin/python -m grpc_tools.protoc -Iproto --python_out=sdk/python \
 		--pyi_out=sdk/python --grpc_python_out=sdk/python proto/hookgate/v1/*.proto
 	rm sdk/python/hookgate/v1/event_pb2_grpc.py
+	$(BIN)/python proto/generate.py
 	$(BIN)/hookgate proto proto
 
 bench: .venv/test .tools/cpex node go

@@ -86,7 +86,7 @@ def stages(handlers: Iterable[Handler]) -> tuple[Stage, ...]:
 
 def blocks_on_failure(hook: Hook, handler: Handler) -> bool:
     """The one policy, for every kind of failure."""
-    return bool(hook.verdicts) and handler.on_failure == "block"
+    return hook.on_failure == "block" and handler.on_failure == "block"
 
 
 class Run:

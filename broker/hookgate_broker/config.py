@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hookgate._address import Address, addresses, default_directory
+from hookgate._hooks import HOOKS
 from hookgate_broker import hooks
 from hookgate_broker.errors import ConfigError, unknown
 from hookgate_broker.hooks import Hook
@@ -239,7 +240,7 @@ def _for_guard(name: str, plugin: PluginTable, config: Config) -> dict[str, Any]
 
     It goes in the guard's `env`, so a reload that changes it restarts the guard.
     """
-    custom = [hook for hook in config.hooks.values() if hook.name not in hooks.BUILT_IN]
+    custom = [hook for hook in config.hooks.values() if not hook.is_built_in]
     tables: dict[str, Any] = {
         "broker": {"start_timeout": config.broker.start_timeout},
         "hooks": {hook.name: {"verdicts": sorted(hook.verdicts)} for hook in custom},
@@ -287,7 +288,7 @@ def _each(tables: Mapping[str, Any], section: str, kind: type[T]) -> dict[str, T
 def _hook(name: str, table: HookTable) -> Hook:
     where = f"hooks.{name}"
     verdicts = frozenset("block" if verdict == "cancel" else verdict for verdict in table.verdicts)
-    if name in hooks.BUILT_IN:
+    if name in HOOKS and HOOKS[name].reserved:
         raise ConfigError(f"{where}: this hook is built in")
     if {"ask", "answer"} <= verdicts:
         raise ConfigError(f"{where}.verdicts: a hook cannot allow both ask and answer")
@@ -296,7 +297,14 @@ def _hook(name: str, table: HookTable) -> Hook:
             f"{where}.match: it cannot be rewritable, or a rewrite could dodge a guard"
         )
     try:
-        return Hook(name, table.schema, table.rewritable, verdicts, table.match)
+        return Hook(
+            name,
+            table.schema,
+            rewritable=table.rewritable,
+            verdicts=verdicts,
+            match=table.match,
+            on_failure="block" if verdicts else "skip",
+        )
     except Exception as error:  # The compiler raises many kinds for a malformed schema.
         raise ConfigError(f"{where}.schema: not a JSON Schema that can be used: {error}") from None
 

@@ -1,28 +1,29 @@
-"""Hooks, as data."""
+"""A hook as the chain needs it: its rules, and a check of its payloads."""
 
-import typing
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Literal, NoReturn
 
 import fastjsonschema
 
 from hookgate import events
 from hookgate._errors import InvalidEvent
-
-Schema = dict[str, Any]
+from hookgate._hooks import HOOKS, HookSpec
+from hookgate_broker.schemas import Schema, schema_of
 
 
 @dataclass(frozen=True)
 class Hook:
-    """A hook without verdicts is a notification."""
+    """A built-in hook, or one that a config declares. `HookSpec` explains the fields."""
 
     name: str
     schema: Schema
     rewritable: str | None = None
     verdicts: frozenset[str] = frozenset()
     match: str | None = None
+    on_failure: Literal["block", "skip"] = "block"
     has_tool: bool = False
+    is_built_in: bool = False
     _validate: Callable[[object], object] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -31,7 +32,7 @@ class Hook:
 
     def validate(self, payload: object) -> None:
         try:
-            if self.name not in BUILT_IN:
+            if not self.is_built_in:
                 _validate_common(payload)
             self._validate(payload)
         except fastjsonschema.JsonSchemaValueException as error:
@@ -53,58 +54,27 @@ class _NoFetching(dict[str, Callable[[str], NoReturn]]):
         raise ValueError("$ref may only point inside the schema")
 
 
-_JSON_TYPES = {str: "string", dict: "object", list: "array"}
-
-
-def _schema(view: type) -> Schema:
-    properties: Schema = {}
-    required = []
-    for name, annotation in typing.get_type_hints(view).items():
-        key = getattr(view, name).key
-        optional = type(None) in typing.get_args(annotation)
-        kind = typing.get_args(annotation)[0] if optional else annotation
-        if kind is Any:
-            properties[key] = {}
-            continue
-        if kind is events.Message:
-            properties[key] = _schema(kind)
-        else:
-            json_type = _JSON_TYPES[typing.get_origin(kind) or kind]
-            properties[key] = {"type": [json_type, "null"] if optional else json_type}
-        if not optional:
-            required.append(key)
-    if issubclass(view, events.Event):
-        properties["context"] = {"type": ["object", "null"]}
-    return {"type": "object", "properties": properties} | (
-        {"required": required} if required else {}
-    )
-
-
-def _built_in(name: str, rewritable: str | None, verdicts: str, match: str | None) -> Hook:
-    view = events.EVENT_TYPES[name]
+def _built_in(name: str, spec: HookSpec) -> Hook:
+    event_type = events.EVENT_TYPES[name]
     schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": name,
-        "description": view.__doc__,
-        **_schema(view),
+        "description": event_type.__doc__,
+        **schema_of(event_type),
     }
-    has_tool = issubclass(view, events.ToolEvent)
-    return Hook(name, schema, rewritable, frozenset(verdicts.split()), match, has_tool)
+    return Hook(
+        name,
+        schema,
+        rewritable=spec.rewritable,
+        verdicts=frozenset(spec.verdicts),
+        match=spec.match,
+        on_failure=spec.on_failure,
+        has_tool=issubclass(event_type, events.ToolEvent),
+        is_built_in=True,
+    )
 
 
 # A custom hook's payload is an object too, with the fields that every event has.
-_validate_common = fastjsonschema.compile(_schema(events.Event))
+_validate_common = fastjsonschema.compile(schema_of(events.Event))
 
-BUILT_IN = {
-    row[0]: _built_in(*row)
-    for row in [
-        ("before_tool_call", "parameters", "block ask", "toolName"),
-        ("after_tool_call", "result", "block", "toolName"),
-        ("message_received", "message", "block answer", "channel"),
-        ("message_sending", "message", "block", "channel"),
-        ("message_sent", None, "", "channel"),
-        ("conversation_binding_resolved", None, "", "channelId"),
-        ("session_start", None, "", None),
-        ("session_end", None, "", None),
-    ]
-}
+BUILT_IN = {name: _built_in(name, spec) for name, spec in HOOKS.items()}

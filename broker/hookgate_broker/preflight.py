@@ -11,6 +11,7 @@ from hookgate_broker.access import Access
 from hookgate_broker.child import environment
 from hookgate_broker.config import Config, PluginTable
 from hookgate_broker.errors import ConfigError
+from hookgate_broker.hooks import BUILT_IN
 from hookgate_broker.tls import read_certificate
 
 _CHECK_SECONDS = 60
@@ -51,6 +52,12 @@ def check(config: Config, listen: list[Address]) -> list[str]:
             )
         if not (plugin.argv or plugin.has_credential or any(address.path for address in listen)):
             raise ConfigError(f"plugins.{name}: it needs a credential to connect over TCP")
+    for name, hook in config.hooks.items():
+        if name in BUILT_IN and not hook.is_built_in:
+            warnings.append(
+                f"hooks.{name}: hookgate now has a hook of this name. This config's definition "
+                "stays in force; remove it to use the built-in one"
+            )
     for name in config.tools:
         problem = globs.foreign_syntax(name)
         if problem:
@@ -66,7 +73,11 @@ def _crowded(config: Config) -> list[str]:
         here = [plugin for plugin in plugins if hook.name in (plugin.hooks or config.hooks)]
         skippable = [plugin for plugin in here if plugin.on_failure == "skip"]
         total = sum(plugin.timeout or config.broker.timeout for plugin in skippable)
-        if hook.verdicts and len(skippable) < len(here) and total >= config.broker.event_timeout:
+        if (
+            hook.on_failure == "block"
+            and len(skippable) < len(here)
+            and total >= config.broker.event_timeout
+        ):
             crowded.append(hook.name)
     if not crowded:
         return []

@@ -7,14 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hookgate.events import HOOKS
 from hookgate_guards.settings import SetupError
-
-_VERDICTS = {
-    "before_tool_call": {"block", "ask"},
-    "after_tool_call": {"block"},
-    "message_received": {"block"},
-    "message_sending": {"block"},
-}
 
 
 @dataclass(frozen=True)
@@ -43,13 +37,19 @@ class Entry:
         return list(self.tables.get("tools", ()))
 
     @property
+    def custom_hooks(self) -> dict[str, list[str]]:
+        """The hooks that the config declares, with their verdicts. They replace built-in ones."""
+        return {name: table["verdicts"] for name, table in self.tables.get("hooks", {}).items()}
+
+    @property
     def verdicts(self) -> dict[str, set[str]]:
         """The hooks on which a guard can stop an event, and how."""
-        verdicts = dict(_VERDICTS)
-        for name, table in self.tables.get("hooks", {}).items():
-            if words := {"block", "ask"}.intersection(table["verdicts"]):
-                verdicts[name] = words
-        return verdicts
+        built_in = {name: spec.verdicts for name, spec in HOOKS.items()}
+        stopping = {
+            name: {"block", "ask"}.intersection(verdicts)
+            for name, verdicts in (built_in | self.custom_hooks).items()
+        }
+        return {name: verdicts for name, verdicts in stopping.items() if verdicts}
 
     def hooks(self, useful: Iterable[str]) -> list[str]:
         """Those of the hooks that the entry lets the guard subscribe to."""

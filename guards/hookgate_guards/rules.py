@@ -10,7 +10,7 @@ from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import
 from msgspec import Meta
 
 from hookgate import Plugin, Verdict
-from hookgate.events import Event, ToolEvent
+from hookgate.events import EVENT_TYPES, AfterToolCall, Event, MessageEvent, ToolEvent
 from hookgate_guards.entry import Entry
 from hookgate_guards.settings import SetupError, Table, Text, parse, unknown
 
@@ -26,12 +26,6 @@ _TOOL = {
     "cwd": _STRING,
 }
 _MESSAGE = {"message": _OBJECT, "text": _STRING, "channel": _STRING}
-_VARIABLES = {
-    "before_tool_call": _TOOL,
-    "after_tool_call": _TOOL | {"result": _ANY},
-    "message_received": _MESSAGE,
-    "message_sending": _MESSAGE,
-}
 
 # The library ends a string at a NUL, which would hide the rest, and refuses half an emoji.
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -60,7 +54,7 @@ class Condition:
         if rule.verdict not in verdicts[rule.hook]:
             raise SetupError(f"{key}.verdict: {rule.hook} does not allow {rule.verdict}")
         environment = cel.NewEnv(
-            variables=_EVERY_HOOK | _VARIABLES.get(rule.hook, {}),
+            variables=_declarations(_event_type(rule.hook, entry)),
             extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional()],
         )
         try:
@@ -87,14 +81,29 @@ class Condition:
         raise ValueError(f"{self.key}.when cannot be evaluated: {':'.join(cause).strip(': ')}")
 
 
-def _variables(event: Event) -> dict[str, Any]:
+def _event_type(hook: str, entry: Entry) -> type[Event]:
+    return Event if hook in entry.custom_hooks else EVENT_TYPES[hook]
+
+
+def _declarations(event_type: type[Event]) -> dict[str, Any]:
+    """The variables that a condition may use on events of a type, with their CEL types."""
+    if issubclass(event_type, AfterToolCall):
+        return _EVERY_HOOK | _TOOL | {"result": _ANY}
+    if issubclass(event_type, ToolEvent):
+        return _EVERY_HOOK | _TOOL
+    if issubclass(event_type, MessageEvent):
+        return _EVERY_HOOK | _MESSAGE
+    return _EVERY_HOOK
+
+
+def _variables(event: Event, event_type: type[Event]) -> dict[str, Any]:
     payload = event.payload
     variables: dict[str, Any] = {
         "payload": payload,
         "context": event.context,
         "conversation_id": event.conversation_id or "",
     }
-    if isinstance(event, ToolEvent):
+    if event_type is not Event and isinstance(event, ToolEvent):
         variables |= {
             "tool_name": event.tool_name,
             "tool_kind": event.tool_kind,
@@ -106,7 +115,7 @@ def _variables(event: Event) -> dict[str, Any]:
         # An unreadable command stays unbound, so that a rule about it fails.
         if event.command is not None or event.tool_kind != "shell":
             variables["command"] = event.command or ""
-    elif event.hook in _VARIABLES:
+    elif issubclass(event_type, MessageEvent):
         message = payload["message"]
         text, channel = message.get("text") or "", payload.get("channel") or ""
         variables |= {"message": message, "text": text, "channel": channel}
@@ -141,7 +150,7 @@ def build(entry: Entry) -> Plugin:
 
     def apply_rules(event: Event) -> Verdict | None:
         here = [condition for condition in conditions if condition.rule.hook == event.hook]
-        variables = _variables(event) if here else {}
+        variables = _variables(event, _event_type(event.hook, entry)) if here else {}
         asks = []
         for condition in here:
             if condition.holds(variables):

@@ -6,25 +6,13 @@
  * OpenClaw's own plugin API. Any other unknown field gets a warning, since a host may add fields.
  */
 
+import { PAYLOAD_FIELDS } from "./hook-table.js";
 import { type AnyFunction, callerOf, show, type Warnings } from "./warnings.js";
 
-const BUILT_IN_HOOKS = new Set([
-  "before_tool_call",
-  "after_tool_call",
-  "message_received",
-  "message_sending",
-  "message_sent",
-  "conversation_binding_resolved",
-  "session_start",
-  "session_end",
-]);
-
 /** The fields of all built-in events together, since one handler may serve several hooks. */
-// prettier-ignore
-const FIELDS = new Set([
-  "conversationId", "context", "toolName", "toolCallId", "parameters", "result", "error",
-  "toolKind", "command", "paths", "cwd", "message", "channel", "agentId", "channelId",
-]);
+const FIELDS = new Set(
+  [...PAYLOAD_FIELDS.values(), ["toolKind", "command", "paths", "cwd"]].flat(),
+);
 
 /** What the language and common libraries look for on any object. */
 // prettier-ignore
@@ -87,7 +75,7 @@ export class Misreads {
 
   missingField(hook: string, payload: object, key: string, getter: AnyFunction): void {
     if (FIELDS.has(key) || PROBES.has(key)) return;
-    const isBuiltIn = BUILT_IN_HOOKS.has(hook);
+    const isBuiltIn = PAYLOAD_FIELDS.has(hook);
     const instead = isBuiltIn ? builtInField(hook, key) : respelt(key, Object.keys(payload));
     if (instead) this.refuse(`event.${key}`, instead, getter);
     if (!isBuiltIn) return;

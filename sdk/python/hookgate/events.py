@@ -2,6 +2,7 @@
 
 The annotations here are the one definition of the built-in payloads: each becomes an attribute
 that reads and writes the payload's camelCase key, and the broker derives its schemas from them.
+`HOOKS` says which class each hook has, and what handlers may do on it.
 """
 
 import inspect
@@ -9,6 +10,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from hookgate import _json, _spelling
+from hookgate._hooks import HOOKS as HOOKS
 from hookgate.v1 import event_pb2
 
 
@@ -24,6 +26,8 @@ class _Fields:
 
 
 class _Field:
+    """An attribute that stands for one key of the payload."""
+
     def __init__(self, name: str, annotation: Any) -> None:
         self.key = re.sub("_(.)", lambda match: match[1].upper(), name)
         self.annotation = annotation
@@ -150,6 +154,8 @@ class AfterToolCall(ToolEvent):
 
 
 class MessageEvent(Event):
+    """A chat message, with the channel that it travels on."""
+
     __slots__ = ()
 
     message: Message
@@ -194,13 +200,4 @@ class ConversationBinding(Event):
     channel_id: str
 
 
-EVENT_TYPES: dict[str, type[Event]] = {
-    "before_tool_call": BeforeToolCall,
-    "after_tool_call": AfterToolCall,
-    "message_received": MessageReceived,
-    "message_sending": MessageSending,
-    "message_sent": MessageSent,
-    "conversation_binding_resolved": ConversationBinding,
-    "session_start": Session,
-    "session_end": Session,
-}
+EVENT_TYPES: dict[str, type[Event]] = {hook: globals()[spec.event] for hook, spec in HOOKS.items()}

@@ -5,15 +5,14 @@ The hook command loads this on every tool call, so it imports nothing that is sl
 
 from __future__ import annotations
 
+from hookgate._hooks import HOOKS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 BEFORE, AFTER, PROMPT = "before_tool_call", "after_tool_call", "message_received"
 UNCHECKED = "hookgate could not check this, so it is refused"
-
-_REWRITABLE = {BEFORE: "parameters", AFTER: "result", PROMPT: "message"}
-_SUBJECT = {BEFORE: "this call", AFTER: "the result of this call", PROMPT: "this prompt"}
 
 
 def origin(host: str, conversation: str | None, cwd: str | None, **context: Any) -> dict[str, Any]:
@@ -48,7 +47,7 @@ class Ruling:
         outcome, reason = decision["outcome"], decision["reason"] or "no reason was given"
         if outcome in ("pass", "ask"):
             question = f"hookgate asks for approval: {reason}" if outcome == "ask" else ""
-            value = decision["payload"].get(_REWRITABLE[hook])
+            value = decision["payload"].get(HOOKS[hook].rewritable)
             return cls("", question, decision["rewritten"], value)
         if outcome == "answer":
             answer = decision["answer"]
@@ -56,7 +55,7 @@ class Ruling:
             return cls(f"hookgate answered: {text}")
         if decision["failure"]:
             return cls.unchecked(reason)
-        return cls(f"hookgate blocked {_SUBJECT[hook]}: {reason}")
+        return cls(f"hookgate blocked {HOOKS[hook].subject}: {reason}")
 
     @classmethod
     def unchecked(cls, why: object) -> Ruling:

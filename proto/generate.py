@@ -1,0 +1,138 @@
+"""Writes what is derived from the table of hooks. `make proto` runs it in the project's root."""
+
+import re
+import typing
+from pathlib import Path
+
+from hookgate import events
+from hookgate._hooks import HOOKS
+from hookgate_broker.hooks import BUILT_IN, Hook
+from hookgate_broker.schemas import Schema
+
+NOTICE = "Generated from the table of hooks by `make proto`. Do not edit."
+PYTHON = Path("sdk/python/hookgate/_overloads.py")
+TYPESCRIPT = Path("sdk/node/src/hook-table.ts")
+MANUAL = Path("docs/concepts.md")
+
+_PYTHON_HEAD = f'''\
+"""{NOTICE}"""
+
+# ruff: noqa: E501
+# fmt: off
+
+from typing import Any, Literal, Protocol, Unpack, overload
+
+from hookgate import events
+from hookgate._signatures import Options, TakesHandler, TakesObserver
+'''
+_TYPESCRIPT_HEAD = f"""\
+// {NOTICE}
+
+import type {{ Message }} from "./hooks.js";
+import type {{ JsonObject }} from "./json.js";
+import type {{ Answer, Ask, Block }} from "./verdicts.js";
+"""
+_TYPESCRIPT_TYPES = {"integer": "number", "object": "JsonObject", "array": "unknown[]"}
+_COMMON_FIELDS = ("conversationId", "context")
+
+
+def python_overloads() -> str:
+    subscribe = _protocol("Subscribe", "`plugin.on` and `plugin.guard`", "TakesHandler")
+    observe = _protocol("Observe", "`plugin.observe`", "TakesObserver")
+    return "\n\n".join([_PYTHON_HEAD, subscribe, observe])
+
+
+def _protocol(name: str, users: str, decorator: str) -> str:
+    """A callable type with one overload for each hook, which gives that hook's event its type."""
+    cases = [(f'Literal["{hook}"]', f"events.{spec.event}") for hook, spec in HOOKS.items()]
+    lines = [f"class {name}(Protocol):", f'    """The type of {users}."""', ""]
+    for hook, event in [*cases, ("str", "Any")]:
+        signature = f"(self, hook: {hook}, **options: Unpack[Options]) -> {decorator}[{event}]"
+        lines += ["    @overload", f"    def __call__{signature}: ..."]
+    return "\n".join(lines) + "\n"
+
+
+def typescript_table() -> str:
+    lines = [
+        _TYPESCRIPT_HEAD,
+        "/** The built-in hooks. Only a hook's rewritable field is not `readonly`. */",
+        "export interface BuiltInHooks {",
+    ]
+    for hook in BUILT_IN.values():
+        verdicts = " | ".join(map(str.capitalize, HOOKS[hook.name].verdicts))
+        lines += [f"  {hook.name}: {{", "    payload: {"]
+        lines += [f"      {_typescript_field(hook, key)};" for key in hook.schema["properties"]]
+        lines += ["    };", f"    verdict: {verdicts or 'never'};", "  };"]
+    lines += ["}", ""]
+    tool_hooks = " | ".join(f'"{hook.name}"' for hook in BUILT_IN.values() if hook.has_tool)
+    lines += [f"export type ToolHook = {tool_hooks};", ""]
+    lines += ["/** The top-level fields of each hook's payload. */", "// prettier-ignore"]
+    lines += ["export const PAYLOAD_FIELDS = new Map(["]
+    for hook in BUILT_IN.values():
+        fields = ", ".join(f'"{key}"' for key in hook.schema["properties"])
+        lines += [f'  ["{hook.name}", [{fields}]],']
+    return "\n".join([*lines, "]);", ""])
+
+
+def _typescript_field(hook: Hook, key: str) -> str:
+    schema = hook.schema["properties"][key]
+    json_types = schema.get("type", "unknown")
+    if isinstance(json_types, str):
+        json_types = [json_types]
+    types = [_TYPESCRIPT_TYPES.get(json_type, json_type) for json_type in json_types]
+    if "properties" in schema:
+        types[0] = _nested_class(hook, key).__name__
+    name = key if key in hook.schema.get("required", ()) else f"{key}?"
+    if key != hook.rewritable:
+        name = f"readonly {name}"
+        if types[0] == "JsonObject":
+            types[0] = "Readonly<JsonObject>"
+    return f"{name}: {' | '.join(types)}"
+
+
+def _nested_class(hook: Hook, key: str) -> type:
+    view = events.EVENT_TYPES[hook.name]
+    classes = {getattr(view, name).key: kind for name, kind in typing.get_type_hints(view).items()}
+    nested: type = classes[key]
+    return nested
+
+
+def manual_table() -> str:
+    rows = ["| Hook | Payload | Rewritable | Verdicts | A failure | `match` looks at |"]
+    rows.append("|---|---|---|---|---|---|")
+    for name, spec in HOOKS.items():
+        cells = [
+            f"`{name}`",
+            _field_list(BUILT_IN[name].schema),
+            spec.rewritable or "",
+            ", ".join(spec.verdicts),
+            "blocks" if spec.on_failure == "block" else "is skipped",
+            spec.match or "",
+        ]
+        rows.append(f"| {' | '.join(cells)} |")
+    return "\n".join(rows) + "\n"
+
+
+def _field_list(schema: Schema) -> str:
+    """The fields, except for the optional ones that every payload may have."""
+    names = []
+    for key, field in schema["properties"].items():
+        if "properties" in field:
+            names.append(f"{key} {{{_field_list(field)}}}")
+        elif key in schema.get("required", ()):
+            names.append(key)
+        elif key not in _COMMON_FIELDS:
+            names.append(f"{key}?")
+    return ", ".join(names)
+
+
+def main() -> None:
+    PYTHON.write_text(python_overloads(), encoding="utf-8")
+    TYPESCRIPT.write_text(typescript_table(), encoding="utf-8")
+    page = MANUAL.read_text(encoding="utf-8")
+    page = re.sub(r"^\| Hook \| Payload .*\n(\|.*\n)+", manual_table(), page, count=1, flags=re.M)
+    MANUAL.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+// Generated from the table of hooks by `make proto`. Do not edit.
+
+import type { Message } from "./hooks.js";
+import type { JsonObject } from "./json.js";
+import type { Answer, Ask, Block } from "./verdicts.js";
+
+/** The built-in hooks. Only a hook's rewritable field is not `readonly`. */
+export interface BuiltInHooks {
+  before_tool_call: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly toolName: string;
+      parameters: JsonObject;
+      readonly toolCallId?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block | Ask;
+  };
+  after_tool_call: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly toolName: string;
+      readonly parameters: Readonly<JsonObject>;
+      readonly toolCallId?: string | null;
+      result?: unknown;
+      readonly error?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block;
+  };
+  message_received: {
+    payload: {
+      readonly conversationId?: string | null;
+      message: Message;
+      readonly channel?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block | Answer;
+  };
+  message_sending: {
+    payload: {
+      readonly conversationId?: string | null;
+      message: Message;
+      readonly channel?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block;
+  };
+  message_sent: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly message: Message;
+      readonly channel?: string | null;
+      readonly error?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: never;
+  };
+  conversation_binding_resolved: {
+    payload: {
+      readonly conversationId: string;
+      readonly agentId: string;
+      readonly channelId: string;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: never;
+  };
+  session_start: {
+    payload: {
+      readonly conversationId: string;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: never;
+  };
+  session_end: {
+    payload: {
+      readonly conversationId: string;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: never;
+  };
+}
+
+export type ToolHook = "before_tool_call" | "after_tool_call";
+
+/** The top-level fields of each hook's payload. */
+// prettier-ignore
+export const PAYLOAD_FIELDS = new Map([
+  ["before_tool_call", ["conversationId", "toolName", "parameters", "toolCallId", "context"]],
+  ["after_tool_call", ["conversationId", "toolName", "parameters", "toolCallId", "result", "error", "context"]],
+  ["message_received", ["conversationId", "message", "channel", "context"]],
+  ["message_sending", ["conversationId", "message", "channel", "context"]],
+  ["message_sent", ["conversationId", "message", "channel", "error", "context"]],
+  ["conversation_binding_resolved", ["conversationId", "agentId", "channelId", "context"]],
+  ["session_start", ["conversationId", "context"]],
+  ["session_end", ["conversationId", "context"]],
+]);
