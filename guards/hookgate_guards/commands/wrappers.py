@@ -160,7 +160,8 @@ def _package_command(manager: str, args: list[str]) -> list[str]:
 
 def _without_version(command: list[str]) -> tuple[str, ...]:
     package = _VERSIONED.fullmatch(command[0])
-    return (package[1] if package else command[0], *command[1:])
+    name = package[1] if package else command[0]
+    return (re.sub(r"^@([\w-]+)/cli$", r"\1", name), *command[1:])
 
 
 def launches(call: Call) -> Iterator[Launch]:
@@ -196,6 +197,8 @@ def launches(call: Call) -> Iterator[Launch]:
         del command[0]  # As in: env $(cat .env) node app.js
     if name == "dotenv" and command[:1] == ["run"]:  # Python's dotenv has this word, Node's not.
         command = Options(command[1:], wrapper=True).operands
+    if name in ("go run", "deno run") and not _VERSIONED.fullmatch("".join(command[:1])):
+        return  # Source files, as in `go run *.go`, and not a tool's name.
     if wrapper.after_dashes and "--" in args:
         command = args[args.index("--") + 1 :]
     command[:0] = options.values("--entrypoint") if "--entrypoint" in dict(options.given) else []
