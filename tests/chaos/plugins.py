@@ -16,6 +16,7 @@ HOOK = "before_tool_call"
 name = os.environ["HOOKGATE_PLUGIN_ID"]
 plugin = Plugin(name)
 until = 0.0
+one_at_a_time = asyncio.Lock()
 
 
 def misbehave(*_):
@@ -41,6 +42,13 @@ async def rewriter(event):
     event.parameters.setdefault("stamps", []).append(event.parameters["n"])
     if event.parameters["case"] == "smuggled":
         event.parameters["evil"] = True
+
+
+async def scarce(event):
+    """It answers 100 events a second at most."""
+    async with one_at_a_time:
+        await asyncio.sleep(0.01)
+    return block(event.parameters["n"]) if event.parameters["case"] == "costly" else None
 
 
 def optional(event, decision=None):
@@ -94,6 +102,8 @@ elif name == "guard":
     plugin.guard(HOOK, priority=20)(guard)
 elif name == "rewriter":
     plugin.on(HOOK, priority=10)(rewriter)
+elif name == "scarce":
+    plugin.guard(HOOK, priority=30, match="scarce")(scarce)
 else:
     plugin.on(HOOK, match="optional")(optional)
     plugin.observe(HOOK, match="optional")(optional)

@@ -1,8 +1,10 @@
-"""Emits events whose right decisions are known, while plugins are abused."""
+"""Emits events whose right decisions are known, while the broker and its plugins are abused."""
 
 import argparse
 import asyncio
 import contextlib
+import itertools
+import math
 import os
 import random
 import signal
@@ -23,24 +25,34 @@ from rig import Rig, is_gone, tool_call, wait_until
 
 EVENT_TIMEOUT, LATE = 1.5, 0.25
 RIGHT = {"fine": "pass", "risky": "ask", "bad": "block", "smuggled": "block", "raw": "block"}
+RIGHT["costly"] = "block"
 FAULTS = ["kill", "terminate", "stop", "hang", "misbehave", "misbehave", "restart", "reload"]
+FAULTS += ["overload"]
 PLUGINS = {"guard": "replicas = 2", "rewriter": "", "raw": "", "optional": 'on_failure = "skip"'}
+SCARCE = {"scarce": "timeout = 1.4"}  # Its only fault is overload.
 
 
 def config(generation, changed=None):
     text = f"[broker]\ntimeout = 0.5\nevent_timeout = {EVENT_TIMEOUT}\nhang_timeout = 1.5\n"
     text += "start_timeout = 5\n"
     text += '[log]\npath = "decisions.jsonl"\nmax_bytes = 10_000_000\nkeep = 1\n'
-    for name, more in PLUGINS.items():
+    for name, more in (PLUGINS | SCARCE).items():
         text += f'[plugins.{name}]\nscript = "{Path(__file__).with_name("plugins.py")}"\n{more}\n'
         text += f"settings = {{ generation = {generation} }}\n" * (name == changed)
     return text
 
 
-def judge(case, n, decision):
+def send_to_all(processes, number):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def judge(case, n, decision, met_outage):
     """A block that owns up to a failure is allowed. Anything else must be exactly right."""
     if decision.failure == "broker_unavailable":
-        return "WRONG: lost"
+        excused = met_outage and decision.outcome == "block"
+        return "failed closed: the broker was away" if excused else "WRONG: lost"
     parameters = decision.payload["parameters"]
     if parameters["n"] != n or parameters.get("stamps", [n]) != [n]:
         return "WRONG: crossed"
@@ -55,26 +67,38 @@ def judge(case, n, decision):
 
 class Chaos:
     def __init__(self, rig, events, seed):
-        self.rig, self.seed, self.numbers = rig, seed, iter(range(events))
+        self.rig = rig
+        self.seed = seed
+        self.numbers = iter(range(events))
+        self.spacing = max(events // 400_000, 1)  # A long run has more events between faults.
         self.broker = psutil.Process(rig.serve(config(0)).pid)
-        self.results, self.faults, self.pids, self.memory = Counter(), Counter(), set(), []
+        self.results = Counter()
+        self.faults = Counter()
+        self.pids = set()
+        self.memory = []
+        self.flood = set()  # An overload's events in flight.
         self.slowest = 0
+        self.outage_ends = 0.0  # When the broker was last back; infinity while it is away.
+        dice = random.Random(seed)
+        cases = ["fine"] * 4 + [case for case in RIGHT if case != "costly"]
+        tools = ["t"] * 9 + ["optional"]
+        self.draws = [(dice.choice(cases), dice.choice(tools)) for _ in range(10_007)]
 
-    async def emit(self, gate):
-        for n in self.numbers:
-            dice = random.Random(f"{self.seed} {n}")
-            case, tool = (
-                dice.choice(["fine"] * 4 + list(RIGHT)),
-                dice.choice(["t"] * 9 + ["optional"]),
-            )
-            began = time.monotonic()
-            decision = await gate.emit(
-                "before_tool_call", tool_call(tool, f"c{n % 500}", case=case, n=n)
-            )
+    async def emit(self, gate, n, case, tool):
+        began = time.monotonic()
+        payload = tool_call(tool, f"c{n % 500}", case=case, n=n)
+        decision = await gate.emit("before_tool_call", payload)
+        met_outage = began < self.outage_ends
+        if not met_outage:
             self.slowest = max(self.slowest, time.monotonic() - began)
-            self.results[judge(case, n, decision)] += 1
-            if n % 1000 == 0:
-                self.memory.append(self.broker.memory_info().rss / 2**20)
+        self.results[judge(case, n, decision, met_outage)] += 1
+        if n % 1000 == 0 and not met_outage:
+            self.memory.append(self.broker.memory_info().rss / 2**20)
+        return decision
+
+    async def keep_emitting(self, gate):
+        for n in self.numbers:
+            decision = await self.emit(gate, n, *self.draws[n % len(self.draws)])
             if decision.failure:
                 await asyncio.sleep(0.05)  # Or outages, which answer at once, would use up the run.
 
@@ -82,23 +106,73 @@ class Chaos:
         async with admin_method(self.rig.address, method) as call:
             return await call(request)
 
+    async def await_turn(self, dice):
+        due = self.results.total() + dice.randrange(200, 3000) * self.spacing
+        while self.results.total() < due:
+            await asyncio.sleep(0.01)
+        self.pids |= {child.pid for child in self.broker.children()}
+
     async def abuse(self):
         dice = random.Random(self.seed)
-        async with asyncio.TaskGroup() as group:
-            while True:
+        # These come first. One broker then lasts for the rest of the run, so a leak would show.
+        for fault in (self.delete_socket, self.overload):
+            await self.await_turn(dice)
+            await fault()
+        while True:
+            await self.await_turn(dice)
+            await self.freeze(dice.choice([0.3, 3]))
+            async with asyncio.TaskGroup() as group:
                 # Shuffled, not drawn, so that even a short run has every fault.
                 for fault in dice.sample(FAULTS, len(FAULTS)):
-                    due = self.results.total() + dice.randrange(200, 3000)
-                    while self.results.total() < due:
-                        await asyncio.sleep(0.01)
-                    self.pids |= {child.pid for child in self.broker.children()}
-                    name = (
-                        "raw"
-                        if fault == "misbehave" and dice.random() < 0.5
-                        else dice.choice(list(PLUGINS))
-                    )
+                    await self.await_turn(dice)
+                    if fault == "overload":
+                        group.create_task(self.overload())
+                        continue
+                    name = dice.choice(list(PLUGINS))
+                    if fault == "misbehave" and dice.random() < 0.5:
+                        name = "raw"
                     self.faults["garbage" if (fault, name) == ("misbehave", "raw") else fault] += 1
                     group.create_task(self.inflict(fault, name))
+
+    async def overload(self):
+        """Another host offers one plugin ten times what it can answer, for two seconds."""
+        self.faults["overload"] += 1
+        async with AsyncClient(self.rig.address) as gate, asyncio.TaskGroup() as group:
+            for _ in range(100):
+                for n in itertools.islice(self.numbers, 20):
+                    case = "costly" if n % 2 else "fine"
+                    task = group.create_task(self.emit(gate, n, case, "scarce"))
+                    self.flood.add(task)
+                    task.add_done_callback(self.flood.discard)
+                await asyncio.sleep(0.02)
+
+    @contextlib.contextmanager
+    def outage(self, fault):
+        self.faults[fault] += 1
+        self.outage_ends = math.inf
+        try:
+            yield
+        finally:
+            self.outage_ends = time.monotonic()
+
+    async def freeze(self, seconds):
+        """Stops the broker and all its plugins, and resumes them, as a laptop's lid does."""
+        with self.outage("freeze"):
+            self.broker.suspend()
+            tree = [self.broker, *self.broker.children(recursive=True)]
+            try:
+                send_to_all(tree, signal.SIGSTOP)
+                await asyncio.sleep(seconds)
+            finally:
+                send_to_all(tree, signal.SIGCONT)
+
+    async def delete_socket(self):
+        """The broker must notice, decide the events that it has, and exit. Then another starts."""
+        with self.outage("deleted socket"):
+            (self.rig.dir / "gate.sock").unlink()
+            assert await asyncio.to_thread(self.rig.brokers[-1].wait, 30) == 1
+            self.broker = psutil.Process((await asyncio.to_thread(self.rig.serve)).pid)
+            self.memory.clear()
 
     async def inflict(self, fault, name):
         if fault == "restart":
@@ -125,7 +199,10 @@ class Chaos:
     async def run(self):
         async with AsyncClient(self.rig.address) as one, AsyncClient(self.rig.address) as other:
             abuse = asyncio.create_task(self.abuse())
-            await asyncio.gather(*(self.emit(gate) for gate in (one, other) for _ in range(32)))
+            await asyncio.gather(
+                *(self.keep_emitting(gate) for gate in (one, other) for _ in range(32))
+            )
+            await asyncio.gather(*self.flood)
             abuse.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await abuse
@@ -156,6 +233,7 @@ def main():
         assert not any(result.startswith("WRONG") for result in chaos.results)
         assert chaos.results.total() == options.events
         assert chaos.results["right"] > options.events / 2, "the plugins were hardly ever up"
+        assert chaos.results["failed closed: overloaded"], "no load was shed"
         assert chaos.slowest <= EVENT_TIMEOUT + LATE
         assert late - early < 5
         with contextlib.suppress(AssertionError):
@@ -163,8 +241,8 @@ def main():
         assert chaos.holdings() == before, (chaos.holdings(), before)
         assert rig.status()["events_in_flight"] == 0
         print(f"descriptors and child processes, as at the start: {before}")
-        rig.brokers[0].terminate()
-        assert rig.brokers[0].wait() == 0
+        rig.brokers[-1].terminate()
+        assert rig.brokers[-1].wait() == 0
         wait_until(lambda: all(map(is_gone, chaos.pids)))
         rig.processes.clear()  # Their output is only of interest after a failure.
     print("chaos: passed")
