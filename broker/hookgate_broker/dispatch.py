@@ -220,6 +220,11 @@ class Dispatcher:
     def _on_result(self, flight: Flight, call: Call, result: Result) -> None:
         if not call.handler.shadow:
             flight.calls.remove(call)
+            if result is SHED and blocks_on_failure(flight.run.hook, call.handler):
+                # The event will be blocked, so the guards beside this one need not work on it.
+                for other in flight.calls:
+                    other.step.result = "not_reached"
+                self._cancel_calls(flight)
             self._resume(flight, call, result)
             return
         assert not isinstance(result, PluginArrived), "nothing holds an absent shadow's place"

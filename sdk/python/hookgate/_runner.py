@@ -15,7 +15,7 @@ from hookgate._decision import Decision
 from hookgate._declaration import Declaration, Registered
 from hookgate._outbox import Outbox
 from hookgate._slips import OBSERVER_VERDICT
-from hookgate._threads import THREADS, Threads
+from hookgate._threads import THREADS, Job, Threads
 from hookgate._verdicts import is_objection, to_verdict
 from hookgate.events import Event
 from hookgate.v1 import plugin_pb2
@@ -105,7 +105,11 @@ class Runner:
         else:
             self._running[call_id] = None
             threads = _observing_threads if handler.observes else _deciding_threads
-            threads.submit(partial(self._run_sync, call_id, handler, arguments), timeout, deadline)
+            work = partial(self._run_sync, call_id, handler, arguments)
+            threads.submit(Job(work, partial(self._is_wanted, call_id), timeout, deadline))
+
+    def _is_wanted(self, call_id: int) -> bool:
+        return call_id in self._running
 
     async def _run_async(
         self,
@@ -143,8 +147,6 @@ class Runner:
         self._starter = None
 
     def _run_sync(self, call_id: int, handler: Registered, arguments: tuple[Any, ...]) -> None:
-        if call_id not in self._running:
-            return
         try:
             returned = handler.function(*arguments)
             if returned is not None and inspect.isawaitable(returned):  # A wrapped async handler.

@@ -14,6 +14,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 THREADS = 64
 MAX_THREADS = 1024
@@ -24,9 +25,21 @@ _GROWTH_CHECK_SECONDS = 0.05
 
 _UNPACED_JOBS = 2  # This many may run without a look at the interpreter lock.
 _LONGEST_PAUSE_SECONDS = 0.25  # A job that computes for ever must not keep the others out.
+_SHORTEST_LOOK_SECONDS = 0.0001
+_LONGEST_LOOK_SECONDS = 0.02
+_IDLE_SECONDS = 0.002
 _LOCK_WAIT_SECONDS = 0.002  # A thread that computes keeps the lock for 5 ms at a time.
+_CPU_SECONDS = 0.0005
+_BUSY_SHARE = 0.7
 
-Job = Callable[[], None]
+
+class Job(NamedTuple):
+    """Work for a thread. `run` must not raise. It is skipped once `is_wanted` says no."""
+
+    run: Callable[[], None]
+    is_wanted: Callable[[], bool]
+    timeout: float
+    deadline: float
 
 
 class Threads:
@@ -34,7 +47,7 @@ class Threads:
 
     def __init__(self, most: int = MAX_THREADS) -> None:
         self._most = most
-        self._jobs: queue.SimpleQueue[tuple[Job, float, float]] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._unfinished = 0
         self._count = 0
@@ -43,10 +56,12 @@ class Threads:
         # For each thread that runs a job: when it started, the job's timeout, and its deadline.
         self._running: dict[int, tuple[float, float, float]] = {}
         self._pacing = threading.Lock()
+        self._look_seconds = _LONGEST_LOOK_SECONDS / 4
+        self._idle_until = 0.0  # Until then, the last look at the interpreter lock holds.
 
-    def submit(self, job: Job, timeout: float, deadline: float) -> None:
-        """Runs `job`, which must not raise, unless its deadline passes first."""
-        self._jobs.put((job, timeout, deadline))
+    def submit(self, job: Job) -> None:
+        """Runs a job, unless its deadline passes first."""
+        self._jobs.put(job)
         with self._lock:
             self._unfinished += 1
             if self._count < self._unfinished and not self._growing:
@@ -68,7 +83,9 @@ class Threads:
                     self._growing = False
                     self._limit = THREADS
                     return
-                wanted = min(self._unfinished, self._limit) - self._count
+                # Threads that hold a job and have not started it show that there are enough.
+                most = min(self._limit, len(self._running) + THREADS)
+                wanted = min(self._unfinished, most) - self._count
             for _ in range(wanted):
                 try:
                     threading.Thread(
@@ -90,13 +107,14 @@ class Threads:
     def _work(self) -> None:
         thread = threading.get_ident()
         while True:
-            job, timeout, deadline = self._jobs.get()
-            if len(self._running) >= _UNPACED_JOBS or self._pacing.locked():
-                self._pace(deadline)
+            job = self._jobs.get()
+            is_crowded = len(self._running) >= _UNPACED_JOBS or self._pacing.locked()
+            if is_crowded and time.monotonic() > self._idle_until and job.is_wanted():
+                self._pace(job)
             now = time.monotonic()
-            if now < deadline:
-                self._running[thread] = (now, timeout, deadline)
-                job()
+            if now < job.deadline and job.is_wanted():
+                self._running[thread] = (now, job.timeout, job.deadline)
+                job.run()
                 del self._running[thread]
             del job  # It holds a payload.
             with self._lock:
@@ -105,20 +123,30 @@ class Threads:
                     self._count -= 1
                     return
 
-    def _pace(self, deadline: float) -> None:
+    def _pace(self, job: Job) -> None:
         """Waits, behind the other threads that do, until there is time to run one more job."""
         with self._pacing:
-            latest = min(time.monotonic() + _LONGEST_PAUSE_SECONDS, deadline)
-            while len(self._running) >= _UNPACED_JOBS and time.monotonic() < latest:
-                if not _interpreter_is_busy():
+            latest = min(time.monotonic() + _LONGEST_PAUSE_SECONDS, job.deadline)
+            while len(self._running) >= _UNPACED_JOBS and job.is_wanted():
+                if not self._idle_until < time.monotonic() < latest:
                     return
+                if not _interpreter_is_busy(self._look_seconds):
+                    self._look_seconds = max(self._look_seconds / 2, _SHORTEST_LOOK_SECONDS)
+                    if self._look_seconds == _SHORTEST_LOOK_SECONDS:
+                        self._idle_until = time.monotonic() + _IDLE_SECONDS
+                    return
+                # On a busy machine, a short look can end before another thread takes the lock.
+                self._look_seconds = min(self._look_seconds * 2, _LONGEST_LOOK_SECONDS)
 
 
-def _interpreter_is_busy() -> bool:
+def _interpreter_is_busy(seconds: float) -> bool:
     """Lets go of the interpreter lock, and sees whether another thread computes meanwhile."""
     began = time.monotonic()
     cpu_before = time.process_time()
-    time.sleep(0.0001)
-    waited = time.monotonic() - began
-    # Without the second test, a busy machine would look the same.
-    return waited > _LOCK_WAIT_SECONDS and time.process_time() - cpu_before > _LOCK_WAIT_SECONDS
+    time.sleep(seconds)
+    elapsed = time.monotonic() - began
+    cpu = time.process_time() - cpu_before
+    if cpu > elapsed * _BUSY_SHARE:
+        return True  # Code that makes many system calls hands the lock over without delay.
+    # Without the second test, a busy machine would look like a busy lock.
+    return elapsed - seconds > _LOCK_WAIT_SECONDS and cpu > _CPU_SECONDS
