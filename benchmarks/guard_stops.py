@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths, shell
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 
 HOME, PROJECT = "/home/me", "/home/me/app"
 SESSION_PROJECT = "/testbed"  # As in SWE-bench's containers.

@@ -6,6 +6,7 @@ COPY pyproject.toml README.md ./
 COPY broker broker
 COPY example_plugins example_plugins
 COPY guards guards
+COPY hosts hosts
 COPY proto proto
 COPY sdk/python sdk/python
 RUN python -m venv /opt/hookgate && /opt/hookgate/bin/pip install --no-cache-dir ".[guards]"

@@ -5,13 +5,13 @@ import typing
 from pathlib import Path
 
 from hookgate import events
-from hookgate._hooks import HOOKS
-from hookgate_broker.hooks import BUILT_IN, Hook
-from hookgate_broker.schemas import Schema
+from hookgate._protocol.hooks import HOOKS
+from hookgate_broker.chain.hooks import BUILT_IN, Hook
+from hookgate_broker.chain.schemas import Schema
 
 NOTICE = "Generated from the table of hooks by `make proto`. Do not edit."
-PYTHON = Path("sdk/python/hookgate/_overloads.py")
-TYPESCRIPT = Path("sdk/node/src/hook-table.ts")
+PYTHON = Path("sdk/python/hookgate/_plugin/overloads.py")
+TYPESCRIPT = Path("sdk/node/src/protocol/hook-table.ts")
 MANUAL = Path("docs/concepts.md")
 
 _PYTHON_HEAD = f'''\
@@ -23,7 +23,7 @@ _PYTHON_HEAD = f'''\
 from typing import Any, Literal, Protocol, Unpack, overload
 
 from hookgate import events
-from hookgate._signatures import Options, TakesHandler, TakesObserver
+from hookgate._plugin.signatures import Options, TakesHandler, TakesObserver
 '''
 _TYPESCRIPT_HEAD = f"""\
 // {NOTICE}

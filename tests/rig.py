@@ -190,7 +190,8 @@ class Rig:
         logs = [broker.log for broker in self.brokers]
         shutil.rmtree(self.dir, ignore_errors=True)
         for log in logs:
-            assert "hookgate_broker/" not in log, "the broker printed a traceback of its own"
+            for package in "hookgate_broker", "hookgate_hosts":
+                assert f"{package}/" not in log, "the broker printed a traceback of its own"
 
 
 class Load:

@@ -57,15 +57,20 @@ def test_the_chain_imports_nothing_that_does_io():
     pure = {
         *("array", "collections", "dataclasses", "itertools", "json", "math", "typing"),
         *("fastjsonschema", "msgspec"),
-        *("hookgate._decision", "hookgate._errors", "hookgate._json", "hookgate.events"),
-        "hookgate._strict_json",
+        *(
+            "hookgate._protocol.decision",
+            "hookgate._protocol.errors",
+            "hookgate._protocol.fast_json",
+            "hookgate.events",
+        ),
+        "hookgate._protocol.strict_json",
     }
 
     def foreign(module):
         used = set(map(module_of, BROKER[module]))
         return (used - BROKER.keys()).union(*map(foreign, used & BROKER.keys()))
 
-    assert not foreign("hookgate_broker.chain") - pure
+    assert not foreign("hookgate_broker.chain.run") - pure
 
 
 def test_the_modules_form_no_cycle():

@@ -8,20 +8,22 @@ from typing import Self
 
 import grpc
 
-from hookgate._address import Address, is_plain_path
-from hookgate._client import Payload, prepare
-from hookgate._decision import Decision
-from hookgate_broker import listeners, preflight, tracing
-from hookgate_broker.access import Access
-from hookgate_broker.config import Config, load
-from hookgate_broker.control import Control
-from hookgate_broker.core import Core
+from hookgate._client.async_client import Payload, prepare
+from hookgate._protocol.address import Address, is_plain_path
+from hookgate._protocol.decision import Decision
+from hookgate_broker import preflight
+from hookgate_broker.config.credentials import Access
+from hookgate_broker.config.model import Config, load
+from hookgate_broker.dispatch.engine import Core
 from hookgate_broker.errors import ConfigError
-from hookgate_broker.reload import Reload, read_again
-from hookgate_broker.services import server
-from hookgate_broker.services.admin import AdminService
-from hookgate_broker.services.host import HostService
-from hookgate_broker.services.peers import Peers
+from hookgate_broker.lifecycle.control import Control
+from hookgate_broker.lifecycle.reload import Reload, read_again
+from hookgate_broker.server import sockets
+from hookgate_broker.server.grpc import server
+from hookgate_broker.server.grpc.admin_service import AdminService
+from hookgate_broker.server.grpc.host_service import HostService
+from hookgate_broker.server.grpc.interceptor import Peers
+from hookgate_broker.telemetry import tracing
 
 _log = logging.getLogger("hookgate")
 
@@ -58,7 +60,7 @@ class Broker:
         self._addresses = config.listen(listen) if listen or config.broker.listen else []
         self._reloading = asyncio.Lock()
         self._running = False
-        self._socket_files = listeners.SocketFiles()
+        self._socket_files = sockets.SocketFiles()
         self._unreachable = asyncio.Event()
 
     @property
@@ -168,21 +170,21 @@ class Broker:
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> None:
         # Imported here, so that a program that serves nothing does not load aiohttp.
-        from hookgate_broker.services import http, http_emit
+        from hookgate_broker.server.http import emit, listener
 
         config, addresses = self._first_config, self._addresses
         if not addresses:
-            self._addresses = addresses = [stack.enter_context(listeners.private_address())]
+            self._addresses = addresses = [stack.enter_context(sockets.private_address())]
         await asyncio.to_thread(self._check, config)
         # Supervised plugins always use a Unix socket, and so need no certificates. Any gRPC
         # library must be able to dial its address as it stands.
         local = next((address for address in addresses if is_plain_path(address.path)), None)
         if local is None:
-            local = stack.enter_context(listeners.private_address())
+            local = stack.enter_context(sockets.private_address())
             addresses = [*addresses, local]
         for address in addresses:
             if address.path:
-                stack.enter_context(listeners.claim(address, config.path))
+                stack.enter_context(sockets.claim(address, config.path))
         self._core = core = Core(config)
         stack.enter_context(tracing.exporting(core.journal))
         stack.push_async_callback(core.close)
@@ -199,15 +201,17 @@ class Broker:
             server.bind(grpc_server, address, lambda: core.registry.config)
             if address.path:
                 self._socket_files.add(address.path)
-                listener = listeners.bound(address)
+                bound = sockets.bound(address)
                 self._socket_files.add(address.http_path)
-                serving = http.serving(http_emit.application(core, peers), listener)
+                serving = listener.serving(emit.application(core, peers), bound)
                 http_servers.append(await stack.enter_async_context(serving))
         if config.broker.http:
-            from hookgate_broker.services import monitoring
+            from hookgate_broker.server.http import monitoring
 
-            listener = listeners.bound(Address(config.broker.http))
-            await stack.enter_async_context(http.serving(monitoring.application(control), listener))
+            bound = sockets.bound(Address(config.broker.http))
+            await stack.enter_async_context(
+                listener.serving(monitoring.application(control), bound)
+            )
         await grpc_server.start()
         stack.push_async_callback(self._drain, grpc_server, http_servers)
         core.spawn(core.keep_time())

@@ -9,8 +9,8 @@ import re
 
 from msgspec.structs import replace
 
-from hookgate._decision import Step
-from hookgate_broker.records import DecisionRecord, Record, ShadowRecord
+from hookgate._protocol.decision import Step
+from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord
 
 MASK = "[masked]"
 

@@ -4,15 +4,15 @@ import os
 import shutil
 import subprocess
 
-from hookgate import _json
-from hookgate._address import Address
-from hookgate_broker import globs
-from hookgate_broker.access import Access
-from hookgate_broker.child import environment
-from hookgate_broker.config import Config, PluginTable
+from hookgate._protocol import fast_json
+from hookgate._protocol.address import Address
+from hookgate_broker.chain.hooks import BUILT_IN
+from hookgate_broker.config.credentials import Access
+from hookgate_broker.config.model import Config, PluginTable
 from hookgate_broker.errors import ConfigError
-from hookgate_broker.hooks import BUILT_IN
-from hookgate_broker.tls import read_certificate
+from hookgate_broker.lifecycle.process import environment
+from hookgate_broker.plugins import globs
+from hookgate_broker.server.tls import read_certificate
 
 _CHECK_SECONDS = 60
 
@@ -103,7 +103,7 @@ def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
         try:
             result = subprocess.run(
                 [*plugin.argv, "--check"],
-                input=_json.encode(plugin.settings),
+                input=fast_json.encode(plugin.settings),
                 capture_output=True,
                 cwd=config.directory,
                 env=env,

@@ -8,19 +8,19 @@ from typing import Any
 
 import msgspec
 
-from hookgate import _json
-from hookgate._client import Payload, prepare
-from hookgate._decision import Decision
-from hookgate._errors import Refused
-from hookgate._plugin import Plugin
-from hookgate._runner import Runner
-from hookgate._sync_client import wait_for
+from hookgate._client.async_client import Payload, prepare
+from hookgate._client.sync_client import wait_for
+from hookgate._plugin.api import Plugin
+from hookgate._plugin.runner import Runner
+from hookgate._protocol import fast_json
+from hookgate._protocol.decision import Decision
+from hookgate._protocol.errors import Refused
 from hookgate.v1 import plugin_pb2
-from hookgate_broker.access import Identity
-from hookgate_broker.config import PluginTable, from_tables, load
-from hookgate_broker.core import Core
+from hookgate_broker.config.credentials import Identity
+from hookgate_broker.config.model import PluginTable, from_tables, load
+from hookgate_broker.dispatch.engine import Core
 from hookgate_broker.errors import Refusal
-from hookgate_broker.throttle import plugin_log
+from hookgate_broker.log_throttle import plugin_log
 from hookgate_broker.waiting import until
 
 
@@ -86,7 +86,7 @@ def _attach(core: Core, plugin: Plugin) -> Runner:
     except Refusal as refusal:
         raise Refused(f"the broker would refuse plugin {plugin.id!r}: {refusal}") from None
     # Done here as well, so that an error in on_settings reaches the test.
-    plugin._configure(_json.decode(_json.encode(pool.entry.settings)))
+    plugin._configure(fast_json.decode(fast_json.encode(pool.entry.settings)))
     runner, log = Runner(plugin), plugin_log(plugin.id)
 
     async def to_plugin(frame: plugin_pb2.AttachResponse) -> None:

@@ -8,8 +8,8 @@ import importlib
 import json
 import sys
 
-from hookgate_guards.entry import Entry
-from hookgate_guards.settings import SetupError, missing, unknown
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import SetupError, missing, unknown
 
 NAMES = ("paths", "rules", "secrets", "shell")
 

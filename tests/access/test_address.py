@@ -7,7 +7,7 @@ import sys
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookgate._address import Address
+from hookgate._protocol.address import Address
 from rig import tool_call
 
 
@@ -20,9 +20,9 @@ def test_an_ip_address_reads_back_and_is_local_only_on_loopback(ip, port):
 
 
 def test_addresses_and_credentials_load_nothing_slow(rig):
-    code = "import sys, hookgate._address, hookgate._credentials; print(*sys.modules)"
+    code = "import sys; from hookgate._protocol import address, credentials; print(*sys.modules)"
     loaded = set(rig.run(sys.executable, "-c", code).stdout.split())
-    assert "hookgate._address" in loaded
+    assert "hookgate._protocol.address" in loaded
     assert not loaded & {"grpc", "asyncio", "ssl", "msgspec"}
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookgate_broker.agents.document import Document
+from hookgate_hosts.install.jsonc import Document
 
 text = st.text('a/*"\\,:]}é\n', max_size=5)
 values = st.recursive(

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters import policy
-from hookgate.adapters import _values
+from hookgate.adapters.base import values
 from hookgate.adapters.function import Blocked, guarded
 
 
@@ -163,4 +163,4 @@ json_values = st.recursive(
 
 @given(json_values, json_values)
 def test_any_edit_of_plain_values_is_applied_exactly(original, new):
-    assert repr(_values.edited(original, new)) == repr(new)
+    assert repr(values.edited(original, new)) == repr(new)

@@ -234,7 +234,7 @@ def test_it_presents_a_token_on_a_socket_and_over_tcp(rig):
 
 def test_it_loads_nothing_slow(gate):
     script = (
-        "import sys; before = set(sys.modules); from hookgate.adapters.hook import main; main(); "
+        "import sys; before = set(sys.modules); from hookgate_hosts.hook.main import main; main(); "
         "print(*set(sys.modules) - before)"
     )
     done = gate.run(sys.executable, "-c", script, "codex", input=json.dumps(event("codex")))

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from hookgate_broker.agents.document import Document
+from hookgate_hosts.install.jsonc import Document
 
 FILES = {
     "claude-code": ".claude/settings.json",

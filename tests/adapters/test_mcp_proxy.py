@@ -146,7 +146,7 @@ def cancel(wire, id):
 
 def patched(change):
     """The hookgate command, after a change to the proxy's module."""
-    imports = "from hookgate.adapters.mcp import ids, proxy; from hookgate_broker.cli import main"
+    imports = "from hookgate_hosts.mcp import ids, proxy; from hookgate_broker.cli import main"
     return [sys.executable, "-c", f"{imports}; {change}; main()"]
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate.v1 import event_pb2
-from hookgate_broker.tools import Tool, Tools
+from hookgate_hosts.tools.describe import Tool, Tools
 from rig import tool_call
 
 

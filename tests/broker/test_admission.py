@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookgate_broker.admission import CHECK_SECONDS, Admission
-from hookgate_broker.call import Call
-from hookgate_broker.chain import Handler
+from hookgate_broker.chain.run import Handler
+from hookgate_broker.plugins.admission import CHECK_SECONDS, Admission
+from hookgate_broker.plugins.call import Call
 
 TIMEOUT = 5.0
 HANDLER = Handler("p", "h", "guard", timeout=TIMEOUT, key="h")

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookgate_broker.chain import NO_OPINION, Failed, Handler, Reply, Run, stages
-from hookgate_broker.hooks import BUILT_IN
-from hookgate_broker.limits import Limits
+from hookgate_broker.chain.hooks import BUILT_IN
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.run import NO_OPINION, Failed, Handler, Reply, Run, stages
 
 TOOL, RECEIVED, SENT = (
     BUILT_IN[name] for name in ("before_tool_call", "message_received", "message_sent")

@@ -4,7 +4,7 @@ import pytest
 
 from hookgate import InvalidEvent
 from hookgate_broker import preflight
-from hookgate_broker.config import load
+from hookgate_broker.config.model import load
 from hookgate_broker.errors import ConfigError
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from hookgate import Plugin
-from hookgate_broker.chain import Run
-from hookgate_broker.flight import Flight
-from hookgate_broker.journal import Journal
+from hookgate_broker.chain.run import Run
+from hookgate_broker.dispatch.flight import Flight
+from hookgate_broker.journal.journal import Journal
 from hookgate_broker.testing import Harness
 from rig import tool_call
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from hookgate_broker.code_files import CodeFiles
-from hookgate_broker.config import Config, PluginTable
+from hookgate_broker.config.model import Config, PluginTable
+from hookgate_broker.lifecycle.code_files import CodeFiles
 from rig import HOOKGATE, Load, tool_call, wait_until
 
 HOOK = "before_tool_call"

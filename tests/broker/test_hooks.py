@@ -5,12 +5,14 @@ import json
 import pytest
 
 from hookgate import InvalidEvent, events
-from hookgate._hooks import HOOKS, HookSpec
-from hookgate_broker import config, hooks, preflight
-from hookgate_broker.chain import Failed, Handler, Run
+from hookgate._protocol.hooks import HOOKS, HookSpec
+from hookgate_broker import preflight
+from hookgate_broker.chain import hooks
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.run import Failed, Handler, Run
+from hookgate_broker.config import model
 from hookgate_broker.errors import ConfigError
-from hookgate_broker.limits import Limits
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 
 
 class Retry(events.Event):
@@ -54,7 +56,7 @@ def test_the_guards_know_a_new_hook(retry):
 
 def test_a_declared_hook_keeps_its_definition_when_its_name_is_built_in(retry):
     tables = {"hooks": {"retry": {"verdicts": ["ask"]}}, "plugins": {"p": {"builtin": "shell"}}}
-    loaded = config.from_tables(tables)
+    loaded = model.from_tables(tables)
     hook = loaded.hooks["retry"]
     hook.validate({"attempt": "the first"})
     assert (hook.verdicts, hook.on_failure) == ({"ask"}, "block")
@@ -69,4 +71,4 @@ def test_only_the_names_that_no_stored_config_can_hold_are_reserved():
     assert len(reserved) == 8  # The hooks of the first release.
     for name in reserved:
         with pytest.raises(ConfigError, match="this hook is built in"):
-            config.from_tables({"hooks": {name: {}}})
+            model.from_tables({"hooks": {name: {}}})

@@ -13,7 +13,7 @@ import sys
 import psutil
 import pytest
 
-from hookgate_broker.cli import serve
+from hookgate_broker.cli.commands import serve
 from rig import HOOKGATE, is_gone, require, tool_call, wait_until
 
 # Makes its standard input the controlling terminal of a new session, and runs a shell there.

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookgate import InvalidEvent, _json
-from hookgate_broker.limits import Limits
-from hookgate_broker.payload import parse
+from hookgate import InvalidEvent
+from hookgate._protocol import fast_json
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.payload import parse
 
 texts = st.text(st.sampled_from('ab"\\[]{}:,\n机😀\ud83d'), max_size=6)
 scalars = (
@@ -26,13 +27,13 @@ def depth(value):
 
 @given(values)
 def test_every_spelling_of_a_value_reads_the_same(value):
-    for data in (_json.encode(value), json.dumps(value, indent=1).encode()):
-        assert repr(parse(data, Limits())) == repr(_json.decode(data)) == repr(value)
+    for data in (fast_json.encode(value), json.dumps(value, indent=1).encode()):
+        assert repr(parse(data, Limits())) == repr(fast_json.decode(data)) == repr(value)
 
 
 @given(values)
 def test_depth_is_measured_exactly_whatever_the_strings_hold(value):
-    data, deep = _json.encode([[value]]), depth(value) + 2
+    data, deep = fast_json.encode([[value]]), depth(value) + 2
     assert parse(data, Limits(depth=deep)) == [[value]]
     with pytest.raises(InvalidEvent, match="nested more than"):
         parse(data, Limits(depth=deep - 1))
@@ -40,7 +41,12 @@ def test_depth_is_measured_exactly_whatever_the_strings_hold(value):
 
 @given(texts, values, values)
 def test_a_duplicate_key_is_refused_however_it_is_spelt(key, first, second):
-    members = _json.encode(key), _json.encode(first), json.dumps(key).encode(), _json.encode(second)
+    members = (
+        fast_json.encode(key),
+        fast_json.encode(first),
+        json.dumps(key).encode(),
+        fast_json.encode(second),
+    )
     with pytest.raises(InvalidEvent, match="duplicate key"):
         parse(b'[{"x":{%s:%s,%s:%s}}]' % members, Limits())
 

@@ -11,7 +11,7 @@ import raw
 from access.keys import GUARD
 from cluster.traffic import is_right
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
-from hookgate_broker.config import PluginTable
+from hookgate_broker.config.model import PluginTable
 from rig import HOOKGATE, is_gone, tool_call, wait_until
 
 OLD = '[plugins.old]\nscript = "old.py"'

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate import Plugin, block
-from hookgate._errors import Refused
+from hookgate._protocol.errors import Refused
 from hookgate.v1 import plugin_pb2
-from hookgate_broker import globs
-from hookgate_broker.hooks import BUILT_IN
+from hookgate_broker.chain.hooks import BUILT_IN
+from hookgate_broker.plugins import globs
 from hookgate_broker.testing import Harness
 from raw import RawPlugin, registration
 from rig import tool_call, wait_until

@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from hookgate import AsyncClient
 from hookgate.v1 import admin_pb2
-from hookgate_broker.cli.admin import admin_method
+from hookgate_broker.cli.admin_client import admin_method
 from rig import Rig, is_gone, tool_call, wait_until
 
 EVENT_TIMEOUT, LATE = 1.5, 0.25

@@ -13,8 +13,8 @@ PLUGINS, HOSTS, ROUNDS = 200, 1000, 5
 MANY_PLUGINS = f"""
 import asyncio
 from hookgate import Credentials, Plugin, block
-from hookgate._address import addresses
-from hookgate._attach import Attachment
+from hookgate._protocol.address import addresses
+from hookgate._plugin.connection import Attachment
 
 def attachment(name):
     plugin = Plugin(name)

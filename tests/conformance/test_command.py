@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookgate_broker.conformance.checks import CHECKS
-from hookgate_broker.json_diff import differences
+from hookgate_broker.replay.json_diff import differences
 from rig import HOOKGATE, is_gone, tool_call, wait_until
 
 MINIMAL = Path(__file__).with_name("minimal.py")

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from hookgate_guards import paths, rules, secrets, shell
-from hookgate_guards.entry import Entry
-from hookgate_guards.settings import SetupError
-from hookgate_guards.shell.table import RULES
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import SetupError
+from hookgate_guards.shell.rules import RULES
 from rig import ROOT, tool_call, wait_until
 
 GUARDS = {"paths": paths, "rules": rules, "secrets": secrets, "shell": shell}

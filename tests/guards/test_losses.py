@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import shell
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write
 from rig import tool_call
 

@@ -4,8 +4,8 @@ import pytest
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
-from hookgate_guards.commands.model import Budget
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._bash.model import Budget
 from rig import tool_call
 
 

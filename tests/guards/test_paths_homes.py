@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from hookgate_broker.config import from_tables
+from hookgate_broker.config.model import from_tables
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from rig import tool_call
 
 HOMES = [

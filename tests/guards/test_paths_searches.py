@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from rig import require, tool_call
 
 SECRET = "otter-42"

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths, shell
-from hookgate_guards.commands import parser
-from hookgate_guards.commands.reader import MAX_CHARACTERS, read
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._bash import parser
+from hookgate_guards._bash.reader import MAX_CHARACTERS, read
 from hookgate_guards.shell.judge import Judge, Settings
 from rig import tool_call
 

@@ -2,7 +2,7 @@ import pytest
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import rules
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from rig import tool_call
 
 

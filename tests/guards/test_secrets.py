@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hookgate import Plugin
 from hookgate_broker.testing import Harness
 from hookgate_guards import secrets
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from rig import tool_call
 
 RANDOM = random.Random(7)

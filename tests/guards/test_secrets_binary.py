@@ -12,7 +12,7 @@ import pytest
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import secrets
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from rig import ROOT, tool_call
 
 RANDOM = random.Random(11)

@@ -8,7 +8,7 @@ import pytest
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import secrets
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
 from rig import tool_call
 
 TOKEN = "ghp_" + "".join(random.Random(3).choices(string.ascii_letters + string.digits, k=36))

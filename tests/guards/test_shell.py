@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from hookgate_broker.testing import Harness
 from hookgate_guards import shell
-from hookgate_guards.commands import builtins, parser
-from hookgate_guards.commands.model import Budget, Shell, Unreadable
-from hookgate_guards.commands.reader import MAX_CHARACTERS, Reader, read
-from hookgate_guards.commands.walker import Walker
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._bash import builtins, parser
+from hookgate_guards._bash.model import Budget, Shell, Unreadable
+from hookgate_guards._bash.reader import MAX_CHARACTERS, Reader, read
+from hookgate_guards._bash.walker import Walker
 from hookgate_guards.shell.judge import Judge, Settings
-from hookgate_guards.shell.table import RULES
+from hookgate_guards.shell.rules import RULES
 from rig import tool_call
 
 HOME, PROJECT = "/home/me", "/home/me/app"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from hookgate import AsyncClient
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
-from hookgate_broker import decision_log, records
+from hookgate_broker.journal import decision_log, records
 from operations.policy import config, logged, replay
 from rig import tool_call, wait_until
 

@@ -136,7 +136,7 @@ def test_a_bad_setting_is_named_and_the_broker_goes_on(rig):
 def test_nothing_is_loaded_or_recorded_when_it_is_off(rig, env):
     program = """
         import asyncio, sys
-        import hookgate_broker.cli.emit
+        import hookgate_broker.cli.commands.emit
         assert "rich" not in sys.modules
         from hookgate_broker import Broker
 

@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from hookgate._decision import Step
-from hookgate_broker import records
-from hookgate_broker.cli.status import _bound
-from hookgate_broker.cli.tail import Filter
-from hookgate_broker.cli.waterfall import waterfall
-from hookgate_broker.stats import Histogram
+from hookgate._protocol.decision import Step
+from hookgate_broker.cli.commands.status import _bound
+from hookgate_broker.cli.commands.tail import Filter
+from hookgate_broker.cli.render.waterfall import waterfall
+from hookgate_broker.journal import records
+from hookgate_broker.plugins.stats import Histogram
 from operations.policy import HOSTILE, HOSTILE_SHOWN, config, json_lines, logged
 from rig import HOOKGATE, tool_call, wait_until
 

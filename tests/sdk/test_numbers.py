@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hookgate import _json, _spelling
+from hookgate._protocol import fast_json, spelling
 from rig import ROOT
 
 NUMBERS = json.loads((ROOT / "tests/vectors.json").read_text("utf-8"))["numbers"]
@@ -23,10 +23,10 @@ EDITS = {
 @pytest.mark.parametrize("case", NUMBERS, ids=lambda case: f"{case['edit']}: {case['before']}")
 def test_numbers(case):
     source = case["before"].encode()
-    value = _json.decode(source)
+    value = fast_json.decode(source)
     EDITS[case["edit"]](value)
     if "error" in case:
         with pytest.raises(ValueError, match=case["error"]):
-            _spelling.rewrite(source, value)
+            spelling.rewrite(source, value)
     else:
-        assert (_spelling.rewrite(source, value).decode() or None) == case["after"]
+        assert (spelling.rewrite(source, value).decode() or None) == case["after"]

@@ -5,8 +5,8 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookgate._outbox import FRAMES_AHEAD, Outbox
-from hookgate._wire import FRAME_BYTES
+from hookgate._protocol.wire import FRAME_BYTES
+from hookgate._transport.outbox import FRAMES_AHEAD, Outbox
 
 ACTIONS = st.sampled_from([0, FRAME_BYTES // 3, 2 * FRAME_BYTES, "seal", "read", "wait"])
 

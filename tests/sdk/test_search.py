@@ -5,8 +5,8 @@ import math
 import socket
 
 from hookgate import Credentials
-from hookgate._address import addresses
-from hookgate._search import Search
+from hookgate._client.failover import Search
+from hookgate._protocol.address import addresses
 
 
 def test_a_silent_broker_gets_at_most_three_attempts_at_once(rig):

@@ -9,8 +9,8 @@ import textwrap
 import pytest
 
 from hookgate import Plugin
-from hookgate._errors import Refused
-from hookgate._runner import Runner
+from hookgate._plugin.runner import Runner
+from hookgate._protocol.errors import Refused
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.testing import Harness
 from rig import ROOT, tool_call, wait_until

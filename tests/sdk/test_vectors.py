@@ -5,8 +5,8 @@ import json
 import pytest
 
 from hookgate import Verdict
-from hookgate._address import addresses
-from hookgate._verdicts import to_verdict
+from hookgate._protocol.address import addresses
+from hookgate._protocol.verdicts import to_verdict
 from rig import ROOT
 
 VECTORS = json.loads((ROOT / "tests/vectors.json").read_text("utf-8"))

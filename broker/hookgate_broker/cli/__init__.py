@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from hookgate import _process
+from hookgate._transport import process_tuning
 
 _COMMANDS = {
     "demo": "demo",
@@ -35,8 +35,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        _process.prepare_grpc()
-        module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}")
+        process_tuning.prepare_grpc()
+        module = importlib.import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 

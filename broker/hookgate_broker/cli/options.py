@@ -2,8 +2,8 @@
 
 import click
 
-from hookgate import _json
-from hookgate_broker.text import json_text, printable
+from hookgate._protocol import fast_json
+from hookgate_broker.safe_text import json_text, printable
 
 CONFIG_NAME = "hookgate.toml"
 
@@ -32,4 +32,4 @@ class BadInput(click.ClickException):
 
 
 def echo_json(value: object) -> None:
-    click.echo(json_text(_json.encode(value).decode()).encode())
+    click.echo(json_text(fast_json.encode(value).decode()).encode())

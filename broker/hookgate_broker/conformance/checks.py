@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import grpc
 
 from hookgate.v1 import plugin_pb2
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.conformance.fake_broker import Fault, Stage
 from hookgate_broker.conformance.replies import expect, new_call, reply_to, tool_call, try_call
-from hookgate_broker.conformance.stage import Fault, Stage
-from hookgate_broker.limits import Limits
 
 Level = Literal["must", "should"]
 Script = Callable[[Stage], Awaitable[None]]

@@ -4,16 +4,16 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from hookgate import _json, _wire
+from hookgate._protocol import fast_json, wire
 from hookgate.v1 import plugin_pb2
-from hookgate_broker import chain
-from hookgate_broker.conformance.stage import Fault, Stage
-from hookgate_broker.hooks import BUILT_IN
-from hookgate_broker.json_diff import MISSING, differences
-from hookgate_broker.limits import Limits
+from hookgate_broker.chain.hooks import BUILT_IN
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.run import Handler, Reply, Run
+from hookgate_broker.conformance.fake_broker import Fault, Stage
+from hookgate_broker.replay.json_diff import MISSING, differences
 
-_VERDICTS = _wire.words(plugin_pb2.Verdict)
-_HANDLER = chain.Handler("", "test", "on")
+_VERDICTS = wire.words(plugin_pb2.Verdict)
+_HANDLER = Handler("", "test", "on")
 
 
 def tool_call(name: str, **parameters: object) -> dict[str, Any]:
@@ -24,9 +24,9 @@ def new_call(
     stage: Stage, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
 ) -> plugin_pb2.Call:
     assert stage.stream
-    data = payload if isinstance(payload, bytes) else _json.encode(payload)
+    data = payload if isinstance(payload, bytes) else fast_json.encode(payload)
     # Far longer than we wait, so that no call expires unless a check means it to.
-    return stage.stream.call(hook, data, _wire.milliseconds(stage.timeout + 60))
+    return stage.stream.call(hook, data, wire.milliseconds(stage.timeout + 60))
 
 
 async def reply_to(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> plugin_pb2.Reply:
@@ -51,9 +51,9 @@ async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> 
     wanted = _behaviour(call.event.hook, _exact(seen), stage.stream.stamp)
     if reply.error:
         raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
-    run = chain.Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())
+    run = Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())
     [(_, step)] = run.advance()
-    said = chain.Reply(_VERDICTS.get(reply.verdict), reply.reason, reply.payload, reply.answer)
+    said = Reply(_VERDICTS.get(reply.verdict), reply.reason, reply.payload, reply.answer)
     if failed := run.take(_HANDLER, step, seen, said):
         raise Fault(f"it {failed.why}" + (f" ({failed.detail})" if failed.detail else ""))
     got = {
@@ -90,5 +90,5 @@ def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]
 
 
 def _show(value: Any) -> str:
-    text = str(value) if isinstance(value, Decimal) else _json.encode(value).decode()
+    text = str(value) if isinstance(value, Decimal) else fast_json.encode(value).decode()
     return text if len(text) <= 80 else f"{text[:60]}... ({len(text):,} characters)"

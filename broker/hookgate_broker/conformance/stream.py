@@ -10,10 +10,10 @@ from collections.abc import Callable
 import grpc
 from google.protobuf.message import DecodeError
 
-from hookgate import _json
+from hookgate._protocol import fast_json
 from hookgate.v1 import event_pb2, plugin_pb2
-from hookgate_broker.limits import Limits
-from hookgate_broker.services.peers import Context
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.server.grpc.interceptor import Context
 
 _ids = itertools.count(2**32)  # A busy broker gets this far.
 _EPOCH = time.monotonic()
@@ -51,7 +51,7 @@ class Stream:
 
     def accepted(self) -> plugin_pb2.Accepted:
         return plugin_pb2.Accepted(
-            settings=_json.encode({"stamp": self.stamp}),
+            settings=fast_json.encode({"stamp": self.stamp}),
             max_payload_bytes=Limits().payload_bytes,
             sent_at=_clock(),
         )

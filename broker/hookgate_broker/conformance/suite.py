@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import AsyncIterator, Iterable
 from typing import Literal, NamedTuple
 
-from hookgate._address import Address
+from hookgate._protocol.address import Address
 from hookgate_broker.conformance.checks import Check
-from hookgate_broker.conformance.stage import Fault, Stage
+from hookgate_broker.conformance.fake_broker import Fault, Stage
 
 
 class Result(NamedTuple):

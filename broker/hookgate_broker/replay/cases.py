@@ -9,10 +9,10 @@ from typing import BinaryIO, Literal, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from hookgate._decision import Outcome
-from hookgate_broker import records
+from hookgate._protocol.decision import Outcome
 from hookgate_broker.errors import unknown
-from hookgate_broker.records import DecisionRecord
+from hookgate_broker.journal import records
+from hookgate_broker.journal.records import DecisionRecord
 
 _KEYS = "hook", "payload", "expected", "name"
 _OUTCOMES: dict[str, Outcome] = {word: word for word in typing.get_args(Outcome)}

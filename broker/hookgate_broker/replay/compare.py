@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from hookgate import _json
-from hookgate._decision import Decision, Step
-from hookgate_broker.json_diff import differences
-from hookgate_broker.records import DecisionRecord, turn
+from hookgate._protocol import fast_json
+from hookgate._protocol.decision import Decision, Step
+from hookgate_broker.journal.records import DecisionRecord, turn
 from hookgate_broker.replay.cases import Case
+from hookgate_broker.replay.json_diff import differences
 
 Status = Literal["same", "changed", "failed", "outage", "unchecked"]
 
@@ -67,10 +67,10 @@ def _against_record(
         reason = f"no longer: {record.reason}" if lifted else now.reason
         return Finding("changed", tuple(plugins), reason)
     if now.outcome == "answer" and record.answer:
-        found = differences(_json.decode(bytes(record.answer)), now.answer, "answer", ignore)
+        found = differences(fast_json.decode(bytes(record.answer)), now.answer, "answer", ignore)
         plugins = dict.fromkeys([*_named(now.plugin), *_named(record.plugin)])
     elif now.outcome in ("pass", "ask") and (record.rewritten or now.rewritten):
-        final = _json.decode(bytes(record.final_payload or record.payload))
+        final = fast_json.decode(bytes(record.final_payload or record.payload))
         found = differences(final, now.payload, "", ignore)
         old, new = _rewriters(before), _rewriters(now.trace)
         plugins = dict.fromkeys(sorted(old ^ new or new))

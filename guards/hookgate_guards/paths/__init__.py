@@ -7,14 +7,14 @@ from typing import Any
 
 from hookgate import Plugin, Verdict, ask, block
 from hookgate.events import AfterToolCall, BeforeToolCall
-from hookgate_guards.calls import absolute, read_command
-from hookgate_guards.commands.model import Access, Reading, Unreadable, shown
-from hookgate_guards.commands.parser import shfmt
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import SetupError, parse
+from hookgate_guards._bash.model import Access, Reading, Unreadable, shown
+from hookgate_guards._bash.parser import shfmt
+from hookgate_guards._bash.tool_event import absolute, read_command
 from hookgate_guards.paths import disk, own_files, results, searches, tools
 from hookgate_guards.paths.protection import Protection, Settings
 from hookgate_guards.paths.searches import Search
-from hookgate_guards.settings import SetupError, parse
 
 _HOOKS = ("before_tool_call", "after_tool_call")
 

@@ -12,7 +12,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 
-from hookgate_guards.commands.model import Budget, is_known
+from hookgate_guards._bash.model import Budget, is_known
 from hookgate_guards.paths.protection import Protection, expanded
 from hookgate_guards.paths.searches import Search
 

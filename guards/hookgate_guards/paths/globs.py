@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from hookgate_guards.calls import absolute
+from hookgate_guards._bash.tool_event import absolute
 
 _WILD = re.compile(r"[*?[]")
 

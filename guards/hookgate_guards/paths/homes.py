@@ -10,7 +10,7 @@ import pwd
 import re
 from collections.abc import Iterator
 
-from hookgate_guards.calls import home
+from hookgate_guards._bash.tool_event import home
 
 _MAX_DEPTH = 16
 # Linux, macOS, Windows and WSL, and a `~user` that this machine does not know.

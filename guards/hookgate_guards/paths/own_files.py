@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 
-from hookgate_guards.calls import absolute
-from hookgate_guards.commands.model import UNKNOWN, Access
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._bash.model import UNKNOWN, Access
+from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.paths.defaults import MOVED_SETTINGS
 
 _OUR_HOOK = re.compile(rb'"command"\s*:\s*"(?:[^"\\]|\\.){0,4096}?hookgate-hook')

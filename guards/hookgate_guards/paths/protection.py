@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from hookgate import Verdict, ask
-from hookgate_guards.commands.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import Table, Text
+from hookgate_guards._bash.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
 from hookgate_guards.paths import defaults, own_files
 from hookgate_guards.paths.globs import Candidate, Glob, compile_all
 from hookgate_guards.paths.homes import Homes
-from hookgate_guards.settings import Table, Text
 
 _MAX_PATH = 4096  # No system opens a longer one.
 

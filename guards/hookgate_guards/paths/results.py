@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hookgate_guards.commands.model import resolve
+from hookgate_guards._bash.model import resolve
 from hookgate_guards.paths.protection import Protection
 
 LABELS_ITS_LINES = re.compile(r"grep\b|\b(rg|ag|ack|git)\b")  # Matches a command.

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hookgate.events import ToolEvent
-from hookgate_guards.calls import absolute
-from hookgate_guards.commands import find
-from hookgate_guards.commands.model import SOME, Call, Reading, is_known, resolve
-from hookgate_guards.commands.options import Options, git_options
+from hookgate_guards._bash import find
+from hookgate_guards._bash.model import SOME, Call, Reading, is_known, resolve
+from hookgate_guards._bash.options import Options, git_options
+from hookgate_guards._bash.tool_event import absolute
 
 Syntax = Literal["fixed", "basic", "extended", "perl"]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from hookgate.events import ToolEvent
-from hookgate_guards.calls import expand
-from hookgate_guards.commands.model import Access, Kind
+from hookgate_guards._bash.model import Access, Kind
+from hookgate_guards._bash.tool_event import expand
 
 _PATH_WORDS = frozenset({
     "path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "folder",

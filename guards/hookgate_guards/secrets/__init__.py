@@ -11,11 +11,11 @@ import kingfisher_sdk
 
 from hookgate import Plugin, Verdict, block
 from hookgate.events import AfterToolCall, BeforeToolCall, Event
-from hookgate_guards.calls import absolute
-from hookgate_guards.entry import Entry
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import SetupError, Table, Text, parse, unknown
+from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.secrets import files, marks, overwrites, uploads
 from hookgate_guards.secrets.scanner import OWN_KINDS, Scanner, kind_of
-from hookgate_guards.settings import SetupError, Table, Text, parse, unknown
 
 _REWRITABLE = {"after_tool_call": "result", "message_sending": "message"}
 _HOOKS = ("before_tool_call", *_REWRITABLE)

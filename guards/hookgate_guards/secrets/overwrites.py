@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 from hookgate import Verdict, ask, block
 from hookgate.events import BeforeToolCall
-from hookgate_guards.calls import absolute, read_command
-from hookgate_guards.commands.model import shown
+from hookgate_guards._bash.model import shown
+from hookgate_guards._bash.tool_event import absolute, read_command
 from hookgate_guards.secrets import files
 from hookgate_guards.secrets.marks import MARK, NOTE, redact, strings
 from hookgate_guards.secrets.scanner import Scanner

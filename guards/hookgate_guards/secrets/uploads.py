@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from hookgate import Verdict, ask
 from hookgate.events import BeforeToolCall
-from hookgate_guards.calls import absolute, read_command
-from hookgate_guards.commands.model import UNKNOWN, Call, Reading, shown
+from hookgate_guards._bash.model import UNKNOWN, Call, Reading, shown
+from hookgate_guards._bash.tool_event import absolute, read_command
 from hookgate_guards.secrets import files
 from hookgate_guards.secrets.marks import kinds, strings
 from hookgate_guards.secrets.scanner import Scanner

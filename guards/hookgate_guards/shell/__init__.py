@@ -4,12 +4,12 @@ from typing import Any
 
 from hookgate import Plugin, Verdict
 from hookgate.events import AfterToolCall, BeforeToolCall, ToolEvent
-from hookgate_guards.calls import absolute, home, read_command
-from hookgate_guards.commands.model import HERE, Reading
-from hookgate_guards.commands.parser import shfmt
-from hookgate_guards.commands.reader import read
-from hookgate_guards.entry import Entry
-from hookgate_guards.settings import parse
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import parse
+from hookgate_guards._bash.model import HERE, Reading
+from hookgate_guards._bash.parser import shfmt
+from hookgate_guards._bash.reader import read
+from hookgate_guards._bash.tool_event import absolute, home, read_command
 from hookgate_guards.shell import writes
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.conversation import Conversation, Conversations

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from hookgate_guards.commands.model import UNKNOWN, Call, Reading, is_known
-from hookgate_guards.settings import SetupError
+from hookgate_guards._base.settings import SetupError
+from hookgate_guards._bash.model import UNKNOWN, Call, Reading, is_known
 
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?\?[^}]*)?\})", re.ASCII)
 # Two private-use characters around a variable's name stand for its unknown value.

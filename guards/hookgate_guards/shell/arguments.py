@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from hookgate_guards.commands.model import CRONTAB, Call, is_known, resolve
-from hookgate_guards.commands.options import Options
+from hookgate_guards._bash.model import CRONTAB, Call, is_known, resolve
+from hookgate_guards._bash.options import Options
 from hookgate_guards.shell.places import is_disk
 
 _FORMATS = re.compile(

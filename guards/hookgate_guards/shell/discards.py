@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hookgate_guards.commands.model import RESERVED, Call
-from hookgate_guards.commands.options import (
+from hookgate_guards._bash.model import RESERVED, Call
+from hookgate_guards._bash.options import (
     Options,
     git_keeps_files,
     git_options,

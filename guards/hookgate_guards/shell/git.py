@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from hookgate_guards.commands.model import UNKNOWN, Call, is_known
-from hookgate_guards.commands.options import (
+from hookgate_guards._bash.model import UNKNOWN, Call, is_known
+from hookgate_guards._bash.options import (
     Options,
     git_keeps_files,
     git_options,

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from hookgate import Verdict
-from hookgate_guards.calls import absolute
-from hookgate_guards.commands.model import Access, Call, Reading, resolve
-from hookgate_guards.commands.quoting import quote
-from hookgate_guards.settings import SetupError, Table, Text, unknown
+from hookgate_guards._base.settings import SetupError, Table, Text, unknown
+from hookgate_guards._bash.model import Access, Call, Reading, resolve
+from hookgate_guards._bash.quoting import quote
+from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.shell import arguments, git
 from hookgate_guards.shell.allow import Allowed
 from hookgate_guards.shell.losses import Loss, Losses
 from hookgate_guards.shell.patterns import Patterns
 from hookgate_guards.shell.places import Places
-from hookgate_guards.shell.table import RULES, Rule
+from hookgate_guards.shell.rules import RULES, Rule
 from hookgate_guards.shell.work import Work
 
 _MAX_REASONS = 3

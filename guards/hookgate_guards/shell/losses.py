@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hookgate_guards.commands.model import Access, Call, Reading, is_known, shown
+from hookgate_guards._bash.model import Access, Call, Reading, is_known, shown
 from hookgate_guards.shell import files, writes
 from hookgate_guards.shell.discards import WHOLE_TREE, Clean, GitCall, Restore, discard
 from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of

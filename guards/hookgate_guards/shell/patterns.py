@@ -10,8 +10,8 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from hookgate_guards.commands.model import Call
-from hookgate_guards.commands.options import Options
+from hookgate_guards._bash.model import Call
+from hookgate_guards._bash.options import Options
 
 
 def _glob(word: str) -> re.Pattern[str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from hookgate_guards.commands.model import FETCHED, HERE, SOME, UNKNOWN, Access, is_known
+from hookgate_guards._bash.model import FETCHED, HERE, SOME, UNKNOWN, Access, is_known
 
 _SYSTEM = (
     "applications bin boot dev etc lib lib32 lib64 library libx32 nix opt private proc run sbin "

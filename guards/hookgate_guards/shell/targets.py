@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hookgate_guards.commands.model import HERE, SOME, Access
+from hookgate_guards._bash.model import HERE, SOME, Access
 from hookgate_guards.shell import files
 from hookgate_guards.shell.rebuildable import is_always_rebuildable
 from hookgate_guards.shell.repository import TooLarge

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hookgate_guards.commands.interpreters import is_interpreter
-from hookgate_guards.commands.model import RESERVED, Call, Reading, resolve
-from hookgate_guards.commands.options import Options
+from hookgate_guards._bash.interpreters import is_interpreter
+from hookgate_guards._bash.model import RESERVED, Call, Reading, resolve
+from hookgate_guards._bash.options import Options
 from hookgate_guards.shell import files
 from hookgate_guards.shell.conversation import MAX_PATHS
 from hookgate_guards.shell.discards import GitCall

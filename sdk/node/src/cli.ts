@@ -5,9 +5,9 @@ import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { inspect, parseArgs } from "node:util";
 
-import type { PluginEntry } from "./api.js";
-import { runPlugin } from "./attach.js";
-import { messageOf } from "./errors.js";
+import type { PluginEntry } from "./plugin/api.js";
+import { runPlugin } from "./plugin/connection.js";
+import { messageOf } from "./protocol/errors.js";
 
 const USAGE = `usage: hookgate-plugin [--address ADDRESS] FILE
 

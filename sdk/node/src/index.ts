@@ -1,6 +1,6 @@
 /** Write hookgate plugins, and emit events from a host. */
 
-export { definePluginEntry } from "./api.js";
+export { definePluginEntry } from "./plugin/api.js";
 export type {
   Call,
   Handler,
@@ -9,12 +9,12 @@ export type {
   Observer,
   PluginApi,
   PluginEntry,
-} from "./api.js";
-export { runPlugin, type RunOptions } from "./attach.js";
-export { Client, type ClientOptions, type EmitOptions } from "./client.js";
-export type { Credentials } from "./credentials.js";
-export type { Decision, Failure, Outcome, Result, Step } from "./decision.js";
-export { InvalidEvent, Refused } from "./errors.js";
-export type { HookEvent, HookName, Hooks, Message, Payload, Tool, ToolKind } from "./hooks.js";
-export { type JsonObject, stringify } from "./json.js";
-export { answer, ask, block, cancel, type Verdict } from "./verdicts.js";
+} from "./plugin/api.js";
+export { runPlugin, type RunOptions } from "./plugin/connection.js";
+export { Client, type ClientOptions, type EmitOptions } from "./client/client.js";
+export type { Credentials } from "./protocol/credentials.js";
+export type { Decision, Failure, Outcome, Result, Step } from "./protocol/decision.js";
+export { InvalidEvent, Refused } from "./protocol/errors.js";
+export type { HookEvent, HookName, Hooks, Message, Payload, Tool, ToolKind } from "./protocol/hooks.js";
+export { type JsonObject, stringify } from "./protocol/json.js";
+export { answer, ask, block, cancel, type Verdict } from "./protocol/verdicts.js";

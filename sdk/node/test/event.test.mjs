@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
 
-import { Incoming } from "../dist/event.js";
+import { Incoming } from "../dist/plugin/event.js";
 
 const incoming = (payload, tool) =>
   new Incoming({ payload: Buffer.from(JSON.stringify(payload)), tool });

@@ -4,7 +4,7 @@ import { URL, URLSearchParams } from "node:url";
 
 import fc from "fast-check";
 
-import { parse, rewrite, stringify } from "../dist/json.js";
+import { parse, rewrite, stringify } from "../dist/protocol/json.js";
 
 const check = (...property) => fc.assert(fc.property(...property), { seed: 1, numRuns: 500 });
 

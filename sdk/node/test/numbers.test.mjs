@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { URL } from "node:url";
 
-import { parse, rewrite } from "../dist/json.js";
+import { parse, rewrite } from "../dist/protocol/json.js";
 
 const vectors = JSON.parse(readFileSync(new URL("../../../tests/vectors.json", import.meta.url)));
 

@@ -5,8 +5,8 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { URL } from "node:url";
 
-import { addresses } from "../dist/address.js";
-import { toVerdict } from "../dist/verdicts.js";
+import { addresses } from "../dist/protocol/address.js";
+import { toVerdict } from "../dist/protocol/verdicts.js";
 
 const vectors = JSON.parse(readFileSync(new URL("../../../tests/vectors.json", import.meta.url)));
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
 
-import { answer, ask, block, toVerdict } from "../dist/verdicts.js";
+import { answer, ask, block, toVerdict } from "../dist/protocol/verdicts.js";
 
 // Values that JSON can hold are in tests/vectors.json.
 

@@ -4,30 +4,30 @@ import importlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hookgate._client import AsyncClient as AsyncClient
-    from hookgate._credentials import Credentials as Credentials
-    from hookgate._decision import Decision as Decision
-    from hookgate._errors import InvalidEvent as InvalidEvent
-    from hookgate._plugin import Plugin as Plugin
-    from hookgate._sync_client import Client as Client
-    from hookgate._verdicts import Verdict as Verdict
-    from hookgate._verdicts import answer as answer
-    from hookgate._verdicts import ask as ask
-    from hookgate._verdicts import block as block
-    from hookgate._verdicts import cancel as cancel
+    from hookgate._client.async_client import AsyncClient as AsyncClient
+    from hookgate._client.sync_client import Client as Client
+    from hookgate._plugin.api import Plugin as Plugin
+    from hookgate._protocol.credentials import Credentials as Credentials
+    from hookgate._protocol.decision import Decision as Decision
+    from hookgate._protocol.errors import InvalidEvent as InvalidEvent
+    from hookgate._protocol.verdicts import Verdict as Verdict
+    from hookgate._protocol.verdicts import answer as answer
+    from hookgate._protocol.verdicts import ask as ask
+    from hookgate._protocol.verdicts import block as block
+    from hookgate._protocol.verdicts import cancel as cancel
 
 _MODULES = {
-    "AsyncClient": "_client",
-    "Client": "_sync_client",
-    "Credentials": "_credentials",
-    "Decision": "_decision",
-    "InvalidEvent": "_errors",
-    "Plugin": "_plugin",
-    "Verdict": "_verdicts",
-    "answer": "_verdicts",
-    "ask": "_verdicts",
-    "block": "_verdicts",
-    "cancel": "_verdicts",
+    "AsyncClient": "_client.async_client",
+    "Client": "_client.sync_client",
+    "Credentials": "_protocol.credentials",
+    "Decision": "_protocol.decision",
+    "InvalidEvent": "_protocol.errors",
+    "Plugin": "_plugin.api",
+    "Verdict": "_protocol.verdicts",
+    "answer": "_protocol.verdicts",
+    "ask": "_protocol.verdicts",
+    "block": "_protocol.verdicts",
+    "cancel": "_protocol.verdicts",
 }
 
 if not TYPE_CHECKING:

@@ -9,8 +9,8 @@ import inspect
 import re
 from typing import TYPE_CHECKING, Any
 
-from hookgate import _json, _spelling
-from hookgate._hooks import HOOKS as HOOKS
+from hookgate._protocol import fast_json, spelling
+from hookgate._protocol.hooks import HOOKS as HOOKS
 from hookgate.v1 import event_pb2
 
 
@@ -86,7 +86,7 @@ class Event(_Fields):
     def payload(self) -> dict[str, Any]:
         """The whole payload, as plain dicts and lists."""
         if self._payload is None:
-            self._payload = _json.decode(self._wire.payload)
+            self._payload = fast_json.decode(self._wire.payload)
         return self._payload
 
     @property
@@ -98,7 +98,7 @@ class Event(_Fields):
         """The payload if the handler changed it, else nothing."""
         if self._payload is None:
             return b""
-        return _spelling.rewrite(self._wire.payload, self._payload)
+        return spelling.rewrite(self._wire.payload, self._payload)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"

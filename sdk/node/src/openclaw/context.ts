@@ -1,6 +1,6 @@
 /** What plugins are told of OpenClaw's context. It goes by allow-list: the rest holds secrets. */
 
-import type { JsonObject } from "../json.js";
+import type { JsonObject } from "../protocol/json.js";
 import type { Api, Context } from "./host.js";
 
 const ALLOWED = (

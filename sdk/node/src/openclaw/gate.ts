@@ -1,9 +1,9 @@
 /** Asks the broker on a hook's behalf. Whatever goes wrong becomes that hook's way to say no. */
 
-import { Client } from "../client.js";
-import type { Decision } from "../decision.js";
-import { messageOf } from "../errors.js";
-import type { JsonObject } from "../json.js";
+import { Client } from "../client/client.js";
+import type { Decision } from "../protocol/decision.js";
+import { messageOf } from "../protocol/errors.js";
+import type { JsonObject } from "../protocol/json.js";
 import { traceparent } from "./context.js";
 import type { Api, Context, HookHandler, Settings } from "./host.js";
 

@@ -1,6 +1,6 @@
 /** The part of OpenClaw's plugin API that the bridge uses, so that it imports nothing from there. */
 
-import type { JsonObject } from "../json.js";
+import type { JsonObject } from "../protocol/json.js";
 
 export interface Settings {
   address?: string;

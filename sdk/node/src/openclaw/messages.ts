@@ -2,8 +2,8 @@
 
 import { isDeepStrictEqual } from "node:util";
 
-import type { Message } from "../hooks.js";
-import { type JsonObject, stringify } from "../json.js";
+import type { Message } from "../protocol/hooks.js";
+import { type JsonObject, stringify } from "../protocol/json.js";
 import { common, pick } from "./context.js";
 import { type Emit, type Mapping, Refusal } from "./gate.js";
 import type { Context } from "./host.js";

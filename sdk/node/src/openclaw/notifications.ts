@@ -1,6 +1,6 @@
 /** OpenClaw's observing hooks, and the fields of each that are passed on. */
 
-import type { JsonObject } from "../json.js";
+import type { JsonObject } from "../protocol/json.js";
 import { asStored, common, pick } from "./context.js";
 import type { Mapping } from "./gate.js";
 

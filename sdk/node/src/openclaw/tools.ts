@@ -1,7 +1,7 @@
 /** Tool calls and their results. */
 
-import type { Decision } from "../decision.js";
-import { type JsonObject, stringify } from "../json.js";
+import type { Decision } from "../protocol/decision.js";
+import { type JsonObject, stringify } from "../protocol/json.js";
 import { asStored, common, workingDirectory } from "./context.js";
 import { type Mapping, Refusal } from "./gate.js";
 import type { Context } from "./host.js";

@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, Unpack, cast, overload
 
-from hookgate.adapters._call import Blocked, Call, Rule
-from hookgate.adapters._gate import Gate, Options, complete
-from hookgate.adapters._ruling import cannot_ask, cannot_rewrite, declined
+from hookgate.adapters.base.gate import Gate, Options, complete
+from hookgate.adapters.base.ruling import cannot_ask, cannot_rewrite, declined
+from hookgate.adapters.base.tool_call import Blocked, Call, Rule
 
 __all__ = ["Blocked", "guarded"]
 

@@ -13,9 +13,9 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from hookgate.adapters._call import Blocked, Call, Rule
-from hookgate.adapters._gate import Gate, Options, complete
-from hookgate.adapters._ruling import declined
+from hookgate.adapters.base.gate import Gate, Options, complete
+from hookgate.adapters.base.ruling import declined
+from hookgate.adapters.base.tool_call import Blocked, Call, Rule
 
 __all__ = ["HookgateMiddleware"]
 

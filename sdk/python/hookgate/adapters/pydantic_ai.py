@@ -9,10 +9,10 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from hookgate.adapters import _values
-from hookgate.adapters._call import Blocked, Call
-from hookgate.adapters._gate import Gate, Options
-from hookgate.adapters._ruling import cannot_rewrite
+from hookgate.adapters.base import values
+from hookgate.adapters.base.gate import Gate, Options
+from hookgate.adapters.base.ruling import cannot_rewrite
+from hookgate.adapters.base.tool_call import Blocked, Call
 
 __all__ = ["Hookgate"]
 
@@ -70,8 +70,8 @@ def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContex
         raise Blocked(cannot_rewrite(f"the tool rejects {where}: {problem['msg']}")) from None
     # A validator that transforms its value has now done so twice, and no guard saw the outcome.
     try:
-        unchanged = _values.shown(valid) == _values.shown(arguments)
-    except _values.Hidden as hidden:
+        unchanged = values.shown(valid) == values.shown(arguments)
+    except values.Hidden as hidden:
         raise Blocked(cannot_rewrite(hidden)) from None
     if not unchanged:
         raise Blocked(cannot_rewrite("the tool's validation would change it again"))

@@ -1,0 +1,1 @@
+"""The rules of the chain, with no I/O and no clock."""

@@ -1,0 +1,80 @@
+"""A hook as the chain needs it: its rules, and a check of its payloads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NoReturn
+
+import fastjsonschema
+
+from hookgate import events
+from hookgate._protocol.errors import InvalidEvent
+from hookgate._protocol.hooks import HOOKS, HookSpec
+from hookgate_broker.chain.schemas import Schema, schema_of
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A built-in hook, or one that a config declares. `HookSpec` explains the fields."""
+
+    name: str
+    schema: Schema
+    rewritable: str | None = None
+    verdicts: frozenset[str] = frozenset()
+    match: str | None = None
+    on_failure: Literal["block", "skip"] = "block"
+    has_tool: bool = False
+    is_built_in: bool = False
+    _validate: Callable[[object], object] = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        validate = fastjsonschema.compile(self.schema, handlers=_NoFetching(), use_default=False)
+        object.__setattr__(self, "_validate", validate)
+
+    def validate(self, payload: object) -> None:
+        try:
+            if not self.is_built_in:
+                _validate_common(payload)
+            self._validate(payload)
+        except fastjsonschema.JsonSchemaValueException as error:
+            problem = error.message.replace("data", "payload", 1)
+            raise InvalidEvent(f"{self.name}: {problem[:500]}") from None
+        except (ArithmeticError, RecursionError, TypeError, ValueError) as error:
+            raise InvalidEvent(
+                f"{self.name}: the schema cannot judge this payload: {error}"
+            ) from None
+
+
+class _NoFetching(dict[str, Callable[[str], NoReturn]]):
+    """Stands for every URL scheme, so that a schema's $ref never reads a file or the network."""
+
+    def __contains__(self, scheme: object) -> bool:
+        return True
+
+    def __getitem__(self, scheme: str) -> NoReturn:
+        raise ValueError("$ref may only point inside the schema")
+
+
+def _built_in(name: str, spec: HookSpec) -> Hook:
+    event_type = events.EVENT_TYPES[name]
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": name,
+        "description": event_type.__doc__,
+        **schema_of(event_type),
+    }
+    return Hook(
+        name,
+        schema,
+        rewritable=spec.rewritable,
+        verdicts=frozenset(spec.verdicts),
+        match=spec.match,
+        on_failure=spec.on_failure,
+        has_tool=issubclass(event_type, events.ToolEvent),
+        is_built_in=True,
+    )
+
+
+# A custom hook's payload is an object too, with the fields that every event has.
+_validate_common = fastjsonschema.compile(schema_of(events.Event))
+
+BUILT_IN = {name: _built_in(name, spec) for name, spec in HOOKS.items()}

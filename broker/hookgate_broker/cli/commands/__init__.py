@@ -1,0 +1,1 @@
+"""The subcommands, one module for each or for a pair that belongs together."""

@@ -1,0 +1,73 @@
+"""hookgate doctor"""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from hookgate._protocol import environment
+from hookgate_broker.cli.admin_client import fetch_status
+from hookgate_broker.cli.options import BadInput, settings_option
+from hookgate_broker.safe_text import printable
+from hookgate_hosts.install.checks import Finding, broker_addresses, examine
+from hookgate_hosts.install.settings_file import LAYOUTS, Settings, SettingsError
+
+_COLOURS = {"ok": "green", "fail": "red", "todo": "yellow"}
+
+
+@click.command()
+@click.argument("host", type=click.Choice(list(LAYOUTS)), required=False)
+@settings_option
+def doctor(host: str | None, path: str | None) -> None:
+    """Check that coding agents are guarded: HOST, or each one that has the hook.
+
+    It runs the installed command on a call to a tool named hookgate_doctor, and emits a harmless
+    shell command; plugins will see both. The exit code is 1 if a check fails.
+    """
+    if path and not host:
+        raise BadInput("name the host that --settings belongs to")
+    environment.forget()  # The agent may be started from a shell that has none of them.
+    levels = set()
+    for name in [host] if host else LAYOUTS:
+        try:
+            settings = Settings(name, path)
+            if not host and not any(map(settings.entries, settings.agent.events)):
+                click.echo(f"{name}: not installed")
+                continue
+            click.echo(printable(f"{name}: {settings.path}"))
+            findings = list(examine(settings))
+            if all(finding.level != "fail" for finding in findings):
+                for address in broker_addresses(settings):
+                    findings += _examine_broker(address)
+        except SettingsError as error:
+            click.echo(f"{name}:")
+            findings = [Finding("fail", str(error))]
+        for level, text in findings:
+            click.echo(f"  {click.style(level.ljust(4), fg=_COLOURS[level])}  {printable(text)}")
+            levels.add(level)
+    if not levels:
+        click.echo("no agent is guarded: run `hookgate install HOST`")
+    sys.exit(0 if levels and "fail" not in levels else 1)
+
+
+def _examine_broker(address: str | None) -> Iterator[Finding]:
+    """Finds what no trial event shows, such as a guard that the config names and that is off."""
+    try:
+        status = fetch_status(address)
+    except click.ClickException:
+        yield Finding("todo", "as an admin, run `hookgate status` to see that every plugin is up")
+        return
+    shadows = {one.plugin for hook in status.hooks for one in hook.handlers if one.shadow}
+    for plugin in status.plugins:
+        if plugin.state == "disabled":
+            remedy = f"run `hookgate plugin enable {plugin.id}`, or take it out of the config"
+            yield Finding("fail", f"plugin {plugin.id} is disabled, and guards nothing: {remedy}")
+        elif plugin.id in shadows:
+            yield Finding("todo", f"plugin {plugin.id} is in shadow mode, and stops nothing")
+        elif plugin.state != "up":
+            state = plugin.state.replace("crash_loop", "in a crash loop")
+            yield Finding("fail", f"plugin {plugin.id} is {state}: see `hookgate status`")
+        elif plugin.edited_files:
+            yield Finding("todo", f"plugin {plugin.id} runs older code: run `hookgate reload`")
+    for warning in status.warnings:
+        yield Finding("todo", warning)

@@ -1,0 +1,65 @@
+"""hookgate mcp-proxy"""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+import sys
+import traceback
+
+import click
+
+from hookgate import AsyncClient
+from hookgate._protocol import environment
+from hookgate._transport import process_tuning
+from hookgate_broker.cli.options import BadInput, address_option
+from hookgate_hosts.mcp.log import log
+from hookgate_hosts.mcp.proxy import Proxy
+from hookgate_hosts.mcp.side import Side, Unwritable
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- SERVER COMMAND...")
+@click.option(
+    "--name",
+    default="server",
+    show_default=True,
+    metavar="NAME",
+    help="Plugins see the server's tools as mcp__NAME__TOOL.",
+)
+@address_option
+def mcp_proxy(command: tuple[str, ...], name: str, address: str | None) -> None:
+    """Run a stdio MCP server, with its tool calls and results checked by the broker."""
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise BadInput('--name takes letters, digits, "_", "." and "-"')
+    process_tuning.run(_run(command, name, address))
+
+
+async def _run(command: tuple[str, ...], name: str, address: str | None) -> None:
+    # The server is what is being guarded: it gets none of the proxy's credentials.
+    env = environment.stripped()
+    try:
+        gate = AsyncClient(address)
+        server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
+    except ValueError as error:
+        raise BadInput(error) from None
+    except OSError as error:
+        raise BadInput(f"cannot start {command[0]}: {error.strerror}") from None
+    assert server.stdin and server.stdout
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, server.send_signal, number)
+    # Closing sys.stdout would leave its descriptor open, and the client would see no end.
+    client = Side("client", sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb"))
+    proxy, code = Proxy(gate, name, client, Side("server", server.stdout, server.stdin)), 1
+    try:
+        code = await proxy.relay(server.wait)
+    except* Unwritable as errors:
+        server.terminate()
+        log(str(errors.exceptions[0]))
+    except* Exception:
+        server.terminate()
+        traceback.print_exc()
+    finally:
+        # An ordinary exit would wait for the thread that reads stdin, which nothing can stop.
+        os._exit(code if code >= 0 else 128 - code)

@@ -1,0 +1,1 @@
+"""Draws decisions and reports for a terminal."""

@@ -1,0 +1,1 @@
+"""hookgate.toml, and the credentials that it names."""

@@ -1,0 +1,112 @@
+"""Who a peer is, and which service it may use."""
+
+import hashlib
+import hmac
+import os
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from hookgate._protocol.credentials import read_tokens, split_tokens
+from hookgate_broker.config.model import Config, Peer
+from hookgate_broker.errors import ConfigError, Refusal
+
+Role = Literal["host", "plugin", "admin"]
+
+_MIN_TOKEN = 16
+
+
+class Identity(NamedTuple):
+    """With no name, someone on the Unix socket. `launch` tells supervised processes apart."""
+
+    role: Role
+    name: str = ""
+    launch: int = 0
+
+
+class Presented(NamedTuple):
+    """What a peer showed: an Authorization header, and the names in its verified certificate."""
+
+    local: bool
+    authorization: str | None = None
+    certificate_names: tuple[str, ...] = ()
+
+
+def digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+class Access:
+    """A config's credentials. `launched` holds those of supervised processes, by digest."""
+
+    def __init__(self, config: Config, launched: Mapping[bytes, Identity] | None = None) -> None:
+        self._launched = {} if launched is None else launched
+        self._tokens: dict[bytes, Identity] = {}
+        self._certificates: dict[str, Identity] = {}
+        self._open_locally = {"plugin": True, "host": not config.hosts, "admin": not config.admins}
+        sections: dict[Role, Mapping[str, Peer]] = {
+            "host": config.hosts,
+            "plugin": config.plugins,
+            "admin": config.admins,
+        }
+        for role, peers in sections.items():
+            for name, peer in peers.items():
+                try:
+                    self._admit(Identity(role, name), peer, config)
+                except OSError as error:
+                    problem = f"cannot read {error.filename}: {error.strerror}"
+                    raise ConfigError(f"{role}s.{name}.token_file: {problem}") from None
+                except ValueError as error:
+                    raise ConfigError(f"{role}s.{name}: {error}") from None
+        self.has_credentials = bool(self._tokens or self._certificates)
+
+    def _admit(self, identity: Identity, peer: Peer, config: Config) -> None:
+        if identity.role != "plugin" and not peer.has_credential:
+            raise ValueError("give it a token_file, a token_env or a certificate")
+        tokens = read_tokens(config.resolve(peer.token_file)) if peer.token_file else []
+        if peer.token_env:
+            # The errors leave out the variable's name, in case a token was written in its place.
+            source = "the environment variable that token_env names"
+            if peer.token_env not in os.environ:
+                raise ValueError(f"{source} is not set")
+            tokens += split_tokens(os.environ[peer.token_env], source)
+        for token in tokens:
+            if len(token) < _MIN_TOKEN:
+                raise ValueError(f"a token needs at least {_MIN_TOKEN} characters")
+            if (other := self._tokens.setdefault(digest(token), identity)) != identity:
+                raise ValueError(f"it has the same token as {other.role}s.{other.name}")
+        if peer.certificate:
+            if not (config.tls and config.tls.client_ca_file):
+                raise ValueError("certificate needs tls.client_ca_file")
+            if (other := self._certificates.setdefault(peer.certificate, identity)) != identity:
+                raise ValueError(f"it has the same certificate as {other.role}s.{other.name}")
+
+    def identify(self, peer: Presented, role: Role | None) -> Identity:
+        """The peer's identity in `role`, or in any role if that is None. Raises Refusal."""
+        if peer.authorization is not None:
+            scheme, _, token = peer.authorization.partition(" ")
+            shown = digest(token.strip() if scheme.lower() == "bearer" else "")
+            found = [
+                identity
+                for tokens in (self._tokens, self._launched)
+                for known, identity in tokens.items()
+                if hmac.compare_digest(known, shown)
+            ]
+            if not found:
+                raise Refusal("UNAUTHENTICATED", "the broker does not know this token")
+        else:
+            found = [
+                self._certificates[n] for n in peer.certificate_names if n in self._certificates
+            ]
+        if not found:
+            if peer.local and (role is None or self._open_locally[role]):
+                return Identity(role or "host")
+            raise Refusal(
+                "UNAUTHENTICATED",
+                "the broker needs a token (HOOKGATE_TOKEN_FILE) or a certificate that it knows",
+            )
+        for identity in found:
+            if role in (None, identity.role):
+                return identity
+        raise Refusal(
+            "PERMISSION_DENIED", f"{found[0].role} {found[0].name!r} may not use the {role} service"
+        )

@@ -1,0 +1,1 @@
+"""Events in flight, from their arrival to their decision."""

@@ -1,0 +1,1 @@
+"""The record of decisions: its format, its file and its followers."""

@@ -1,0 +1,1 @@
+"""Plugin processes, reloads and an operator's actions."""

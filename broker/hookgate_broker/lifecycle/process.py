@@ -1,0 +1,112 @@
+"""One supervised process: its environment, its output, and the end of all that it started."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+
+import psutil
+
+from hookgate_broker.config.model import Config, PluginTable
+from hookgate_broker.log_throttle import plugin_log
+
+_INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
+_MAX_LINE = 4096
+_READ_BYTES_PER_SECOND = 2 << 20
+
+# Leads the plugin's process group. Its input ends when the broker does, however that happens,
+# and then it kills the group. So plugins in any language go away, even after a SIGKILL.
+_WATCHDOG = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
+
+
+def environment(plugin_id: str, entry: PluginTable, config: Config) -> dict[str, str]:
+    return {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        "PYTHONUNBUFFERED": "1",
+        **entry.env,
+        "HOOKGATE_PLUGIN_ID": plugin_id,
+        "HOOKGATE_CONFIG": str(config.path or ""),
+    }
+
+
+class Child:
+    """`exited` resolves to the exit code, once the process's last output is in `output`."""
+
+    def __init__(
+        self, plugin_id: str, argv: tuple[str, ...], cwd: str, env: dict[str, str]
+    ) -> None:
+        self.output: deque[str] = deque(maxlen=10)
+        self._loop = asyncio.get_running_loop()
+        self.exited: asyncio.Future[int] = self._loop.create_future()
+        self._log = plugin_log(plugin_id)
+        self._descendants: set[psutil.Process] = set()
+        # Popen uses vfork. The event loop's own way forks, which runs gRPC's fork handlers.
+        self._watchdog = subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, env={}, process_group=0)
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                process_group=self._watchdog.pid,
+            )
+        except OSError:
+            self._watchdog.communicate()
+            raise
+        self.pid = self._process.pid
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        threading.Thread(target=self._wait, daemon=True).start()
+
+    def memory(self) -> int:
+        """The resident bytes of the process and its descendants."""
+        total = 0
+        for process in self._family():
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def send(self, number: signal.Signals) -> None:
+        if self._process.returncode is None:
+            self._descendants.update(self._family()[1:])  # Some may have left the group.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._watchdog.pid, number)
+            if number == signal.SIGKILL:
+                self._process.kill()
+
+    def _family(self) -> list[psutil.Process]:
+        try:
+            process = psutil.Process(self.pid)
+            return [process, *process.children(recursive=True)]
+        except psutil.Error:
+            return []
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            debt = 0.0
+            while data := pipe.readline(_MAX_LINE):
+                if line := data.decode(errors="replace").rstrip():
+                    self.output.append(line)
+                    self._log.log(None, logging.INFO, line)
+                # A plugin that floods its output slows itself down, not the broker.
+                if (debt := debt + (len(data) + 100) / _READ_BYTES_PER_SECOND) > 0.005:
+                    time.sleep(debt)
+                    debt = 0.0
+
+    def _wait(self) -> None:
+        code = self._process.wait()
+        self._watchdog.communicate()
+        for process in list(self._descendants):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self._reader.join(timeout=1)
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self.exited.set_result, code)

@@ -1,0 +1,1 @@
+"""Which plugins are connected, and the calls to them."""

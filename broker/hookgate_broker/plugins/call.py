@@ -1,0 +1,63 @@
+"""A call: one handler's turn on one event, from the moment it is due until it ends."""
+
+from collections.abc import Callable, Hashable
+from typing import Protocol
+
+from msgspec import Struct
+
+from hookgate._protocol.decision import Step
+from hookgate.v1 import event_pb2
+from hookgate_broker.chain.run import Failed, Handler, Reply
+from hookgate_broker.plugins.replica import Replica
+
+
+class PluginArrived:
+    """Ends a call that held the place of an absent plugin. Its event starts the chain again."""
+
+
+Result = Reply | Failed | PluginArrived
+
+
+class Origin(Protocol):
+    """What routing and admission need to know about the event that a call belongs to."""
+
+    @property
+    def number(self) -> int:
+        """Events are numbered in the order of their arrival."""
+
+    @property
+    def host(self) -> Hashable: ...
+
+    @property
+    def conversation(self) -> str | None: ...
+
+    def restart_key(self, plugin_id: str) -> str:
+        """The plugin's `restart_key` in the config that the event arrived to."""
+
+
+class Quota:
+    """The count and the bytes of one class of a plugin's calls, and the bounds on both."""
+
+    def __init__(self, name: str) -> None:
+        self.full = Failed("overloaded", f"is overloaded (limits.{name}_calls or {name}_bytes)")
+        self.count = 0
+        self.size = 0
+        self.max_count = 0
+        self.max_size = 0
+
+
+class Call(Struct, eq=False):
+    """A request to one handler. `done` is told its result, unless it is cancelled."""
+
+    origin: Origin
+    handler: Handler
+    step: Step
+    event: event_pb2.Event
+    payload: bytes
+    began: float
+    deadline: float
+    done: Callable[["Call", Result], None]
+    quota: Quota
+    decision: event_pb2.Decision | None = None  # For an observer.
+    id: int = 0  # Given by the pool, in rising order.
+    replica: Replica | None = None  # None while it waits for the plugin to connect.

@@ -1,0 +1,248 @@
+"""One plugin's calls in flight. `Router` chooses their replicas, and `Admission` sheds load.
+
+              the plugin connects              a reply, a timeout, shedding,
+    WAITING ----------------------> SENT ---------------------------------------> ENDED
+       |                            |  ^       or the death of its replica          ^
+       |                            +--+ a guard's call moves to another replica    |
+       +----------------------------------------------------------------------------+
+              a timeout, or the plugin arrives without the handler or leaves the table
+
+Every call that `submit` takes ends exactly once: through its `done`, or by `cancel`.
+
+Re-entry: `done` goes on with the event's chain, so it may submit and cancel calls of this pool.
+
+1. A call is released before its `done` is told.
+2. A loop that ends calls walks a copy, and skips the calls that have ended meanwhile.
+3. `submit` and `cancel` never call `done`.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from math import ceil
+
+from hookgate._protocol import wire
+from hookgate._transport.alarm import Alarm
+from hookgate.v1 import plugin_pb2
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.run import NO_OPINION, Failed, Reply
+from hookgate_broker.config.model import PluginTable
+from hookgate_broker.plugins.admission import CHECK_SECONDS, Admission
+from hookgate_broker.plugins.call import Call, PluginArrived, Quota, Result
+from hookgate_broker.plugins.replica import Health, Replica
+from hookgate_broker.plugins.routing import Router
+from hookgate_broker.plugins.stats import PluginStats
+
+_VERDICTS = wire.words(plugin_pb2.Verdict)
+_OUTBOX_SLACK = 16 << 20  # For what an outbox holds besides payloads.
+_ANSWERING = Health.ANSWERING  # Looking up an enum's member is slow.
+
+SHED = Failed("overloaded", "is overloaded: it gets more events than it can answer in time")
+_ABSENT = Failed("unavailable", "is not connected")
+_DIED = Failed("unavailable", "went away during the call")
+_UNRESPONSIVE = Failed("unavailable", "has stopped answering")
+_REPLACED = Failed("unavailable", "came back without this handler")
+
+_ids = itertools.count(1)
+
+
+class Pool:
+    """A plugin as the dispatcher sees it: something that takes calls, and ends each one."""
+
+    def __init__(self, plugin_id: str) -> None:
+        self.id = plugin_id
+        self.entry = PluginTable()
+        self.register: plugin_pb2.Register | None = None  # It outlives the process that sent it.
+        self.registered_under = ""
+        self.disabled = False
+        self.stats = PluginStats()
+        # No host waits for observers or shadows, so their backlog must not crowd out the others.
+        self.deciding = Quota("plugin")
+        self.observing = Quota("observer")
+        self.shedding = False  # As of the last check.
+        self._calls: dict[int, Call] = {}
+        self._router = Router(plugin_id)
+        self._admission = Admission()
+        self._deadlines = Alarm(self._expire)
+        self._check_is_due = False
+        # Once an event has timed out waiting for the plugin, later ones fail without waiting.
+        self._waited_in_vain = False
+
+    def configure(self, entry: PluginTable, limits: Limits) -> None:
+        self.entry = entry
+        self.deciding.max_count = limits.plugin_calls
+        self.deciding.max_size = limits.plugin_bytes
+        self.observing.max_count = limits.observer_calls
+        self.observing.max_size = limits.observer_bytes
+
+    @property
+    def replicas(self) -> list[Replica]:
+        return self._router.replicas
+
+    @property
+    def serving(self) -> list[Replica]:
+        return [replica for replica in self.replicas if not replica.draining]
+
+    def submit(self, call: Call) -> Failed | None:
+        """Takes a call, or says at once why not."""
+        quota = call.quota
+        size = len(call.payload)
+        if quota.count >= quota.max_count or quota.size + size > quota.max_size:
+            return quota.full
+        call.id = next(_ids)
+        if failed := self._send(call, call.began):
+            return failed
+        quota.count += 1
+        quota.size += size
+        self._calls[call.id] = call
+        self._deadlines.set(call.deadline)
+        if not self._check_is_due:
+            self._schedule_check()
+        return None
+
+    def sheds(self, call: Call) -> bool:
+        """Whether `submit` would now refuse this call as too much for the plugin."""
+        replica = self._router.choose(call, self.entry.replicas)
+        return replica is not None and self._admission.refuses(call, replica, call.began)
+
+    def cancel(self, call: Call) -> None:
+        if call.id in self._calls:
+            self._release(call)
+            if call.replica:
+                call.replica.outbox.frame().cancelled.append(call.id)
+
+    def receive(self, replica: Replica, replies: Iterable[plugin_pb2.Reply]) -> None:
+        for message in replies:
+            call = self._calls.get(message.id)
+            if call is None or call.replica is not replica:
+                continue
+            reply: Reply | Failed
+            if message.error:
+                reply = Failed("error", "raised an error", message.error[-wire.MAX_REASON :])
+            elif message.verdict == plugin_pb2.VERDICT_NO_OPINION and not message.payload:
+                reply = NO_OPINION
+            else:
+                reason = message.reason[: wire.MAX_REASON]
+                reply = Reply(
+                    _VERDICTS.get(message.verdict), reason, message.payload, message.answer
+                )
+            if self._admission.watches:
+                self._admission.answered(call, time.monotonic())
+            self._release(call)
+            call.done(call, reply)
+
+    def add(self, replica: Replica) -> None:
+        self._router.add(replica)
+        self._waited_in_vain = False
+
+    def drain(self, replica: Replica, last_event: int) -> None:
+        replica.drain(last_event)
+
+    def remove(self, replica: Replica) -> list[Call]:
+        """Returns the calls that were lost with it, for `recover`."""
+        self._router.remove(replica)
+        return [call for call in self._calls.values() if call.replica is replica]
+
+    def recover(self, lost: list[Call]) -> None:
+        """Moves or fails the calls of a dead replica. Only a guard is safe to call twice."""
+        for call in self._unended(lost):
+            self._admission.ended(call)
+            call.replica = None
+            movable = call.handler.kind == "guard" and self.serving
+            if not movable or self._send(call, time.monotonic()):
+                self._end(call, _DIED)
+
+    def wake(self, present: bool) -> None:
+        """Lets waiting calls go on, now that the plugin has arrived or has left the table."""
+        waiting = [call for call in self._calls.values() if call.replica is None]
+        for call in self._unended(waiting):
+            if not call.handler.name:  # It only holds the absent plugin's place.
+                self._end(call, PluginArrived())
+            elif not present:
+                self._end(call, _ABSENT)
+            elif failed := self._send(call, time.monotonic()):
+                self._end(call, failed)
+
+    def _send(self, call: Call, now: float) -> Failed | None:
+        """Sends a call to a replica, or leaves it waiting for one."""
+        handler = call.handler
+        replica = self._router.choose(call, self.entry.replicas)
+        if replica is None:
+            if self.serving and handler.name:
+                return _REPLACED
+            return _ABSENT if self._waited_in_vain else None
+        if replica.health is not _ANSWERING:
+            return _UNRESPONSIVE
+        outbox = replica.outbox
+        # Calls that have timed out are still in the outbox of a process that does not read.
+        if outbox.size > call.quota.max_size + _OUTBOX_SLACK:
+            return call.quota.full
+        if self.shedding and self._admission.refuses(call, replica, now):
+            return SHED
+        call.replica = replica
+        replica.load += 1
+        if self._admission.watches:
+            self._admission.sent(call)
+        sent = outbox.frame(len(call.payload)).calls.add()  # Faster than with keywords.
+        sent.id = call.id
+        sent.handler = handler.name
+        sent.sent_at = now
+        sent.timeout_ms = ceil((call.deadline - now) * 1000) if call.deadline > now else 1
+        sent.event.CopyFrom(call.event)
+        if call.decision is not None:
+            sent.decision.CopyFrom(call.decision)
+        return None
+
+    def _unended(self, calls: list[Call]) -> Iterator[Call]:
+        """Each call that is still in flight when its turn comes (rule 2 above)."""
+        return (call for call in calls if call.id in self._calls)
+
+    def _release(self, call: Call) -> None:
+        del self._calls[call.id]
+        quota = call.quota
+        quota.count -= 1
+        quota.size -= len(call.payload)
+        if call.replica:
+            call.replica.load -= 1
+            if self._admission.watches:
+                self._admission.ended(call)
+
+    def _end(self, call: Call, result: Result) -> None:
+        self._release(call)
+        call.done(call, result)
+
+    def _schedule_check(self) -> None:
+        self._check_is_due = True
+        asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
+
+    def _check(self) -> None:
+        """Looks for overload. This runs only while there are calls, or were a moment ago."""
+        now = time.monotonic()
+        self._check_is_due = False
+        shed = self._admission.check(self._calls.values(), now)
+        self.shedding = self._admission.shedding
+        if self._calls or self._admission.watches:
+            self._schedule_check()
+        for call in self._unended(shed):
+            self.cancel(call)
+            call.done(call, SHED)
+
+    def _expire(self, now: float) -> None:
+        expired = [call for call in self._calls.values() if call.deadline <= now]
+        for call in self._unended(expired):
+            self.cancel(call)
+            call.done(call, self._timed_out(call))
+        if self._calls:
+            self._deadlines.set(min(call.deadline for call in self._calls.values()))
+
+    def _timed_out(self, call: Call) -> Failed:
+        allowed = call.deadline - call.began
+        if call.replica:
+            call.replica.timed_out()
+            self._admission.timed_out(call)
+            return Failed("timeout", f"did not answer within {allowed:.3g} s")
+        # A host in a hurry cuts calls short, which says nothing about the plugin.
+        if allowed > call.handler.timeout / 2 and call.quota is self.deciding:
+            self._waited_in_vain = True
+        return _ABSENT

@@ -1,0 +1,86 @@
+"""The subscription table. It is built when something changes, and never changed afterwards."""
+
+import fnmatch
+import functools
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from hookgate_broker.chain import run
+from hookgate_broker.chain.hooks import Hook
+from hookgate_broker.chain.run import Handler, Stage
+from hookgate_broker.config.model import Config
+from hookgate_broker.plugins.pool import Pool
+from hookgate_hosts.tools.describe import Tools
+
+_CACHED_SUBJECT = 256
+
+
+class Table(Struct, frozen=True):
+    """Everything that an event needs, as it stood when the event arrived."""
+
+    config: Config
+    tools: Tools
+    chains: Mapping[str, "Chain"]
+    pools: Mapping[str, Pool]
+
+
+class Selection(NamedTuple):
+    stages: tuple[Stage, ...]
+    observers: tuple[Handler, ...]
+
+
+class Chain:
+    """One hook's handlers. `everything` is all of them, whatever they match.
+
+    `on_case_miss` is told when a plugin is left out of an event only because of upper and lower
+    case in its globs.
+    """
+
+    def __init__(
+        self, hook: Hook, handlers: Iterable[Handler], on_case_miss: Callable[[Handler, str], None]
+    ) -> None:
+        self.hook = hook
+        self._on_case_miss = on_case_miss
+        self._handlers = [
+            (handler, re.compile("|".join(map(fnmatch.translate, handler.match))))
+            for handler in sorted(handlers, key=lambda handler: (-handler.priority, handler.plugin))
+        ]
+        self.everything = _order([handler for handler, _ in self._handlers])
+        self._cached = functools.lru_cache(maxsize=1024)(self._select)
+
+    def select(self, subject: object, tool_kind: str) -> Selection:
+        """The handlers that match an event, given its value of the hook's match field."""
+        if not isinstance(subject, str):
+            if isinstance(subject, list | dict):
+                return self.everything  # No glob can tell, so no guard may be left out.
+            subject = "" if subject is None else json.dumps(subject)
+        return (self._cached if len(subject) < _CACHED_SUBJECT else self._select)(
+            subject, tool_kind
+        )
+
+    def _select(self, subject: str, tool_kind: str) -> Selection:
+        matched = []
+        missed_by_case = []
+        for handler, globs in self._handlers:
+            if handler.tool_kinds and tool_kind not in handler.tool_kinds:
+                continue
+            if globs.match(subject):
+                matched.append(handler)
+            elif any(fnmatch.fnmatchcase(subject.lower(), glob.lower()) for glob in handler.match):
+                missed_by_case.append(handler)
+        for handler in missed_by_case:
+            # A plugin may have a handler for each spelling.
+            if not any(other.plugin == handler.plugin and other.match for other in matched):
+                self._on_case_miss(handler, subject)
+        return _order(matched)
+
+
+def _order(handlers: list[Handler]) -> Selection:
+    return Selection(
+        run.stages(handler for handler in handlers if handler.kind != "observe"),
+        tuple(handler for handler in handlers if handler.kind == "observe"),
+    )

@@ -1,0 +1,159 @@
+"""Checks what a plugin asks for, and lays the operator's config over it."""
+
+from collections.abc import Iterator
+
+from hookgate._protocol import wire
+from hookgate.v1 import plugin_pb2
+from hookgate_broker.chain.run import Handler
+from hookgate_broker.config.model import NAME, NAME_RULE, Config, PluginTable
+from hookgate_broker.errors import Refusal, unknown
+from hookgate_broker.plugins import globs
+from hookgate_broker.plugins.warnings import MAX_WARNINGS
+from hookgate_hosts.tools import describe
+
+_KINDS = wire.words(plugin_pb2.Kind)
+_MAX_SUBSCRIPTIONS = 1000
+_MAX_REGISTER_BYTES = 256 << 10
+_MAX_TEXT = 200
+
+
+def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> None:
+    """Refuses a registration that could look ready and never run."""
+    if not NAME.fullmatch(register.id):
+        raise _invalid(f"{register.id!r:.80} cannot be a plugin's id: {NAME_RULE}")
+    if not register.subscriptions:
+        raise _invalid("it has no handlers")
+    if (
+        len(register.subscriptions) > _MAX_SUBSCRIPTIONS
+        or register.ByteSize() > _MAX_REGISTER_BYTES
+    ):
+        raise _invalid(f"it has over {_MAX_SUBSCRIPTIONS} handlers, or over 256 KiB of them")
+    if max(len(register.name), len(register.version)) > _MAX_TEXT:
+        raise _invalid(f"its name or its version is over {_MAX_TEXT} characters")
+    seen = set()
+    for subscription in register.subscriptions:
+        _check(subscription, entry, config)
+        name, hook = subscription.handler, subscription.hook
+        if (hook, name) in seen:
+            raise _invalid(f"it has two handlers named {name!r} on {hook}")
+        seen.add((hook, name))
+        for mistake in globs.mistakes(subscription.match, config.hooks[hook]):
+            if mistake.certain:
+                raise _invalid(f"{_label(subscription)}: {mistake.text}")
+
+
+def warnings(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> list[str]:
+    """What is probably, but not certainly, a mistake in a registration."""
+    found = []
+    for subscription in register.subscriptions:
+        name = _label(subscription)
+        asked = subscription.timeout_ms / 1000
+        if (
+            not entry.timeout
+            and asked > config.broker.event_timeout
+            and subscription.kind != plugin_pb2.KIND_OBSERVE
+        ):
+            found.append(
+                f"{name} asks for {asked:g} s, but broker.event_timeout ends every event after "
+                f"{config.broker.event_timeout:g} s"
+            )
+        if subscription.hook in config.hooks:  # A reload may have removed a custom hook.
+            for mistake in globs.mistakes(subscription.match, config.hooks[subscription.hook]):
+                found.append(f"{name}: {mistake.text}")
+    subscribed = {subscription.hook for subscription in register.subscriptions}
+    for hook in sorted(set(entry.hooks or ()) - subscribed):
+        found.append(f"its entry lists {hook}, but it has no handler there")
+    return found[:MAX_WARNINGS]
+
+
+def case_warning(register: plugin_pb2.Register, handler: Handler, subject: str) -> str:
+    """For an event that a handler's globs missed only because of upper and lower case."""
+    labels = {key(subscription): _label(subscription) for subscription in register.subscriptions}
+    name = labels.get(handler.key, handler.name)
+    return f"{name} was not called for {subject!r:.80}, because globs are case-sensitive"
+
+
+def _label(subscription: plugin_pb2.Subscription) -> str:
+    """A handler's name, and where its author can find it."""
+    if subscription.source:
+        return f"{subscription.handler} ({subscription.source[-_MAX_TEXT:]})"
+    return subscription.handler
+
+
+def _check(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config) -> None:
+    name = _label(subscription)
+    hook = config.hooks.get(subscription.hook)
+    if not 0 < len(subscription.handler) <= _MAX_TEXT:
+        raise _invalid(f"each handler needs a name of 1 to {_MAX_TEXT} characters")
+    if hook is None:
+        raise _invalid(f"{name}: {unknown('hook', subscription.hook, config.hooks)}")
+    if entry.hooks and hook.name not in entry.hooks:
+        raise Refusal("PERMISSION_DENIED", f"{name}: {hook.name} is not in the hooks of its entry")
+    if subscription.kind not in _KINDS:
+        raise _invalid(f"{name}: its kind must be on, guard or observe")
+    if subscription.kind == plugin_pb2.KIND_GUARD and not hook.verdicts & {"block", "ask"}:
+        raise _invalid(f"{name}: a guard can stop nothing on {hook.name}; use on or observe")
+    if subscription.match and not hook.match:
+        raise _invalid(f"{name}: {hook.name} has no field to match")
+    if subscription.tool_kinds and not hook.has_tool:
+        raise _invalid(f"{name}: {hook.name} has no tool kinds")
+    for kind in set(subscription.tool_kinds) - set(describe.KINDS):
+        raise _invalid(f"{name}: {unknown('tool kind', kind, describe.KINDS)}")
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal("INVALID_ARGUMENT", message)
+
+
+def key(subscription: plugin_pb2.Subscription) -> str:
+    return f"{subscription.hook} {subscription.kind} {subscription.handler}"
+
+
+def timeout(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config) -> float:
+    """No handler that a host waits for has longer than the whole event."""
+    seconds = entry.timeout or subscription.timeout_ms / 1000 or config.broker.timeout
+    if subscription.kind == plugin_pb2.KIND_OBSERVE:
+        return seconds
+    return min(seconds, config.broker.event_timeout)
+
+
+def handlers(
+    plugin_id: str,
+    register: plugin_pb2.Register | None,
+    registered_under: str,
+    entry: PluginTable,
+    config: Config,
+) -> Iterator[tuple[str, Handler]]:
+    """A plugin's handlers, by hook. A nameless guard holds its place where it has yet to register.
+
+    That is on all its hooks at first, and again after a reload that needs a new process, whose
+    handlers may match more than the old one's did.
+    """
+    subscriptions, awaited = [], set()
+    for subscription in register.subscriptions if register else ():
+        try:
+            _check(subscription, entry, config)
+            subscriptions.append(subscription)
+        except Refusal:
+            awaited |= {subscription.hook} & set(entry.hooks or config.hooks)
+    if not register or entry.restart_key != registered_under:
+        awaited.update(
+            entry.hooks or (name for name, hook in config.hooks.items() if hook.verdicts)
+        )
+    if not (shadow := entry.mode == "shadow"):
+        guard = plugin_pb2.KIND_GUARD
+        subscriptions += (plugin_pb2.Subscription(hook=hook, kind=guard) for hook in awaited)
+    for subscription in subscriptions:
+        handler = Handler(
+            plugin_id,
+            subscription.handler,
+            _KINDS[subscription.kind],
+            subscription.priority if entry.priority is None else entry.priority,
+            timeout(subscription, entry, config),
+            entry.on_failure,
+            shadow,
+            tuple(subscription.match),
+            tuple(subscription.tool_kinds),
+            key(subscription),
+        )
+        yield subscription.hook, handler

@@ -1,0 +1,1 @@
+"""The broker's sockets, and the gRPC and HTTP services on them."""

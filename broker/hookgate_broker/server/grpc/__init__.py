@@ -1,0 +1,1 @@
+"""The gRPC services: thin translations between the wire and the broker."""

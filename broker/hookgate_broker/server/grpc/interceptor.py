@@ -1,0 +1,149 @@
+"""Lets a peer in before any of its messages is read, and turns errors into statuses."""
+
+import asyncio
+import contextlib
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, NamedTuple
+
+import grpc
+from google.protobuf.message import DecodeError
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+
+from hookgate._protocol.errors import InvalidEvent
+from hookgate_broker.config.credentials import Access, Identity, Presented, Role
+from hookgate_broker.errors import Refusal, Status
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+ROLES: dict[str, Role] = {
+    "hookgate.v1.HostService": "host",
+    "hookgate.v1.PluginService": "plugin",
+    "hookgate.v1.AdminService": "admin",
+}
+NOT_A_FRAME = "a message is not of the type that this method takes"
+
+_OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
+_FIRST_MESSAGE_SECONDS = 10
+_PROBES, _PROBE_SECONDS = 2, 1
+# Clients may drop a status that is over 8 KiB on the wire, where a byte can take three.
+_MAX_STATUS_BYTES = 2400
+
+
+class _Stream(NamedTuple):
+    presented: Presented
+    identity: Identity
+    dismiss: Callable[[], object]
+
+
+class Peers(grpc.aio.ServerInterceptor):
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._streams: dict[object, _Stream] = {}
+        self._probes = asyncio.Semaphore(_PROBES)
+
+    def identify(self, presented: Presented, role: Role | None) -> Identity:
+        return self._access.identify(presented, role)
+
+    def identity(self, context: Context, role: Role) -> Identity:
+        return self.identify(_presented(context), role)
+
+    @contextlib.contextmanager
+    def hold(self, context: Context, role: Role, dismiss: Callable[[], object]) -> Iterator[None]:
+        """Has `dismiss` called if a reload takes away the credential of this open stream."""
+        key, presented = object(), _presented(context)
+        self._streams[key] = _Stream(presented, self.identify(presented, role), dismiss)
+        try:
+            yield
+        finally:
+            del self._streams[key]
+
+    def configure(self, access: Access) -> None:
+        self._access = access
+        for presented, identity, dismiss in list(self._streams.values()):
+            with contextlib.suppress(Refusal):
+                if access.identify(presented, identity.role) == identity:
+                    continue
+            dismiss()
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
+    ) -> Any:
+        handler = await continuation(handler_call_details)
+        if handler is None:
+            return None
+        method = handler_call_details.method
+        role = ROLES.get(method.split("/")[1])
+        behaviour = handler.unary_unary or handler.unary_stream or handler.stream_stream
+
+        # Every method is served as if its requests were a stream. On the wire that is the same,
+        # but gRPC then leaves the reading to us.
+        async def respond(requests: Any, context: Context) -> Any:
+            if method == _OPEN_TO_ALL:
+                return await behaviour(await self._probe(context), context)
+            self.identify(_presented(context), role)
+            request = requests if handler.request_streaming else await first_message(context)
+            if not inspect.isasyncgenfunction(behaviour):
+                return await behaviour(request, context)
+            async for response in behaviour(request, context):
+                await context.write(response)
+            return None
+
+        async def serve(requests: Any, context: Context) -> Any:
+            status: Status = "INVALID_ARGUMENT"
+            try:
+                return await respond(requests, context)
+            except Refusal as refusal:
+                status, message = refusal.status, str(refusal)
+            except InvalidEvent as error:
+                message = str(error)
+            except DecodeError:
+                message = NOT_A_FRAME
+            # What `abort` raises ends up in a reference cycle. Raised while handling an error, or
+            # from a frame that has the request, it would keep the payload until a collection.
+            return await context.abort(grpc.StatusCode[status], _fitted(message))
+
+        wrap = (
+            grpc.stream_stream_rpc_method_handler
+            if handler.response_streaming
+            else grpc.stream_unary_rpc_method_handler
+        )
+        return wrap(serve, handler.request_deserializer, handler.response_serializer)
+
+    async def _probe(self, context: Context) -> Any:
+        """Reading is what lets a peer take up memory, so few probes are read, and briefly.
+
+        The rest are taken to ask about the broker as a whole, as nearly all of them do.
+        """
+        if not self._probes.locked():
+            async with self._probes:
+                with contextlib.suppress(Refusal):
+                    return await first_message(context, _PROBE_SECONDS)
+        return HealthCheckRequest()
+
+
+def _fitted(message: str) -> str:
+    """Leaves out the middle of a long message, since a traceback has its cause at the end."""
+    data, half = message.encode(errors="replace"), _MAX_STATUS_BYTES // 2
+    if len(data) > _MAX_STATUS_BYTES:
+        data = data[:half] + b" [...] " + data[-half:]
+    return data.decode(errors="ignore")
+
+
+async def first_message(context: Context, seconds: float = _FIRST_MESSAGE_SECONDS) -> Any:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            if (message := await context.read()) is not grpc.aio.EOF:
+                return message
+    raise Refusal("INVALID_ARGUMENT", "no message came")
+
+
+def _presented(context: Context) -> Presented:
+    authorization = None
+    for key, value in context.invocation_metadata() or ():
+        if key == "authorization":
+            authorization = str(value)
+    if context.peer().startswith("unix:"):
+        return Presented(True, authorization)
+    names = tuple(name.decode(errors="replace") for name in context.peer_identities() or ())
+    return Presented(False, authorization, names)

@@ -1,0 +1,74 @@
+"""PluginService: one stream for each plugin process."""
+
+import asyncio
+import contextlib
+import logging
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.errors import Refusal
+from hookgate_broker.log_throttle import Throttle, plugin_log
+from hookgate_broker.plugins.pool import Pool
+from hookgate_broker.plugins.replica import Replica
+from hookgate_broker.server.grpc.interceptor import NOT_A_FRAME, Context, Peers, first_message
+
+_REVOKED = Refusal("UNAVAILABLE", "its credential has changed")
+
+
+class PluginService:
+    def __init__(self, core: Core, peers: Peers) -> None:
+        self._core, self._peers = core, peers
+        self._refusals = Throttle(logging.getLogger("hookgate"), burst=2)
+
+    async def Attach(self, _: object, context: Context) -> None:
+        core = self._core
+        await context.send_initial_metadata((("hookgate-protocol", "1"),))
+        first = await first_message(context)
+        try:
+            if not first.HasField("register"):
+                raise Refusal("INVALID_ARGUMENT", "the first frame must have `register`")
+            pool, replica = core.registry.join(
+                first.register, self._peers.identity(context, "plugin")
+            )
+        except Refusal as refusal:
+            if refusal.status != "UNAVAILABLE":
+                message = f"refused plugin {first.register.id!r:.80}: {refusal}"
+                self._refusals.log(None, logging.WARNING, message)
+            raise
+        first.ClearField("register")
+        tasks = [
+            asyncio.create_task(self._read(context, pool, replica, first)),
+            asyncio.create_task(self._write(context, replica)),
+        ]
+        try:
+            with self._peers.hold(
+                context, "plugin", lambda: core.spawn(core.dismiss(replica, _REVOKED))
+            ):
+                if ending := await asyncio.shield(replica.ended):
+                    raise Refusal(ending.status, str(ending))
+        finally:
+            core.registry.end(replica)
+            for task in tasks:
+                task.cancel()
+
+    async def _read(self, context: Context, pool: Pool, replica: Replica, frame: Any) -> None:
+        log, refusal = plugin_log(pool.id), None
+        try:
+            while frame is not grpc.aio.EOF:
+                if frame.HasField("register"):
+                    refusal = Refusal("INVALID_ARGUMENT", "it sent `register` twice")
+                    break
+                await self._core.receive(pool, replica, frame, log)
+                frame = await context.read()
+        except DecodeError:
+            refusal = Refusal("INVALID_ARGUMENT", NOT_A_FRAME)
+        finally:
+            self._core.registry.end(replica, refusal)
+
+    async def _write(self, context: Context, replica: Replica) -> None:
+        # The reader ends the stream, after any replies that came before the connection broke.
+        with contextlib.suppress(grpc.aio.BaseError):
+            await replica.outbox.pump(context.write)

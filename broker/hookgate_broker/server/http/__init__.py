@@ -1,0 +1,1 @@
+"""The HTTP endpoints: emitting an event, and monitoring."""

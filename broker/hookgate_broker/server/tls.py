@@ -1,0 +1,51 @@
+"""The broker's certificate, which is read again whenever a peer connects."""
+
+import logging
+from collections.abc import Callable
+
+import grpc
+
+from hookgate._transport import pem
+from hookgate_broker.config.model import Config
+from hookgate_broker.errors import ConfigError
+
+_log = logging.getLogger("hookgate")
+
+
+def read_certificate(config: Config, known: pem.Pem | None = None) -> pem.Pem:
+    """Files that still hold what is `known` are not checked again."""
+    assert config.tls
+    names = config.tls.client_ca_file, config.tls.key_file, config.tls.cert_file
+    files = [config.resolve(name) if name else None for name in names]
+    try:
+        certificate = pem.read(*files)
+        if certificate != known:
+            pem.check(*files)
+    except ValueError as error:
+        raise ConfigError(f"tls: {error}") from None
+    return certificate
+
+
+def server_credentials(current: Callable[[], Config]) -> grpc.ServerCredentials:
+    loaded, told = read_certificate(current()), ""
+
+    def fetch() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal loaded, told
+        try:
+            pem, told = read_certificate(current(), loaded), ""
+        except ConfigError as error:
+            if str(error) != told:  # Once, or anyone who can connect could fill the log.
+                _log.warning("keeping the old certificate: %s", told := str(error))
+            return None
+        if pem == loaded:
+            return None
+        loaded = pem
+        _log.info("the TLS files have changed; new connections use them")
+        return _for_grpc(pem)
+
+    return grpc.dynamic_ssl_server_credentials(_for_grpc(loaded), fetch, loaded.ca is not None)  # type: ignore[arg-type]
+
+
+def _for_grpc(pem: pem.Pem) -> grpc.ServerCertificateConfiguration:
+    assert pem.key and pem.cert
+    return grpc.ssl_server_certificate_configuration([(pem.key, pem.cert)], pem.ca)

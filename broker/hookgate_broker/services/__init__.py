@@ -1,1 +1,0 @@
-"""The broker's services: thin translations between the wire and the core."""

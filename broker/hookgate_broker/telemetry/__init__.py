@@ -1,0 +1,1 @@
+"""What the broker tells about itself: status, metrics and traces."""

@@ -1,0 +1,106 @@
+"""Describes the running broker."""
+
+import os
+import time
+from importlib.metadata import version
+
+from hookgate._protocol import wire
+from hookgate.v1 import admin_pb2, plugin_pb2
+from hookgate_broker.chain.run import Handler
+from hookgate_broker.lifecycle.control import Control
+from hookgate_broker.lifecycle.supervisor import Supervisor
+from hookgate_broker.plugins.pool import Pool
+from hookgate_broker.plugins.registry import Registry
+
+_KINDS = wire.numbers(plugin_pb2.Kind)
+_MANY_FAILURES = 5
+
+
+async def describe(control: Control) -> admin_pb2.StatusResponse:
+    edited = await control.supervisor.edited_files()
+    registry = control.core.registry
+    pools = [registry.pools[name] for name in sorted(registry.pools)]
+    hooks = []
+    for name, chain in registry.table.chains.items():
+        stages, observers = chain.everything
+        handlers = [_handler(handler) for stage in (*stages, observers) for handler in stage]
+        hooks.append(admin_pb2.HookStatus(name=name, handlers=handlers))
+    return admin_pb2.StatusResponse(
+        version=version("hookgate"),
+        ready=control.ready,
+        event_timeout=registry.config.broker.event_timeout,
+        events_in_flight=len(control.core.dispatcher.flights),
+        plugins=[_plugin(pool, control, edited.get(pool.id, [])) for pool in pools],
+        hooks=hooks,
+        unknown_tools=sorted(registry.table.tools.unknown),
+        problems=control.problems,
+        warnings=_warnings(registry),
+        config=wire.text(str(registry.config.path or "")),
+        open_mode=registry.config.open_registration,
+        pid=os.getpid(),
+    )
+
+
+def _warnings(registry: Registry) -> list[str]:
+    warnings = []
+    if registry.config.open_registration:
+        warnings.append("open mode is for development: any plugin may join, and none is required")
+    stages = [stage for chain in registry.table.chains.values() for stage in chain.everything[0]]
+    if all(handler.shadow for stage in stages for handler in stage):
+        warnings.append("no plugin is in force that can stop an event, so every event passes")
+    if registry.config.differs_from_file():
+        warnings.append("the config file has changed since it was loaded: run `hookgate reload`")
+    return warnings
+
+
+def state(pool: Pool, supervisor: Supervisor) -> str:
+    if pool.disabled:
+        return "disabled"
+    if supervisor.crash_looping(pool.id):
+        return "crash_loop"
+    if not pool.serving:
+        return "absent"
+    return "unresponsive" if all(replica.unresponsive for replica in pool.serving) else "up"
+
+
+def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.PluginStatus:
+    supervisor = control.supervisor
+    stats, history = pool.stats, supervisor.history(pool.id)
+    register = pool.register or plugin_pb2.Register()
+    warnings = control.core.registry.warnings(pool)
+    if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:
+        warnings.append(f"its last {stats.failures_in_a_row} calls have all failed")
+    return admin_pb2.PluginStatus(
+        id=pool.id,
+        name=register.name,
+        version=register.version,
+        state=state(pool, supervisor),
+        replicas=len(pool.serving),
+        restarts=history.restarts,
+        exit_code=history.exit_code,
+        last_output=history.output,
+        calls=sum(stats.results.values()),
+        blocks=stats.results["block"],
+        failures=stats.failures.total(),
+        observer_drops=stats.observer_drops,
+        p50_microseconds=stats.latency.quantile(0.5),
+        p99_microseconds=stats.latency.quantile(0.99),
+        idle_seconds=stats.last_called and time.monotonic() - stats.last_called,
+        pids=[slot.child.pid for slot in supervisor.slots(pool.id) if slot.child],
+        warnings=warnings,
+        edited_files=map(wire.text, edited_files),
+    )
+
+
+def _handler(handler: Handler) -> admin_pb2.HandlerStatus:
+    return admin_pb2.HandlerStatus(
+        plugin=handler.plugin,
+        handler=handler.name,
+        kind=_KINDS[handler.kind],
+        priority=handler.priority,
+        timeout=handler.timeout,
+        on_failure=handler.on_failure,
+        shadow=handler.shadow,
+        match=handler.match,
+        tool_kinds=handler.tool_kinds,
+    )

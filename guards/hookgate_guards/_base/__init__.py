@@ -1,0 +1,1 @@
+"""What every guard needs: its entry in the config, and its settings."""

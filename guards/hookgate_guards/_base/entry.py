@@ -1,0 +1,59 @@
+"""A guard's entry in the config. Subscriptions depend on it, and come before the settings do."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hookgate.events import HOOKS
+from hookgate_guards._base.settings import SetupError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`tables` are the parts of the config that the broker passes on to a built-in guard."""
+
+    id: str
+    config: Path | None = None
+    tables: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_environment(cls, name: str) -> "Entry":
+        path = os.environ.get("HOOKGATE_CONFIG")
+        if path and "HOOKGATE_TABLES" not in os.environ:
+            raise SetupError(f'start this guard with builtin = "{name}", not with a command')
+        tables = json.loads(os.environ.get("HOOKGATE_TABLES", "{}"))
+        return cls(os.environ.get("HOOKGATE_PLUGIN_ID", name), Path(path) if path else None, tables)
+
+    @property
+    def directory(self) -> str:
+        return str(self.config.parent if self.config else Path.cwd())
+
+    @property
+    def configured_tools(self) -> list[str]:
+        """The names and globs to which the config gives a kind."""
+        return list(self.tables.get("tools", ()))
+
+    @property
+    def custom_hooks(self) -> dict[str, list[str]]:
+        """The hooks that the config declares, with their verdicts. They replace built-in ones."""
+        return {name: table["verdicts"] for name, table in self.tables.get("hooks", {}).items()}
+
+    @property
+    def verdicts(self) -> dict[str, set[str]]:
+        """The hooks on which a guard can stop an event, and how."""
+        built_in = {name: spec.verdicts for name, spec in HOOKS.items()}
+        stopping = {
+            name: {"block", "ask"}.intersection(verdicts)
+            for name, verdicts in (built_in | self.custom_hooks).items()
+        }
+        return {name: verdicts for name, verdicts in stopping.items() if verdicts}
+
+    def hooks(self, useful: Iterable[str]) -> list[str]:
+        """Those of the hooks that the entry lets the guard subscribe to."""
+        listed = self.tables.get("plugins", {}).get(self.id, {}).get("hooks")
+        if hooks := [hook for hook in useful if not listed or hook in listed]:
+            return hooks
+        raise SetupError(f"hooks: this guard works on {', '.join(useful)}")

@@ -1,0 +1,189 @@
+"""What well-known programs do to the paths that they are given."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from hookgate_guards._bash import predicted_output
+from hookgate_guards._bash.model import SOME, UNKNOWN, Access, Call, Kind
+from hookgate_guards._bash.options import (
+    Options,
+    git_keeps_files,
+    git_options,
+    git_subcommand_options,
+    tar_options,
+)
+
+Effect = tuple[Kind, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
+
+_RECURSIVE = "-r -R --recursive"
+# These show no file's contents, or use a key without showing it.
+_READS_NOTHING = re.compile(
+    r"[:[]|basename|cd|chgrp|chmod|chown|dirname|du|echo|file|find|ls|mkdir|printf|pushd|readlink"
+    r"|realpath|rm|rmdir|ssh|ssh-add|ssh-copy-id|ssh-keygen|stat|test|touch|tree|wc|which"
+    r"|tee"
+)
+_TAKES_A_PATTERN = re.compile(r"[ef]?grep|rg|ag|ack|sed|[gm]?awk|jq")
+_READS_TREES = re.compile(r"tar|zip|7z|rsync|rg|ag|ack|mv|ln|docker|rclone")
+_EDITORS = re.compile(r"vim?|nvim|nano|emacs|ed|ex|sponge|sudoedit|patch")
+_SEARCH_OPTIONS = "-e --regexp -f --file -A -B -C -m -g --glob --include --exclude --exclude-dir"
+_REMOTE_HOME = "/home/remote"
+# To mirror a build into a folder of its own in a remote home is how sites are deployed.
+_DEPLOYED = re.compile(rf"{_REMOTE_HOME}/(?![.*]|Desktop|Documents|Downloads|Library|Pictures)")
+_KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
+
+
+def accesses(call: Call, inner: tuple[str, ...]) -> Iterator[Access]:
+    """`inner` is the command that a wrapper starts. The wrapper reads none of its arguments."""
+    is_wrapper = inner and call.args[-len(inner) :] == inner
+    own = Call(call.argv[: -len(inner)], call.cwd) if is_wrapper else call
+    for kind, paths, tree in (*_changes(call), *_reads(own)):
+        for path in paths:
+            if path:
+                yield Access.to(path, call.cwd, kind, call.program, tree, call)
+
+
+def _changes(call: Call) -> Iterator[Effect]:
+    program, args, options = call.program, call.args, Options(call.args)
+    operands = options.operands
+    yield "write", predicted_output.downloads(call), False
+    match program:
+        case "rm" | "grm" | "unlink" | "srm" | "wipe":
+            # An argument that cannot be known may be the option.
+            hidden = len(operands) > 1 and operands[0] == UNKNOWN
+            if hidden and not options.has(_RECURSIVE):
+                yield "delete", (path for path in operands[1:] if UNKNOWN not in path), True
+            yield "delete", operands, options.has(_RECURSIVE)
+        case "rimraf" | "trash" | "trash-put":
+            yield "delete", operands, True
+        case "gio" if operands[:1] in (["trash"], ["remove"]):
+            yield "delete", operands[1:], True
+        case "shred":
+            yield "delete", Options(args, "-n -s --iterations --size").operands, False
+        case "truncate":
+            yield "write", Options(args, "-s --size -r --reference").operands, False
+        case "tee":
+            yield "append" if options.has("-a --append") else "write", operands, False
+        case "touch" | "mkdir":
+            yield "create", operands, False
+        case "dd" | "dcfldd" | "dc3dd":
+            yield "write", (arg[3:] for arg in args if arg.startswith("of=")), False
+        case "ddrescue":
+            yield "write", operands[1:2], False
+        case "chmod" | "chown" | "chgrp" | "chattr" | "setfacl":
+            # A mode such as -x looks like an option, and then every operand is a path.
+            has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in args)
+            yield "permissions", operands[not has_mode :], options.has("-R --recursive")
+        case "sed" | "gsed" | "perl" | "ruby":
+            scripts = "-e --expression -f --file" if "sed" in program else "-e -E"
+            options = Options(args, scripts)
+            if options.has("-i --in-place"):
+                skip = not options.has(scripts)
+                yield "write", [path for path in options.operands if path][skip:], False
+        case "yq" if options.has("-i --in-place --inplace"):
+            # The expression may be left out, so the first operand may be a file too.
+            yield "write", Options(args, "--expression --from-file").operands, False
+        case "cp" | "mv" | "ln" | "install" | "rsync" | "scp":
+            yield from _copy(call)
+        case "tar":
+            options = tar_options(args)
+            if options.has("--remove-files"):
+                yield "delete", options.operands, True
+            if options.has("-x --extract"):
+                yield (
+                    "write",
+                    [f"{path}/{SOME}" for path in options.values("-C --directory")],
+                    False,
+                )
+            elif options.has("-c --create"):
+                yield "write", options.values("-f --file"), False
+        case "unzip":
+            yield "write", (f"{path}/{SOME}" for path in Options(args, "-d").values("-d")), False
+        case "sort" | "openssl":
+            yield "write", Options(args, "-o -out --output").values("-o -out --output"), False
+        case "awk" | "gawk" if "inplace" in args:
+            yield "write", Options(args, "-i -v -F").operands[1:], False
+        case "gzip" | "bzip2" | "xz" if not options.has("-c --stdout -k --keep -l -t"):
+            yield "move", operands, False
+        case "git":
+            yield from _git(call)
+        case _ if _EDITORS.fullmatch(program):
+            yield "write", operands, False
+
+
+def _git(call: Call) -> Iterator[Effect]:
+    own = git_options(call.args)
+    subcommand, *args = own.operands or [""]
+    options = git_subcommand_options(args)
+    if subcommand in ("rm", "mv", "checkout", "restore") and not git_keeps_files(
+        subcommand, options
+    ):
+        start = posixpath.join("", *own.values("-C"))
+        # Names count from where git starts, or from the work tree if it starts outside that.
+        for tree in ("", *own.values("--work-tree")):
+            yield "write", [posixpath.join(start, tree, name) for name in options.operands], False
+
+
+def _copy(call: Call) -> Iterator[Effect]:
+    valued = {
+        "install": "-t -m -o -g",
+        "rsync": "-e --rsh --exclude --include --filter --exclude-from",
+        "scp": "-i -P -o -F",
+    }.get(call.program, "-t --target-directory")
+    options = Options(call.args, valued)
+    directories = options.values("-t --target-directory") if "-t" in valued else []
+    *sources, target = [*options.operands, *directories] or [""]
+    if not sources or (call.program == "rsync" and options.is_on("-n --dry-run")):
+        return
+    is_remote = call.program in ("rsync", "scp") and ":" in target.partition("/")[0]
+    if is_remote:
+        target = _remote_path(target)
+    if call.program == "mv":
+        yield "delete" if target == "/dev/null" else "move", sources, True
+    if options.has("--remove-source-files"):
+        yield "move", sources, True
+    names = [posixpath.basename(source) for source in sources]
+    if call.program == "rsync" and any(name.startswith("--del") for name, _ in options.given):
+        mirrors = [posixpath.normpath(f"{target}/{name or '*'}") for name in names]
+        yield "delete", (path for path in mirrors if not _DEPLOYED.match(path)), True
+    # Whether the target is a directory is not known, so both readings count.
+    yield "delete" if sources[0] in ("/dev/null", "/dev/zero") else "write", [target], False
+    inside = (f"{target}/{name}" for name in names if name.strip(".") and target != "/dev/null")
+    yield "write", inside, call.program == "mv" or options.has(f"{_RECURSIVE} -a")
+
+
+def _remote_path(target: str) -> str:
+    """The path in `host:path`. Unless it is absolute, it starts at the remote home."""
+    path = target.partition(":")[2]
+    return posixpath.join(_REMOTE_HOME, re.sub(r"^(~[\w-]*|\$HOME|\$\{HOME\})(/+|$)", "", path))
+
+
+def _reads(call: Call) -> Iterator[Effect]:
+    program = call.program
+    if _READS_NOTHING.fullmatch(program):
+        return
+    if program == "tar":
+        options = tar_options(call.args)
+        base = options.value("-C --directory", ".")
+        yield "read", (posixpath.join(base, name) for name in options.operands), True
+        return
+    uses_keys = program in ("scp", "sftp", "kubectl", "helm") or program.startswith("ansible")
+    searches = bool(_TAKES_A_PATTERN.fullmatch(program))
+    valued = _KEY_OPTIONS if uses_keys else _SEARCH_OPTIONS if searches else "-m --message"
+    options = Options(call.args, "-d -F -T -K" if program == "curl" else valued)
+    words = options.operands
+    tree = bool(_READS_TREES.fullmatch(program)) or options.has(f"{_RECURSIVE} --archive")
+    if searches:
+        has_pattern = options.has("-e --regexp -f --file")
+        words = words[not has_pattern :] + options.values("-f --file")
+        tree &= program not in ("sed", "jq")
+        words = words or ["."] * (tree and call.stdin is None)
+    elif program in ("cp", "scp", "rsync", "mv", "ln") and not options.has("-t --target-directory"):
+        words, tree = words[:-1], tree or options.has("-a")
+    elif not uses_keys:
+        words += (
+            value for name, value in options.given if not re.search("exclude|^-m|^--message", name)
+        )
+    # As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside.
+    inside = (re.sub(r"^(\w+=[@<]?|@|file://)|:/.*", "", word) for word in words)
+    yield "read", (word for word in inside if len(word) < 4096), tree

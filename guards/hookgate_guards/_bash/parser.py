@@ -1,0 +1,96 @@
+"""Turns Bash or zsh into a tree, with mvdan/sh's `shfmt`."""
+
+import contextlib
+import functools
+import importlib.metadata
+import re
+import resource
+import shutil
+import subprocess
+import sys
+import threading
+
+import msgspec
+
+from hookgate_guards._base.settings import missing
+from hookgate_guards._bash import fast_parser, windows, zsh
+from hookgate_guards._bash.model import Budget, Node, Unreadable
+
+_MAX_TREE_BYTES = 16 << 20
+_MAX_MEMORY = 512 << 20
+_MAX_SECONDS = 30.0  # Only so that a stalled process ends. The broker's own timeout comes first.
+_OUT_OF_MEMORY = re.compile(rb"out of memory|cannot allocate memory|stack overflow")
+_ENVIRONMENT = {"GOMAXPROCS": "1"}  # A large input must not take every core.
+
+
+class Invalid(Unreadable):
+    """The text breaks the shell's grammar."""
+
+
+@functools.cache
+def shfmt() -> str:
+    """The extra's copy, wherever pip put it, or else one on PATH that is new enough."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        for file in importlib.metadata.files("shfmt-py") or ():
+            if file.name == "shfmt" and (path := shutil.which(str(file.locate()))):
+                return path
+    if path := shutil.which("shfmt"):
+        # Older versions write operators as numbers.
+        tree = subprocess.run([path, "--to-json"], input=b"a && b", capture_output=True).stdout
+        if re.search(rb'"Op": *"', tree):
+            return path
+    raise missing("a recent shfmt")
+
+
+def as_bash_sees(text: str) -> str:
+    """To Bash a carriage return is a letter, but to shfmt it is a space, which could hide code."""
+    text = text.replace("\0", "")
+    is_crlf = not re.search(r"\\\r|\r(?!\n)|(?<!\r)\n", text)
+    return text.replace("\r", "" if is_crlf else "\ufffd")
+
+
+def parse(text: str, budget: Budget) -> list[Node]:
+    """The statements of a script."""
+    return fast_parser.parse(text) or parse_with_shfmt(text, budget)
+
+
+def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[Node]:
+    """Raises Unreadable for a fault of the text, and OSError for a fault of the machine."""
+    budget.spend(20_000 + len(text))
+    pipe = subprocess.PIPE
+    argv = [shfmt(), "-ln", language, "--to-json"]
+    with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, env=_ENVIRONMENT) as process:
+        if sys.platform == "linux":  # Its output grows with the square of the nesting.
+            with contextlib.suppress(ProcessLookupError):
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
+        # With a timeout, `communicate` polls for the exit, which adds a millisecond.
+        timer = threading.Timer(_MAX_SECONDS, process.kill)
+        timer.start()
+        tree, errors = process.communicate(text.encode())
+        timer.cancel()
+    if where := re.match(rb"(?:<standard input>:)?(\d+):(\d+):", errors):
+        raise Invalid(f"it is not valid Bash at line {int(where[1])}, column {int(where[2])}")
+    if b"unknown shell language" in errors:
+        raise Invalid(f"this shfmt is too old to read {language}")
+    # With status 1, shfmt itself refuses the text. A crash gives 2, or a signal.
+    if process.returncode == 1 or _OUT_OF_MEMORY.search(errors) or len(tree) > _MAX_TREE_BYTES:
+        raise Unreadable("it is too complex")
+    if process.returncode:
+        raise OSError(f"shfmt stalled or crashed, and ended with status {process.returncode}")
+    statements: list[Node] = msgspec.json.decode(tree).get("Stmts", [])
+    return statements
+
+
+def parse_any(text: str, budget: Budget) -> tuple[bytes, list[Node]]:
+    """Reads text as Bash, or else as zsh. Gives the source that the offsets count in, too."""
+    try:
+        return text.encode(), parse(text, budget)
+    except Invalid as error:
+        if windows.resembles(text):
+            raise
+        budget.spend(len(text) * (10 + text.count("for")))
+        longer = zsh.spelled_out(text)
+        try:
+            return longer.encode(), parse_with_shfmt(longer, budget, "zsh")
+        except Invalid:
+            raise error from None

@@ -1,0 +1,1 @@
+"""hookgate-hook, the command that a coding agent runs for each event."""

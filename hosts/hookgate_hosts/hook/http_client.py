@@ -1,0 +1,58 @@
+"""Emits one event through the broker's HTTP socket, without loading gRPC or http.client."""
+
+from __future__ import annotations
+
+import _socket  # `socket` takes longer to load than the whole exchange does.
+import time
+
+from hookgate._protocol import strict_json
+from hookgate._protocol.address import Address
+from hookgate._protocol.credentials import Credentials
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CONNECT_SECONDS = 2.0  # As in the client, so that a quick restart goes unnoticed.
+
+
+def emit(
+    brokers: list[Address], credentials: Credentials, hook: str, payload: bytes, deadline: float
+) -> dict[str, Any]:
+    """Returns the decision, or raises OSError or ValueError. The caller enforces the deadline."""
+    token = credentials.token()
+    connection = _connect(brokers, min(deadline, time.monotonic() + _CONNECT_SECONDS))
+    head = [
+        f"POST /v1/emit/{hook} HTTP/1.0",
+        f"Content-Length: {len(payload)}",
+        f"Hookgate-Timeout: {max(deadline - time.monotonic(), 0.001):.3f}",
+        *([f"Authorization: Bearer {token}"] if token else []),
+    ]
+    try:
+        connection.sendall("\r\n".join([*head, "", ""]).encode() + payload)
+        response = b"".join(iter(lambda: connection.recv(1 << 18), b""))
+    finally:
+        connection.close()
+    status, _, body = response.partition(b"\r\n\r\n")
+    if not body.endswith(b"}\n"):
+        raise OSError("the hookgate broker is unavailable: it hung up without a decision")
+    reply: dict[str, Any] = strict_json.read_spelled(body)
+    if status.split()[1] != b"200":
+        raise ValueError(reply["error"])
+    return reply
+
+
+def _connect(brokers: list[Address], until: float) -> _socket.socket:
+    while True:
+        for address in brokers:
+            connection = _socket.socket(_socket.AF_UNIX)
+            try:
+                connection.connect(address.http_path)
+            except OSError as error:
+                connection.close()
+                trouble = f"{address}: {error.strerror}"
+            else:
+                return connection
+        if time.monotonic() >= until:
+            raise OSError(f"the hookgate broker is unavailable: {trouble}")
+        time.sleep(0.05)

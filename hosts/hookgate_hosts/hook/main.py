@@ -1,0 +1,116 @@
+"""hookgate-hook: the command that a coding agent runs for each tool call and prompt.
+
+An agent goes ahead when its hook crashes or hangs, so every path here ends in a reply or in
+exit code 2 with a reason. A process starts per call, so nothing slow is imported.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # `signal` would load `enum`.
+import codecs
+import os
+import sys
+import time
+
+from hookgate._protocol import strict_json
+from hookgate._protocol.address import addresses
+from hookgate._protocol.credentials import Credentials
+from hookgate.adapters.base.ruling import UNCHECKED, Ruling
+from hookgate_hosts.agents.base import AGENTS, Agent
+from hookgate_hosts.hook import http_client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+TIMEOUT = 20.0
+CREDENTIAL_FILES = ("token_file", "ca_file", "cert_file", "key_file")
+
+_USAGE = f"""\
+usage: hookgate-hook {"|".join(AGENTS)} [--address ADDRESS] [--timeout SECONDS]
+                     [--token-file FILE] [--ca-file FILE] [--cert-file FILE] [--key-file FILE]
+
+Reads the agent's hook event on standard input, and writes the reply that the agent expects.
+`hookgate install` adds it to an agent's settings."""
+
+
+class _OutOfTime(Exception):
+    """Not a TimeoutError, which code that handles OSError would swallow."""
+
+
+def main() -> int:
+    if sys.argv[1:2] in (["-h"], ["--help"]):
+        print(_USAGE)
+        return 0
+    try:
+        agent, options = parse_arguments(sys.argv[1:])
+        deadline = _set_alarm(float(options.pop("timeout", TIMEOUT)))
+        hook, event = _read(agent)
+        try:
+            payload = strict_json.write(agent.payload(hook, event))
+            ruling = Ruling.of(hook, emit(options, hook, payload, deadline))
+        except Exception as error:
+            ruling = Ruling.unchecked(_explain(error))
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        reply = strict_json.write(agent.reply(hook, event, ruling), ascii_only=True)
+        print(reply.decode(), flush=True)
+    except Exception as error:
+        # The one refusal that every agent takes, whatever the event.
+        print(f"{UNCHECKED}: {_explain(error)}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def parse_arguments(arguments: list[str]) -> tuple[Agent, dict[str, str]]:
+    if not arguments or arguments[0] not in AGENTS:
+        raise ValueError(f"name the agent\n{_USAGE}")
+    options, words = {}, iter(arguments[1:])
+    for word in words:
+        flag, _, value = word.partition("=")
+        name, value = flag.removeprefix("--").replace("-", "_"), value or next(words, "")
+        if name not in ("address", "timeout", *CREDENTIAL_FILES) or flag[:2] != "--" or not value:
+            raise ValueError(f"{flag} is not an option, or has no value\n{_USAGE}")
+        options[name] = value
+    return AGENTS[arguments[0]], options
+
+
+def _set_alarm(timeout: float) -> float:
+    """Returns the broker's deadline: earlier, so that its reason can name the slow plugin."""
+    if not 0 < timeout <= 86_400:
+        raise ValueError("--timeout must be a positive number of seconds, a day at most")
+
+    def expire(*_: object) -> None:
+        raise _OutOfTime(f"there was no decision within {timeout:g} s")
+
+    _signal.signal(_signal.SIGALRM, expire)
+    _signal.setitimer(_signal.ITIMER_REAL, timeout)
+    return time.monotonic() + max(timeout - 1, timeout * 0.75)
+
+
+def _read(agent: Agent) -> tuple[str, dict[str, Any]]:
+    try:
+        event = strict_json.read_spelled(sys.stdin.buffer.read().removeprefix(codecs.BOM_UTF8))
+    except strict_json.Unreadable as error:
+        raise ValueError(f"the hook's input is not JSON in UTF-8: {error}") from None
+    name = event.get("hook_event_name") if isinstance(event, dict) else None
+    if not isinstance(name, str) or name not in agent.events or not agent.sent(event):
+        raise ValueError(f"the hook's input is not {agent.title}'s {' or '.join(agent.events)}")
+    return agent.events[name], event
+
+
+def emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> dict[str, Any]:
+    address = options.pop("address", None)
+    brokers, credentials = addresses(address), Credentials(**options)
+    if all(broker.path for broker in brokers):
+        return http_client.emit(brokers, credentials, hook, payload, deadline)
+    # Only a Unix socket has the HTTP endpoint beside it.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    from hookgate import Client
+
+    with Client(address, credentials=credentials) as client:
+        left = max(deadline - time.monotonic(), 0.001)
+        return client.emit(hook, payload, timeout=left)._to_spelled_dict()
+
+
+def _explain(error: Exception) -> str:
+    return f"the hook's input has no {error}" if isinstance(error, KeyError) else str(error)

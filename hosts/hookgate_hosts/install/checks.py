@@ -1,0 +1,171 @@
+"""Finds out whether an agent's settings really guard it, by running what they hold."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import time
+import tomllib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from hookgate.adapters.base.ruling import BEFORE, UNCHECKED
+from hookgate_hosts.hook import main
+from hookgate_hosts.install.settings_file import PROGRAM, Settings
+
+
+class Finding(NamedTuple):
+    """A "todo" is what only the user can do, or see."""
+
+    level: Literal["ok", "fail", "todo"]
+    text: str
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    problems = [*_entry_problems(settings), *_switches(settings)]
+    yield from (Finding("fail", problem) for problem in problems)
+    if not problems:
+        yield Finding("ok", f"hooks are set for {', '.join(settings.agent.events)}")
+    event = next(name for name, known in settings.agent.events.items() if known == BEFORE)
+    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
+    for command in dict.fromkeys(str(handler["command"]) for _, handler in entries):
+        yield from _trials(settings, event, command)
+    if settings.layout.manual_step:
+        yield Finding("todo", f"if you have not yet, {settings.layout.manual_step}")
+
+
+def broker_addresses(settings: Settings) -> set[str | None]:
+    """Where the installed hooks send their events. None is the default socket."""
+    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
+    return {_options(handler["command"]).get("address") for _, handler in entries}
+
+
+def _entry_problems(settings: Settings) -> Iterator[str]:
+    again = f"run `hookgate install {settings.agent.name}`"
+    if settings.original.startswith("\ufeff"):
+        yield f"the file starts with a byte order mark, which not every agent reads: {again}"
+    for event in settings.agent.events:
+        if not (entries := settings.entries(event)):
+            yield f"{event} has no hook: {again}"
+        for group, handler in entries:
+            if group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
+                yield f"the {event} hook is limited to some calls: {again}"
+            if handler.get("async") or handler.get("type") != "command":
+                yield f"the agent does not wait for the {event} hook: {again}"
+            try:
+                own = float(_options(handler["command"]).get("timeout", main.TIMEOUT))
+                if (
+                    handler.get("timeout", 60 * settings.layout.ticks)
+                    <= own * settings.layout.ticks
+                ):
+                    yield f"the agent gives up on the {event} hook before it can refuse: {again}"
+            except (StopIteration, TypeError, ValueError):
+                yield f"the {event} hook's command or timeout cannot be read: {again}"
+
+
+def _options(command: str) -> dict[str, str]:
+    words = shlex.split(_halves(command)[0])
+    start = next(n for n, word in enumerate(words) if word.endswith(PROGRAM))
+    return main.parse_arguments(words[start + 1 :])[1]
+
+
+def _coverage(command: str, shell_tool: str) -> Finding:
+    """A broker that was started without its config answers well, and guards nothing."""
+    call = {"toolName": shell_tool, "parameters": {"command": "echo hookgate_doctor"}}
+    try:
+        options = _options(command)
+        deadline = time.monotonic() + float(options.pop("timeout", main.TIMEOUT))
+        decision = main.emit(options, BEFORE, json.dumps(call).encode(), deadline)
+    except Exception as error:
+        return Finding("fail", f"a shell command gets no decision: {error}")
+    if decision["failure"]:
+        return Finding("fail", f"a shell command cannot be checked: {decision['reason']}")
+    steps = [step for step in decision["trace"] if not step.get("shadow")]
+    for step in steps:
+        if step.get("failure"):  # It was skipped, so the decision does not tell of it.
+            return Finding("fail", f"shell commands skip {step['plugin']}: {step['failure']}")
+    if plugins := {step["plugin"] for step in steps}:
+        return Finding("ok", f"shell commands are checked by {', '.join(sorted(plugins))}")
+    return Finding(
+        "fail", "no plugin checks shell commands: is the broker running with its config?"
+    )
+
+
+def _switches(settings: Settings) -> Iterator[str]:
+    """The settings that turn hooks off, in this file and in Codex's config beside it."""
+    value = settings.document.value
+    if value.get("disableAllHooks"):
+        yield "disableAllHooks is set"
+    match value.get("hooksConfig"):
+        case {"enabled": False}:
+            yield "hooksConfig.enabled is false"
+        case {"disabled": [*names]} if "hookgate" in names:
+            yield "hooksConfig.disabled lists hookgate"
+    if settings.agent.name == "codex" and (path := settings.path.with_name("config.toml")).exists():
+        try:
+            config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            yield f"cannot read {path}: {error}"
+        else:
+            match config:
+                case {"features": {"hooks": False}}:
+                    yield f"features.hooks is false in {path}"
+
+
+def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Finding]:
+    event = {
+        "hook_event_name": event_name,
+        "session_id": "hookgate-doctor",
+        "cwd": os.getcwd(),
+        "tool_name": "hookgate_doctor",
+        "tool_input": {},
+    } | ({"turn_id": "", "model": ""} if settings.agent.name == "codex" else {})
+    decided, refusal = _run(command, event)
+    if decided and not refusal.startswith(UNCHECKED):
+        yield Finding("ok", "the installed command gets a decision from the broker")
+        yield _coverage(command, settings.layout.shell_tool)
+    else:
+        yield Finding("fail", f"the installed command gets no decision: {refusal}")
+    with tempfile.TemporaryDirectory(dir="/tmp") as empty:
+        line, fallback = _halves(command)
+        broken = {
+            "the broker is unreachable": f"{line} --address unix:{empty}/none {fallback}",
+            f"{PROGRAM} cannot start": command.replace(PROGRAM, f"{PROGRAM}-missing"),
+        }
+        for trouble, changed in broken.items():
+            replied, refusal = _run(changed, event)
+            if refusal if replied else refusal.startswith("exit code 2: "):
+                yield Finding("ok", f"a call is refused when {trouble}")
+            else:
+                yield Finding("fail", f"a call would run when {trouble}")
+
+
+def _halves(command: str) -> tuple[str, str]:
+    """The hook's own command line, and what follows from the first `||` outside quotes."""
+    line = re.match(r"""(?:'[^']*'|"[^"]*"|[^|])*""", command)
+    assert line
+    return line[0], command[line.end() :]
+
+
+def _run(command: str, event: dict[str, Any]) -> tuple[bool, str]:
+    """Whether the command replied, and its refusal or else how it failed."""
+    try:
+        done = subprocess.run(
+            ["/bin/sh", "-c", command],
+            input=json.dumps(event),
+            capture_output=True,
+            errors="replace",
+            timeout=60,
+        )
+        if done.returncode:
+            said = " ".join(done.stderr.split())
+            return False, f"exit code {done.returncode}" + (f": {said}" if said else "")
+        reply = json.loads(done.stdout)
+    except (subprocess.TimeoutExpired, ValueError):
+        return False, "it gave no reply that the agent could read"
+    match reply:
+        case {"hookSpecificOutput": {"permissionDecisionReason": str(why)}} | {"reason": str(why)}:
+            return True, why
+    return True, ""

@@ -1,0 +1,166 @@
+"""Each agent's settings file, and our entries in it."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hookgate_hosts.agents.base import AGENTS
+from hookgate_hosts.install.jsonc import Document
+
+PROGRAM = "hookgate-hook"
+# Covers a hook that cannot start. Codex and Gemini CLI take exit code 2 as a refusal only when it
+# comes with text, and Codex runs the line in the user's own shell, which may be fish.
+FALLBACK = """|| /bin/sh -c 'echo "hookgate refused this: its hook failed" >&2; exit 2'"""
+_MARGIN = 10  # Seconds, for the hook to start and to refuse before the agent gives up on it.
+
+
+class Layout(NamedTuple):
+    """`variable` moves the directory, `ticks` make a second, and `extra` goes in each handler."""
+
+    variable: str
+    default: str
+    file: str
+    extra: Mapping[str, str]
+    shell_tool: str = "Bash"
+    ticks: int = 1
+    comments: bool = False
+    manual_step: str = ""
+
+
+LAYOUTS = {
+    "claude-code": Layout(
+        "CLAUDE_CONFIG_DIR", "~/.claude", "settings.json", {"onFailure": "block"}
+    ),
+    "codex": Layout(
+        "CODEX_HOME",
+        "~/.codex",
+        "hooks.json",
+        {"onFailure": "block"},
+        manual_step="start Codex, run /hooks and trust hookgate's hooks. Codex skips them until "
+        "you do, and again whenever they change",
+    ),
+    "gemini": Layout(
+        "GEMINI_CLI_HOME",
+        "~",
+        ".gemini/settings.json",
+        {"name": "hookgate"},
+        shell_tool="run_shell_command",
+        ticks=1000,
+        comments=True,
+        manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",
+    ),
+}
+
+
+class SettingsError(Exception):
+    """The file cannot be read or changed, and was left alone."""
+
+
+def command_line(program: str, agent: str, options: Mapping[str, str]) -> str:
+    words = [
+        word for key, value in options.items() for word in (f"--{key}".replace("_", "-"), value)
+    ]
+    return f"{shlex.join([program, agent, *words])} {FALLBACK}"
+
+
+class Settings:
+    def __init__(self, agent: str, path: str | None = None) -> None:
+        self.agent, self.layout = AGENTS[agent], LAYOUTS[agent]
+        directory = os.environ.get(self.layout.variable) or os.path.expanduser(self.layout.default)
+        self.path = Path(path or Path(directory, self.layout.file)).absolute()
+        self._ours = re.compile(rf"""(?:^|[/\s'"]){PROGRAM}['"]?\s+{agent}\b""").search
+        try:
+            self.original = self.path.read_bytes().decode() if self.path.exists() else ""
+            text = self.original.removeprefix("\ufeff")
+            self.document = Document(
+                text if text.strip() else "{}\n", comments=self.layout.comments
+            )
+        except OSError as error:
+            raise SettingsError(f"cannot read {self.path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise SettingsError(f"{self.path} is not JSON in UTF-8: {error}") from None
+        value = self.document.value
+        if not isinstance(value, dict) or not isinstance(value.get("hooks", {}), dict):
+            raise SettingsError(f'{self.path} must hold an object, with an object as its "hooks"')
+        for event in self.agent.events:
+            if not isinstance(self._hooks.get(event, []), list):
+                raise SettingsError(f"{self.path}: hooks.{event} must be a list")
+
+    @property
+    def _hooks(self) -> dict[str, Any]:
+        hooks: dict[str, Any] = self.document.value.get("hooks", {})
+        return hooks
+
+    def entries(self, event: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """Each of our handlers on an event, with its group."""
+        groups = self._hooks.get(event, [])
+        return [(groups[g], groups[g]["hooks"][h]) for g, h in self._positions(event)]
+
+    def install(self, command: str, timeout: float) -> None:
+        limit = round(timeout + _MARGIN) * self.layout.ticks
+        handler = {"type": "command", "command": command, "timeout": limit, **self.layout.extra}
+        group = {"hooks": [handler]}
+        if "hooks" not in self.document.value:
+            self.document.add((), {}, "hooks")
+        for event in self.agent.events:
+            positions = self._positions(event)
+            if len(positions) == 1 and len((old := self.entries(event)[0][0])["hooks"]) == 1:
+                if old != group:  # In place, since Codex trusts the hooks after it by position.
+                    self.document.replace(("hooks", event, positions[0][0]), group)
+                continue
+            self._remove(event)
+            if event not in self._hooks:
+                self.document.add(("hooks",), [], event)
+            self.document.add(("hooks", event), group)
+
+    def uninstall(self) -> bool:
+        """Returns whether there was anything to remove."""
+        events = [event for event in self.agent.events if self._positions(event)]
+        for event in events:
+            self._remove(event)
+        if events and self.document.is_empty(("hooks",)):
+            self.document.remove(("hooks",))
+        return bool(events)
+
+    def save(self) -> None:
+        """All or nothing, through any link, with the file's owner and mode."""
+        target = self.path.resolve()
+        try:
+            old = target.stat() if target.exists() else None
+            if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+                raise SettingsError(f"cannot write {self.path}: it is read-only")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+                new = Path(scratch, target.name)
+                with new.open("wb") as file:
+                    file.write(self.document.text.encode())
+                    file.flush()
+                    os.fsync(file.fileno())
+                if old:
+                    os.chown(new, old.st_uid, old.st_gid)
+                    new.chmod(old.st_mode)
+                new.replace(target)
+        except OSError as error:
+            raise SettingsError(f"cannot write {self.path}: {error.strerror}") from None
+
+    def _positions(self, event: str) -> list[tuple[int, int]]:
+        return [
+            (g, h)
+            for g, group in enumerate(self._hooks.get(event, []))
+            if isinstance(group, dict) and isinstance(group.get("hooks"), list)
+            for h, handler in enumerate(group["hooks"])
+            if isinstance(handler, dict) and self._ours(str(handler.get("command")))
+        ]
+
+    def _remove(self, event: str) -> None:
+        document, path = self.document, ("hooks", event)
+        for g, h in reversed(self._positions(event)):
+            document.remove((*path, g, "hooks", h))
+            if document.is_empty((*path, g, "hooks")):
+                document.remove((*path, g))
+            if document.is_empty(path):
+                document.remove(path)

@@ -1,0 +1,97 @@
+"""Reads a client's JSON-RPC so strictly that the server cannot find a call that we missed."""
+
+import json
+from typing import Any
+
+from hookgate._protocol import strict_json
+
+Json = dict[str, Any]
+
+PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
+
+_ENVELOPE = frozenset({"id", "method", "params"})
+_RESPONSE = frozenset({"result", "error"})
+_CALL = frozenset({"name", "arguments"})
+_META = "io.modelcontextprotocol/"
+
+
+class Rejected(Exception):
+    def __init__(self, code: int, problem: str, id: object = None) -> None:
+        self.response = error_response(code, problem, id)
+
+
+def read(line: bytes) -> Json:
+    """Raises Rejected for a message that must not reach the server."""
+    try:
+        message = strict_json.read_spelled(line)
+    except strict_json.Unreadable as error:
+        raise Rejected(PARSE_ERROR, f"the message is not valid JSON: {error}") from None
+    if not isinstance(message, dict):
+        raise Rejected(INVALID_REQUEST, "send one JSON object per line; batches are not relayed")
+    id = message.get("id") if is_id(message.get("id")) else None
+    if _miscased(message, _ENVELOPE) or not isinstance(message.get("method", ""), str):
+        raise Rejected(INVALID_REQUEST, "the message is not JSON-RPC", id)
+    is_call = message.get("method") == "tools/call"
+    if id is None and (is_call or message.keys() >= {"id", "method"}):
+        raise Rejected(INVALID_REQUEST, "a request needs an id: a string or an integer")
+    if is_call:
+        params = message.get("params")
+        if (
+            not isinstance(params, dict)
+            or _miscased(params, _CALL)
+            or not isinstance(params.get("name"), str)
+            or not isinstance(params.get("arguments"), dict | None)
+        ):
+            raise Rejected(
+                INVALID_PARAMS, "tools/call takes a name, and arguments in an object", id
+            )
+    return message
+
+
+def is_message(value: object) -> bool:
+    """Whether something from the server is a message that every client reads as we do."""
+    return isinstance(value, dict) and not _miscased(value, _ENVELOPE | _RESPONSE)
+
+
+def answered_id(line: bytes) -> object:
+    """Which request a line that is not strict JSON seems to answer, so that it can be failed."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    id = field(message, "id")
+    return id if is_id(id) and "method" not in message else None
+
+
+def is_id(value: object) -> bool:
+    return type(value) in (str, int)
+
+
+def field(value: Any, *path: str) -> Any:
+    """The value at a path of keys, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def stateless(request: Json, key: str = "protocolVersion") -> Any:
+    """What a request says of its client, in the revisions that have no handshake."""
+    return field(request, "params", "_meta", _META + key)
+
+
+def response(request: Json, result: Json) -> Json:
+    kind = {"resultType": "complete"} if stateless(request) else {}
+    return {"jsonrpc": "2.0", "id": request["id"], "result": kind | result}
+
+
+def error_response(code: int, problem: str, id: object) -> Json:
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": f"hookgate: {problem}"}}
+
+
+def text_result(text: str, *, error: bool) -> Json:
+    return {"content": [{"type": "text", "text": text}], "isError": error}
+
+
+def _miscased(value: Json, keys: frozenset[str]) -> bool:
+    """Go's JSON reader takes "Method" for "method"."""
+    return any(key not in keys and key.casefold() in keys for key in value)

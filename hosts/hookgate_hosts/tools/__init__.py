@@ -1,0 +1,1 @@
+"""One vocabulary for every host's tools. It does no I/O."""

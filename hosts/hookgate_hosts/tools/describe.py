@@ -1,0 +1,258 @@
+"""One vocabulary for every host's tools: a kind, and the command or the paths."""
+
+import fnmatch
+import posixpath
+import re
+import shlex
+import typing
+from collections.abc import Mapping
+from typing import Any, Literal
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from hookgate._protocol import wire
+from hookgate.v1 import event_pb2
+from hookgate_hosts.tools import shell_tools
+
+Kind = Literal["shell", "file_read", "file_write", "fetch", "mcp", "other"]
+KINDS: tuple[str, ...] = typing.get_args(Kind)
+
+
+class Tool(Struct, frozen=True):
+    """`parameters` are those that hold the command or the paths, if not the usual ones."""
+
+    kind: Kind
+    parameters: tuple[str, ...] = ()
+
+
+_NAMES: dict[Kind, str] = {
+    "shell": "Bash Monitor PowerShell Shell bash exec exec_command execute_command local_shell "
+    "run_command run_shell_command shell shell_command start_process",
+    "file_read": "Glob Grep LS LSP NotebookRead Read directory_tree get_file_info glob glob_search "
+    "grep_search list_directory list_directory_with_sizes ls read read_file read_many_files "
+    "read_media_file read_multiple_files read_text_file search_file_content search_files "
+    "file_search pdf view_image",
+    "file_write": "Edit MultiEdit NotebookEdit Write apply-patch apply_patch create_directory edit "
+    "copy_file delete_file edit_file file_delete move_file replace write write_file",
+    "fetch": "WebFetch WebSearch browser fetch google_web_search web_fetch web_search x_search",
+    "mcp": "ListMcpResourcesTool ReadMcpResourceTool list_mcp_resources read_mcp_resource",
+}
+_BUILT_IN = {name: Tool(kind) for kind, names in _NAMES.items() for name in names.split()}
+_MCP, _OTHER = Tool("mcp"), Tool("other")
+_TYPES = Tool("shell")  # One that types into a running command. It is told apart by identity.
+_MAX_UNKNOWN_NAMES = 100
+_MAX_UNKNOWN_LENGTH = 128
+
+_COMMAND = shell_tools.COMMAND_KEYS
+_DIRECTORY = ("workdir", "cwd", "directory")
+# Where the agents' own shell tools take a directory from. They ignore any other parameter, so a
+# model could add one only to mislead a guard.
+_AGENT_SHELLS = {
+    "Bash": (),
+    "Monitor": (),
+    "PowerShell": (),
+    "exec": ("workdir",),
+    "run_shell_command": ("dir_path",),
+}
+
+# OpenClaw's tools that type into a running command, and the parameters that hold the text.
+_TYPING = {"process": ("data", "text", "literal", "hex", "keys"), "terminal": ("data",)}
+_NAMED_KEY = re.compile(
+    r"(?i)\^.|[cm]-.|(?:kp)?enter|return|b?tab|esc(?:ape)?|b(?:ack)?space|up|down|"
+    r"left|right|home|end|page(?:up|down)|del(?:ete)?|f\d\d?"
+)
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f]")
+
+_PATHS = (
+    "file_path", "filePath", "path", "paths", "notebook_path", "absolute_path", "dir_path",
+    "source", "destination", "source_path", "destination_path", "file", "filename", "file_name",
+    "filepath", "directory", "pdf", "pdfs",
+)  # fmt: skip
+_FILTERS = ("glob", "include", "include_pattern")
+_GLOB_TOOLS = frozenset({"Glob", "glob", "glob_search", "search_files"})
+_PATCH_TOOLS = frozenset({"apply_patch", "apply-patch"})
+_PATCH = ("command", "input", "patch")
+# Hosts trim each line of a patch, and JavaScript's idea of white space takes in U+FEFF.
+_PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
+_RESPELT = re.compile(r"[@%\0<]|^file:")
+_DECODINGS = 3  # Gemini CLI decodes a path each time that it resolves it.
+
+# An MCP tool takes the kind that its own name suggests only if it has that kind's parameters.
+_EVIDENCE = {
+    "shell": _COMMAND,
+    "file_read": _PATHS,
+    "file_write": _PATHS + _PATCH,
+    "fetch": ("url",),
+}
+
+
+class Tools:
+    """The built-in names, and the config's, which take precedence and may be globs."""
+
+    def __init__(self, configured: Mapping[str, Tool]) -> None:
+        self._globs = [
+            (re.compile(fnmatch.translate(name)).match, tool)
+            for name, tool in configured.items()
+            if set(name) & set("*?[")
+        ]
+        self._names = {name: self._glob(name) or tool for name, tool in _BUILT_IN.items()}
+        self._names.update(configured)
+        # The latest names that had no known kind, for `status`. A dict keeps their order.
+        self.unknown: dict[str, None] = {}
+
+    def _note_unknown(self, name: str) -> None:
+        self.unknown[wire.text(name[:_MAX_UNKNOWN_LENGTH])] = None
+        if len(self.unknown) > _MAX_UNKNOWN_NAMES:
+            del self.unknown[next(iter(self.unknown))]
+
+    def _glob(self, name: str) -> Tool | None:
+        for matches, tool in self._globs:
+            if matches(name):
+                return tool
+        return None
+
+    def describe(self, payload: dict[str, Any], into: event_pb2.Tool) -> str:
+        """Fills in what plugins are told about a tool call, and returns its kind."""
+        name, parameters = payload["toolName"], payload["parameters"]
+        listed = self._names.get(name) or self._glob(name)
+        tool = listed or _unlisted(name, parameters)
+        if not listed and tool.kind in ("mcp", "other"):
+            self._note_unknown(name)
+        if name == "Monitor" and "ws" in parameters and "command" not in parameters:
+            tool = _BUILT_IN["fetch"]  # Claude Code's Monitor watches a command or a WebSocket.
+        into.kind = kind = tool.kind
+        cwd = context.get("cwd") if (context := payload.get("context")) else None
+        if not isinstance(cwd, str):
+            cwd = ""
+        if tool is _TYPES:
+            if (typed := _typed(parameters, _TYPING[name])) is not None:
+                into.command = wire.text(typed)
+        elif kind == "shell":
+            directory_keys = _AGENT_SHELLS.get(name)
+            if (command := _command(parameters, tool.parameters or _COMMAND)) is not None:
+                if directory_keys is None and (arguments := _line(parameters.get("args"))):
+                    # Whether the tool reads `args` is not known, so guards see it both ways.
+                    command = f"{command}\n{command} {arguments}"
+                into.command = wire.text(command)
+            for key in _DIRECTORY if directory_keys is None else directory_keys:
+                if isinstance(directory := parameters.get(key), str) and directory:
+                    cwd = _within(cwd, directory)
+                    break
+        elif kind in ("file_read", "file_write"):
+            into.paths.extend(map(wire.text, _paths(_own_name(name), tool, parameters)))
+        if cwd:
+            into.cwd = wire.text(cwd)
+        return kind
+
+
+def _own_name(name: str) -> str:
+    """The TOOL of mcp__SERVER__TOOL, of OpenClaw's SERVER__TOOL, or of MCP:TOOL."""
+    return name.rpartition("__")[2].removeprefix("MCP:")
+
+
+def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
+    if "sessionId" in parameters and any(map(parameters.get, _TYPING.get(name, ()))):
+        return _TYPES
+    is_mcp = name.startswith(("mcp_", "MCP:")) or "__" in name.strip("_")
+    if is_mcp:
+        namesake = _BUILT_IN.get(_own_name(name), _MCP)
+        if not parameters.keys().isdisjoint(_EVIDENCE.get(namesake.kind, ())):
+            return namesake
+    if keys := shell_tools.command_keys(name, parameters):
+        return Tool("shell", keys)
+    return _MCP if is_mcp else _OTHER
+
+
+def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    """None if two candidates differ. Joined, one could open a quote that hides the other."""
+    found = None
+    for key in keys:
+        if (value := parameters.get(key)) is not None:
+            line = _lines(value) if key == "commands" else _line(value)
+            if line is None or found not in (None, line):
+                return None
+            found = line
+    return found
+
+
+def _typed(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    """The text that a call types. Enter, or any other key that is not text, ends a line."""
+    given = {key: parameters[key] for key in keys if parameters.get(key)}
+    pressed = given.pop("keys", [])
+    # "literal" is typed before the keys. Any other pair belongs to two different actions.
+    if len(given) + bool(pressed and "literal" not in given) > 1 or "hex" in given:
+        return None
+    parts = [*given.values(), *pressed] if isinstance(pressed, list) else [None]
+    if not all(isinstance(part, str) for part in parts):
+        return None
+    return _CONTROL.sub("\n", "".join([*given.values(), *map(_key, pressed)]))
+
+
+def _key(token: str) -> str:
+    token = token.strip()
+    return " " if token.lower() == "space" else "\n" if _NAMED_KEY.fullmatch(token) else token
+
+
+def _lines(value: object) -> str | None:
+    """For a list in which each item is a whole command, and not one word."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
+    return _line(value)
+
+
+def _line(value: object) -> str | None:
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return shlex.join(value)
+    return value if isinstance(value, str) else None
+
+
+def _paths(name: str, tool: Tool, parameters: dict[str, Any]) -> list[str]:
+    paths = _strings(parameters, tool.parameters or _PATHS)
+    if name in _PATCH_TOOLS:
+        for patch in _strings(parameters, _PATCH):
+            paths += map(str.strip, _PATCHED_FILE.findall(patch.replace("\ufeff", " ")))
+    elif tool.kind == "file_read" and not tool.parameters:
+        filters = _strings(parameters, (*_FILTERS, "pattern") if name in _GLOB_TOOLS else _FILTERS)
+        # One filter is joined to the directory searched. Joining many could take quadratic room.
+        paths += [_within(paths[0], filters[0])] if len(paths) == len(filters) == 1 else filters
+    if any(map(_RESPELT.search, paths)):
+        return list(dict.fromkeys(spelling for path in paths for spelling in _spellings(path)))
+    return paths
+
+
+def _spellings(path: str) -> list[str]:
+    """A path as it was written, and each other file that a host may take it to mean.
+
+    Gemini CLI drops NULs and a leading "@" or "@/", and decodes %XX. OpenClaw drops "@" and a
+    stray closing tag, and reads file: URLs.
+    """
+    bare = path.replace("\0", "")
+    if (untagged := bare.rstrip(">")).endswith("</arg_value"):
+        bare = untagged.removesuffix("</arg_value")
+    found = [path, bare]
+    if bare.startswith("@"):
+        found += [bare := bare[1:], bare.lstrip("/\\")]
+    if bare.startswith("file://"):
+        found.append(
+            "/" + bare.removeprefix("file://").partition("/")[2].split("?")[0].split("#")[0]
+        )
+    for spelling in found.copy():
+        for _ in range(_DECODINGS):
+            if "%" in spelling:
+                found.append(spelling := unquote(posixpath.normpath(spelling)))
+    return list(filter(None, found))
+
+
+def _within(directory: str, path: str) -> str:
+    return path if path.startswith("~") else posixpath.join(directory, path)
+
+
+def _strings(parameters: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
+    found = []
+    for key in keys:
+        if isinstance(value := parameters.get(key), str):
+            found.append(value)
+        elif isinstance(value, list):
+            found += [item for item in value if isinstance(item, str)]
+    return found

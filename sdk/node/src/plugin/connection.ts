@@ -1,0 +1,228 @@
+/** Keeps a plugin attached to every broker at its addresses. */
+
+import { setMaxListeners } from "node:events";
+
+import { status } from "@grpc/grpc-js";
+
+import { type Address, addresses, describe, type Target } from "../protocol/address.js";
+import type { PluginEntry } from "./api.js";
+import { type Method, openStream } from "../transport/channel.js";
+import { type Credentials, withEnvironment } from "../protocol/credentials.js";
+import { messageOf, Refused } from "../protocol/errors.js";
+import { letBigIntsBeLogged } from "../protocol/json.js";
+import { createLogger, print, supervised } from "./logger.js";
+import { Plugin } from "./plugin.js";
+import { type PluginFrame, Runner } from "./runner.js";
+import { afterInput, within } from "../transport/timers.js";
+import { Outbox, v1 } from "../protocol/wire.js";
+
+const ATTACH: Method<PluginFrame, v1.AttachResponse> = {
+  path: "/hookgate.v1.PluginService/Attach",
+  request: v1.AttachRequest,
+  response: v1.AttachResponse,
+};
+const REFUSALS = [
+  status.INVALID_ARGUMENT,
+  status.UNAUTHENTICATED,
+  status.PERMISSION_DENIED,
+  status.ALREADY_EXISTS,
+];
+const FIRST_BACKOFF_MS = 20;
+const MAX_BACKOFF_MS = 500;
+const HANDSHAKE_MS = 10_000;
+const RESOLVE_MS = 1000;
+const LOG_BACKLOG_BYTES = 4 << 20;
+
+export interface RunOptions {
+  /** One or more brokers. The default is HOOKGATE_ADDRESS, or else the default socket. */
+  address?: string | readonly string[];
+  credentials?: Credentials;
+  /** Abort it to stop cleanly: calls under way are answered first. */
+  signal?: AbortSignal;
+}
+
+/**
+ * Serves every broker at `address` until `signal` is aborted, reconnecting as needed.
+ *
+ * Rejects with `Refused` if the broker will not have the plugin.
+ */
+export async function runPlugin(entry: PluginEntry, options: RunOptions = {}): Promise<void> {
+  letBigIntsBeLogged();
+  const plugin = new Plugin(entry);
+  const attachment = new Attachment(
+    plugin,
+    addresses(options.address),
+    withEnvironment(options.credentials),
+  );
+  await plugin.register(attachment.logger);
+  if (options.signal?.aborted) return;
+  options.signal?.addEventListener("abort", attachment.stop);
+  try {
+    await attachment.serve();
+  } finally {
+    options.signal?.removeEventListener("abort", attachment.stop);
+  }
+}
+
+class Attachment {
+  // By endpoint, since two addresses may name one broker.
+  readonly #sessions = new Map<string, Promise<void>>();
+  readonly #refusals = new Map<string, string>(); // Empty if the last attempt was not refused.
+  readonly #wanted = new Map<Address, Target[]>();
+  readonly #accepted = new Set<Runner>();
+  readonly #stopping = new AbortController();
+  #wasAccepted = false;
+  #failure: { error: unknown } | undefined;
+
+  constructor(
+    private readonly plugin: Plugin,
+    private readonly addresses: Address[],
+    private readonly credentials: Credentials,
+  ) {
+    setMaxListeners(0, this.#stopping.signal); // Each broker adds one.
+  }
+
+  readonly logger = createLogger((line) => {
+    const [runner] = this.#accepted;
+    if (!runner || runner.outbox.size >= LOG_BACKLOG_BYTES) return false;
+    runner.outbox.frame(3 * line.message.length).logs.push(line);
+    return true;
+  });
+
+  readonly stop = (): void => {
+    this.#stopping.abort();
+  };
+
+  async serve(): Promise<void> {
+    await Promise.all(this.addresses.map((address) => this.#follow(address)));
+    await Promise.all(this.#sessions.values());
+    if (this.#failure) throw this.#failure.error;
+  }
+
+  readonly #fail = (error: unknown): void => {
+    this.#failure ??= { error };
+    this.stop();
+  };
+
+  #running(): boolean {
+    return !this.#stopping.signal.aborted;
+  }
+
+  #pause(ms: number): Promise<void> {
+    return within(ms, [], this.#stopping.signal);
+  }
+
+  /** Starts a session for each broker that the address comes to name. */
+  async #follow(address: Address): Promise<void> {
+    let told = false;
+    while (this.#running()) {
+      try {
+        this.#wanted.set(address, await address.resolve());
+        told = false;
+      } catch (error) {
+        if (!told) print("WARNING", `cannot resolve ${address}: ${messageOf(error)}; still trying`);
+        told = true;
+        this.#wanted.set(address, this.#wanted.get(address) ?? []);
+      }
+      for (const target of this.#wanted.get(address) ?? []) {
+        if (this.#sessions.has(target.endpoint)) continue;
+        const session = this.#keepAttached(target)
+          .catch(this.#fail)
+          .then(() => {
+            this.#sessions.delete(target.endpoint);
+            this.#refusals.delete(target.endpoint);
+          });
+        this.#sessions.set(target.endpoint, session);
+      }
+      await this.#pause(RESOLVE_MS);
+    }
+  }
+
+  async #keepAttached(target: Target): Promise<void> {
+    // A broker that has left DNS may still have hosts, so it is dropped only once it hangs up.
+    const wanted = () =>
+      this.#wanted.get(target.address)?.some(({ endpoint }) => endpoint === target.endpoint);
+    let [backoff, told] = [FIRST_BACKOFF_MS, ""];
+    while (this.#running() && wanted()) {
+      const { accepted, refused, why } = await this.#attach(target);
+      if (!this.#running()) return;
+      this.#refusals.set(target.endpoint, refused ? why : "");
+      this.#endIfRefused();
+      if (accepted) [backoff, told] = [FIRST_BACKOFF_MS, ""];
+      if (why !== told) {
+        print("WARNING", `not attached to ${describe(target)}: ${why}; still trying`);
+        told = why;
+      }
+      await this.#pause((backoff * (1 + Math.random())) / 2);
+      backoff = Math.min(backoff * 2, MAX_BACKOFF_MS);
+    }
+  }
+
+  /**
+   * Brokers' configs differ during a rollout, so one refusal must not cost the others a guard.
+   * A plugin that has been of use stays for as long as any broker may yet take it.
+   */
+  #endIfRefused(): void {
+    const heardAll =
+      this.#wanted.size === this.addresses.length && this.#refusals.size === this.#sessions.size;
+    const reasons = [...this.#refusals.values()].filter(Boolean);
+    const hopeless = reasons.length === this.#sessions.size || !this.#wasAccepted;
+    if (reasons.length && heardAll && hopeless && !this.#accepted.size) {
+      throw new Refused(`the broker refused it: ${reasons[0]}`);
+    }
+  }
+
+  /** Serves one stream, and says how it ended. */
+  async #attach(target: Target): Promise<{ accepted: boolean; refused: boolean; why: string }> {
+    let stream;
+    try {
+      stream = openStream(target, this.credentials, ATTACH);
+    } catch (error) {
+      const why = `cannot read the credentials: ${messageOf(error)}`;
+      if (!this.#wasAccepted) throw new Error(why, { cause: error });
+      return { accepted: false, refused: false, why };
+    }
+    const { call, ended } = stream;
+    const runner = new Runner(this.plugin, new Outbox(() => ({ replies: [], logs: [] }), call));
+    let registering = false; // From then on, the broker may send calls.
+    call.on("metadata", () => (registering = true));
+    const leave = () => {
+      if (this.#failure || !registering) call.cancel();
+      else if (this.#accepted.has(runner)) runner.outbox.frame().goodbye = {};
+    };
+    const handshake = afterInput(HANDSHAKE_MS, () => {
+      if (!this.#accepted.has(runner)) call.cancel();
+    });
+    this.#stopping.signal.addEventListener("abort", leave);
+    call.on("data", (frame: v1.AttachResponse) => {
+      try {
+        if (frame.accepted) {
+          this.#wasAccepted = true;
+          this.#accepted.add(runner);
+          if (!this.#running()) leave();
+        }
+        if (!this.#failure) runner.receive(frame);
+        if (frame.accepted && !supervised) {
+          print(
+            "INFO",
+            `plugin '${this.plugin.registration.id}' is attached to ${describe(target)}`,
+          );
+        }
+      } catch (error) {
+        this.#fail(error);
+        call.cancel(); // If the plugin was stopping already, `leave` is not called again.
+      }
+    });
+    const { code, why } = await ended;
+    call.removeAllListeners("data");
+    clearTimeout(handshake);
+    this.#stopping.signal.removeEventListener("abort", leave);
+    runner.close();
+    const accepted = this.#accepted.delete(runner);
+    // The broker may not have noticed yet that our own last stream is dead.
+    const ownStream = code === status.ALREADY_EXISTS && this.#wasAccepted;
+    const refused = REFUSALS.includes(code) && !ownStream;
+    const silent = code === status.CANCELLED && !accepted;
+    return { accepted, refused, why: silent ? "no answer in time" : why };
+  }
+}

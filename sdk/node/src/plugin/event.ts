@@ -1,0 +1,88 @@
+/** The object that a handler receives: the payload's fields, parsed when one is first touched. */
+
+import { inspect } from "node:util";
+
+import type { Tool, ToolKind } from "../protocol/hooks.js";
+import * as json from "../protocol/json.js";
+import type { Misreads } from "./misreads.js";
+import type { v1 } from "../protocol/wire.js";
+
+const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
+  toolKind: (tool) => tool.kind as ToolKind,
+  command: (tool) => tool.command ?? undefined,
+  paths: (tool) => Object.freeze(tool.paths), // An edit here would be lost without a word.
+  cwd: (tool) => tool.cwd || undefined,
+};
+
+export class Incoming {
+  /** What the handler gets. */
+  readonly event: object = new Proxy(this, VIEW);
+  #source = "";
+  #payload: json.JsonObject | undefined;
+
+  constructor(
+    readonly wire: v1.Event,
+    readonly misreads?: Misreads,
+  ) {}
+
+  get payload(): json.JsonObject {
+    if (!this.#payload) {
+      this.#source = json.decode(this.wire.payload);
+      this.#payload = json.parse(this.#source) as json.JsonObject;
+    }
+    return this.#payload;
+  }
+
+  /** The payload if the handler changed it. */
+  rewrite(): Buffer | undefined {
+    const text = this.#payload && json.rewrite(this.#source, this.#payload);
+    return text ? Buffer.from(text) : undefined;
+  }
+
+  /** Node calls this on the proxy. */
+  [inspect.custom](): object {
+    return Object.fromEntries(Object.entries(this));
+  }
+}
+
+/** The broker's word on a tool call wins over a payload field of the same name. */
+function isToolField({ wire }: Incoming, key: string | symbol): key is keyof Tool {
+  return Boolean(wire.tool) && Object.hasOwn(TOOL, key);
+}
+
+function editable(incoming: Incoming, key: string | symbol): json.JsonObject {
+  if (isToolField(incoming, key)) {
+    throw new TypeError(`event.${key} is read-only: edit event.parameters`);
+  }
+  return incoming.payload;
+}
+
+function read(incoming: Incoming, key: string | symbol): unknown {
+  if (isToolField(incoming, key)) return TOOL[key](incoming.wire.tool as v1.Tool);
+  const { payload } = incoming;
+  const value: unknown = Reflect.get(payload, key);
+  if (value === undefined && typeof key === "string" && !(key in payload)) {
+    incoming.misreads?.missingField(incoming.wire.hook, payload, key, read);
+  }
+  return value;
+}
+
+const VIEW: ProxyHandler<Incoming> = {
+  get: read,
+  // Defined, not assigned, so that "__proto__" is a key like any other.
+  set: (incoming, key, value: unknown) =>
+    Reflect.defineProperty(editable(incoming, key), key, {
+      value,
+      writable: true,
+      enumerable: true,
+      configurable: true,
+    }),
+  defineProperty: (incoming, key, field) =>
+    Reflect.defineProperty(editable(incoming, key), key, field),
+  deleteProperty: (incoming, key) => Reflect.deleteProperty(editable(incoming, key), key),
+  has: (incoming, key) => isToolField(incoming, key) || key in incoming.payload,
+  ownKeys: (incoming) => Reflect.ownKeys(incoming.payload),
+  getOwnPropertyDescriptor: (incoming, key) =>
+    Reflect.getOwnPropertyDescriptor(incoming.payload, key),
+  getPrototypeOf: () => Object.prototype,
+};

@@ -1,0 +1,198 @@
+/** Runs a plugin's handlers on the calls from one broker. Frames come in and frames go out. */
+
+import { inspect } from "node:util";
+
+import type { Call } from "./api.js";
+import { Decision } from "../protocol/decision.js";
+import { Incoming } from "./event.js";
+import * as json from "../protocol/json.js";
+import { Misreads, refuseOpenClawContext } from "./misreads.js";
+import type { Plugin } from "./plugin.js";
+import { isObjection, toVerdict } from "../protocol/verdicts.js";
+import { show } from "./warnings.js";
+import { type Outbox, text, type Uint64, v1 } from "../protocol/wire.js";
+
+export type PluginFrame = v1.IAttachRequest & { replies: v1.IReply[]; logs: v1.ILogLine[] };
+
+const VERDICTS = {
+  block: v1.Verdict.VERDICT_BLOCK,
+  ask: v1.Verdict.VERDICT_ASK,
+  answer: v1.Verdict.VERDICT_ANSWER,
+};
+// Not a payload, so the broker rejects the edit but still sees the verdict beside it.
+const BAD_EDIT = Buffer.from("null");
+const OBSERVER_VERDICT = "an observer's verdict is ignored; to stop an event, use guard or on";
+const CLOCK_DRIFT = 0.001; // More than two machines' clocks drift apart, in seconds per second.
+// Handlers that compute hold the event loop. After this long, no more are started until the
+// replies so far have been written. Otherwise a long burst would be answered all at once, too late.
+const SLICE_MS = 20;
+const PAUSE_MS = 1;
+
+class RunningCall implements Call {
+  readonly eventId: string;
+  readonly hook: string;
+  readonly traceparent: string | undefined;
+  #controller: AbortController | undefined; // Costly, and most handlers never ask for it.
+  readonly #misreads: Misreads;
+
+  static {
+    refuseOpenClawContext(this.prototype, (call) => call.#misreads);
+  }
+
+  constructor(event: v1.Event, misreads: Misreads) {
+    this.#misreads = misreads;
+    this.eventId = event.id;
+    this.hook = event.hook;
+    this.traceparent = event.traceparent || undefined;
+  }
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  abort(): void {
+    (this.#controller ??= new AbortController()).abort();
+  }
+}
+
+export class Runner {
+  readonly #running = new Map<number | string, RunningCall>();
+  /** Calls that wait for the next slice, oldest first. */
+  readonly #deferred = new Map<number | string, v1.Call>();
+  #nextSlice: NodeJS.Timeout | undefined;
+  #maxPayloadBytes = 0;
+  #clockOffset = 0; // Our clock minus the broker's.
+  #offsetAt = 0;
+  #warningsSent = 0;
+
+  constructor(
+    private readonly plugin: Plugin,
+    readonly outbox: Outbox<PluginFrame>,
+  ) {
+    outbox.frame().register = plugin.registration;
+    this.#sendWarnings();
+  }
+
+  receive(frame: v1.AttachResponse): void {
+    const now = performance.now() / 1000;
+    const accepted = frame.accepted as v1.Accepted | null;
+    if (accepted) {
+      this.#maxPayloadBytes = accepted.maxPayloadBytes;
+      this.#clockOffset = now - accepted.sentAt;
+      this.#offsetAt = now;
+      this.plugin.configure(json.decode(accepted.settings));
+    }
+    const calls = frame.calls as v1.Call[];
+    const last = calls.at(-1);
+    if (last) {
+      // Estimate the clock offset as the smallest (our time - sentAt) so far. It shows how long
+      // a call waited to be read, for example while this process was stopped.
+      const drift = (now - this.#offsetAt) * CLOCK_DRIFT;
+      this.#clockOffset = Math.min(this.#clockOffset + drift, now - last.sentAt);
+      this.#offsetAt = now;
+      const sliceEnds = now * 1000 + SLICE_MS;
+      for (const call of calls) {
+        const time = performance.now();
+        if (this.#nextSlice || time > sliceEnds) this.#defer(call);
+        else void this.#run(call, time);
+      }
+    }
+    for (const id of frame.cancelled) {
+      this.#running.get(keyOf(id))?.abort();
+      this.#running.delete(keyOf(id));
+      this.#deferred.delete(keyOf(id));
+    }
+    if (frame.ping) this.outbox.frame().pong = {};
+  }
+
+  close(): void {
+    for (const running of this.#running.values()) running.abort();
+    this.#running.clear();
+    this.#deferred.clear();
+  }
+
+  #defer(call: v1.Call): void {
+    this.#deferred.set(keyOf(call.id), call);
+    this.#nextSlice ??= setTimeout(this.#startDeferred, PAUSE_MS);
+  }
+
+  readonly #startDeferred = (): void => {
+    const sliceEnds = performance.now() + SLICE_MS;
+    for (const [key, call] of this.#deferred) {
+      const time = performance.now();
+      if (time > sliceEnds) break;
+      this.#deferred.delete(key);
+      void this.#run(call, time);
+    }
+    this.#nextSlice = this.#deferred.size ? setTimeout(this.#startDeferred, PAUSE_MS) : undefined;
+  };
+
+  async #run(call: v1.Call, nowMs: number): Promise<void> {
+    const deadline = call.sentAt + this.#clockOffset + call.timeoutMs / 1000;
+    if (nowMs / 1000 >= deadline) return; // The broker's cancellation follows.
+    const wire = call.event as v1.Event;
+    const key = keyOf(call.id);
+    const misreads = new Misreads(this.plugin.warnings);
+    const running = new RunningCall(wire, misreads);
+    this.#running.set(key, running);
+    let reply: v1.IReply = { id: call.id, verdict: v1.Verdict.VERDICT_NO_OPINION };
+    try {
+      const handler = this.plugin.handlers.get(wire.hook)?.get(call.handler);
+      if (!handler) throw new Error(`there is no handler "${call.handler}" on ${wire.hook}`);
+      const { run, observes, place } = handler;
+      const incoming = new Incoming(wire, misreads);
+      if (observes) {
+        const decision = new Decision(call.decision, wire.payload);
+        const returned = await run(incoming.event, decision, running);
+        if (isObjection(returned)) this.plugin.warnings.add(`${show(place)}: ${OBSERVER_VERDICT}`);
+      } else {
+        this.#fill(reply, incoming, await run(incoming.event, running));
+        if (reply.verdict === v1.Verdict.VERDICT_NO_OPINION) misreads.rethrow();
+      }
+    } catch (error) {
+      reply = { id: call.id, error: text(inspect(error)) };
+    }
+    this.#sendWarnings();
+    if (this.#running.delete(key)) {
+      const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
+      this.outbox.frame(bytes + 3 * (reply.reason ?? reply.error ?? "").length).replies.push(reply);
+    }
+  }
+
+  #sendWarnings(): void {
+    const { texts } = this.plugin.warnings;
+    if (texts.length === this.#warningsSent) return;
+    const frame = this.outbox.frame();
+    frame.warnings = [...(frame.warnings ?? []), ...texts.slice(this.#warningsSent)];
+    this.#warningsSent = texts.length;
+  }
+
+  #fill(reply: v1.IReply, incoming: Incoming, returned: unknown): void {
+    const verdict = toVerdict(returned);
+    try {
+      reply.payload = this.#limited(incoming.rewrite());
+    } catch (error) {
+      if (!verdict) throw error;
+      reply.payload = BAD_EDIT;
+    }
+    if (verdict) {
+      reply.verdict = VERDICTS[verdict.kind];
+      reply.reason = text(verdict.reason);
+      if (verdict.kind === "answer") {
+        reply.answer = this.#limited(Buffer.from(json.stringify(verdict.result)));
+      }
+    }
+  }
+
+  #limited(bytes: Buffer | undefined): Buffer | undefined {
+    if (bytes && bytes.length > this.#maxPayloadBytes) {
+      const limit = this.#maxPayloadBytes.toLocaleString("en");
+      throw new RangeError(`the reply is over the limit of ${limit} bytes`);
+    }
+    return bytes;
+  }
+}
+
+function keyOf(id: Uint64): number | string {
+  return typeof id === "number" ? id : id.high ? id.toString() : id.low;
+}

@@ -1,0 +1,1 @@
+"""The host's side of the SDK. Only the names that `hookgate` exports are public."""

@@ -1,0 +1,134 @@
+"""Emits events for a process that was forked after its parent started gRPC.
+
+gRPC cannot run in such a child: its threads are gone, and its asyncio layer cannot be started
+again. So the child starts one fresh Python process, the relay, which runs real clients for it.
+Every kind of address, TLS and failover then work as they do anywhere else.
+
+The relay is `python -m hookgate._client.fork_relay_main`. It ends when the child does.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import multiprocessing
+import os
+import queue
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future, InvalidStateError
+from typing import NamedTuple
+
+from hookgate._client.stream import unavailable
+from hookgate._protocol.credentials import Credentials
+from hookgate._protocol.errors import InvalidEvent
+from hookgate.v1 import event_pb2
+
+_GRACE = 0.25  # For the relay's own decision to arrive, which says what was slow.
+
+
+class Emit(NamedTuple):
+    """An event, with the settings of its client. `deadline` is on the monotonic clock."""
+
+    brokers: tuple[str, ...]
+    connect_timeout: float
+    credentials: Credentials
+    hook: str
+    payload: bytes
+    traceparent: str
+    deadline: float | None
+
+
+class Relay:
+    """The child's end of the pipe to its relay. It serves any thread and any event loop.
+
+    It sends (number, Emit), or (number, None) to cancel an event, and receives (number, reply).
+    A reply is a serialized decision, or an InvalidEvent.
+    """
+
+    def __init__(self) -> None:
+        self.alive = True
+        self.pipe, other_end = multiprocessing.Pipe()
+        with other_end:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "hookgate._client.fork_relay_main"],
+                stdin=other_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                start_new_session=True,  # Ctrl-C is the host's to handle.
+            )
+        self._numbers = itertools.count()
+        self._waiting: dict[int, Future[bytes | InvalidEvent]] = {}
+        self._outgoing: queue.SimpleQueue[tuple[int, Emit | None] | None] = queue.SimpleQueue()
+        for work in (self._write, self._read):
+            threading.Thread(target=work, name="hookgate-relay", daemon=True).start()
+
+    async def emit(self, event: Emit, timeout: float | None) -> event_pb2.Decision:
+        number = next(self._numbers)
+        future = self._waiting[number] = Future()
+        self._outgoing.put((number, event))
+        if not self.alive:
+            self._fail_all()
+        try:
+            reply = await asyncio.wait_for(
+                asyncio.wrap_future(future), timeout and timeout + _GRACE
+            )
+        except TimeoutError:
+            return unavailable("no decision came in time")
+        finally:
+            if self._waiting.pop(number, None):
+                self._outgoing.put((number, None))
+        if isinstance(reply, InvalidEvent):
+            raise reply
+        return event_pb2.Decision.FromString(reply)
+
+    def _write(self) -> None:
+        with contextlib.suppress(OSError):  # The reader finds that the relay has gone.
+            for message in iter(self._outgoing.get, None):
+                self.pipe.send(message)
+
+    def _read(self) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                self._resolve(*self.pipe.recv())
+        self.alive = False
+        self._outgoing.put(None)
+        self._fail_all()
+        self._process.wait()
+
+    def _resolve(self, number: int, reply: bytes | InvalidEvent) -> None:
+        if future := self._waiting.pop(number, None):
+            with contextlib.suppress(InvalidStateError):  # It has just been cancelled.
+                future.set_result(reply)
+
+    def _fail_all(self) -> None:
+        decision = unavailable("the relay of this forked process has ended")
+        for number in list(self._waiting):
+            self._resolve(number, decision.SerializeToString())
+
+
+_relay: Relay | None = None
+_starting = threading.Lock()
+
+
+async def emit(event: Emit, timeout: float | None) -> event_pb2.Decision:
+    global _relay
+    with _starting:
+        if _relay is None or not _relay.alive:
+            try:
+                _relay = Relay()
+            except OSError as error:
+                return unavailable(f"this forked process cannot start its relay: {error}")
+        relay = _relay
+    return await relay.emit(event, timeout)
+
+
+def _leave_to_parent() -> None:
+    global _relay, _starting
+    _starting = threading.Lock()  # One that was held at the fork would stay held.
+    if _relay is not None:
+        _relay.pipe.close()
+        _relay = None
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)

@@ -1,0 +1,1 @@
+"""gRPC plumbing that the SDK shares with the broker and the hosts package. It is not public."""

@@ -1,0 +1,92 @@
+"""Packs what is to be written to a stream into frames."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+from hookgate._protocol.wire import FRAME_BYTES
+
+Frame = TypeVar("Frame")
+
+FRAMES_AHEAD = 3  # Room for the two halves of a burst, which then need no receipt.
+_ITEM_BYTES = 256  # Allows for what a frame's item holds besides its payload.
+
+
+class Outbox(Generic[Frame]):
+    """Frames on their way to a stream's one writer.
+
+    An idle writer sends at once. What arrives during a write shares the next frame.
+
+    Small frames can be written faster than a busy peer reads them, and would pile up. So given
+    `ask_for_receipt`, which marks a frame, the writer pauses when it is FRAMES_AHEAD of `read`.
+    """
+
+    def __init__(
+        self,
+        new_frame: Callable[[], Frame],
+        ask_for_receipt: Callable[[Frame], object] | None = None,
+    ) -> None:
+        self.size = 0
+        self.written = self.read = 0
+        self._new_frame = new_frame
+        self._ask_for_receipt = ask_for_receipt
+        self._window = FRAMES_AHEAD if ask_for_receipt else math.inf
+        self._frames: deque[tuple[Frame, int]] = deque()
+        self._open: Frame | None = None
+        self._open_size = 0
+        self._closed = False
+        self._wake = asyncio.Event()
+        self._shrunk = asyncio.Event()
+
+    def frame(self, size: int = 0) -> Frame:
+        """The frame to which the caller must now add an item of about `size` bytes."""
+        size += _ITEM_BYTES
+        if self._open is None or self._open_size + size > FRAME_BYTES:
+            self.seal()
+            self._open = self._new_frame()
+            self._wake.set()
+        self._open_size += size
+        self.size += size
+        return self._open
+
+    def seal(self) -> None:
+        """Has the next item start a new frame."""
+        if self._open is not None:
+            self._frames.append((self._open, self._open_size))
+            self._open, self._open_size = None, 0
+
+    def acknowledge(self, read: int) -> None:
+        """Notes how many frames the peer has read."""
+        self.read = min(read, self.written)
+        if self.size:
+            self._wake.set()
+
+    def close(self) -> None:
+        """Lets `pump` return once everything is written."""
+        self._closed = True
+        self._wake.set()
+
+    async def pump(self, write: Callable[[Frame], Awaitable[object]]) -> None:
+        while self.size or not self._closed:
+            if not self.size or self.written - self.read >= self._window:
+                self._wake.clear()
+                await self._wake.wait()
+                continue
+            if not self._frames:
+                self.seal()
+            frame, size = self._frames.popleft()
+            self.written += 1
+            if self._ask_for_receipt and self.written - self.read >= self._window:
+                self._ask_for_receipt(frame)
+            await write(frame)
+            del frame  # It may be large, and the next one a long time coming.
+            self.size -= size
+            self._shrunk.set()
+
+    async def below(self, size: int) -> None:
+        """Waits until no more than `size` bytes are unwritten."""
+        while self.size > size:
+            self._shrunk.clear()
+            await self._shrunk.wait()

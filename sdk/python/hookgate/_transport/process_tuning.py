@@ -1,0 +1,38 @@
+"""Tuning for a process that is hookgate's own: a broker or a plugin, never a host."""
+
+import gc
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from hookgate._transport import grpc_setup
+
+T = TypeVar("T")
+
+
+# gRPC's older connection code hands each message between fewer threads, which takes a fifth off
+# a chain's latency. These names change between releases, so they are for the one measured.
+_TUNED_RELEASE = "1.86."
+_EXPERIMENTS = (
+    "-event_engine_client,-event_engine_callback_cq,-event_engine_for_all_other_endpoints"
+)
+
+
+def prepare_grpc() -> None:
+    import grpc
+
+    tuning = (
+        {"GRPC_EXPERIMENTS": _EXPERIMENTS} if grpc.__version__.startswith(_TUNED_RELEASE) else {}
+    )
+    grpc_setup.start(GRPC_VERBOSITY="NONE", **tuning)
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    import uvloop
+
+    # Events make many short-lived objects and no cycles, so collecting often finds nothing.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each copy
+    # of a large payload gets fresh pages from the kernel, which costs more than the copying.
+    bytes(8 << 20)
+    return uvloop.run(main)

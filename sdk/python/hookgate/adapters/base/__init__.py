@@ -1,0 +1,1 @@
+"""What all adapters share, the hook command and the MCP proxy included."""

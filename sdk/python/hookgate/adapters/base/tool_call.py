@@ -1,0 +1,121 @@
+"""One call of a Python tool, through before_tool_call and after_tool_call."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from typing import Any
+
+from hookgate.adapters.base import values
+from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_rewrite, origin, tool_call
+from hookgate.adapters.base.values import Role
+
+Rule = Callable[[str, dict[str, Any]], Awaitable[Ruling]]
+
+
+class Blocked(Exception):
+    """A tool did not run, or its result is withheld. The message is fit for the model."""
+
+
+class Call:
+    """Each step raises Blocked to stop the call."""
+
+    def __init__(
+        self, rule: Rule, host: str, name: str, call_id: str | None, conversation: str | None
+    ) -> None:
+        self._rule = rule
+        self._payload = tool_call(name, {}, call_id) | origin(host, conversation, os.getcwd())
+        self._arguments: dict[str, Any] = {}
+        self._context: Collection[str] = ()
+        self._checked: dict[str, Any] = {}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What the tool is to run with, as JSON values."""
+        parameters: dict[str, Any] = self._payload["parameters"]
+        return parameters
+
+    async def before(
+        self, arguments: dict[str, Any], context: Collection[str] = ()
+    ) -> tuple[dict[str, Any], str]:
+        """The arguments to run with, and the question that a person must answer first, if any.
+
+        `context` names the arguments that the program chose, and no model.
+        """
+        self._context = context
+        self._remember(arguments)
+        self._payload["parameters"] = self._checked
+        ruling = await self._rule(BEFORE, self._payload)
+        if ruling.refusal:
+            raise Blocked(ruling.refusal)
+        if ruling.rewritten:
+            self.confirm_unchanged()
+            self._remember(self._edited(ruling.value))
+        self._payload["parameters"] = ruling.value
+        return self._arguments, ruling.question
+
+    def confirm_unchanged(self) -> None:
+        """The last step before the tool runs: other code may hold its arguments too."""
+        for name, value in self._arguments.items():
+            if name in self._context:
+                continue
+            if not values.same(_shown(value, Role.ARGUMENT), self._checked[name]):
+                why = f"the argument {name!r} changed after plugins saw it"
+                raise Blocked(Ruling.unchecked(why).refusal)
+
+    async def after(self, result: Any, error: str | None = None) -> Any:
+        """The result to use: the same object, unless a plugin rewrote it or it has changed."""
+        checked = _shown(result, Role.RESULT)
+        ruling = await self._rule(AFTER, self._payload | {"result": checked, "error": error})
+        if ruling.refusal:
+            raise Blocked(ruling.refusal)
+        try:
+            return values.edited(result, ruling.value if ruling.rewritten else checked, Role.RESULT)
+        except ValueError as problem:
+            if ruling.rewritten:
+                raise Blocked(cannot_rewrite(problem)) from None
+            why = "the result changed after plugins saw it"
+            raise Blocked(Ruling.unchecked(why).refusal) from None
+
+    def _role(self, name: str) -> Role:
+        return Role.CONTEXT if name in self._context else Role.ARGUMENT
+
+    def _remember(self, arguments: dict[str, Any]) -> None:
+        self._arguments = arguments
+        self._checked = {name: _shown(value, self._role(name)) for name, value in arguments.items()}
+
+    def _edited(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        arguments = {}
+        for name, new in parameters.items():
+            if name not in self._arguments:
+                arguments[name] = new
+            elif values.same(new, self._checked[name]):
+                arguments[name] = self._arguments[name]
+            else:
+                try:
+                    arguments[name] = values.edited(self._arguments[name], new, self._role(name))
+                except ValueError as error:
+                    raise Blocked(cannot_rewrite(error)) from None
+        return arguments
+
+    @contextlib.asynccontextmanager
+    async def errors_checked(self, *control_flow: type[Exception]) -> AsyncIterator[None]:
+        """A model may get to read an exception's text, so plugins see it as the result."""
+        try:
+            yield
+        except control_flow:
+            raise
+        except Exception as error:
+            text = f"{type(error).__name__}: {error}"
+            try:
+                if (checked := await self.after(text, text)) is text:
+                    raise
+            except Blocked as blocked:
+                raise blocked from None
+            raise Blocked(str(checked)) from None
+
+
+def _shown(value: Any, role: Role) -> Any:
+    try:
+        return values.shown(value, role)
+    except values.Hidden as hidden:
+        raise Blocked(Ruling.unchecked(hidden).refusal) from None
