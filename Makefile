@@ -18,6 +18,7 @@ lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 proto: .venv/demo .tools/generator
 	.tools/generator/bin/python -m grpc_tools.protoc -Iproto --python_out=sdk/python \

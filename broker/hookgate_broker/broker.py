@@ -8,9 +8,9 @@ from typing import Self
 
 import grpc
 
-from hookgate._client.async_client import Payload, prepare
 from hookgate._protocol.address import Address, is_plain_path
 from hookgate._protocol.decision import Decision
+from hookgate._protocol.request import Payload, prepare
 from hookgate_broker import preflight
 from hookgate_broker.config.credentials import Access
 from hookgate_broker.config.model import Config, load

@@ -7,11 +7,6 @@ and more widely than a scanner would. The host, which sent the call, gets the re
 
 import re
 
-from msgspec.structs import replace
-
-from hookgate._protocol.decision import Step
-from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord
-
 MASK = "[masked]"
 
 _CREDENTIAL_NAME = r"(?:key|token|secret|pass|pwd|auth|cred|login)[\w.-]{0,24}+"
@@ -65,20 +60,3 @@ def _without_random_parts(match: re.Match[str]) -> str:
 def _weight(part: str) -> int:
     """Generated names are mostly in one case, and tokens in both."""
     return len(part) if part.islower() or part.isupper() else 2 * len(part)
-
-
-def mask_reasons(record: Record) -> None:
-    """Changes the record, but not the steps that it shares with the host's decision."""
-    if isinstance(record, ShadowRecord):
-        record.step = _masked_step(record.step)
-    elif isinstance(record, DecisionRecord):
-        if record.reason:
-            record.reason = masked(record.reason)
-        for step in record.trace:
-            if step.reason:
-                record.trace = [_masked_step(each) for each in record.trace]
-                break
-
-
-def _masked_step(step: Step) -> Step:
-    return replace(step, reason=masked(step.reason)) if step.reason else step

@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from hookgate._client.async_client import Payload, prepare
-from hookgate._client.sync_client import wait_for
 from hookgate._plugin.api import Plugin
 from hookgate._plugin.runner import Runner
 from hookgate._protocol import fast_json
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import Refused
+from hookgate._protocol.request import Payload, prepare
+from hookgate._transport.background_loop import wait_for
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.config.credentials import Identity
 from hookgate_broker.config.model import PluginTable, from_tables, load

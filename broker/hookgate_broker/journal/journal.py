@@ -10,8 +10,7 @@ from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.journal import records
 from hookgate_broker.journal.decision_log import DecisionLog
-from hookgate_broker.journal.records import Record
-from hookgate_broker.masking import mask_reasons
+from hookgate_broker.journal.records import Record, mask_reasons
 from hookgate_broker.safe_text import printable
 
 _log = logging.getLogger("hookgate")

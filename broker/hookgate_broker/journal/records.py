@@ -8,8 +8,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from hookgate._protocol.decision import Failure, Outcome, Step
+from hookgate_broker.masking import masked
 
 VERSION = 1
 MAX_LABEL = 256  # A conversation's id or a tool's name is cut to this many characters.
@@ -150,3 +152,20 @@ def turn(step: Step) -> tuple[str, str, bool]:
 def acted(step: Step) -> bool:
     """Whether the handler gave a verdict, rewrote or failed."""
     return step.result not in ("no_opinion", "not_reached", "not_awaited")
+
+
+def mask_reasons(record: Record) -> None:
+    """Changes the record, but not the steps that it shares with the host's decision."""
+    if isinstance(record, ShadowRecord):
+        record.step = _masked_step(record.step)
+    elif isinstance(record, DecisionRecord):
+        if record.reason:
+            record.reason = masked(record.reason)
+        for step in record.trace:
+            if step.reason:
+                record.trace = [_masked_step(each) for each in record.trace]
+                break
+
+
+def _masked_step(step: Step) -> Step:
+    return replace(step, reason=masked(step.reason)) if step.reason else step

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from hookgate._client.async_client import AsyncClient
+from hookgate import AsyncClient
 from hookgate._protocol import strict_json
 from hookgate.adapters.base.gate import rule_spelled
 from hookgate.adapters.base.ruling import AFTER, BEFORE, cannot_rewrite, mcp_name, origin, tool_call

@@ -6,10 +6,10 @@ from collections.abc import Coroutine
 from typing import Any, TypedDict, TypeVar
 
 from hookgate._client.async_client import AsyncClient
-from hookgate._client.sync_client import in_background, wait_for
 from hookgate._protocol import fast_json
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
+from hookgate._transport.background_loop import in_background, wait_for
 from hookgate.adapters.base.ruling import Ruling
 
 T = TypeVar("T")
