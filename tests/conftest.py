@@ -5,6 +5,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+from adapters import policy
 from rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -34,3 +35,15 @@ def shared_rig():
     rig = Rig()
     yield rig
     rig.close()
+
+
+@pytest.fixture(scope="module")
+def served(shared_rig):
+    policy.serve(shared_rig, "[broker]\nevent_timeout = 60")
+    return shared_rig
+
+
+@pytest.fixture
+def gate(served):
+    """A rig whose broker runs the test policy."""
+    return policy.reset(served)

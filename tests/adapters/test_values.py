@@ -22,13 +22,15 @@ from hypothesis import strategies as st
 from langchain.agents import create_agent
 from pydantic_ai import Agent
 
-from adapters import odd_values, test_hook, test_http_emit, test_langchain, test_pydantic_ai
+from adapters import odd_values, test_langchain, test_pydantic_ai
 from adapters.odd_values import Case, Plain, cases, is_readable, spelled, texts
-from adapters.test_mcp_proxy import Wire
+from broker import test_http_emit
 from hookgate import InvalidEvent
 from hookgate.adapters.function import Blocked, guarded
 from hookgate.adapters.langchain import HookgateMiddleware
 from hookgate.adapters.pydantic_ai import Hookgate
+from hosts import test_hook
+from hosts.test_mcp_proxy import Wire
 from hosts.test_openclaw_mapping import HOST
 from node_sdk import Node, built
 from rig import tool_call

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from adapters.test_hook import denial, event, reply
 from hookgate.adapters.function import Blocked, guarded
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
+from hosts.test_hook import denial, event, reply
 from hosts.test_openclaw_mapping import HOST
 from node_sdk import Node, built
 from rig import tool_call

@@ -20,7 +20,7 @@ import pytest
 
 from hookgate import Client
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 HOOKGATE = [sys.executable, "-m", "hookgate_broker"]
 
 PLUGIN = """\
