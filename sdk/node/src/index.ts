@@ -15,6 +15,14 @@ export { Client, type ClientOptions, type EmitOptions } from "./client/client.js
 export type { Credentials } from "./protocol/credentials.js";
 export type { Decision, Failure, Outcome, Result, Step } from "./protocol/decision.js";
 export { InvalidEvent, Refused } from "./protocol/errors.js";
-export type { HookEvent, HookName, Hooks, Message, Payload, Tool, ToolKind } from "./protocol/hooks.js";
+export type {
+  HookEvent,
+  HookName,
+  Hooks,
+  Message,
+  Payload,
+  Tool,
+  ToolKind,
+} from "./protocol/hooks.js";
 export { type JsonObject, stringify } from "./protocol/json.js";
 export { answer, ask, block, cancel, type Verdict } from "./protocol/verdicts.js";
