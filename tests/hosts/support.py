@@ -1,0 +1,70 @@
+"""What each scenario must come to on each coding agent."""
+
+from typing import NamedTuple
+
+from hosts.scenarios import Outcome
+
+
+class Fault(NamedTuple):
+    """A cell that hookgate gets wrong. Once it is mended, write the right outcome in its place."""
+
+    today: Outcome
+    right: Outcome
+    reason: str
+
+
+# What an agent does when its hooks allow all that hookgate needs, except asking a person.
+GUARDED = {
+    "pass": Outcome.RAN,
+    "block": Outcome.REFUSED,
+    "rewrite": Outcome.REWRITTEN,
+    "ask": Outcome.REFUSED,
+    "redacted_result": Outcome.REDACTED,
+    "failed_result": Outcome.REDACTED,
+    "mcp_error": Outcome.REDACTED,
+    "subagent": Outcome.REFUSED,
+    "dead_broker": Outcome.REFUSED,
+    "hook_cannot_start": Outcome.REFUSED,
+}
+
+# What an agent does with no hooks. It shows that each scenario's tool calls really happen.
+UNGUARDED = dict.fromkeys(GUARDED, Outcome.RAN) | {
+    "redacted_result": Outcome.LEAKED,
+    "failed_result": Outcome.LEAKED,
+    "mcp_error": Outcome.LEAKED,
+}
+
+_FAILURE_GOES_ON = Fault(
+    today=Outcome.LEAKED,
+    right=Outcome.WITHHELD,
+    reason="Claude Code ignores a request to stop in the reply to PostToolUseFailure",
+)
+_NO_HOOK_FOR_ERRORS = Fault(
+    today=Outcome.LEAKED,
+    right=Outcome.REDACTED,
+    reason="Codex runs no hook on an MCP error, and the server is not behind the proxy",
+)
+_SCRIPT_ENDS = Fault(
+    today=Outcome.REDACTED_AS_ERROR,
+    right=Outcome.REDACTED,
+    reason="a rewritten result is sent as a refusal, which throws in the model's script",
+)
+
+EXPECTED = {
+    "claude-code": {
+        **GUARDED,
+        "ask": Outcome.ASKED,
+        "failed_result": _FAILURE_GOES_ON,
+        "mcp_error": _FAILURE_GOES_ON,
+    },
+    "codex": {**GUARDED, "mcp_error": _NO_HOOK_FOR_ERRORS},
+    "codex-code-mode": {
+        **GUARDED,
+        "redacted_result": _SCRIPT_ENDS,
+        "failed_result": _SCRIPT_ENDS,
+        "mcp_error": _NO_HOOK_FOR_ERRORS,
+    },
+    "gemini": GUARDED,
+    "copilot": UNGUARDED,
+    "opencode": UNGUARDED,
+}
