@@ -14,7 +14,7 @@ from hookgate._protocol.request import Payload, prepare
 from hookgate_broker import preflight
 from hookgate_broker.config.credentials import Access
 from hookgate_broker.config.model import Config, load
-from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.reload import Reload, read_again
@@ -83,13 +83,13 @@ class Broker:
         """The same as `AsyncClient.emit`, without the trip to another process."""
         self._require_running()
         data, traceparent = prepare(hook, payload, timeout, traceparent)
-        decide = self._core.dispatcher.decide
+        decide = self._engine.dispatcher.decide
         return Decision(await decide("embedded", hook, data, timeout or 0, traceparent), data)
 
     async def ready(self, timeout: float | None = None) -> None:
         """Waits until every plugin in the config is connected, or raises TimeoutError."""
         self._require_running()
-        registry = self._core.registry
+        registry = self._engine.registry
         changed = asyncio.Event()
         registry.on_change.append(changed.set)
         try:
@@ -117,7 +117,7 @@ class Broker:
 
     async def _reload_for(self, admin: str) -> list[str]:
         # Shielded, since a reload that has begun must be finished or undone.
-        result = await asyncio.shield(self._core.spawn(self._reload(admin)))
+        result = await asyncio.shield(self._engine.spawn(self._reload(admin)))
         if isinstance(result, ConfigError):
             raise result
         return result
@@ -132,13 +132,13 @@ class Broker:
             try:
                 changes = await self._apply(admin)
             except ConfigError as error:
-                self._core.journal.admin(admin, "reload_refused", detail=str(error))
+                self._engine.journal.admin(admin, "reload_refused", detail=str(error))
                 return error
-            self._core.journal.admin(admin, "reload", detail=", ".join(changes))
+            self._engine.journal.admin(admin, "reload", detail=", ".join(changes))
             return changes
 
     async def _apply(self, admin: str) -> list[str]:
-        config = await asyncio.to_thread(read_again, self._core.registry.config)
+        config = await asyncio.to_thread(read_again, self._engine.registry.config)
         await asyncio.to_thread(self._check, config)
         access = Access(config, self._control.supervisor.launched)
         reload = Reload(self._control, config, admin)
@@ -185,25 +185,25 @@ class Broker:
         for address in addresses:
             if address.path:
                 stack.enter_context(sockets.claim(address, config.path))
-        self._core = core = Core(config)
-        stack.enter_context(tracing.exporting(core.journal))
-        stack.push_async_callback(core.close)
-        core.journal.configure(config)
-        self._control = control = Control(core, str(local))
+        self._engine = engine = Engine(config)
+        stack.enter_context(tracing.exporting(engine.journal))
+        stack.push_async_callback(engine.close)
+        engine.journal.configure(config)
+        self._control = control = Control(engine, str(local))
         self._peers = peers = Peers(Access(config, control.supervisor.launched))
-        self._hosts = HostService(core, peers)
+        self._hosts = HostService(engine, peers)
         grpc_server = server.create(
             control, peers, self._hosts, AdminService(control, peers, self._reload_for)
         )
         stack.callback(self._socket_files.remove)
         http_servers = []
         for address in addresses:
-            server.bind(grpc_server, address, lambda: core.registry.config)
+            server.bind(grpc_server, address, lambda: engine.registry.config)
             if address.path:
                 self._socket_files.add(address.path)
                 bound = sockets.bound(address)
                 self._socket_files.add(address.http_path)
-                serving = listener.serving(emit.application(core, peers), bound)
+                serving = listener.serving(emit.application(engine, peers), bound)
                 http_servers.append(await stack.enter_async_context(serving))
         if config.broker.http:
             from hookgate_broker.server.http import monitoring
@@ -214,16 +214,16 @@ class Broker:
             )
         await grpc_server.start()
         stack.push_async_callback(self._drain, grpc_server, http_servers)
-        core.spawn(core.keep_time())
-        core.spawn(self._watch())
+        engine.spawn(engine.keep_time())
+        engine.spawn(self._watch())
         control.start()
 
     async def _watch(self) -> None:
         """Looks for the changes that nothing announces: to files, and so to readiness."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
-            self._core.journal.check()
-            self._core.registry.notify()
+            self._engine.journal.check()
+            self._engine.registry.notify()
             lost = self._socket_files.lost()
             if lost and not self._unreachable.is_set():
                 _log.error("%s was deleted or replaced, so nobody can connect there", lost[0])
@@ -232,7 +232,7 @@ class Broker:
     async def _drain(
         self, grpc_server: grpc.aio.Server, http_servers: list[asyncio.Server]
     ) -> None:
-        core, control = self._core, self._control
+        engine, control = self._engine, self._control
         control.stopping = True
         self._socket_files.remove()
         # New calls go elsewhere from here on. Open streams, the plugins' among them, carry on.
@@ -240,7 +240,7 @@ class Broker:
         for http_server in http_servers:
             http_server.close()
         await self._hosts.drain()
-        await core.dispatcher.settled(core.dispatcher.last_event)
+        await engine.dispatcher.settled(engine.dispatcher.last_event)
         await control.stop()
         await asyncio.wait([closing], timeout=0.5)
         await grpc_server.stop(grace=None)

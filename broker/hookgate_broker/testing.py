@@ -18,7 +18,7 @@ from hookgate._transport.background_loop import wait_for
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.config.credentials import Identity
 from hookgate_broker.config.model import PluginTable, from_tables, load
-from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.log_throttle import plugin_log
 from hookgate_broker.waiting import until
@@ -55,34 +55,34 @@ class Harness:
 
     async def emit_async(self, hook: str, payload: Payload) -> Decision:
         """The same as `emit`, with `async` handlers running on the caller's event loop."""
-        core, (data, _) = Core(self._config), prepare(hook, payload, None, None)
+        engine, (data, _) = Engine(self._config), prepare(hook, payload, None, None)
         runners: list[Runner] = []
         try:
             for plugin in self._plugins:
-                runners.append(_attach(core, plugin))
-            await until(lambda: not core.registry.absent)
-            decision = await core.dispatcher.decide("test", hook, data)
-            pools = core.registry.pools.values()
+                runners.append(_attach(engine, plugin))
+            await until(lambda: not engine.registry.absent)
+            decision = await engine.dispatcher.decide("test", hook, data)
+            pools = engine.registry.pools.values()
             await until(lambda: not any(pool.observing.count for pool in pools))
-            self._collect_warnings(core)
+            self._collect_warnings(engine)
             return Decision(decision, data)
         finally:
             for runner in runners:
                 runner.close()
-            await core.close()
+            await engine.close()
 
-    def _collect_warnings(self, core: Core) -> None:
-        for pool in core.registry.pools.values():
-            for text in core.registry.warnings(pool):
+    def _collect_warnings(self, engine: Engine) -> None:
+        for pool in engine.registry.pools.values():
+            for text in engine.registry.warnings(pool):
                 warning = f"plugin {pool.id!r}: {text}"
                 if warning not in self.warnings:
                     self.warnings.append(warning)
                     warnings.warn(warning, stacklevel=1)
 
 
-def _attach(core: Core, plugin: Plugin) -> Runner:
+def _attach(engine: Engine, plugin: Plugin) -> Runner:
     try:
-        pool, replica = core.registry.join(plugin._registration(), Identity("plugin", plugin.id))
+        pool, replica = engine.registry.join(plugin._registration(), Identity("plugin", plugin.id))
     except Refusal as refusal:
         raise Refused(f"the broker would refuse plugin {plugin.id!r}: {refusal}") from None
     # Done here as well, so that an error in on_settings reaches the test.
@@ -92,6 +92,6 @@ def _attach(core: Core, plugin: Plugin) -> Runner:
     async def to_plugin(frame: plugin_pb2.AttachResponse) -> None:
         runner.receive(frame)
 
-    core.spawn(replica.outbox.pump(to_plugin))
-    core.spawn(runner.outbox.pump(lambda frame: core.receive(pool, replica, frame, log)))
+    engine.spawn(replica.outbox.pump(to_plugin))
+    engine.spawn(runner.outbox.pump(lambda frame: engine.receive(pool, replica, frame, log)))
     return runner

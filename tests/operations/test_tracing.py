@@ -143,7 +143,7 @@ def test_nothing_is_loaded_or_recorded_when_it_is_off(rig, env):
         async def main():
             async with Broker(open=True) as broker:
                 await broker.emit("session_end", {"conversationId": "c"})
-                print(broker._core.journal.followers, "opentelemetry" in sys.modules)
+                print(broker._engine.journal.followers, "opentelemetry" in sys.modules)
 
         asyncio.run(main())
     """

@@ -22,7 +22,7 @@ from hookgate_broker.waiting import until
 T = TypeVar("T")
 
 
-class Core:
+class Engine:
     """Joins the registry, the dispatcher and the journal, and owns their background tasks."""
 
     def __init__(self, config: Config) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.lifecycle import readiness
 from hookgate_broker.lifecycle.supervisor import Slot, Standing, Supervisor
@@ -21,36 +21,36 @@ class Processes(NamedTuple):
 class Control:
     """Starts, replaces and ends plugins: at the broker's start and end, and when an admin asks."""
 
-    def __init__(self, core: Core, address: str) -> None:
-        self.core = core
-        self.supervisor = Supervisor(core.registry, address, core.quiesce)
+    def __init__(self, engine: Engine, address: str) -> None:
+        self.engine = engine
+        self.supervisor = Supervisor(engine.registry, address, engine.quiesce)
         self.stopping = False
 
     @property
     def problems(self) -> list[str]:
         """Why the broker is not ready."""
-        return ["the broker is stopping"] if self.stopping else readiness.problems(self.core)
+        return ["the broker is stopping"] if self.stopping else readiness.problems(self.engine)
 
     @property
     def ready(self) -> bool:
         return not self.problems
 
     def start(self) -> None:
-        for plugin_id in self.core.registry.pools:
-            self.supervisor.start(plugin_id, self.core.registry.config, Standing.IN_SERVICE)
+        for plugin_id in self.engine.registry.pools:
+            self.supervisor.start(plugin_id, self.engine.registry.config, Standing.IN_SERVICE)
 
     async def stop(self) -> None:
         await self._end(self._processes(None), Refusal("UNAVAILABLE", "the broker is stopping"))
 
     async def change(self, admin: str, action: str, plugin_id: str) -> None:
         """Takes an admin's action. It is carried through even if the admin does not wait."""
-        registry = self.core.registry
+        registry = self.engine.registry
         pool = registry.pool(plugin_id)
         if self.stopping:
             raise Refusal("UNAVAILABLE", "the broker is stopping")
         if action == "restart" and pool.disabled:
             raise Refusal("FAILED_PRECONDITION", f"plugin {plugin_id!r} is disabled; enable it")
-        self.core.journal.admin(admin, action, plugin_id)
+        self.engine.journal.admin(admin, action, plugin_id)
         if action == "remove":
             registry.remove(pool)
             refusal = Refusal("PERMISSION_DENIED", "an admin has removed it")
@@ -69,7 +69,7 @@ class Control:
 
     def retire(self, pool: Pool, refusal: Refusal) -> asyncio.Task[None]:
         """Ends a plugin's processes. `refusal` is what its separate services are told."""
-        return self.core.spawn(self._end(self._processes(pool), refusal))
+        return self.engine.spawn(self._end(self._processes(pool), refusal))
 
     def replace(self, pool: Pool, new: list[Slot], refusal: Refusal) -> asyncio.Task[str]:
         """Ends a plugin's other processes once `new` are up. The task's result is their `failure`.
@@ -89,7 +89,7 @@ class Control:
                 await self._end(old, refusal)
             return failure
 
-        return self.core.spawn(choose())
+        return self.engine.spawn(choose())
 
     def failure(self, plugin_id: str, new: list[Slot]) -> str:
         """Why none of a plugin's new processes came up, or ""."""
@@ -99,14 +99,14 @@ class Control:
         failure = f"plugin {plugin_id!r} exited with {history.exit_code} while starting"
         if history.exit_code == 0:
             failure += " (does it call plugin.run()?)"
-        pool = self.core.registry.pools.get(plugin_id)
+        pool = self.engine.registry.pools.get(plugin_id)
         if pool and pool.serving:
             failure += ", so the old one goes on"
         return failure + "".join(f"\n    {line}" for line in history.output)
 
     def _processes(self, pool: Pool | None) -> Processes:
         """A plugin's, or with None every plugin's."""
-        attached = self.core.registry.attached.items()
+        attached = self.engine.registry.attached.items()
         return Processes(
             self.supervisor.slots(pool.id if pool else None),
             [one for one, its in attached if pool in (None, its) and not one.identity.launch],
@@ -115,5 +115,5 @@ class Control:
     async def _end(self, processes: Processes, refusal: Refusal) -> None:
         await asyncio.gather(
             self.supervisor.stop(processes.slots),
-            *(self.core.dismiss(service, refusal) for service in processes.services),
+            *(self.engine.dismiss(service, refusal) for service in processes.services),
         )

@@ -5,15 +5,15 @@ broker leave its load balancer, by sending such payloads.
 """
 
 from hookgate.v1 import plugin_pb2
-from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.plugins.pool import Pool
 
 
-def problems(core: Core) -> list[str]:
+def problems(engine: Engine) -> list[str]:
     found = []
-    if core.journal.trouble:
-        found.append(core.journal.trouble)
-    for pool in filter(_is_required, core.registry.pools.values()):
+    if engine.journal.trouble:
+        found.append(engine.journal.trouble)
+    for pool in filter(_is_required, engine.registry.pools.values()):
         if not pool.serving:
             found.append(f"plugin {pool.id!r} is required, and is not connected")
         elif all(replica.unresponsive for replica in pool.serving) and _decides(pool):

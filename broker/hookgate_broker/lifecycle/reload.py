@@ -50,8 +50,8 @@ class Reload:
 
     def __init__(self, control: Control, config: Config, admin: str) -> None:
         self._control = control
-        self._core = control.core
-        self._registry = control.core.registry
+        self._engine = control.engine
+        self._registry = control.engine.registry
         self._config = config
         self._admin = admin
         self._staged: dict[str, list[Slot]] = {}
@@ -77,7 +77,7 @@ class Reload:
     def commit(self) -> list[str]:
         """Returns what changed. If it raises ConfigError, nothing has."""
         registry = self._registry
-        journal = self._core.journal
+        journal = self._engine.journal
         if journal.log and self._config.log != registry.config.log:
             journal.admin(self._admin, "log_change")  # The old log's last word.
         journal.configure(self._config)  # The last thing that can refuse the config.
@@ -90,7 +90,7 @@ class Reload:
             slot.standing = Standing.CANDIDATE
         for replica, pool in list(registry.attached.items()):
             if replica.restart_key != pool.entry.restart_key:
-                registry.drain(replica, self._core.dispatcher.last_event)
+                registry.drain(replica, self._engine.dispatcher.last_event)
         # An admin may have disabled a plugin while its new processes were staged.
         dropped += [pool for pool in registry.pools.values() if pool.disabled]
         for pool in dropped:

@@ -44,18 +44,18 @@ class Metrics(Collector):
         yield from self._plugins()
 
     def _broker(self) -> Iterator[Metric]:
-        control, core = self._control, self._control.core
-        dispatcher = core.dispatcher
+        control, engine = self._control, self._control.engine
+        dispatcher = engine.dispatcher
         yield _gauge("build_info{version}", "Always 1.", [(self._version, 1)])
         yield _gauge("ready", "Whether the broker is ready, as /readyz says.", [(control.ready,)])
         yield _gauge(
             "decision_log_failing",
             "Whether the last write to the decision log failed, so that events are blocked.",
-            [(bool(core.journal.trouble),)],
+            [(bool(engine.journal.trouble),)],
         )
         yield _gauge("events_in_flight", "Events not yet decided.", [(len(dispatcher.flights),)])
         yield _gauge("events_in_flight_bytes", "The size of their payloads.", [(dispatcher.size,)])
-        possible = (key for hook in core.registry.config.hooks.values() for key in _ends(hook))
+        possible = (key for hook in engine.registry.config.hooks.values() for key in _ends(hook))
         counts = dict.fromkeys(possible, 0) | dispatcher.decisions
         yield _counter(
             "decisions{hook,outcome,failure}",
@@ -66,7 +66,7 @@ class Metrics(Collector):
 
     def _plugins(self) -> Iterator[Metric]:
         supervisor = self._control.supervisor
-        pools = self._control.core.registry.pools.values()
+        pools = self._control.engine.registry.pools.values()
         yield _gauge(
             "plugin_state{plugin,state}",
             "1 for the state that the plugin is in.",

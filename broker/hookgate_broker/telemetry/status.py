@@ -18,7 +18,7 @@ _MANY_FAILURES = 5
 
 async def describe(control: Control) -> admin_pb2.StatusResponse:
     edited = await control.supervisor.edited_files()
-    registry = control.core.registry
+    registry = control.engine.registry
     pools = [registry.pools[name] for name in sorted(registry.pools)]
     hooks = []
     for name, chain in registry.table.chains.items():
@@ -29,7 +29,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         version=version("hookgate"),
         ready=control.ready,
         event_timeout=registry.config.broker.event_timeout,
-        events_in_flight=len(control.core.dispatcher.flights),
+        events_in_flight=len(control.engine.dispatcher.flights),
         plugins=[_plugin(pool, control, edited.get(pool.id, [])) for pool in pools],
         hooks=hooks,
         unknown_tools=sorted(registry.table.tools.unknown),
@@ -67,7 +67,7 @@ def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.
     supervisor = control.supervisor
     stats, history = pool.stats, supervisor.history(pool.id)
     register = pool.register or plugin_pb2.Register()
-    warnings = control.core.registry.warnings(pool)
+    warnings = control.engine.registry.warnings(pool)
     if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:
         warnings.append(f"its last {stats.failures_in_a_row} calls have all failed")
     return admin_pb2.PluginStatus(

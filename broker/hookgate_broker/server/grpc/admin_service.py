@@ -61,7 +61,7 @@ class AdminService:
                 outbox.frame().dropped += dropped
                 dropped = 0
 
-        followers = self._control.core.journal.followers
+        followers = self._control.engine.journal.followers
 
         def stop() -> None:
             outbox.close()

@@ -10,7 +10,7 @@ from hookgate._protocol import wire
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._transport.outbox import Outbox
 from hookgate.v1 import host_pb2
-from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
 from hookgate_broker.dispatch.flight import Flight, Host
 from hookgate_broker.lifecycle import readiness
@@ -22,20 +22,20 @@ _HALF_CLOSE_SECONDS = 2.0
 
 
 class HostService:
-    def __init__(self, core: Core, peers: Peers) -> None:
-        self._core, self._peers = core, peers
+    def __init__(self, engine: Engine, peers: Peers) -> None:
+        self._engine, self._peers = engine, peers
         self._streams: set[_Stream] = set()
         self._draining = False
 
     async def Emit(self, request: host_pb2.EmitRequest, context: Context) -> host_pb2.EmitResponse:
         host = self._peers.identity(context, "host").name or "local"
-        decision = await self._core.dispatcher.decide(
+        decision = await self._engine.dispatcher.decide(
             host, request.hook, request.payload, request.timeout_ms / 1000, request.traceparent
         )
         return host_pb2.EmitResponse(decision=decision)
 
     async def EmitStream(self, _: object, context: Context) -> None:
-        stream = _Stream(self._core, self._peers.identity(context, "host").name or "local")
+        stream = _Stream(self._engine, self._peers.identity(context, "host").name or "local")
         stream.welcome()
         if self._draining:
             stream.drain()
@@ -59,9 +59,9 @@ class HostService:
 
 
 class _Stream:
-    def __init__(self, core: Core, name: str) -> None:
+    def __init__(self, engine: Engine, name: str) -> None:
         self.reading = True
-        self._core = core
+        self._engine = engine
         self._host = Host(name, self._deliver)
         self._outbox = Outbox(host_pb2.EmitStreamResponse)
         self._flights: dict[int, Flight | None] = {}
@@ -70,11 +70,11 @@ class _Stream:
         self._cutoff_at: float | None = None
 
     def welcome(self) -> None:
-        registry = self._core.registry
+        registry = self._engine.registry
         welcome = self._outbox.frame().welcome
         welcome.max_payload_bytes = registry.config.limits.payload_bytes
         welcome.event_timeout_ms = wire.milliseconds(registry.config.broker.event_timeout)
-        welcome.ready = not readiness.problems(self._core)
+        welcome.ready = not readiness.problems(self._engine)
 
     def drain(self) -> None:
         if self.reading and self._cutoff_at is None:
@@ -97,7 +97,7 @@ class _Stream:
             self.reading = False
             writer.cancel()
             for flight in filter(None, list(self._flights.values())):
-                self._core.dispatcher.abandon(flight)
+                self._engine.dispatcher.abandon(flight)
 
     async def _write(self, context: Context) -> None:
         def write(frame: host_pb2.EmitStreamResponse) -> Awaitable[None]:
@@ -114,15 +114,15 @@ class _Stream:
                 self._outbox.frame()
             for events in parts(frame.events):
                 await self._outbox.below(_UNREAD_BYTES)
-                await self._core.turns.take(events)
+                await self._engine.turns.take(events)
                 self._submit(events)
             for tag in set(frame.cancelled) & self._flights.keys() if frame.cancelled else ():
                 if cancelled := self._flights.pop(tag):
-                    self._core.dispatcher.abandon(cancelled)
+                    self._engine.dispatcher.abandon(cancelled)
             await self._outbox.below(_UNREAD_BYTES)
 
     def _submit(self, events: Iterable[host_pb2.EmitRequest]) -> None:
-        submit, flights = self._core.dispatcher.submit, self._flights
+        submit, flights = self._engine.dispatcher.submit, self._flights
         for event in events:
             tag = event.id
             if tag in flights:

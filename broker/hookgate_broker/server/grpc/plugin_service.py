@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
-from hookgate_broker.dispatch.engine import Core
+from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.log_throttle import Throttle, plugin_log
 from hookgate_broker.plugins.pool import Pool
@@ -19,18 +19,18 @@ _REVOKED = Refusal("UNAVAILABLE", "its credential has changed")
 
 
 class PluginService:
-    def __init__(self, core: Core, peers: Peers) -> None:
-        self._core, self._peers = core, peers
+    def __init__(self, engine: Engine, peers: Peers) -> None:
+        self._engine, self._peers = engine, peers
         self._refusals = Throttle(logging.getLogger("hookgate"), burst=2)
 
     async def Attach(self, _: object, context: Context) -> None:
-        core = self._core
+        engine = self._engine
         await context.send_initial_metadata((("hookgate-protocol", "1"),))
         first = await first_message(context)
         try:
             if not first.HasField("register"):
                 raise Refusal("INVALID_ARGUMENT", "the first frame must have `register`")
-            pool, replica = core.registry.join(
+            pool, replica = engine.registry.join(
                 first.register, self._peers.identity(context, "plugin")
             )
         except Refusal as refusal:
@@ -45,12 +45,12 @@ class PluginService:
         ]
         try:
             with self._peers.hold(
-                context, "plugin", lambda: core.spawn(core.dismiss(replica, _REVOKED))
+                context, "plugin", lambda: engine.spawn(engine.dismiss(replica, _REVOKED))
             ):
                 if ending := await asyncio.shield(replica.ended):
                     raise Refusal(ending.status, str(ending))
         finally:
-            core.registry.end(replica)
+            engine.registry.end(replica)
             for task in tasks:
                 task.cancel()
 
@@ -61,12 +61,12 @@ class PluginService:
                 if frame.HasField("register"):
                     refusal = Refusal("INVALID_ARGUMENT", "it sent `register` twice")
                     break
-                await self._core.receive(pool, replica, frame, log)
+                await self._engine.receive(pool, replica, frame, log)
                 frame = await context.read()
         except DecodeError:
             refusal = Refusal("INVALID_ARGUMENT", NOT_A_FRAME)
         finally:
-            self._core.registry.end(replica, refusal)
+            self._engine.registry.end(replica, refusal)
 
     async def _write(self, context: Context, replica: Replica) -> None:
         # The reader ends the stream, after any replies that came before the connection broke.

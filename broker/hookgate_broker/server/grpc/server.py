@@ -50,12 +50,12 @@ def create(
     control: Control, peers: Peers, hosts: HostService, admin: AdminService
 ) -> grpc.aio.Server:
     grpc_setup.start()
-    core = control.core
-    limit = wire.max_frame_bytes(core.registry.config.limits.payload_bytes)
+    engine = control.engine
+    limit = wire.max_frame_bytes(engine.registry.config.limits.payload_bytes)
     options = [*OPTIONS, ("grpc.max_receive_message_length", limit)]
     server = grpc.aio.server(interceptors=[peers], options=options)
     host_pb2_grpc.add_HostServiceServicer_to_server(hosts, server)
-    plugin_pb2_grpc.add_PluginServiceServicer_to_server(PluginService(core, peers), server)
+    plugin_pb2_grpc.add_PluginServiceServicer_to_server(PluginService(engine, peers), server)
     admin_pb2_grpc.add_AdminServiceServicer_to_server(admin, server)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -75,10 +75,10 @@ def create(
         nonlocal was_ready
         if control.ready != was_ready:
             was_ready = control.ready
-            core.spawn(report())
+            engine.spawn(report())
             hosts.welcome()
 
-    core.registry.on_change.append(on_change)
+    engine.registry.on_change.append(on_change)
     on_change()
     return server
 
