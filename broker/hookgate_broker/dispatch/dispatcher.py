@@ -62,10 +62,10 @@ class Dispatcher:
     ) -> Flight:
         """Starts an event, which may be decided at once. Raises InvalidEvent for a bad one."""
         began = time.monotonic()
-        table = self._registry.table
-        config, chain = table.config, table.chains.get(hook)
+        snapshot = self._registry.snapshot
+        config, chain = snapshot.config, snapshot.chains.get(hook)
         if chain is None:
-            raise InvalidEvent(unknown("hook", hook, table.chains))
+            raise InvalidEvent(unknown("hook", hook, snapshot.chains))
         spec, limits = chain.hook, config.limits
         value = parse(payload, limits)
         spec.validate(value)
@@ -74,7 +74,7 @@ class Dispatcher:
         event.id, event.hook, event.payload = f"{self._prefix}-{number:x}", hook, payload
         if traceparent and len(traceparent) <= _MAX_TRACEPARENT:
             event.traceparent = traceparent
-        kind = table.tools.describe(value, event.tool) if spec.has_tool else ""
+        kind = snapshot.tools.describe(value, event.tool) if spec.has_tool else ""
         subject = value.get(spec.match)
         stages, observers = chain.select(subject, kind)
         limit = config.broker.event_timeout
@@ -82,7 +82,7 @@ class Dispatcher:
         run = Run(spec, stages, payload, limits)
         flight = Flight(
             number, host, tag, hook, subject, value.get("conversationId"), event, payload,
-            began, deadline, table, run, observers,
+            began, deadline, snapshot, run, observers,
         )  # fmt: skip
         # A connection may hold no more than is still free, so a flood leaves room for others.
         size = len(payload)
@@ -160,7 +160,7 @@ class Dispatcher:
                 has_result = True
                 continue
             for handler, step in turns:
-                pool = flight.table.pools[handler.plugin]
+                pool = flight.snapshot.pools[handler.plugin]
                 call = self._new_call(flight, pool, handler, step)
                 failed = pool.submit(call) if call.began < flight.deadline else _OUT_OF_TIME
                 if failed:
@@ -192,7 +192,7 @@ class Dispatcher:
         Otherwise each overloaded guard would spend its time on events that another has shed.
         """
         for handler, step in turns:
-            pool = flight.table.pools[handler.plugin]
+            pool = flight.snapshot.pools[handler.plugin]
             if not pool.shedding or handler.shadow:
                 continue
             call = self._new_call(flight, pool, handler, step)
@@ -210,9 +210,9 @@ class Dispatcher:
             id=old.id, hook=old.hook, payload=payload, traceparent=old.traceparent
         )
         if flight.run.hook.has_tool:
-            kind = flight.table.tools.describe(fast_json.decode(payload), event.tool)
+            kind = flight.snapshot.tools.describe(fast_json.decode(payload), event.tool)
             if kind != old.tool.kind:
-                selection = flight.table.chains[flight.hook].select(flight.subject, kind)
+                selection = flight.snapshot.chains[flight.hook].select(flight.subject, kind)
                 flight.run.add_guards(selection.stages)
                 flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
         flight.event, flight.sent = event, payload
@@ -242,7 +242,7 @@ class Dispatcher:
         step.microseconds = floor((now - call.began) * 1e6)
         if failed := flight.run.take(handler, step, call.payload, reply):
             self._log_failure(call, failed)
-        flight.table.pools[handler.plugin].stats.count(step, now)
+        flight.snapshot.pools[handler.plugin].stats.count(step, now)
 
     def _log_failure(self, call: Call, failed: Failed) -> None:
         handler = call.handler
@@ -257,16 +257,16 @@ class Dispatcher:
     def _restart(self, flight: Flight) -> None:
         """A required plugin has arrived. No handler has run yet, so take the new table."""
         self._cancel_calls(flight)
-        if chain := self._registry.table.chains.get(flight.hook):
-            flight.table = self._registry.table
+        if chain := self._registry.snapshot.chains.get(flight.hook):
+            flight.snapshot = self._registry.snapshot
             stages, flight.observers = chain.select(flight.subject, flight.event.tool.kind)
-            flight.run = Run(chain.hook, stages, flight.sent, flight.table.config.limits)
+            flight.run = Run(chain.hook, stages, flight.sent, flight.snapshot.config.limits)
         else:
             flight.run.refuse("unavailable", f"{flight.hook} is no longer in the config")
 
     def _cancel_calls(self, flight: Flight) -> None:
         for call in flight.calls:
-            flight.table.pools[call.handler.plugin].cancel(call)
+            flight.snapshot.pools[call.handler.plugin].cancel(call)
         flight.calls.clear()
 
     def _finish(self, flight: Flight) -> None:
@@ -320,7 +320,7 @@ class Dispatcher:
     def _tell_observers(self, flight: Flight) -> None:
         now, decision = time.monotonic(), flight.decision(payload=False)
         for handler in flight.observers:
-            pool = flight.table.pools[handler.plugin]
+            pool = flight.snapshot.pools[handler.plugin]
             call = Call(
                 flight,
                 handler,

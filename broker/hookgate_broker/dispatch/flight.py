@@ -13,7 +13,7 @@ from hookgate.v1 import event_pb2
 from hookgate_broker.chain.run import Handler, Run
 from hookgate_broker.journal import records
 from hookgate_broker.plugins.call import Call
-from hookgate_broker.plugins.snapshot import Table
+from hookgate_broker.plugins.snapshot import Snapshot
 
 _OUTCOMES = wire.numbers(event_pb2.Outcome)
 _FAILURES = wire.numbers(event_pb2.Failure)
@@ -47,18 +47,18 @@ class Flight(Struct, eq=False):
     sent: bytes
     began: float
     deadline: float
-    table: Table
+    snapshot: Snapshot
     run: Run
     observers: tuple[Handler, ...]
     calls: list[Call] = field(default_factory=list)
     microseconds: int = 0
 
     def restart_key(self, plugin_id: str) -> str:
-        return self.table.config.plugins[plugin_id].restart_key
+        return self.snapshot.config.plugins[plugin_id].restart_key
 
     def may_call(self, plugin_id: str) -> bool:
         """Whether this event waits for a plugin now, or may still come to call it."""
-        chain = self.table.chains[self.hook]
+        chain = self.snapshot.chains[self.hook]
         selection = chain.select(self.subject, self.event.tool.kind)
         answered = {
             (step.plugin, step.handler) for step in self.run.trace if step.result != "not_awaited"

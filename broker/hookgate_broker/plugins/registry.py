@@ -14,7 +14,7 @@ from hookgate_broker.errors import ConfigError, Refusal, unknown
 from hookgate_broker.plugins import subscriptions
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.plugins.replica import Replica
-from hookgate_broker.plugins.snapshot import Chain, Table
+from hookgate_broker.plugins.snapshot import Chain, Snapshot
 from hookgate_broker.safe_text import printable
 from hookgate_hosts.tools.describe import Tools
 
@@ -58,7 +58,7 @@ class Registry:
         self.unstage()
         self._rebuild()
         for name, pool in before.items():
-            pool.wake(present=name in self.table.pools)
+            pool.wake(present=name in self.snapshot.pools)
 
     def stage(self, config: Config) -> None:
         self._staged = _Staged(config)
@@ -251,7 +251,7 @@ class Registry:
             name: Chain(hook, handlers[name], self._warn_of_case)
             for name, hook in self.config.hooks.items()
         }
-        self.table = Table(self.config, self._tools, chains, pools)
+        self.snapshot = Snapshot(self.config, self._tools, chains, pools)
         self.notify()
 
     def notify(self) -> None:

@@ -19,7 +19,7 @@ from hookgate_hosts.tools.describe import Tools
 _CACHED_SUBJECT = 256
 
 
-class Table(Struct, frozen=True):
+class Snapshot(Struct, frozen=True):
     """Everything that an event needs, as it stood when the event arrived."""
 
     config: Config

@@ -21,7 +21,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
     registry = control.engine.registry
     pools = [registry.pools[name] for name in sorted(registry.pools)]
     hooks = []
-    for name, chain in registry.table.chains.items():
+    for name, chain in registry.snapshot.chains.items():
         stages, observers = chain.everything
         handlers = [_handler(handler) for stage in (*stages, observers) for handler in stage]
         hooks.append(admin_pb2.HookStatus(name=name, handlers=handlers))
@@ -32,7 +32,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         events_in_flight=len(control.engine.dispatcher.flights),
         plugins=[_plugin(pool, control, edited.get(pool.id, [])) for pool in pools],
         hooks=hooks,
-        unknown_tools=sorted(registry.table.tools.unknown),
+        unknown_tools=sorted(registry.snapshot.tools.unknown),
         problems=control.problems,
         warnings=_warnings(registry),
         config=wire.text(str(registry.config.path or "")),
@@ -45,7 +45,7 @@ def _warnings(registry: Registry) -> list[str]:
     warnings = []
     if registry.config.open_registration:
         warnings.append("open mode is for development: any plugin may join, and none is required")
-    stages = [stage for chain in registry.table.chains.values() for stage in chain.everything[0]]
+    stages = [stage for chain in registry.snapshot.chains.values() for stage in chain.everything[0]]
     if all(handler.shadow for stage in stages for handler in stage):
         warnings.append("no plugin is in force that can stop an event, so every event passes")
     if registry.config.differs_from_file():
