@@ -12,7 +12,7 @@ from hookgate._protocol.address import Address, is_plain_path
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.request import Payload, prepare
 from hookgate_broker import preflight
-from hookgate_broker.config.credentials import Access
+from hookgate_broker.config.credentials import Authenticator
 from hookgate_broker.config.model import Config, load
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import ConfigError
@@ -140,7 +140,7 @@ class Broker:
     async def _apply(self, admin: str) -> list[str]:
         config = await asyncio.to_thread(read_again, self._engine.registry.config)
         await asyncio.to_thread(self._check, config)
-        access = Access(config, self._control.supervisor.launched)
+        authenticator = Authenticator(config, self._control.supervisor.launched)
         reload = Reload(self._control, config, admin)
         try:
             await reload.prepare()
@@ -148,7 +148,7 @@ class Broker:
         except BaseException:
             await reload.abort()
             raise
-        self._peers.configure(access)
+        self._peers.configure(authenticator)
         self._hosts.welcome()
         await reload.finish()
         return changes
@@ -190,7 +190,7 @@ class Broker:
         stack.push_async_callback(engine.close)
         engine.journal.configure(config)
         self._control = control = Control(engine, str(local))
-        self._peers = peers = Peers(Access(config, control.supervisor.launched))
+        self._peers = peers = Peers(Authenticator(config, control.supervisor.launched))
         self._hosts = HostService(engine, peers)
         grpc_server = server.create(
             control, peers, self._hosts, AdminService(control, peers, self._reload_for)

@@ -7,7 +7,7 @@ import subprocess
 from hookgate._protocol import fast_json
 from hookgate._protocol.address import Address
 from hookgate_broker.chain.hooks import BUILT_IN
-from hookgate_broker.config.credentials import Access
+from hookgate_broker.config.credentials import Authenticator
 from hookgate_broker.config.model import Config, PluginTable
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle.process import environment
@@ -19,13 +19,13 @@ _CHECK_SECONDS = 60
 
 def check(config: Config, listen: list[Address]) -> list[str]:
     """Raises ConfigError for what cannot work. Returns warnings about likely mistakes."""
-    access = Access(config)
+    authenticator = Authenticator(config)
     if config.tls:
         read_certificate(config)
     for address in listen:
         if address.path:
             continue
-        if not access.has_credentials:
+        if not authenticator.has_credentials:
             raise ConfigError(
                 f"listening on {address} needs a config with credentials: give [hosts.NAME] "
                 "a token_file, a token_env or a certificate"

@@ -35,7 +35,7 @@ def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-class Access:
+class Authenticator:
     """A config's credentials. `launched` holds those of supervised processes, by digest."""
 
     def __init__(self, config: Config, launched: Mapping[bytes, Identity] | None = None) -> None:

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from hookgate._protocol.errors import InvalidEvent
-from hookgate_broker.config.credentials import Access, Identity, Presented, Role
+from hookgate_broker.config.credentials import Authenticator, Identity, Presented, Role
 from hookgate_broker.errors import Refusal, Status
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -37,13 +37,13 @@ class _Stream(NamedTuple):
 
 
 class Peers(grpc.aio.ServerInterceptor):
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, authenticator: Authenticator) -> None:
+        self._authenticator = authenticator
         self._streams: dict[object, _Stream] = {}
         self._probes = asyncio.Semaphore(_PROBES)
 
     def identify(self, presented: Presented, role: Role | None) -> Identity:
-        return self._access.identify(presented, role)
+        return self._authenticator.identify(presented, role)
 
     def identity(self, context: Context, role: Role) -> Identity:
         return self.identify(_presented(context), role)
@@ -58,11 +58,11 @@ class Peers(grpc.aio.ServerInterceptor):
         finally:
             del self._streams[key]
 
-    def configure(self, access: Access) -> None:
-        self._access = access
+    def configure(self, authenticator: Authenticator) -> None:
+        self._authenticator = authenticator
         for presented, identity, dismiss in list(self._streams.values()):
             with contextlib.suppress(Refusal):
-                if access.identify(presented, identity.role) == identity:
+                if authenticator.identify(presented, identity.role) == identity:
                     continue
             dismiss()
 
