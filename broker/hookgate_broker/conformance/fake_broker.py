@@ -37,7 +37,7 @@ class CannotStart(Exception):
     """The command cannot be run at all."""
 
 
-class Stage:
+class FakeBroker:
     """`stream` is the one in use, if any. Every wait on the plugin ends within `timeout`."""
 
     def __init__(self, argv: tuple[str, ...], address: Address, timeout: float) -> None:

@@ -9,7 +9,7 @@ from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.hooks import BUILT_IN
 from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.run import Handler, Reply, Run
-from hookgate_broker.conformance.fake_broker import Fault, Stage
+from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
 from hookgate_broker.replay.json_diff import MISSING, differences
 
 _VERDICTS = wire.words(plugin_pb2.Verdict)
@@ -21,34 +21,36 @@ def tool_call(name: str, **parameters: object) -> dict[str, Any]:
 
 
 def new_call(
-    stage: Stage, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
+    broker: FakeBroker, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
 ) -> plugin_pb2.Call:
-    assert stage.stream
+    assert broker.stream
     data = payload if isinstance(payload, bytes) else fast_json.encode(payload)
     # Far longer than we wait, so that no call expires unless a check means it to.
-    return stage.stream.call(hook, data, wire.milliseconds(stage.timeout + 60))
+    return broker.stream.call(hook, data, wire.milliseconds(broker.timeout + 60))
 
 
-async def reply_to(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> plugin_pb2.Reply:
-    assert stage.stream
-    replies = stage.stream.replies
-    await stage.until(lambda: call.id in replies, what)
+async def reply_to(
+    broker: FakeBroker, call: plugin_pb2.Call, what: str = "a reply"
+) -> plugin_pb2.Reply:
+    assert broker.stream
+    replies = broker.stream.replies
+    await broker.until(lambda: call.id in replies, what)
     return replies[call.id]
 
 
 async def try_call(
-    stage: Stage, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
+    broker: FakeBroker, payload: dict[str, Any] | bytes, hook: str = "before_tool_call"
 ) -> None:
     """Sends one call, and raises Fault unless the reply is that of the test behaviour."""
-    await stage.attached()
-    await stage.send(calls=[call := new_call(stage, payload, hook)])
-    await expect(stage, call)
+    await broker.attached()
+    await broker.send(calls=[call := new_call(broker, payload, hook)])
+    await expect(broker, call)
 
 
-async def expect(stage: Stage, call: plugin_pb2.Call, what: str = "a reply") -> None:
-    assert stage.stream
-    reply, seen = await reply_to(stage, call, what), call.event.payload
-    wanted = _behaviour(call.event.hook, _exact(seen), stage.stream.stamp)
+async def expect(broker: FakeBroker, call: plugin_pb2.Call, what: str = "a reply") -> None:
+    assert broker.stream
+    reply, seen = await reply_to(broker, call, what), call.event.payload
+    wanted = _behaviour(call.event.hook, _exact(seen), broker.stream.stamp)
     if reply.error:
         raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
     run = Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())

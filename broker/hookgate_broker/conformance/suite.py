@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from hookgate._protocol.address import Address
 from hookgate_broker.conformance.checks import Check
-from hookgate_broker.conformance.fake_broker import Fault, Stage
+from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
 
 
 class Result(NamedTuple):
@@ -26,22 +26,22 @@ async def run(
     before = asyncio.all_tasks()
     # Not $TMPDIR, which can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
-        stage, hopeless = Stage(argv, Address(f"unix:{directory}/gate.sock"), timeout), False
+        broker, hopeless = FakeBroker(argv, Address(f"unix:{directory}/gate.sock"), timeout), False
         try:
             for check in checks:
                 if hopeless:
                     yield Result(check, "skip")
                     continue
                 try:
-                    await check.run(stage)
+                    await check.run(broker)
                     result = Result(check, "pass")
                 except Fault as fault:
-                    child, hopeless = stage.child, check.name == "register"
-                    await stage.reset()
+                    child, hopeless = broker.child, check.name == "register"
+                    await broker.reset()
                     result = Result(check, "fail", str(fault), tuple(child.output if child else ()))
                 yield result
         finally:
-            await stage.reset()
+            await broker.reset()
             # gRPC prints a traceback if the loop ends before its tasks for the last streams do.
             if leftovers := asyncio.all_tasks() - before:
                 await asyncio.wait(leftovers, timeout=timeout)

@@ -25,7 +25,7 @@ from hookgate._protocol.errors import InvalidEvent
 from hookgate.v1 import event_pb2
 from hookgate_broker.chain.payload import parse
 from hookgate_broker.chain.run import Failed, Handler, Reply, Run, Turn, blocks_on_failure
-from hookgate_broker.dispatch.flight import Flight, Host
+from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.journal.records import DecisionRecord
@@ -53,12 +53,18 @@ class Dispatcher:
         self.latency = Histogram()
         self._registry = registry
         self._journal = journal
-        self._callers: dict[str, Host] = {}  # Those without a stream have one share per identity.
+        self._callers: dict[str, HostShare] = {}  # By identity, for those with no stream.
         self._prefix = secrets.token_hex(5)
         self._failure_log = Throttle(_log)
 
     def submit(
-        self, host: Host, tag: object, hook: str, payload: bytes, timeout: float, traceparent: str
+        self,
+        host: HostShare,
+        tag: object,
+        hook: str,
+        payload: bytes,
+        timeout: float,
+        traceparent: str,
     ) -> Flight:
         """Starts an event, which may be decided at once. Raises InvalidEvent for a bad one."""
         began = time.monotonic()
@@ -102,7 +108,9 @@ class Dispatcher:
     ) -> event_pb2.Decision:
         """One event, for a caller with a task of its own. Cancelling the task frees the event."""
         decided = asyncio.get_running_loop().create_future()
-        caller = self._callers.get(host) or self._callers.setdefault(host, Host(host, _resolve))
+        caller = self._callers.get(host) or self._callers.setdefault(
+            host, HostShare(host, _resolve)
+        )
         flight = self.submit(caller, decided, hook, payload, timeout, traceparent)
         try:
             await decided

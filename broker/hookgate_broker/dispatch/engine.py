@@ -10,7 +10,7 @@ from hookgate._protocol import wire
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.config.model import Config
 from hookgate_broker.dispatch.dispatcher import Dispatcher
-from hookgate_broker.dispatch.fairness import Turns, parts
+from hookgate_broker.dispatch.fairness import Fairness, parts
 from hookgate_broker.errors import Refusal
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.log_throttle import Throttle
@@ -29,7 +29,7 @@ class Engine:
         self.registry = Registry(config)
         self.journal = Journal()
         self.dispatcher = Dispatcher(self.registry, self.journal)
-        self.turns = Turns()
+        self.fairness = Fairness()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -55,16 +55,16 @@ class Engine:
         """Takes in a frame from a plugin, its registration aside."""
         replica.heard()
         for replies in parts(frame.replies):
-            await self.turns.take(replies)
+            await self.fairness.take(replies)
             pool.receive(replica, replies)
         for lines in parts(frame.logs):
-            await self.turns.take(lines)
+            await self.fairness.take(lines)
             for line in lines:
                 known = 0 < line.level <= plugin_pb2.LEVEL_ERROR
                 level = 10 * line.level if known else logging.INFO
                 log.log(None, level, line.message[: wire.MAX_REASON])
         for warnings in parts(frame.warnings):
-            await self.turns.take(warnings)
+            await self.fairness.take(warnings)
             for warning in warnings:
                 replica.warnings.add(warning)
         if frame.HasField("pong"):

@@ -15,7 +15,7 @@ def parts(items: Sequence[T]) -> Iterator[Sequence[T]]:
         yield items[start : start + _MOST]
 
 
-class Turns:
+class Fairness:
     """What one large part gave rise to is written before the next is begun.
 
     So no stream keeps the others waiting, and plugins work while the broker does.

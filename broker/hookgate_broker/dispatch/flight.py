@@ -21,7 +21,7 @@ _RESULTS = wire.numbers(event_pb2.Result)
 
 
 @dataclass(eq=False, slots=True)
-class Host:
+class HostShare:
     """One connection's share of the events in flight. `deliver` is told each one's decision."""
 
     name: str
@@ -38,7 +38,7 @@ class Flight(Struct, eq=False):
     """
 
     number: int
-    host: Host
+    host: HostShare
     tag: Any
     hook: str
     subject: object

@@ -23,14 +23,14 @@ _MAX_TRIAL_BYTES = 64 << 10
 class Journal:
     """Records made in one turn of the event loop share a write.
 
-    `trouble` says why the log cannot be written, for as long as that lasts.
+    `error` says why the log cannot be written, for as long as that lasts.
     """
 
     def __init__(self) -> None:
         self.followers: list[Callable[[list[Record]], None]] = []
         self.log: DecisionLog | None = None
         self.payloads = False
-        self.trouble: str | None = None
+        self.error: str | None = None
         self._records: list[Record] = []
         self._waiting: list[Written] = []
         self._lost = 0  # Records that could not be written since the last that could.
@@ -49,7 +49,7 @@ class Journal:
         self.log = log
         self.payloads = bool(table and table.payloads)
         if log is None:
-            self.trouble = None
+            self.error = None
         self.check()
 
     def add(self, record: Record, written: Written | None = None) -> None:
@@ -68,8 +68,8 @@ class Journal:
         self.add(records.AdminRecord(records.VERSION, now, admin, action, plugin, detail))
 
     def check(self) -> None:
-        """Brings `trouble` up to date without an event. A broker that is not ready gets none."""
-        if self.log and self.trouble:
+        """Brings `error` up to date without an event. A broker that is not ready gets none."""
+        if self.log and self.error:
             # Spaces make the line as long as the write that failed, so that it is a fair trial.
             line = self._resumed().rstrip()
             self._write(self.log, line.ljust(min(self._failed_bytes, _MAX_TRIAL_BYTES)) + b"\n")
@@ -94,12 +94,12 @@ class Journal:
         self._waiting = []
         if self.log:
             lines = records.to_lines(batch)
-            self._write(self.log, self._resumed() + lines if self.trouble else lines)
-            if self.trouble:
+            self._write(self.log, self._resumed() + lines if self.error else lines)
+            if self.error:
                 self._lost += len(batch)
                 self._failed_bytes = len(lines)
         for written in waiting:
-            written(self.trouble)
+            written(self.error)
         for follower in self.followers:
             follower(batch)
 
@@ -109,21 +109,21 @@ class Journal:
         except OSError as error:
             self._fail(error)
             return
-        if self.trouble:
+        if self.error:
             _log.info("the decision log can be written again")
-            self.trouble = None
+            self.error = None
             self._lost = 0
             self._failed_bytes = 0
 
     def _fail(self, error: OSError) -> None:
-        trouble = f"the decision log cannot be written: {error.strerror}"
-        if trouble != self.trouble:
-            self.trouble = trouble
-            _log.error("%s; blocking events", trouble)
+        message = f"the decision log cannot be written: {error.strerror}"
+        if message != self.error:
+            self.error = message
+            _log.error("%s; blocking events", message)
 
     def _resumed(self) -> bytes:
         """The line that marks a gap in the log."""
-        detail = f"records lost: {self._lost}; {self.trouble}"
+        detail = f"records lost: {self._lost}; {self.error}"
         now = datetime.now(UTC)
         record = records.AdminRecord(records.VERSION, now, "broker", "log_resumed", None, detail)
         return records.to_lines([record])

@@ -144,7 +144,7 @@ def one_line(payload: bytes) -> Raw:
     return Raw(payload.replace(b"\n", b" ").replace(b"\r", b" "))
 
 
-def turn(step: Step) -> tuple[str, str, bool]:
+def step_key(step: Step) -> tuple[str, str, bool]:
     """Tells a step from the others of its event, so that a shadow record finds its place."""
     return step.plugin, step.handler, step.second_look
 

@@ -11,8 +11,8 @@ from hookgate_broker.plugins.pool import Pool
 
 def problems(engine: Engine) -> list[str]:
     found = []
-    if engine.journal.trouble:
-        found.append(engine.journal.trouble)
+    if engine.journal.error:
+        found.append(engine.journal.error)
     for pool in filter(_is_required, engine.registry.pools.values()):
         if not pool.serving:
             found.append(f"plugin {pool.id!r} is required, and is not connected")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from hookgate._protocol import fast_json
 from hookgate._protocol.decision import Decision, Step
-from hookgate_broker.journal.records import DecisionRecord, turn
+from hookgate_broker.journal.records import DecisionRecord, step_key
 from hookgate_broker.replay.cases import Case
 from hookgate_broker.replay.json_diff import differences
 
@@ -60,7 +60,7 @@ def _against_record(
         # The stricter verdict came or went: by itself, or because of a rewrite ahead of it.
         steps = before if lifted else now.trace
         verdict = [
-            turn(s) for s in steps if (s.plugin, s.result) == (strict.plugin, strict.outcome)
+            step_key(s) for s in steps if (s.plugin, s.result) == (strict.plugin, strict.outcome)
         ]
         rewriters = _rewriters(before, verdict) ^ _rewriters(now.trace, verdict)
         plugins = dict.fromkeys([*_named(strict.plugin), *sorted(rewriters)])
@@ -86,5 +86,5 @@ def _named(plugin: str | None) -> tuple[str, ...]:
 
 
 def _rewriters(trace: list[Step], until: Sequence[object] = ()) -> set[str]:
-    ahead = itertools.takewhile(lambda step: turn(step) not in until, trace)
+    ahead = itertools.takewhile(lambda step: step_key(step) not in until, trace)
     return {step.plugin for step in ahead if step.rewrote}

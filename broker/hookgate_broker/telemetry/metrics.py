@@ -51,7 +51,7 @@ class Metrics(Collector):
         yield _gauge(
             "decision_log_failing",
             "Whether the last write to the decision log failed, so that events are blocked.",
-            [(bool(engine.journal.trouble),)],
+            [(bool(engine.journal.error),)],
         )
         yield _gauge("events_in_flight", "Events not yet decided.", [(len(dispatcher.flights),)])
         yield _gauge("events_in_flight_bytes", "The size of their payloads.", [(dispatcher.size,)])

@@ -12,7 +12,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from hookgate._protocol.decision import Step
 from hookgate_broker.errors import unknown
-from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord, turn
+from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord, step_key
 
 _extract = TraceContextTextMapPropagator().extract
 
@@ -50,7 +50,7 @@ class Spans:
             if isinstance(record, DecisionRecord):
                 self._event(record)
             elif isinstance(record, ShadowRecord):
-                event = self._shadows.pop((record.event_id, *turn(record.step)), None)
+                event = self._shadows.pop((record.event_id, *step_key(record.step)), None)
                 if event:
                     self._step(event, record.step)
 
@@ -64,7 +64,7 @@ class Spans:
         event = _Event(trace.set_span_in_context(span, parent), began, ended)
         for step in record.trace:
             if step.shadow and step.result == "not_awaited":
-                self._shadows[record.event_id, *turn(step)] = event
+                self._shadows[record.event_id, *step_key(step)] = event
             elif step.result != "not_reached":
                 self._step(event, step)
         _end(span, record, "event_id hook host conversation tool outcome rewritten", ended)

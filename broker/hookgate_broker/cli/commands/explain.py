@@ -71,9 +71,9 @@ def _find(path: Path, event_id: str) -> DecisionRecord | None:
             if isinstance(record, DecisionRecord):
                 found = record
             else:
-                late[records.turn(record.step)] = record.step
+                late[records.step_key(record.step)] = record.step
         if found:
-            found.trace = [late.get(records.turn(step), step) for step in found.trace]
+            found.trace = [late.get(records.step_key(step), step) for step in found.trace]
             return found
     return None
 

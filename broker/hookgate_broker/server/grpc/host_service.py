@@ -12,7 +12,7 @@ from hookgate._transport.outbox import Outbox
 from hookgate.v1 import host_pb2
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
-from hookgate_broker.dispatch.flight import Flight, Host
+from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.lifecycle import readiness
 from hookgate_broker.server.grpc.interceptor import Context, Peers
 from hookgate_broker.waiting import until
@@ -62,7 +62,7 @@ class _Stream:
     def __init__(self, engine: Engine, name: str) -> None:
         self.reading = True
         self._engine = engine
-        self._host = Host(name, self._deliver)
+        self._host = HostShare(name, self._deliver)
         self._outbox = Outbox(host_pb2.EmitStreamResponse)
         self._flights: dict[int, Flight | None] = {}
         self._frames_read = 0
@@ -114,7 +114,7 @@ class _Stream:
                 self._outbox.frame()
             for events in parts(frame.events):
                 await self._outbox.below(_UNREAD_BYTES)
-                await self._engine.turns.take(events)
+                await self._engine.fairness.take(events)
                 self._submit(events)
             for tag in set(frame.cancelled) & self._flights.keys() if frame.cancelled else ():
                 if cancelled := self._flights.pop(tag):
