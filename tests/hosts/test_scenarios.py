@@ -3,8 +3,8 @@
 import pytest
 
 from hosts.drivers import DRIVERS
+from hosts.expected import EXPECTED, Fault
 from hosts.scenarios import SCENARIOS
-from hosts.support import EXPECTED, Fault
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(600)]
 
