@@ -190,7 +190,7 @@ class Dispatcher:
             flight.sent,
             began=now,
             deadline=deadline if deadline < flight.deadline else flight.deadline,
-            done=partial(self._on_result, flight),
+            done=self._on_result,
             quota=pool.observing if handler.shadow else pool.deciding,
         )
 
@@ -225,7 +225,9 @@ class Dispatcher:
                 flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
         flight.event, flight.sent = event, payload
 
-    def _on_result(self, flight: Flight, call: Call, result: Result) -> None:
+    def _on_result(self, call: Call, result: Result) -> None:
+        flight = call.origin
+        assert isinstance(flight, Flight)
         if not call.handler.shadow:
             flight.calls.remove(call)
             if result is SHED and blocks_on_failure(flight.run.hook, call.handler):

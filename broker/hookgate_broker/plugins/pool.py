@@ -71,6 +71,7 @@ class Pool:
 
     def configure(self, entry: PluginTable, limits: Limits) -> None:
         self.entry = entry
+        self._router.configure(entry.replicas)
         self.deciding.max_count = limits.plugin_calls
         self.deciding.max_size = limits.plugin_bytes
         self.observing.max_count = limits.observer_calls
@@ -103,7 +104,7 @@ class Pool:
 
     def sheds(self, call: Call) -> bool:
         """Whether `submit` would now refuse this call as too much for the plugin."""
-        replica = self._router.choose(call, self.entry.replicas)
+        replica = self._router.choose(call)
         return replica is not None and self._admission.refuses(call, replica, call.began)
 
     def cancel(self, call: Call) -> None:
@@ -137,7 +138,7 @@ class Pool:
         self._waited_in_vain = False
 
     def drain(self, replica: Replica, last_event: int) -> None:
-        replica.drain(last_event)
+        self._router.drain(replica, last_event)
 
     def remove(self, replica: Replica) -> list[Call]:
         """Returns the calls that were lost with it, for `recover`."""
@@ -167,7 +168,9 @@ class Pool:
     def _send(self, call: Call, now: float) -> Failed | None:
         """Sends a call to a replica, or leaves it waiting for one."""
         handler = call.handler
-        replica = self._router.choose(call, self.entry.replicas)
+        replica = self._router.only
+        if replica is None or handler.key not in replica.handlers:
+            replica = self._router.choose(call)
         if replica is None:
             if self.serving and handler.name:
                 return _REPLACED

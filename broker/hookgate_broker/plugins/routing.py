@@ -13,32 +13,47 @@ class Router:
 
     def __init__(self, plugin_id: str) -> None:
         self.replicas: list[Replica] = []
+        # The usual case, in which there is nothing to choose: one replica, and it is not draining.
+        self.only: Replica | None = None
+        self._configured = 1
         self._plugin_id = plugin_id
         self._homes: OrderedDict[int, Replica] = OrderedDict()  # The least recently used first.
         self._rotation = 0
 
+    def configure(self, replicas: int) -> None:
+        self._configured = replicas
+        self._find_only()
+
     def add(self, replica: Replica) -> None:
         self.replicas.append(replica)
+        self._find_only()
+
+    def drain(self, replica: Replica, last_event: int) -> None:
+        replica.drain(last_event)
+        self._find_only()
 
     def remove(self, replica: Replica) -> None:
         self.replicas.remove(replica)
+        self._find_only()
         for conversation in [key for key, home in self._homes.items() if home is replica]:
             del self._homes[conversation]
 
-    def choose(self, call: Call, configured_replicas: int) -> Replica | None:
+    def _find_only(self) -> None:
+        is_alone = self._configured == 1 and len(self.replicas) == 1
+        self.only = self.replicas[0] if is_alone and not self.replicas[0].draining else None
+
+    def choose(self, call: Call) -> Replica | None:
         """Returns None if no replica can take the call. Otherwise the choice is, in order:
 
         1. the only replica, if the config allows no more than one;
         2. the replica that the conversation stays on, if it is in good order;
         3. the replica with the fewest calls, and among equals the next in rotation.
         """
-        key = call.handler.key
-        if configured_replicas == 1 and len(self.replicas) == 1:
-            only = self.replicas[0]
-            return only if only.takes(key, call.origin.number) else None
         candidates = self._candidates(call)
         if not candidates:
             return None
+        if len(candidates) == 1 and self._configured == 1:
+            return candidates[0]
         if not call.origin.conversation:
             return self._least_loaded(candidates)
         conversation = hash(call.origin.conversation)  # The id itself may be very long.
