@@ -21,6 +21,7 @@ from hookgate_broker.chain import hooks
 from hookgate_broker.chain.hooks import Hook
 from hookgate_broker.chain.limits import Limits, Positive
 from hookgate_broker.errors import ConfigError, unknown
+from hookgate_hosts import agents
 from hookgate_hosts.tools.describe import Tool
 
 _FILE_NAME = "hookgate.toml"
@@ -249,7 +250,8 @@ def _for_guard(name: str, plugin: PluginTable, config: Config) -> dict[str, Any]
     if plugin.builtin == "paths":
         tables["log"] = {"path": config.log and config.log.path}
         tables["tools"] = list(config.tools)
-        moved = filter(os.environ.get, ("CLAUDE_CONFIG_DIR", "CODEX_HOME"))
+        tables["agents"] = agents.protected_paths()
+        moved = filter(os.environ.get, tables["agents"]["moved"])
         tables["agent_folders"] = {variable: os.environ[variable] for variable in moved}
         for other, entry in config.plugins.items():
             if entry.script or entry.command:

@@ -16,7 +16,8 @@ from hookgate._protocol import strict_json
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
 from hookgate.adapters.base.ruling import UNCHECKED, Ruling
-from hookgate_hosts.agents.base import AGENTS, Agent
+from hookgate_hosts import agents
+from hookgate_hosts.agents.base import Agent, Event
 from hookgate_hosts.hook import http_client
 
 TYPE_CHECKING = False
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 TIMEOUT = 20.0
 CREDENTIAL_FILES = ("token_file", "ca_file", "cert_file", "key_file")
 
-_USAGE = f"""\
-usage: hookgate-hook {"|".join(AGENTS)} [--address ADDRESS] [--timeout SECONDS]
+_USAGE = """\
+usage: hookgate-hook AGENT [--address ADDRESS] [--timeout SECONDS]
                      [--token-file FILE] [--ca-file FILE] [--cert-file FILE] [--key-file FILE]
 
 Reads the agent's hook event on standard input, and writes the reply that the agent expects.
@@ -40,19 +41,22 @@ class _OutOfTime(Exception):
 
 def main() -> int:
     if sys.argv[1:2] in (["-h"], ["--help"]):
-        print(_USAGE)
+        print(_usage())
         return 0
     try:
         agent, options = parse_arguments(sys.argv[1:])
         deadline = _set_alarm(float(options.pop("timeout", TIMEOUT)))
-        hook, event = _read(agent)
+        event = _read(agent)
+
+        def decide(hook: str, payload: dict[str, Any]) -> Ruling:
+            return Ruling.of(hook, emit(options, hook, strict_json.write(payload), deadline))
+
         try:
-            payload = strict_json.write(agent.payload(hook, event))
-            ruling = Ruling.of(hook, emit(options, hook, payload, deadline))
+            ruling = event.judge(decide)
         except Exception as error:
             ruling = Ruling.unchecked(_explain(error))
         _signal.setitimer(_signal.ITIMER_REAL, 0)
-        reply = strict_json.write(agent.reply(hook, event, ruling), ascii_only=True)
+        reply = strict_json.write(event.reply(ruling), ascii_only=True)
         print(reply.decode(), flush=True)
     except Exception as error:
         # The one refusal that every agent takes, whatever the event.
@@ -62,16 +66,21 @@ def main() -> int:
 
 
 def parse_arguments(arguments: list[str]) -> tuple[Agent, dict[str, str]]:
-    if not arguments or arguments[0] not in AGENTS:
-        raise ValueError(f"name the agent\n{_USAGE}")
+    agent = agents.load(arguments[0]) if arguments and arguments[0] in agents.NAMES else None
+    if not isinstance(agent, Agent):
+        raise ValueError(f"name the agent\n{_usage()}")
     options, words = {}, iter(arguments[1:])
     for word in words:
         flag, _, value = word.partition("=")
         name, value = flag.removeprefix("--").replace("-", "_"), value or next(words, "")
         if name not in ("address", "timeout", *CREDENTIAL_FILES) or flag[:2] != "--" or not value:
-            raise ValueError(f"{flag} is not an option, or has no value\n{_USAGE}")
+            raise ValueError(f"{flag} is not an option, or has no value\n{_usage()}")
         options[name] = value
-    return AGENTS[arguments[0]], options
+    return agent, options
+
+
+def _usage() -> str:
+    return _USAGE.replace("AGENT", "|".join(agents.with_hook_command()))
 
 
 def _set_alarm(timeout: float) -> float:
@@ -87,20 +96,21 @@ def _set_alarm(timeout: float) -> float:
     return time.monotonic() + max(timeout - 1, timeout * 0.75)
 
 
-def _read(agent: Agent) -> tuple[str, dict[str, Any]]:
+def _read(agent: Agent) -> Event:
     try:
-        event = strict_json.read_spelled(sys.stdin.buffer.read().removeprefix(codecs.BOM_UTF8))
+        fields = strict_json.read_spelled(sys.stdin.buffer.read().removeprefix(codecs.BOM_UTF8))
     except strict_json.Unreadable as error:
         raise ValueError(f"the hook's input is not JSON in UTF-8: {error}") from None
-    name = event.get("hook_event_name") if isinstance(event, dict) else None
-    if not isinstance(name, str) or name not in agent.events or not agent.sent(event):
+    name = agent.event_name(fields) if isinstance(fields, dict) else None
+    if not isinstance(name, str) or name not in agent.events or not agent.sent(fields):
         raise ValueError(f"the hook's input is not {agent.title}'s {' or '.join(agent.events)}")
-    return agent.events[name], event
+    return agent.events[name](agent, fields)
 
 
 def emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> dict[str, Any]:
-    address = options.pop("address", None)
-    brokers, credentials = addresses(address), Credentials(**options)
+    address = options.get("address")
+    brokers = addresses(address)
+    credentials = Credentials(**{name: options.get(name) for name in CREDENTIAL_FILES})
     if all(broker.path for broker in brokers):
         return http_client.emit(brokers, credentials, hook, payload, deadline)
     # Only a Unix socket has the HTTP endpoint beside it.

@@ -7,11 +7,11 @@ import shlex
 import subprocess
 import tempfile
 import time
-import tomllib
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from hookgate.adapters.base.ruling import BEFORE, UNCHECKED
+from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
@@ -24,11 +24,12 @@ class Finding(NamedTuple):
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    problems = [*_entry_problems(settings), *_switches(settings)]
+    switches = settings.agent.switched_off(settings.path, settings.document.value)
+    problems = [*_entry_problems(settings), *switches]
     yield from (Finding("fail", problem) for problem in problems)
     if not problems:
         yield Finding("ok", f"hooks are set for {', '.join(settings.agent.events)}")
-    event = next(name for name, known in settings.agent.events.items() if known == BEFORE)
+    event = next(name for name, known in settings.agent.events.items() if known.hook == BEFORE)
     entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
     for command in dict.fromkeys(str(handler["command"]) for _, handler in entries):
         yield from _trials(settings, event, command)
@@ -56,10 +57,8 @@ def _entry_problems(settings: Settings) -> Iterator[str]:
                 yield f"the agent does not wait for the {event} hook: {again}"
             try:
                 own = float(_options(handler["command"]).get("timeout", main.TIMEOUT))
-                if (
-                    handler.get("timeout", 60 * settings.layout.ticks)
-                    <= own * settings.layout.ticks
-                ):
+                units = settings.layout.timeout_units_per_second
+                if handler.get("timeout", 60 * units) <= own * units:
                     yield f"the agent gives up on the {event} hook before it can refuse: {again}"
             except (StopIteration, TypeError, ValueError):
                 yield f"the {event} hook's command or timeout cannot be read: {again}"
@@ -93,39 +92,13 @@ def _coverage(command: str, shell_tool: str) -> Finding:
     )
 
 
-def _switches(settings: Settings) -> Iterator[str]:
-    """The settings that turn hooks off, in this file and in Codex's config beside it."""
-    value = settings.document.value
-    if value.get("disableAllHooks"):
-        yield "disableAllHooks is set"
-    match value.get("hooksConfig"):
-        case {"enabled": False}:
-            yield "hooksConfig.enabled is false"
-        case {"disabled": [*names]} if "hookgate" in names:
-            yield "hooksConfig.disabled lists hookgate"
-    if settings.agent.name == "codex" and (path := settings.path.with_name("config.toml")).exists():
-        try:
-            config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            yield f"cannot read {path}: {error}"
-        else:
-            match config:
-                case {"features": {"hooks": False}}:
-                    yield f"features.hooks is false in {path}"
-
-
 def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Finding]:
-    event = {
-        "hook_event_name": event_name,
-        "session_id": "hookgate-doctor",
-        "cwd": os.getcwd(),
-        "tool_name": "hookgate_doctor",
-        "tool_input": {},
-    } | ({"turn_id": "", "model": ""} if settings.agent.name == "codex" else {})
-    decided, refusal = _run(command, event)
+    agent = settings.agent
+    event = agent.trial_call(event_name, os.getcwd())
+    decided, refusal = _run(agent, command, event)
     if decided and not refusal.startswith(UNCHECKED):
         yield Finding("ok", "the installed command gets a decision from the broker")
-        yield _coverage(command, settings.layout.shell_tool)
+        yield _coverage(command, agent.shell_tool)
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:
@@ -135,7 +108,7 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
             f"{PROGRAM} cannot start": command.replace(PROGRAM, f"{PROGRAM}-missing"),
         }
         for trouble, changed in broken.items():
-            replied, refusal = _run(changed, event)
+            replied, refusal = _run(agent, changed, event)
             if refusal if replied else refusal.startswith("exit code 2: "):
                 yield Finding("ok", f"a call is refused when {trouble}")
             else:
@@ -149,7 +122,7 @@ def _halves(command: str) -> tuple[str, str]:
     return line[0], command[line.end() :]
 
 
-def _run(command: str, event: dict[str, Any]) -> tuple[bool, str]:
+def _run(agent: Agent, command: str, event: dict[str, Any]) -> tuple[bool, str]:
     """Whether the command replied, and its refusal or else how it failed."""
     try:
         done = subprocess.run(
@@ -165,7 +138,4 @@ def _run(command: str, event: dict[str, Any]) -> tuple[bool, str]:
         reply = json.loads(done.stdout)
     except (subprocess.TimeoutExpired, ValueError):
         return False, "it gave no reply that the agent could read"
-    match reply:
-        case {"hookSpecificOutput": {"permissionDecisionReason": str(why)}} | {"reason": str(why)}:
-            return True, why
-    return True, ""
+    return True, agent.refusal_in(reply)

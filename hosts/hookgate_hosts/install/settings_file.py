@@ -6,9 +6,9 @@ import shlex
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from hookgate_hosts.agents.base import AGENTS
+from hookgate_hosts import agents
 from hookgate_hosts.install.jsonc import Document
 
 PROGRAM = "hookgate-hook"
@@ -16,44 +16,6 @@ PROGRAM = "hookgate-hook"
 # comes with text, and Codex runs the line in the user's own shell, which may be fish.
 FALLBACK = """|| /bin/sh -c 'echo "hookgate refused this: its hook failed" >&2; exit 2'"""
 _MARGIN = 10  # Seconds, for the hook to start and to refuse before the agent gives up on it.
-
-
-class Layout(NamedTuple):
-    """`variable` moves the directory, `ticks` make a second, and `extra` goes in each handler."""
-
-    variable: str
-    default: str
-    file: str
-    extra: Mapping[str, str]
-    shell_tool: str = "Bash"
-    ticks: int = 1
-    comments: bool = False
-    manual_step: str = ""
-
-
-LAYOUTS = {
-    "claude-code": Layout(
-        "CLAUDE_CONFIG_DIR", "~/.claude", "settings.json", {"onFailure": "block"}
-    ),
-    "codex": Layout(
-        "CODEX_HOME",
-        "~/.codex",
-        "hooks.json",
-        {"onFailure": "block"},
-        manual_step="start Codex, run /hooks and trust hookgate's hooks. Codex skips them until "
-        "you do, and again whenever they change",
-    ),
-    "gemini": Layout(
-        "GEMINI_CLI_HOME",
-        "~",
-        ".gemini/settings.json",
-        {"name": "hookgate"},
-        shell_tool="run_shell_command",
-        ticks=1000,
-        comments=True,
-        manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",
-    ),
-}
 
 
 class SettingsError(Exception):
@@ -68,16 +30,19 @@ def command_line(program: str, agent: str, options: Mapping[str, str]) -> str:
 
 
 class Settings:
+    """One agent's settings file, as it was read and as we have changed it."""
+
     def __init__(self, agent: str, path: str | None = None) -> None:
-        self.agent, self.layout = AGENTS[agent], LAYOUTS[agent]
-        directory = os.environ.get(self.layout.variable) or os.path.expanduser(self.layout.default)
+        self.agent = agents.with_hook_command()[agent]
+        self.layout = self.agent.layout
+        directory = os.environ.get(self.layout.variable) or os.path.expanduser(self.layout.folder)
         self.path = Path(path or Path(directory, self.layout.file)).absolute()
         self._ours = re.compile(rf"""(?:^|[/\s'"]){PROGRAM}['"]?\s+{agent}\b""").search
         try:
             self.original = self.path.read_bytes().decode() if self.path.exists() else ""
             text = self.original.removeprefix("\ufeff")
             self.document = Document(
-                text if text.strip() else "{}\n", comments=self.layout.comments
+                text if text.strip() else "{}\n", comments=self.layout.allows_comments
             )
         except OSError as error:
             raise SettingsError(f"cannot read {self.path}: {error.strerror}") from None
@@ -101,7 +66,7 @@ class Settings:
         return [(groups[g], groups[g]["hooks"][h]) for g, h in self._positions(event)]
 
     def install(self, command: str, timeout: float) -> None:
-        limit = round(timeout + _MARGIN) * self.layout.ticks
+        limit = round(timeout + _MARGIN) * self.layout.timeout_units_per_second
         handler = {"type": "command", "command": command, "timeout": limit, **self.layout.extra}
         group = {"hooks": [handler]}
         if "hooks" not in self.document.value:

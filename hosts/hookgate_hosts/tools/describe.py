@@ -13,6 +13,8 @@ from msgspec import Struct
 
 from hookgate._protocol import wire
 from hookgate.v1 import event_pb2
+from hookgate_hosts import agents
+from hookgate_hosts.agents.host import Shell
 from hookgate_hosts.tools import shell_tools
 
 Kind = Literal["shell", "file_read", "file_write", "fetch", "mcp", "other"]
@@ -26,19 +28,25 @@ class Tool(Struct, frozen=True):
     parameters: tuple[str, ...] = ()
 
 
-_NAMES: dict[Kind, str] = {
-    "shell": "Bash Monitor PowerShell Shell bash exec exec_command execute_command local_shell "
-    "run_command run_shell_command shell shell_command start_process",
-    "file_read": "Glob Grep LS LSP NotebookRead Read directory_tree get_file_info glob glob_search "
-    "grep_search list_directory list_directory_with_sizes ls read read_file read_many_files "
-    "read_media_file read_multiple_files read_text_file search_file_content search_files "
-    "file_search pdf view_image",
-    "file_write": "Edit MultiEdit NotebookEdit Write apply-patch apply_patch create_directory edit "
-    "copy_file delete_file edit_file file_delete move_file replace write write_file",
-    "fetch": "WebFetch WebSearch browser fetch google_web_search web_fetch web_search x_search",
-    "mcp": "ListMcpResourcesTool ReadMcpResourceTool list_mcp_resources read_mcp_resource",
-}
-_BUILT_IN = {name: Tool(kind) for kind, names in _NAMES.items() for name in names.split()}
+# Names that frameworks and MCP servers commonly use. Each host's own are in its module.
+_COMMON: dict[Kind, list[str]] = {
+    "shell": [
+        "Shell", "bash", "exec_command", "execute_command", "local_shell", "run_command", "shell",
+        "shell_command", "start_process",
+    ],
+    "file_read": [
+        "directory_tree", "file_search", "get_file_info", "glob_search",
+        "list_directory_with_sizes", "ls", "read_media_file", "read_multiple_files",
+        "read_text_file", "search_files",
+    ],
+    "file_write": [
+        "copy_file", "create_directory", "delete_file", "edit_file", "file_delete", "move_file",
+    ],
+    "fetch": ["fetch"],
+}  # fmt: skip
+_HOST_TOOLS = {name: tool for host in agents.hosts() for name, tool in host.tools.items()}
+_BUILT_IN = {name: Tool(kind) for kind, names in _COMMON.items() for name in names}
+_BUILT_IN |= {name: Tool(tool.kind) for name, tool in _HOST_TOOLS.items()}
 _MCP, _OTHER = Tool("mcp"), Tool("other")
 _TYPES = Tool("shell")  # One that types into a running command. It is told apart by identity.
 _MAX_UNKNOWN_NAMES = 100
@@ -46,18 +54,10 @@ _MAX_UNKNOWN_LENGTH = 128
 
 _COMMAND = shell_tools.COMMAND_KEYS
 _DIRECTORY = ("workdir", "cwd", "directory")
-# Where the agents' own shell tools take a directory from. They ignore any other parameter, so a
-# model could add one only to mislead a guard.
 _AGENT_SHELLS = {
-    "Bash": (),
-    "Monitor": (),
-    "PowerShell": (),
-    "exec": ("workdir",),
-    "run_shell_command": ("dir_path",),
+    name: tool.directory for name, tool in _HOST_TOOLS.items() if isinstance(tool, Shell)
 }
-
-# OpenClaw's tools that type into a running command, and the parameters that hold the text.
-_TYPING = {"process": ("data", "text", "literal", "hex", "keys"), "terminal": ("data",)}
+_TYPING = {name: keys for host in agents.hosts() for name, keys in host.typing_tools.items()}
 _NAMED_KEY = re.compile(
     r"(?i)\^.|[cm]-.|(?:kp)?enter|return|b?tab|esc(?:ape)?|b(?:ack)?space|up|down|"
     r"left|right|home|end|page(?:up|down)|del(?:ete)?|f\d\d?"
@@ -119,8 +119,9 @@ class Tools:
         tool = listed or _unlisted(name, parameters)
         if not listed and tool.kind in ("mcp", "other"):
             self._note_unknown(name)
-        if name == "Monitor" and "ws" in parameters and "command" not in parameters:
-            tool = _BUILT_IN["fetch"]  # Claude Code's Monitor watches a command or a WebSocket.
+        own = _HOST_TOOLS.get(name)
+        if own and own.kind_of(parameters) != own.kind:
+            tool = Tool(own.kind_of(parameters))
         into.kind = kind = tool.kind
         cwd = context.get("cwd") if (context := payload.get("context")) else None
         if not isinstance(cwd, str):

@@ -9,14 +9,15 @@ from hookgate._protocol import environment
 from hookgate_broker.cli.admin_client import fetch_status
 from hookgate_broker.cli.options import BadInput, settings_option
 from hookgate_broker.safe_text import printable
+from hookgate_hosts import agents
 from hookgate_hosts.install.checks import Finding, broker_addresses, examine
-from hookgate_hosts.install.settings_file import LAYOUTS, Settings, SettingsError
+from hookgate_hosts.install.settings_file import Settings, SettingsError
 
 _COLOURS = {"ok": "green", "fail": "red", "todo": "yellow"}
 
 
 @click.command()
-@click.argument("host", type=click.Choice(list(LAYOUTS)), required=False)
+@click.argument("host", type=click.Choice(list(agents.with_hook_command())), required=False)
 @settings_option
 def doctor(host: str | None, path: str | None) -> None:
     """Check that coding agents are guarded: HOST, or each one that has the hook.
@@ -28,7 +29,7 @@ def doctor(host: str | None, path: str | None) -> None:
         raise BadInput("name the host that --settings belongs to")
     environment.forget()  # The agent may be started from a shell that has none of them.
     levels = set()
-    for name in [host] if host else LAYOUTS:
+    for name in [host] if host else agents.with_hook_command():
         try:
             settings = Settings(name, path)
             if not host and not any(map(settings.entries, settings.agent.events)):

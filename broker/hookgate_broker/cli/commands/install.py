@@ -10,16 +10,16 @@ from hookgate import Credentials
 from hookgate._protocol.address import addresses
 from hookgate_broker.cli.options import BadInput, address_option, settings_option
 from hookgate_broker.safe_text import printable
+from hookgate_hosts import agents
 from hookgate_hosts.hook import main
 from hookgate_hosts.install.settings_file import (
-    LAYOUTS,
     PROGRAM,
     Settings,
     SettingsError,
     command_line,
 )
 
-_host_argument = click.argument("host", type=click.Choice(list(LAYOUTS)))
+_host_argument = click.argument("host", type=click.Choice(list(agents.with_hook_command())))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
 
 

@@ -1,0 +1,103 @@
+"""Codex CLI."""
+
+from __future__ import annotations
+
+from hookgate.adapters.base.ruling import cannot_rewrite
+from hookgate_hosts.agents.base import Agent, Layout
+from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
+from hookgate_hosts.agents.host import MCP, READ, WRITE, Protected, Shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from pathlib import Path
+    from typing import Any, ClassVar
+
+    from hookgate_hosts.agents.host import Json
+
+
+class PreToolUse(ToolCall):
+    """A tool is about to run. Codex runs the original call if it cannot use a rewrite."""
+
+    def rewrite(self, parameters: Json) -> Json:
+        if self.tool_name() in ("Bash", "apply_patch") and not self._only_command(parameters):
+            return self.refuse(cannot_rewrite("Codex can change only the `command` of this tool"))
+        if _has_lone_surrogate(parameters):
+            return self.refuse(cannot_rewrite("Codex cannot read a lone surrogate"))
+        return self.specific(permissionDecision="allow", updatedInput=parameters)
+
+    def _only_command(self, parameters: Json) -> bool:
+        """Whether a rewrite changes nothing but the text of `command`."""
+        same_otherwise = parameters | {"command": ""} == self.tool_input() | {"command": ""}
+        return bool(same_otherwise) and isinstance(parameters.get("command"), str)
+
+
+class Codex(Agent):
+    """OpenAI's coding agent."""
+
+    name = "codex"
+    title = "Codex"
+    events: ClassVar = {
+        "PreToolUse": PreToolUse,
+        "PostToolUse": ToolResult,
+        "UserPromptSubmit": Prompt,
+    }
+    layout = Layout(
+        "CODEX_HOME",
+        "~/.codex",
+        "hooks.json",
+        {"onFailure": "block"},
+        manual_step="start Codex, run /hooks and trust hookgate's hooks. Codex skips them until "
+        "you do, and again whenever they change",
+    )
+    shell_tool = "Bash"
+    tools: ClassVar = {
+        "Bash": Shell(),
+        "apply_patch": WRITE,
+        "view_image": READ,
+        **dict.fromkeys(["list_mcp_resources", "read_mcp_resource"], MCP),
+    }
+    protected = Protected(
+        credentials=("~/.codex/auth.json",),
+        settings=(
+            "**/.codex/config.toml",
+            "**/.codex/hooks.json",
+            "~/.codex/config.toml",
+            "~/.codex/hooks.json",
+            "/etc/codex",
+        ),
+        moved={"CODEX_HOME": ("hooks.json", "config.toml")},
+        switches={"config.toml": "hooks.json"},
+    )
+
+    def sent(self, fields: Json) -> bool:
+        return "turn_id" in fields and "model" in fields
+
+    def trial_call(self, event_name: str, cwd: str) -> Json:
+        return super().trial_call(event_name, cwd) | {"turn_id": "", "model": ""}
+
+    def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
+        import tomllib  # Too slow to load for each tool call.
+
+        config_path = path.with_name("config.toml")
+        if not config_path.exists():
+            return
+        try:
+            config = tomllib.loads(config_path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            yield f"cannot read {config_path}: {error}"
+            return
+        match config:
+            case {"features": {"hooks": False}}:
+                yield f"features.hooks is false in {config_path}"
+
+
+def _has_lone_surrogate(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_lone_surrogate, [*value, *value.values()]))
+    if isinstance(value, list):
+        return any(map(_has_lone_surrogate, value))
+    return isinstance(value, str) and value.encode(errors="replace").decode() != value
+
+
+HOST = Codex()

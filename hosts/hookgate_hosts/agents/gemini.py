@@ -1,0 +1,104 @@
+"""Gemini CLI."""
+
+from __future__ import annotations
+
+from hookgate.adapters.base.ruling import mcp_name
+from hookgate_hosts.agents.base import Agent, Event, Layout
+from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
+from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, Protected, Shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from pathlib import Path
+    from typing import Any, ClassVar
+
+    from hookgate_hosts.agents.host import Json
+
+
+class _Denies(Event):
+    """Gemini CLI takes one form of refusal for every event."""
+
+    def refusal(self, reason: str) -> Json:
+        return {"decision": "deny", "reason": reason}
+
+
+class _NamesMcpTools(ToolEvent):
+    """Gemini CLI's own name for an MCP tool does not show where the server's name ends."""
+
+    def tool_name(self) -> Any:
+        if mcp := self.fields.get("mcp_context"):
+            return mcp_name(mcp["server_name"], mcp["tool_name"])
+        return super().tool_name()
+
+
+class BeforeTool(_Denies, _NamesMcpTools, ToolCall):
+    """A tool is about to run."""
+
+    def rewrite(self, parameters: Json) -> Json:
+        return self.specific(tool_input=parameters)
+
+
+class AfterTool(_Denies, _NamesMcpTools, ToolResult):
+    """A tool has succeeded or failed."""
+
+    def outcome(self) -> Json:
+        response = self.fields["tool_response"]
+        output = response.get("llmContent")  # The rest is for the screen.
+        if error := response.get("error"):
+            message = error.get("message")
+            return {"result": {"output": output, "error": message}, "error": message}
+        return {"result": output}
+
+
+class BeforeAgent(_Denies, Prompt):
+    """The user has sent a prompt."""
+
+
+class Gemini(Agent):
+    """Google's coding agent."""
+
+    name = "gemini"
+    title = "Gemini CLI"
+    events: ClassVar = {
+        "BeforeTool": BeforeTool,
+        "AfterTool": AfterTool,
+        "BeforeAgent": BeforeAgent,
+    }
+    layout = Layout(
+        "GEMINI_CLI_HOME",
+        "~",
+        ".gemini/settings.json",
+        {"name": "hookgate"},
+        timeout_units_per_second=1000,
+        allows_comments=True,
+        manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",
+    )
+    shell_tool = "run_shell_command"
+    tools: ClassVar = {
+        "run_shell_command": Shell(directory=("dir_path",)),
+        **dict.fromkeys(["glob", "grep_search", "list_directory", "search_file_content"], READ),
+        **dict.fromkeys(["read_file", "read_many_files"], READ),
+        **dict.fromkeys(["replace", "write_file"], WRITE),
+        **dict.fromkeys(["google_web_search", "web_fetch"], FETCH),
+        **dict.fromkeys(["list_mcp_resources", "read_mcp_resource"], MCP),
+    }
+    protected = Protected(
+        credentials=("~/.gemini/oauth_creds.json",),
+        settings=(
+            "**/.gemini/settings.json",
+            "~/.gemini/settings.json",
+            "/etc/gemini-cli",
+            "/Library/Application Support/GeminiCli",
+        ),
+    )
+
+    def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
+        match settings.get("hooksConfig"):
+            case {"enabled": False}:
+                yield "hooksConfig.enabled is false"
+            case {"disabled": [*names]} if "hookgate" in names:
+                yield "hooksConfig.disabled lists hookgate"
+
+
+HOST = Gemini()
