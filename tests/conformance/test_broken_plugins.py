@@ -25,7 +25,7 @@ class Mistake(NamedTuple):
 
 
 def patched_sdk(check, patch, problem):
-    wrong = f"from hookgate import _attach, _runner\n{patch}\n{RUN}"
+    wrong = f"from hookgate._plugin import connection, runner\n{patch}\n{RUN}"
     return Mistake(check, RUN, wrong, problem, "on_sdk.py")
 
 
@@ -123,10 +123,10 @@ MISTAKES = {
     ),
     "replies across streams": patched_sdk(
         "stream-end",
-        "Runner, runners = _runner.Runner, []\n"
+        "Runner, runners, send = runner.Runner, [], runner.Runner._send\n"
         "Runner.close = lambda self: None\n"
-        "_attach.Runner = lambda plugin: runners.append(Runner(plugin)) or runners[-1]\n"
-        "Runner._send = lambda _, id, r: runners[-1].outbox.frame().replies.add(id=id, **r)",
+        "connection.Runner = lambda plugin: runners.append(Runner(plugin)) or runners[-1]\n"
+        "Runner._send = lambda _, id, r: send(runners[-1], id, r)",
         "which no call on this stream has",
     ),
     "keeps old settings": patched_sdk(
@@ -135,7 +135,7 @@ MISTAKES = {
         "plugin._configure = lambda settings: configure(plugin._settings or settings)",
         "parameters.stamp should be",
     ),
-    "retries refusals": patched_sdk("refusal", "_attach._REFUSALS.clear()", "tried again"),
+    "retries refusals": patched_sdk("refusal", "connection._REFUSALS.clear()", "tried again"),
     "leaves after goodbye": Mistake(
         "shutdown",
         "    options = ",

@@ -173,3 +173,10 @@ def test_the_embedded_broker_runs_plugins_in_their_own_processes_and_cleans_up(r
 
     asyncio.run(main())
     assert is_gone(int(rig.notes()[0]))
+
+
+def test_importing_the_client_leaves_the_hosts_logging_alone(rig):
+    program = (
+        "import logging; from hookgate import Client; print(logging.getLogger('asyncio').filters)"
+    )
+    assert rig.run("python", "-c", program).stdout == "[]\n"

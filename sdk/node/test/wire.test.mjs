@@ -4,7 +4,7 @@ import { setImmediate as turn } from "node:timers/promises";
 
 import fc from "fast-check";
 
-import { Outbox } from "../dist/protocol/wire.js";
+import { Outbox } from "../dist/transport/outbox.js";
 
 test("an outbox writes all items in order, one bounded frame at a time, then ends", async () => {
   const step = fc.oneof(fc.constantFrom("turn", "written"), fc.integer({ min: 0, max: 1_500_000 }));

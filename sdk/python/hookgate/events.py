@@ -34,7 +34,7 @@ class _Field:
         self._nested = isinstance(annotation, type) and issubclass(annotation, _Fields)
 
     def __get__(self, view: Any, owner: type) -> Any:
-        if view is None:
+        if view is None:  # It was read from the class, as when a schema is derived.
             return self
         value = view.payload.get(self.key)
         return self.annotation(value) if self._nested else value
@@ -67,7 +67,7 @@ class Event(_Fields):
 
     def __init__(self, wire: event_pb2.Event) -> None:
         self._wire = wire
-        self._payload: dict[str, Any] | None = None
+        self._payload: dict[str, Any] | None = None  # It is parsed on first use.
 
     @property
     def id(self) -> str:
@@ -95,7 +95,7 @@ class Event(_Fields):
         return self.payload.get("context") or {}
 
     def _rewrite(self) -> bytes:
-        """The payload if the handler changed it, else nothing."""
+        """The payload as JSON if the handler changed it. As in the proto, empty means unchanged."""
         if self._payload is None:
             return b""
         return spelling.rewrite(self._wire.payload, self._payload)
@@ -200,4 +200,5 @@ class ConversationBinding(Event):
     channel_id: str
 
 
+# The class of each built-in hook's events. A custom hook's events are plain `Event`s.
 EVENT_TYPES: dict[str, type[Event]] = {hook: globals()[spec.event] for hook, spec in HOOKS.items()}

@@ -5,7 +5,8 @@ import { type Method, openStream, type Stream } from "../transport/channel.js";
 import type { Credentials } from "../protocol/credentials.js";
 import { InvalidEvent } from "../protocol/errors.js";
 import { afterInput } from "../transport/timers.js";
-import { milliseconds, Outbox, text, toNumber, v1 } from "../protocol/wire.js";
+import { Outbox } from "../transport/outbox.js";
+import { milliseconds, text, toNumber, v1 } from "../protocol/wire.js";
 
 interface HostFrame {
   events: v1.IEmitRequest[];

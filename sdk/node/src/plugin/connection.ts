@@ -14,7 +14,8 @@ import { createLogger, print, supervised } from "./logger.js";
 import { Plugin } from "./plugin.js";
 import { type PluginFrame, Runner } from "./runner.js";
 import { afterInput, within } from "../transport/timers.js";
-import { Outbox, v1 } from "../protocol/wire.js";
+import { Outbox } from "../transport/outbox.js";
+import { MAX_BYTES_PER_CHARACTER, v1 } from "../protocol/wire.js";
 
 const ATTACH: Method<PluginFrame, v1.AttachResponse> = {
   path: "/hookgate.v1.PluginService/Attach",
@@ -64,10 +65,23 @@ export async function runPlugin(entry: PluginEntry, options: RunOptions = {}): P
   }
 }
 
+/** How one stream ended. `refused` means that the broker will not have this plugin. */
+interface Ending {
+  why: string;
+  accepted: boolean;
+  refused: boolean;
+}
+
+/**
+ * A plugin's streams to all its brokers.
+ *
+ * One loop for each address resolves it again and again. One loop for each broker, a session,
+ * opens a stream to it, and opens another with backoff whenever that stream ends.
+ */
 class Attachment {
   // By endpoint, since two addresses may name one broker.
   readonly #sessions = new Map<string, Promise<void>>();
-  readonly #refusals = new Map<string, string>(); // Empty if the last attempt was not refused.
+  readonly #lastEndings = new Map<string, Ending>();
   readonly #wanted = new Map<Address, Target[]>();
   readonly #accepted = new Set<Runner>();
   readonly #stopping = new AbortController();
@@ -85,7 +99,7 @@ class Attachment {
   readonly logger = createLogger((line) => {
     const [runner] = this.#accepted;
     if (!runner || runner.outbox.size >= LOG_BACKLOG_BYTES) return false;
-    runner.outbox.frame(3 * line.message.length).logs.push(line);
+    runner.outbox.frame(MAX_BYTES_PER_CHARACTER * line.message.length).logs.push(line);
     return true;
   });
 
@@ -114,14 +128,16 @@ class Attachment {
 
   /** Starts a session for each broker that the address comes to name. */
   async #follow(address: Address): Promise<void> {
-    let told = false;
+    let isFailing = false;
     while (this.#running()) {
       try {
         this.#wanted.set(address, await address.resolve());
-        told = false;
+        isFailing = false;
       } catch (error) {
-        if (!told) print("WARNING", `cannot resolve ${address}: ${messageOf(error)}; still trying`);
-        told = true;
+        if (!isFailing) {
+          print("WARNING", `cannot resolve ${address}: ${messageOf(error)}; still trying`);
+        }
+        isFailing = true;
         this.#wanted.set(address, this.#wanted.get(address) ?? []);
       }
       for (const target of this.#wanted.get(address) ?? []) {
@@ -130,7 +146,7 @@ class Attachment {
           .catch(this.#fail)
           .then(() => {
             this.#sessions.delete(target.endpoint);
-            this.#refusals.delete(target.endpoint);
+            this.#lastEndings.delete(target.endpoint);
           });
         this.#sessions.set(target.endpoint, session);
       }
@@ -142,16 +158,17 @@ class Attachment {
     // A broker that has left DNS may still have hosts, so it is dropped only once it hangs up.
     const wanted = () =>
       this.#wanted.get(target.address)?.some(({ endpoint }) => endpoint === target.endpoint);
-    let [backoff, told] = [FIRST_BACKOFF_MS, ""];
+    let backoff = FIRST_BACKOFF_MS;
+    let lastLogged: string | undefined;
     while (this.#running() && wanted()) {
-      const { accepted, refused, why } = await this.#attach(target);
+      const ending = await this.#attach(target);
       if (!this.#running()) return;
-      this.#refusals.set(target.endpoint, refused ? why : "");
+      this.#lastEndings.set(target.endpoint, ending);
       this.#endIfRefused();
-      if (accepted) [backoff, told] = [FIRST_BACKOFF_MS, ""];
-      if (why !== told) {
-        print("WARNING", `not attached to ${describe(target)}: ${why}; still trying`);
-        told = why;
+      if (ending.accepted) backoff = FIRST_BACKOFF_MS;
+      if (ending.accepted || ending.why !== lastLogged) {
+        print("WARNING", `not attached to ${describe(target)}: ${ending.why}; still trying`);
+        lastLogged = ending.why;
       }
       await this.#pause((backoff * (1 + Math.random())) / 2);
       backoff = Math.min(backoff * 2, MAX_BACKOFF_MS);
@@ -159,21 +176,24 @@ class Attachment {
   }
 
   /**
+   * Throws Refused if no broker is likely to accept the plugin.
+   *
    * Brokers' configs differ during a rollout, so one refusal must not cost the others a guard.
-   * A plugin that has been of use stays for as long as any broker may yet take it.
+   * A plugin that was once accepted ends only when every broker refuses it.
    */
   #endIfRefused(): void {
-    const heardAll =
-      this.#wanted.size === this.addresses.length && this.#refusals.size === this.#sessions.size;
-    const reasons = [...this.#refusals.values()].filter(Boolean);
-    const hopeless = reasons.length === this.#sessions.size || !this.#wasAccepted;
-    if (reasons.length && heardAll && hopeless && !this.#accepted.size) {
-      throw new Refused(`the broker refused it: ${reasons[0]}`);
+    const allResolved = this.#wanted.size === this.addresses.length;
+    const allTried = this.#lastEndings.size === this.#sessions.size;
+    if (this.#accepted.size || !allResolved || !allTried) return;
+    const refusals = [...this.#lastEndings.values()].filter((ending) => ending.refused);
+    const allRefuse = refusals.length === this.#sessions.size;
+    if (refusals[0] && (allRefuse || !this.#wasAccepted)) {
+      throw new Refused(`the broker refused it: ${refusals[0].why}`);
     }
   }
 
   /** Serves one stream, and says how it ended. */
-  async #attach(target: Target): Promise<{ accepted: boolean; refused: boolean; why: string }> {
+  async #attach(target: Target): Promise<Ending> {
     let stream;
     try {
       stream = openStream(target, this.credentials, ATTACH);
@@ -186,6 +206,7 @@ class Attachment {
     const runner = new Runner(this.plugin, new Outbox(() => ({ replies: [], logs: [] }), call));
     let registering = false; // From then on, the broker may send calls.
     call.on("metadata", () => (registering = true));
+    // After a goodbye, the broker ends the stream once its calls are answered.
     const leave = () => {
       if (this.#failure || !registering) call.cancel();
       else if (this.#accepted.has(runner)) runner.outbox.frame().goodbye = {};
@@ -222,7 +243,7 @@ class Attachment {
     // The broker may not have noticed yet that our own last stream is dead.
     const ownStream = code === status.ALREADY_EXISTS && this.#wasAccepted;
     const refused = REFUSALS.includes(code) && !ownStream;
-    const silent = code === status.CANCELLED && !accepted;
-    return { accepted, refused, why: silent ? "no answer in time" : why };
+    const timedOut = code === status.CANCELLED && !accepted;
+    return { accepted, refused, why: timedOut ? "no answer in time" : why };
   }
 }

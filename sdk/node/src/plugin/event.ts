@@ -7,13 +7,15 @@ import * as json from "../protocol/json.js";
 import type { Misreads } from "./misreads.js";
 import type { v1 } from "../protocol/wire.js";
 
+/** The read-only fields that the broker derives from a tool call, and how each is read. */
 const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
   toolKind: (tool) => tool.kind as ToolKind,
   command: (tool) => tool.command ?? undefined,
-  paths: (tool) => Object.freeze(tool.paths), // An edit here would be lost without a word.
+  paths: (tool) => Object.freeze(tool.paths), // An edit here would be lost with no error.
   cwd: (tool) => tool.cwd || undefined,
 };
 
+/** An event from the broker, with the view of it that a handler reads and edits. */
 export class Incoming {
   /** What the handler gets. */
   readonly event: object = new Proxy(this, VIEW);
@@ -45,7 +47,7 @@ export class Incoming {
   }
 }
 
-/** The broker's word on a tool call wins over a payload field of the same name. */
+/** The broker's description of a tool call hides a payload field of the same name. */
 function isToolField({ wire }: Incoming, key: string | symbol): key is keyof Tool {
   return Boolean(wire.tool) && Object.hasOwn(TOOL, key);
 }

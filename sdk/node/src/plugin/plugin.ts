@@ -10,6 +10,7 @@ import { findSlips } from "./slips.js";
 import { callerOf, type Place, show, Warnings } from "./warnings.js";
 import { checkDuration, milliseconds, v1 } from "../protocol/wire.js";
 
+/** A handler, with what is needed to call it. */
 export interface Registered {
   run: (...parameters: unknown[]) => unknown;
   observes: boolean;
@@ -18,7 +19,9 @@ export interface Registered {
 }
 
 const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name"];
+const MAX_SOURCE_LENGTH = 100; // Of a handler's "FILE:LINE". The start of a longer one is cut off.
 
+/** A plugin's handlers, its settings, and the warnings about its code. */
 export class Plugin {
   /** By hook, then by name. */
   readonly handlers = new Map<string, Map<string, Registered>>();
@@ -45,6 +48,7 @@ export class Plugin {
     return { id, name, version, subscriptions: this.#subscriptions, warmsUp };
   }
 
+  /** Runs the entry's `register`, and then checks the code that it subscribed. */
   async register(logger: Logger): Promise<void> {
     const on = this.#subscribe.bind(this, v1.Kind.KIND_ON);
     const settings = () => this.#currentSettings();
@@ -85,6 +89,7 @@ export class Plugin {
     if (certain.length) throw new Refused(certain.join("\n"));
   }
 
+  /** Takes the settings from a broker, and runs the listeners if they have changed. */
   configure(text: string): void {
     if (text === this.#settingsText) return;
     this.#settingsText = text;
@@ -123,9 +128,9 @@ export class Plugin {
 
     const handlers = this.handlers.get(hook) ?? new Map<string, Registered>();
     this.handlers.set(hook, handlers);
-    const [first = "handler"] = strings("name", options.name || run.name || undefined);
-    let handler = first;
-    for (let count = 2; handlers.has(handler); count++) handler = `${first}#${count}`;
+    const [ownName = "handler"] = strings("name", options.name || run.name || undefined);
+    let handler = ownName;
+    for (let count = 2; handlers.has(handler); count++) handler = `${ownName}#${count}`;
     const place = callerOf(this.#subscribe);
     handlers.set(handler, {
       run: run as Registered["run"],
@@ -140,11 +145,12 @@ export class Plugin {
       timeoutMs: timeoutMs ? milliseconds(timeoutMs) : 0,
       match: strings("match", options.match),
       toolKinds: strings("toolKinds", options.toolKinds),
-      source: show(place).slice(-100).toWellFormed(),
+      source: show(place).slice(-MAX_SOURCE_LENGTH).toWellFormed(),
     });
   }
 }
 
+/** An option that takes one string or a list of them, as a list. */
 function strings(option: string, given: unknown): string[] {
   const values: unknown[] = [given ?? []].flat();
   if (values.every((value) => typeof value === "string")) return values;

@@ -1,8 +1,17 @@
-/** Runs a plugin's handlers on the calls from one broker. Frames come in and frames go out. */
+/**
+ * Runs a plugin's handlers on the calls from one broker. Frames come in and frames go out.
+ *
+ * A call ends in one of three ways:
+ *
+ * 1. Its handler returns or throws, and the reply is sent.
+ * 2. The broker cancels it. Its signal is aborted, and its reply is dropped.
+ * 3. Its deadline passes before it can start. It is never run, and the broker cancels it.
+ */
 
 import { inspect } from "node:util";
 
 import type { Call } from "./api.js";
+import { BrokerClock } from "./broker-clock.js";
 import { Decision } from "../protocol/decision.js";
 import { Incoming } from "./event.js";
 import * as json from "../protocol/json.js";
@@ -10,29 +19,33 @@ import { Misreads, refuseOpenClawContext } from "./misreads.js";
 import type { Plugin } from "./plugin.js";
 import { isObjection, toVerdict } from "../protocol/verdicts.js";
 import { show } from "./warnings.js";
-import { type Outbox, text, type Uint64, v1 } from "../protocol/wire.js";
+import type { Outbox } from "../transport/outbox.js";
+import { MAX_BYTES_PER_CHARACTER, text, type Uint64, v1 } from "../protocol/wire.js";
 
 export type PluginFrame = v1.IAttachRequest & { replies: v1.IReply[]; logs: v1.ILogLine[] };
+
+/** A call's 64-bit id as a key for a Map: a number if it fits in 32 bits, or else its digits. */
+type CallKey = number | string;
 
 const VERDICTS = {
   block: v1.Verdict.VERDICT_BLOCK,
   ask: v1.Verdict.VERDICT_ASK,
   answer: v1.Verdict.VERDICT_ANSWER,
 };
-// Not a payload, so the broker rejects the edit but still sees the verdict beside it.
+// This is not a payload, so the broker rejects the edit but still sees the verdict beside it.
 const BAD_EDIT = Buffer.from("null");
 const OBSERVER_VERDICT = "an observer's verdict is ignored; to stop an event, use guard or on";
-const CLOCK_DRIFT = 0.001; // More than two machines' clocks drift apart, in seconds per second.
 // Handlers that compute hold the event loop. After this long, no more are started until the
 // replies so far have been written. Otherwise a long burst would be answered all at once, too late.
 const SLICE_MS = 20;
 const PAUSE_MS = 1;
 
+/** What a handler gets as its last argument. */
 class RunningCall implements Call {
   readonly eventId: string;
   readonly hook: string;
   readonly traceparent: string | undefined;
-  #controller: AbortController | undefined; // Costly, and most handlers never ask for it.
+  #controller: AbortController | undefined; // Made on first use, which saves about 5 µs a call.
   readonly #misreads: Misreads;
 
   static {
@@ -47,22 +60,26 @@ class RunningCall implements Call {
   }
 
   get signal(): AbortSignal {
-    return (this.#controller ??= new AbortController()).signal;
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
   }
 
   abort(): void {
-    (this.#controller ??= new AbortController()).abort();
+    this.#controller ??= new AbortController();
+    this.#controller.abort();
   }
 }
 
+/** The plugin's end of one stream, without the stream itself. */
 export class Runner {
-  readonly #running = new Map<number | string, RunningCall>();
+  /** The calls that have started, and that the broker still waits for. */
+  readonly #running = new Map<CallKey, RunningCall>();
   /** Calls that wait for the next slice, oldest first. */
-  readonly #deferred = new Map<number | string, v1.Call>();
+  readonly #deferred = new Map<CallKey, v1.Call>();
   #nextSlice: NodeJS.Timeout | undefined;
+  // The broker's first frame sets these two.
   #maxPayloadBytes = 0;
-  #clockOffset = 0; // Our clock minus the broker's.
-  #offsetAt = 0;
+  #clock = new BrokerClock(0, 0);
   #warningsSent = 0;
 
   constructor(
@@ -78,18 +95,13 @@ export class Runner {
     const accepted = frame.accepted as v1.Accepted | null;
     if (accepted) {
       this.#maxPayloadBytes = accepted.maxPayloadBytes;
-      this.#clockOffset = now - accepted.sentAt;
-      this.#offsetAt = now;
+      this.#clock = new BrokerClock(accepted.sentAt, now);
       this.plugin.configure(json.decode(accepted.settings));
     }
     const calls = frame.calls as v1.Call[];
     const last = calls.at(-1);
     if (last) {
-      // Estimate the clock offset as the smallest (our time - sentAt) so far. It shows how long
-      // a call waited to be read, for example while this process was stopped.
-      const drift = (now - this.#offsetAt) * CLOCK_DRIFT;
-      this.#clockOffset = Math.min(this.#clockOffset + drift, now - last.sentAt);
-      this.#offsetAt = now;
+      this.#clock.update(last.sentAt, now);
       const sliceEnds = now * 1000 + SLICE_MS;
       for (const call of calls) {
         const time = performance.now();
@@ -105,6 +117,7 @@ export class Runner {
     if (frame.ping) this.outbox.frame().pong = {};
   }
 
+  /** Aborts every call, because the stream has ended. */
   close(): void {
     for (const running of this.#running.values()) running.abort();
     this.#running.clear();
@@ -116,6 +129,7 @@ export class Runner {
     this.#nextSlice ??= setTimeout(this.#startDeferred, PAUSE_MS);
   }
 
+  /** Starts deferred calls in order for one slice, and then pauses for the stream. */
   readonly #startDeferred = (): void => {
     const sliceEnds = performance.now() + SLICE_MS;
     for (const [key, call] of this.#deferred) {
@@ -128,7 +142,7 @@ export class Runner {
   };
 
   async #run(call: v1.Call, nowMs: number): Promise<void> {
-    const deadline = call.sentAt + this.#clockOffset + call.timeoutMs / 1000;
+    const deadline = this.#clock.toLocal(call.sentAt) + call.timeoutMs / 1000;
     if (nowMs / 1000 >= deadline) return; // The broker's cancellation follows.
     const wire = call.event as v1.Event;
     const key = keyOf(call.id);
@@ -155,7 +169,8 @@ export class Runner {
     this.#sendWarnings();
     if (this.#running.delete(key)) {
       const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
-      this.outbox.frame(bytes + 3 * (reply.reason ?? reply.error ?? "").length).replies.push(reply);
+      const characters = (reply.reason ?? reply.error ?? "").length;
+      this.outbox.frame(bytes + MAX_BYTES_PER_CHARACTER * characters).replies.push(reply);
     }
   }
 
@@ -167,6 +182,7 @@ export class Runner {
     this.#warningsSent = texts.length;
   }
 
+  /** Adds what a handler returned, and its edits, to a reply. Throws if either is invalid. */
   #fill(reply: v1.IReply, incoming: Incoming, returned: unknown): void {
     const verdict = toVerdict(returned);
     try {
@@ -193,6 +209,7 @@ export class Runner {
   }
 }
 
-function keyOf(id: Uint64): number | string {
-  return typeof id === "number" ? id : id.high ? id.toString() : id.low;
+function keyOf(id: Uint64): CallKey {
+  if (typeof id === "number") return id;
+  return id.high ? id.toString() : id.low;
 }

@@ -34,6 +34,7 @@ class Plugin(Declaration):
     def on_conversation_binding_resolved(
         self, handler: Handler[events.ConversationBinding]
     ) -> Handler[events.ConversationBinding]:
+        """Short for `on("conversation_binding_resolved")`."""
         return self.on("conversation_binding_resolved")(handler)
 
     def run(
@@ -44,6 +45,7 @@ class Plugin(Declaration):
         Exits the process with a message if the plugin's code has a certain mistake, or if the
         broker refuses the plugin.
         """
+        # gRPC reads its settings when it is first used, so they come before the other import.
         from hookgate._transport import process_tuning
 
         process_tuning.prepare_grpc()

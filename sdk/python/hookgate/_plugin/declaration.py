@@ -20,8 +20,8 @@ from hookgate.v1 import plugin_pb2
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
 _MAX_WARNINGS = 20  # As many as a broker keeps.
+_MAX_SOURCE_LENGTH = 100  # Of a handler's "FILE:LINE". The start of a longer one is cut off.
 
 # Where handlers have been subscribed in this process, and to which plugin object, by its id.
 _subscribed: dict[str, dict[Place, "Declaration"]] = {}
@@ -41,10 +41,12 @@ class Declaration:
     """A plugin's handlers, its settings, and the warnings about its code."""
 
     def __init__(self, id: str, name: str, version: str) -> None:
-        self.id, self.name, self.version = id, name, version
+        self.id = id
+        self.name = name
+        self.version = version
         self.logger = logging.getLogger(f"hookgate.plugin.{id}")
         self._subscriptions: list[plugin_pb2.Subscription] = []
-        self._handlers: dict[tuple[str, str], Registered] = {}
+        self._handlers: dict[tuple[str, str], Registered] = {}  # By hook and name.
         self._checked = False
         self._registered = False
         self._settings: dict[str, Any] | None = None
@@ -87,6 +89,7 @@ class Declaration:
         match: str | Iterable[str] = (),
         tool_kinds: str | Iterable[str] = (),
     ) -> Callable[[Function], Function]:
+        """The decorator behind `on`, `guard` and `observe`."""
         if not isinstance(hook, str):
             raise TypeError('name the hook, as in @plugin.on("before_tool_call")')
         if timeout is not None and not 0 < timeout < math.inf:
@@ -101,17 +104,13 @@ class Declaration:
                 raise RuntimeError("subscribe before the plugin runs: the broker has its handlers")
             self._unused_decorators.discard(place)
             _subscribed.setdefault(self.id, {})[place] = self
-            name = first = getattr(function, "__name__", type(function).__name__)
-            count = 1
-            while (hook, name) in self._handlers:
-                count += 1
-                name = f"{first}#{count}"
+            name = self._unique_name(hook, function)
             self._handlers[hook, name] = Registered(
-                function,
-                inspect.iscoroutinefunction(function),
-                kind == plugin_pb2.KIND_OBSERVE,
-                events.EVENT_TYPES.get(hook, events.Event),
-                place,
+                function=function,
+                is_async=inspect.iscoroutinefunction(function),
+                observes=kind == plugin_pb2.KIND_OBSERVE,
+                event_type=events.EVENT_TYPES.get(hook, events.Event),
+                place=place,
             )
             self._subscriptions.append(
                 plugin_pb2.Subscription(
@@ -122,12 +121,22 @@ class Declaration:
                     timeout_ms=wire.milliseconds(timeout) if timeout else 0,
                     match=globs,
                     tool_kinds=kinds,
-                    source=wire.text(str(place))[-100:],
+                    source=wire.text(str(place))[-_MAX_SOURCE_LENGTH:],
                 )
             )
             return function
 
         return subscribe
+
+    def _unique_name(self, hook: str, function: Callable[..., Any]) -> str:
+        """The function's name, with a number if the hook has a handler of that name already."""
+        own_name: str = getattr(function, "__name__", type(function).__name__)
+        name = own_name
+        count = 1
+        while (hook, name) in self._handlers:
+            count += 1
+            name = f"{own_name}#{count}"
+        return name
 
     def _warn(self, text: str) -> None:
         """Tells the operator of a likely mistake, through the broker's log and status."""
@@ -144,7 +153,7 @@ class Declaration:
             if frame is callers[0] or not source_code.is_library(frame.f_code.co_filename):
                 found += slips.after_run(self, frame)
         if callers:
-            found += self._slips_in_namesakes(callers[0])
+            found += self._slips_in_same_id(callers[0])
         certain = dict.fromkeys(str(slip) for slip in found if slip.certain)
         if certain:
             raise Refused(f"plugin {self.id!r} cannot start: " + "\n".join(certain))
@@ -165,7 +174,7 @@ class Declaration:
         for file in {self._place.file, *(handler.place.file for handler in handlers)}:
             yield from slips.in_file(file)
 
-    def _slips_in_namesakes(self, caller: FrameType) -> Iterator[Slip]:
+    def _slips_in_same_id(self, caller: FrameType) -> Iterator[Slip]:
         """Handlers that went to another plugin object with this id, which does not run."""
         own = {handler.place for handler in self._handlers.values()}
         for place, other in _subscribed.get(self.id, {}).items():
@@ -186,6 +195,7 @@ class Declaration:
             yield Slip(place, problem, certain=other._is_global and not is_named)
 
     def _registration(self) -> plugin_pb2.Register:
+        """The first message to a broker. After it, no more handlers can be subscribed."""
         if not self._checked:
             self._check()
         self._registered = True
@@ -198,7 +208,8 @@ class Declaration:
         )
 
     def _configure(self, settings: dict[str, Any]) -> None:
-        # Compared as text, because 1 == True, and because a handler may edit the dict.
+        """Takes the settings from a broker, and runs `on_settings` if they have changed."""
+        # They are compared as text, because 1 == True, and a handler may edit the dict.
         if self._settings is not None and repr(settings) == self._settings_text:
             return
         self._settings = settings
@@ -207,7 +218,7 @@ class Declaration:
             for function in self._on_settings:
                 function(settings)
         except Exception as error:
-            # As it is, the error could pass for a broken connection, and be retried past.
+            # It is wrapped, because an OSError would be taken for a broken connection.
             self._settings = None
             authors_frames = error.__traceback__.tb_next if error.__traceback__ else None
             report = "".join(traceback.format_exception(type(error), error, authors_frames))

@@ -1,4 +1,12 @@
-"""Runs a plugin's handlers on the calls from one broker. Frames come in and frames go out."""
+"""Runs a plugin's handlers on the calls from one broker. Frames come in and frames go out.
+
+A call ends in one of three ways:
+
+1. Its handler returns or raises, and the reply is sent.
+2. The broker cancels it. An `async` handler is cancelled too. A `def` handler runs on, and its
+   reply is dropped.
+3. Its deadline passes before it can start. It is never run, and the broker cancels it.
+"""
 
 import asyncio
 import contextlib
@@ -10,9 +18,12 @@ from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
+
+from hookgate._plugin.broker_clock import BrokerClock
 from hookgate._plugin.declaration import Declaration, Registered
 from hookgate._plugin.slips import OBSERVER_VERDICT
-from hookgate._plugin.thread_pool import THREADS, Job, Threads
+from hookgate._plugin.thread_pool import THREADS, Job, ThreadPool
 from hookgate._protocol import fast_json, wire
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.verdicts import is_objection, to_verdict
@@ -21,9 +32,7 @@ from hookgate.events import Event
 from hookgate.v1 import plugin_pb2
 
 _VERDICTS = wire.numbers(plugin_pb2.Verdict)
-_NO_OPINION = {"verdict": plugin_pb2.VERDICT_NO_OPINION}
-_CLOCK_DRIFT = 0.001  # More than two machines' clocks drift apart, in seconds per second.
-# Not a payload, so the broker rejects the edit but still sees the verdict beside it.
+# This is not a payload, so the broker rejects the edit but still sees the verdict beside it.
 _BAD_EDIT = b"null"
 
 # Handlers that compute hold the event loop. After this long, no more are started until the
@@ -31,9 +40,35 @@ _BAD_EDIT = b"null"
 _SLICE_SECONDS = 0.02
 _PAUSE_SECONDS = 0.001
 
-# Apart, so that slow observers cannot starve the handlers that a host waits for.
-_deciding_threads = Threads()
-_observing_threads = Threads(most=THREADS)
+# There are two pools, so that slow observers cannot starve the handlers that a host waits for.
+_deciding_threads = ThreadPool()
+_observing_threads = ThreadPool(max_threads=THREADS)
+
+
+class _Call(Struct):
+    """One call from the broker. Only a call to an `async` handler gets a `task`."""
+
+    id: int
+    handler: Registered
+    event: Event
+    decision: Decision | None  # Only an observer is told the decision.
+    deadline: float
+    task: asyncio.Task[None] | None = None
+
+    def invoke(self) -> Any:
+        if self.decision is None:
+            return self.handler.function(self.event)
+        return self.handler.function(self.event, self.decision)
+
+
+class _Reply(Struct):
+    """What a handler said. The fields are those of the proto's Reply."""
+
+    verdict: plugin_pb2.Verdict = plugin_pb2.VERDICT_NO_OPINION
+    reason: str = ""
+    payload: bytes = b""
+    answer: bytes = b""
+    error: str = ""
 
 
 class Runner:
@@ -44,14 +79,13 @@ class Runner:
         self.outbox.frame().register.CopyFrom(plugin._registration())
         self._plugin = plugin
         self._loop = asyncio.get_running_loop()
-        # The calls that the broker still waits for, each with its task if it has one.
-        self._running: dict[int, asyncio.Task[None] | None] = {}
+        self._calls: dict[int, _Call] = {}  # Those that the broker still waits for.
         self._slice_ends = 0.0
-        self._deferred: deque[tuple[int, Registered, tuple[Any, ...], float]] = deque()
+        self._deferred: deque[_Call] = deque()
         self._starter: asyncio.Task[None] | None = None  # It runs while calls are deferred.
+        # The broker's first frame sets these two.
         self._max_payload_bytes = 0
-        self._clock_offset = 0.0  # Our clock minus the broker's.
-        self._offset_at = 0.0
+        self._clock = BrokerClock(sent_at=0, now=0)
         self._warnings_sent = 0
         self._send_warnings()
 
@@ -59,78 +93,73 @@ class Runner:
         now = time.monotonic()
         if frame.HasField("accepted"):
             self._max_payload_bytes = frame.accepted.max_payload_bytes
-            self._clock_offset = now - frame.accepted.sent_at
-            self._offset_at = now
+            self._clock = BrokerClock(frame.accepted.sent_at, now)
             self._plugin._configure(fast_json.decode(frame.accepted.settings))
-        if calls := frame.calls:
-            # Estimate the clock offset as the smallest (our time - sent_at) so far. It shows how
-            # long a call waited to be read, for example while this process was stopped.
-            drift = (now - self._offset_at) * _CLOCK_DRIFT
-            self._clock_offset = min(self._clock_offset + drift, now - calls[-1].sent_at)
-            self._offset_at = now
+        requests = frame.calls
+        if requests:
+            self._clock.update(requests[-1].sent_at, now)
             self._slice_ends = now + _SLICE_SECONDS
-            for call in calls:
-                self._start(call)
+            for request in requests:
+                self._start(request)
         for call_id in frame.cancelled:
-            if task := self._running.pop(call_id, None):
-                task.cancel()
+            self._cancel(call_id)
         if frame.HasField("ping"):
             self.outbox.frame().pong.stuck = self.stuck
 
     @property
     def stuck(self) -> bool:
+        """Whether hung `def` handlers hold every thread, so that no other can run."""
         return _deciding_threads.stuck
 
     def close(self) -> None:
-        tasks = [self._starter, *self._running.values()]
-        self._running = {}
-        for task in filter(None, tasks):
-            task.cancel()
+        """Cancels every call, because the stream has ended."""
+        if self._starter:
+            self._starter.cancel()
+        for call_id in list(self._calls):
+            self._cancel(call_id)
 
-    def _start(self, call: plugin_pb2.Call) -> None:
-        call_id, name, wire = call.id, call.handler, call.event
-        timeout = call.timeout_ms / 1000
-        deadline = call.sent_at + self._clock_offset + timeout
-        handler = self._plugin._handlers.get((wire.hook, name))
+    def _start(self, request: plugin_pb2.Call) -> None:
+        name = request.handler
+        event = request.event
+        handler = self._plugin._handlers.get((event.hook, name))
         if handler is None:
-            self._running[call_id] = None
-            self._send(call_id, {"error": f'there is no handler "{name}" on {wire.hook}'})
+            self._send(request.id, _error(f'there is no handler "{name}" on {event.hook}'))
             return
-        event = handler.event_type(wire)
-        arguments = (event, Decision(call.decision, wire.payload)) if handler.observes else (event,)
+        timeout = request.timeout_ms / 1000
+        call = _Call(
+            id=request.id,
+            handler=handler,
+            event=handler.event_type(event),
+            decision=Decision(request.decision, event.payload) if handler.observes else None,
+            deadline=self._clock.to_local(request.sent_at) + timeout,
+        )
+        self._calls[call.id] = call
         if handler.is_async:
-            # One task for many calls would be quicker, but libraries keep state by the task.
-            run = self._run_async(call_id, handler, arguments, deadline)
-            self._running[call_id] = asyncio.Task(run, loop=self._loop, name=name)
+            # One task for a whole frame would save 1.3 µs a call, but libraries keep state by
+            # the task, and that state would reach the next call.
+            call.task = asyncio.Task(self._run_or_defer(call), loop=self._loop, name=name)
         else:
-            self._running[call_id] = None
             threads = _observing_threads if handler.observes else _deciding_threads
-            work = partial(self._run_sync, call_id, handler, arguments)
-            threads.submit(Job(work, partial(self._is_wanted, call_id), timeout, deadline))
+            run = partial(self._run_sync, call)
+            is_wanted = partial(self._is_wanted, call)
+            threads.submit(Job(run, is_wanted, timeout=timeout, deadline=call.deadline))
 
-    def _is_wanted(self, call_id: int) -> bool:
-        return call_id in self._running
+    def _cancel(self, call_id: int) -> None:
+        call = self._calls.pop(call_id, None)
+        if call and call.task:
+            call.task.cancel()
 
-    async def _run_async(
-        self,
-        call_id: int,
-        handler: Registered,
-        arguments: tuple[Any, ...],
-        deadline: float,
-        may_defer: bool = True,
-    ) -> None:
-        now = time.monotonic()
-        if now >= deadline:
-            return  # The broker's cancellation follows.
-        if (now > self._slice_ends or self._starter) and may_defer:
-            self._deferred.append((call_id, handler, arguments, deadline))
-            self._starter = self._starter or self._loop.create_task(self._start_deferred())
+    def _is_wanted(self, call: _Call) -> bool:
+        return call.id in self._calls
+
+    async def _run_or_defer(self, call: _Call) -> None:
+        """Runs a call now, unless the slice is used up or older calls wait for the next one."""
+        if self._starter is None and time.monotonic() <= self._slice_ends:
+            await self._run_async(call)
             return
-        try:
-            reply = self._reply(handler, arguments[0], await handler.function(*arguments))
-        except BaseException as error:
-            reply = _failed(error)
-        self._send(call_id, reply)
+        self._deferred.append(call)
+        if self._starter is None:
+            self._starter = self._loop.create_task(self._start_deferred())
 
     async def _start_deferred(self) -> None:
         """Starts the deferred calls in order, with a pause for the stream after each slice."""
@@ -139,74 +168,94 @@ class Runner:
             if time.monotonic() > slice_ends:
                 await asyncio.sleep(_PAUSE_SECONDS)
                 slice_ends = time.monotonic() + _SLICE_SECONDS
-            call_id, handler, arguments, deadline = self._deferred.popleft()
-            if call_id in self._running:
-                run = self._run_async(call_id, handler, arguments, deadline, may_defer=False)
-                self._running[call_id] = self._loop.create_task(run)
-                await asyncio.sleep(0)  # It runs now, up to its first wait.
+            call = self._deferred.popleft()
+            if self._is_wanted(call):
+                call.task = self._loop.create_task(self._run_async(call))
+                await asyncio.sleep(0)  # The handler runs now, up to its first wait.
         self._starter = None
 
-    def _run_sync(self, call_id: int, handler: Registered, arguments: tuple[Any, ...]) -> None:
+    async def _run_async(self, call: _Call) -> None:
+        if time.monotonic() >= call.deadline:
+            return  # The broker's cancellation follows.
         try:
-            returned = handler.function(*arguments)
-            if returned is not None and inspect.isawaitable(returned):  # A wrapped async handler.
+            reply = self._reply(call, await call.invoke())
+        except BaseException as error:
+            reply = _failed(error)
+        self._finish(call, reply)
+
+    def _run_sync(self, call: _Call) -> None:
+        """Runs on a thread of the pool."""
+        try:
+            returned = call.invoke()
+            if returned is not None and inspect.isawaitable(returned):
+                # A plain function wraps an `async` handler.
                 returned = asyncio.run_coroutine_threadsafe(_await(returned), self._loop).result()
-            reply = self._reply(handler, arguments[0], returned)
+            reply = self._reply(call, returned)
         except BaseException as error:
             reply = _failed(error)
         with contextlib.suppress(RuntimeError):  # The loop has closed, and nobody waits.
-            self._loop.call_soon_threadsafe(self._send, call_id, reply)
+            self._loop.call_soon_threadsafe(self._finish, call, reply)
 
-    def _reply(self, handler: Registered, event: Event, returned: object) -> dict[str, Any]:
-        if handler.observes:
+    def _reply(self, call: _Call, returned: object) -> _Reply:
+        """The reply for what a handler returned, and for its edits. Raises if either is invalid."""
+        reply = _Reply()
+        if call.handler.observes:
             if returned is not None and is_objection(returned):
-                self._plugin._warn(f"{handler.place}: {OBSERVER_VERDICT}")
+                self._plugin._warn(f"{call.handler.place}: {OBSERVER_VERDICT}")
                 self._loop.call_soon_threadsafe(self._send_warnings)
-            return _NO_OPINION
-        verdict = None if returned is None else to_verdict(returned)
+            return reply
+        verdict = to_verdict(returned)
         try:
-            if payload := event._rewrite():
-                self._limited(payload)
+            reply.payload = self._limited(call.event._rewrite())
         except Exception:
             if verdict is None:
                 raise
-            payload = _BAD_EDIT
-        if verdict is None and not payload:
-            return _NO_OPINION
-        reply: dict[str, Any] = {**_NO_OPINION, "payload": payload}
-        if verdict:
-            reply["verdict"] = _VERDICTS[verdict.kind]
-            reply["reason"] = wire.text(verdict.reason[: wire.MAX_REASON])
+            reply.payload = _BAD_EDIT
+        if verdict is not None:
+            reply.verdict = _VERDICTS[verdict.kind]
+            reply.reason = wire.text(verdict.reason[: wire.MAX_REASON])
             if verdict.kind == "answer":
-                reply["answer"] = self._limited(fast_json.encode_strict(verdict.result))
+                reply.answer = self._limited(fast_json.encode_strict(verdict.result))
         return reply
-
-    def _send_warnings(self) -> None:
-        for text in self._plugin._warnings[self._warnings_sent :]:
-            self.outbox.frame(len(text)).warnings.append(wire.text(text))
-            self._warnings_sent += 1
 
     def _limited(self, data: bytes) -> bytes:
         if len(data) > self._max_payload_bytes:
             raise ValueError(f"the reply is over the limit of {self._max_payload_bytes:,} bytes")
         return data
 
-    def _send(self, call_id: int, reply: dict[str, Any]) -> None:
-        if call_id not in self._running:
-            return  # The broker has cancelled it.
-        del self._running[call_id]
-        if reply is _NO_OPINION:
-            sent = self.outbox.frame().replies.add()  # Faster than with keywords.
-            sent.id, sent.verdict = call_id, plugin_pb2.VERDICT_NO_OPINION
-        else:
-            size = sum(len(value) for value in reply.values() if not isinstance(value, int))
-            self.outbox.frame(size).replies.add(id=call_id, **reply)
+    def _finish(self, call: _Call, reply: _Reply) -> None:
+        if self._is_wanted(call):
+            del self._calls[call.id]
+            self._send(call.id, reply)
+
+    def _send(self, call_id: int, reply: _Reply) -> None:
+        size = len(reply.reason) + len(reply.payload) + len(reply.answer) + len(reply.error)
+        self.outbox.frame(size).replies.add(
+            id=call_id,
+            verdict=reply.verdict,
+            reason=reply.reason,
+            payload=reply.payload,
+            answer=reply.answer,
+            error=reply.error,
+        )
+
+    def _send_warnings(self) -> None:
+        for text in self._plugin._warnings[self._warnings_sent :]:
+            self.outbox.frame(len(text)).warnings.append(wire.text(text))
+            self._warnings_sent += 1
 
 
-def _failed(error: BaseException) -> dict[str, Any]:
-    own = error.__traceback__.tb_next if error.__traceback__ else None
-    lines = traceback.format_exception(type(error), error, own)
-    return {"error": wire.text("".join(lines)[-wire.MAX_REASON :])}
+def _failed(error: BaseException) -> _Reply:
+    """The reply for a handler that raised. Its traceback starts in the author's code."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename == __file__:
+        frames = frames.tb_next
+    report = "".join(traceback.format_exception(type(error), error, frames))
+    return _error(report[-wire.MAX_REASON :])
+
+
+def _error(text: str) -> _Reply:
+    return _Reply(verdict=plugin_pb2.VERDICT_UNSPECIFIED, error=wire.text(text))
 
 
 async def _await(awaitable: Awaitable[Any]) -> Any:

@@ -7,7 +7,8 @@ Three rules decide how many jobs run at once:
 2. A job that has used a quarter of its time may have hung, and so may those behind it. Each such
    job adds threads, up to `MAX_THREADS`, so that healthy jobs do not wait for hung ones.
 3. Jobs that compute gain nothing from threads, since they share one interpreter lock: many at
-   once would all finish late. So while the lock is in demand, new jobs start slowly.
+   once would all finish late. So while the lock is in demand, new jobs start slowly. To find out
+   whether it is, a thread probes it: it sleeps briefly, and measures what the others did meanwhile.
 """
 
 import queue
@@ -23,10 +24,10 @@ _OVERDUE_SHARE = 0.25
 _THREADS_PER_OVERDUE_JOB = 16
 _GROWTH_CHECK_SECONDS = 0.05
 
-_UNPACED_JOBS = 2  # This many may run without a look at the interpreter lock.
+_UNPACED_JOBS = 2  # This many may run without a probe of the interpreter lock.
 _LONGEST_PAUSE_SECONDS = 0.25  # A job that computes for ever must not keep the others out.
-_SHORTEST_LOOK_SECONDS = 0.0001
-_LONGEST_LOOK_SECONDS = 0.02
+_SHORTEST_PROBE_SECONDS = 0.0001
+_LONGEST_PROBE_SECONDS = 0.02
 _IDLE_SECONDS = 0.002
 _LOCK_WAIT_SECONDS = 0.002  # A thread that computes keeps the lock for 5 ms at a time.
 _CPU_SECONDS = 0.0005
@@ -42,22 +43,28 @@ class Job(NamedTuple):
     deadline: float
 
 
-class Threads:
+class _Running(NamedTuple):
+    """A job that a thread is running. After `overdue_at`, it may have hung."""
+
+    overdue_at: float
+    deadline: float
+
+
+class ThreadPool:
     """A pool of threads that starts jobs in the order in which they came."""
 
-    def __init__(self, most: int = MAX_THREADS) -> None:
-        self._most = most
+    def __init__(self, max_threads: int = MAX_THREADS) -> None:
+        self._max_threads = max_threads
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._lock = threading.Lock()
-        self._unfinished = 0
-        self._count = 0
+        self._unfinished = 0  # Jobs that wait or run.
+        self._count = 0  # Of threads.
         self._limit = THREADS
         self._growing = False
-        # For each thread that runs a job: when it started, the job's timeout, and its deadline.
-        self._running: dict[int, tuple[float, float, float]] = {}
+        self._running: dict[int, _Running] = {}  # By the thread's id.
         self._pacing = threading.Lock()
-        self._look_seconds = _LONGEST_LOOK_SECONDS / 4
-        self._idle_until = 0.0  # Until then, the last look at the interpreter lock holds.
+        self._probe_seconds = _LONGEST_PROBE_SECONDS / 4
+        self._idle_until = 0.0  # Until then, the interpreter lock is taken to be idle.
 
     def submit(self, job: Job) -> None:
         """Runs a job, unless its deadline passes first."""
@@ -71,13 +78,15 @@ class Threads:
     @property
     def stuck(self) -> bool:
         """Whether jobs that are past their deadlines hold every thread that there can be."""
-        deadlines = [deadline for _, _, deadline in list(self._running.values())]
-        return len(deadlines) == self._most and max(deadlines) < time.monotonic()
+        deadlines = [job.deadline for job in list(self._running.values())]
+        return len(deadlines) == self._max_threads and max(deadlines) < time.monotonic()
 
     def _grow(self) -> None:
         """Adds threads for as long as a job has none. This is slow, so no event loop does it."""
         while True:
-            self._limit = min(THREADS + _THREADS_PER_OVERDUE_JOB * self._overdue(), self._most)
+            self._limit = min(
+                THREADS + _THREADS_PER_OVERDUE_JOB * self._overdue(), self._max_threads
+            )
             with self._lock:
                 if self._count >= self._unfinished:
                     self._growing = False
@@ -101,8 +110,7 @@ class Threads:
 
     def _overdue(self) -> int:
         now = time.monotonic()
-        jobs = list(self._running.values())
-        return sum(now - started > timeout * _OVERDUE_SHARE for started, timeout, _ in jobs)
+        return sum(now > job.overdue_at for job in list(self._running.values()))
 
     def _work(self) -> None:
         thread = threading.get_ident()
@@ -113,7 +121,7 @@ class Threads:
                 self._pace(job)
             now = time.monotonic()
             if now < job.deadline and job.is_wanted():
-                self._running[thread] = (now, job.timeout, job.deadline)
+                self._running[thread] = _Running(now + job.timeout * _OVERDUE_SHARE, job.deadline)
                 job.run()
                 del self._running[thread]
             del job  # It holds a payload.
@@ -128,15 +136,16 @@ class Threads:
         with self._pacing:
             latest = min(time.monotonic() + _LONGEST_PAUSE_SECONDS, job.deadline)
             while len(self._running) >= _UNPACED_JOBS and job.is_wanted():
-                if not self._idle_until < time.monotonic() < latest:
+                now = time.monotonic()
+                if now <= self._idle_until or now >= latest:
                     return
-                if not _interpreter_is_busy(self._look_seconds):
-                    self._look_seconds = max(self._look_seconds / 2, _SHORTEST_LOOK_SECONDS)
-                    if self._look_seconds == _SHORTEST_LOOK_SECONDS:
+                if not _interpreter_is_busy(self._probe_seconds):
+                    self._probe_seconds = max(self._probe_seconds / 2, _SHORTEST_PROBE_SECONDS)
+                    if self._probe_seconds == _SHORTEST_PROBE_SECONDS:
                         self._idle_until = time.monotonic() + _IDLE_SECONDS
                     return
-                # On a busy machine, a short look can end before another thread takes the lock.
-                self._look_seconds = min(self._look_seconds * 2, _LONGEST_LOOK_SECONDS)
+                # On a busy machine, a short probe can end before another thread takes the lock.
+                self._probe_seconds = min(self._probe_seconds * 2, _LONGEST_PROBE_SECONDS)
 
 
 def _interpreter_is_busy(seconds: float) -> bool:

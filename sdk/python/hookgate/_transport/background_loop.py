@@ -18,7 +18,7 @@ _starting = threading.Lock()
 
 @functools.cache
 def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
-    """One for the process, since gRPC wakes every loop that uses it for each message."""
+    """There is one loop for the process, since gRPC wakes each of its loops for each message."""
     loop = uvloop.new_event_loop()
     threading.Thread(target=loop.run_forever, name="hookgate-client", daemon=True).start()
     return loop
@@ -43,12 +43,17 @@ def in_background(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Waits on a queue, since a concurrent Future adds a tenth to an event's time."""
-    loop, started = _loop(), []
+    """Runs a coroutine in the background, and returns its result.
+
+    It waits on a queue, since a concurrent Future adds a tenth to an event's time.
+    """
+    loop = _loop()
+    started: list[asyncio.Task[T]] = []
     finished: queue.SimpleQueue[asyncio.Task[T]] = queue.SimpleQueue()
 
     def start() -> None:
-        started.append(task := loop.create_task(coroutine))
+        task = loop.create_task(coroutine)
+        started.append(task)
         task.add_done_callback(finished.put)
 
     loop.call_soon_threadsafe(start)

@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import contextlib
-import logging
 import os
 import re
 import shutil
@@ -34,20 +33,6 @@ _OPTIONS: list[tuple[str, Any]] = [
 
 _PREAMBLE = re.compile(r"^failed to connect to all addresses.*(?:error|remote host|connect): ")
 
-
-def _is_real(record: logging.LogRecord) -> bool:
-    """gRPC wakes every event loop that uses it, and one may log an error that concerns nobody.
-
-    Either it found no work, or it found the end of a cancelled call, whose own loop has closed.
-    """
-    error = record.exc_info and record.exc_info[1]
-    spurious = isinstance(error, BlockingIOError) or str(error) == "Event loop is closed"
-    return not (spurious and "PollerCompletionQueue" in str(record.msg))
-
-
-logging.getLogger("asyncio").addFilter(_is_real)
-
-
 _links: dict[str, str] = {}  # See _without_commas.
 
 
@@ -58,7 +43,8 @@ class Target(NamedTuple):
     endpoint: str
 
     def __str__(self) -> str:
-        given, resolved = str(self.address), self.endpoint.partition(":")[2]
+        given = str(self.address)
+        resolved = self.endpoint.partition(":")[2]
         return given if self.address.path or given == resolved else f"{given} ({resolved})"
 
 
@@ -84,13 +70,14 @@ def _without_commas(path: str) -> str:
     if link is None or not os.path.islink(link):
         directory = tempfile.mkdtemp(prefix="hookgate-", dir="/tmp")  # TMPDIR may have one too.
         atexit.register(shutil.rmtree, directory, ignore_errors=True)
-        link = _links[path] = f"{directory}/gate.sock"
+        link = f"{directory}/gate.sock"
         os.symlink(path, link)
+        _links[path] = link
     return link
 
 
 def open_channel(target: Target, credentials: Credentials) -> grpc.aio.Channel:
-    """Uses TLS beyond this machine always, and on loopback if a TLS file is given."""
+    """Opens a channel. It always uses TLS beyond this machine, and on loopback with a TLS file."""
     grpc_setup.start()
     address = target.address
     authority = "localhost" if address.path else str(address)

@@ -1,12 +1,16 @@
 """Starts the gRPC library, which reads its settings once, from the environment."""
 
+import logging
 import os
 
 _started_in: int | None = None
 
 
 def start(**settings: str) -> None:
-    """The user's own variables win, and ours are not left for child processes to inherit."""
+    """Starts gRPC, once, with `settings` as its environment variables.
+
+    The user's own variables win, and ours are not left for child processes to inherit.
+    """
     global _started_in
     if _started_in is not None:
         return
@@ -20,6 +24,18 @@ def start(**settings: str) -> None:
     grpc.insecure_channel("unix:/nonexistent").close()  # It connects to nothing.
     for name in added:
         del os.environ[name]
+    logging.getLogger("asyncio").addFilter(_is_not_grpc_noise)
+
+
+def _is_not_grpc_noise(record: logging.LogRecord) -> bool:
+    """Drops two harmless errors that gRPC causes when several event loops use it.
+
+    gRPC wakes every such loop for each message. A loop may then find no work, or find the end of
+    a cancelled call whose own loop has closed.
+    """
+    error = record.exc_info[1] if record.exc_info else None
+    is_harmless = isinstance(error, BlockingIOError) or str(error) == "Event loop is closed"
+    return not (is_harmless and "PollerCompletionQueue" in str(record.msg))
 
 
 def forked() -> bool:

@@ -19,8 +19,9 @@ class Outbox(Generic[Frame]):
 
     An idle writer sends at once. What arrives during a write shares the next frame.
 
-    Small frames can be written faster than a busy peer reads them, and would pile up. So given
-    `ask_for_receipt`, which marks a frame, the writer pauses when it is FRAMES_AHEAD of `read`.
+    Small frames can be written faster than a busy peer reads them, and would pile up. So an outbox
+    that is given `ask_for_receipt` applies back-pressure. When FRAMES_AHEAD frames are unread, it
+    marks the last one with that function, and pauses until `acknowledge` is called.
     """
 
     def __init__(
@@ -28,8 +29,9 @@ class Outbox(Generic[Frame]):
         new_frame: Callable[[], Frame],
         ask_for_receipt: Callable[[Frame], object] | None = None,
     ) -> None:
-        self.size = 0
-        self.written = self.read = 0
+        self.size = 0  # About how many bytes are unwritten.
+        self.written = 0  # Frames.
+        self.read = 0  # Frames, by the peer's last receipt.
         self._new_frame = new_frame
         self._ask_for_receipt = ask_for_receipt
         self._window = FRAMES_AHEAD if ask_for_receipt else math.inf
@@ -55,7 +57,8 @@ class Outbox(Generic[Frame]):
         """Has the next item start a new frame."""
         if self._open is not None:
             self._frames.append((self._open, self._open_size))
-            self._open, self._open_size = None, 0
+            self._open = None
+            self._open_size = 0
 
     def acknowledge(self, read: int) -> None:
         """Notes how many frames the peer has read."""
@@ -69,6 +72,7 @@ class Outbox(Generic[Frame]):
         self._wake.set()
 
     async def pump(self, write: Callable[[Frame], Awaitable[object]]) -> None:
+        """Writes frames as they come, until the outbox is closed and empty."""
         while self.size or not self._closed:
             if not self.size or self.written - self.read >= self._window:
                 self._wake.clear()

@@ -10,7 +10,7 @@ File = str | os.PathLike[str] | None
 
 
 class Pem(NamedTuple):
-    """In the order that gRPC takes them."""
+    """The contents of the TLS files, in the order in which gRPC takes them."""
 
     ca: bytes | None
     key: bytes | None

@@ -20,10 +20,10 @@ _EXPERIMENTS = (
 def prepare_grpc() -> None:
     import grpc
 
-    tuning = (
-        {"GRPC_EXPERIMENTS": _EXPERIMENTS} if grpc.__version__.startswith(_TUNED_RELEASE) else {}
-    )
-    grpc_setup.start(GRPC_VERBOSITY="NONE", **tuning)
+    settings = {"GRPC_VERBOSITY": "NONE"}
+    if grpc.__version__.startswith(_TUNED_RELEASE):
+        settings["GRPC_EXPERIMENTS"] = _EXPERIMENTS
+    grpc_setup.start(**settings)
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
