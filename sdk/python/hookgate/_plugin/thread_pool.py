@@ -27,11 +27,12 @@ _GROWTH_CHECK_SECONDS = 0.05
 _UNPACED_JOBS = 2  # This many may run without a probe of the interpreter lock.
 _LONGEST_PAUSE_SECONDS = 0.25  # A job that computes for ever must not keep the others out.
 _SHORTEST_PROBE_SECONDS = 0.0001
-_LONGEST_PROBE_SECONDS = 0.02
+_TRUSTED_PROBE_SECONDS = 0.001
+_LONGEST_PROBE_SECONDS = 0.04
 _IDLE_SECONDS = 0.002
 _LOCK_WAIT_SECONDS = 0.002  # A thread that computes keeps the lock for 5 ms at a time.
 _CPU_SECONDS = 0.0005
-_BUSY_SHARE = 0.7
+_BUSY_SHARE = 0.5
 
 
 class Job(NamedTuple):
@@ -63,7 +64,7 @@ class ThreadPool:
         self._growing = False
         self._running: dict[int, _Running] = {}  # By the thread's id.
         self._pacing = threading.Lock()
-        self._probe_seconds = _LONGEST_PROBE_SECONDS / 4
+        self._probe_seconds = _LONGEST_PROBE_SECONDS / 8
         self._idle_until = 0.0  # Until then, the interpreter lock is taken to be idle.
 
     def submit(self, job: Job) -> None:
@@ -139,13 +140,16 @@ class ThreadPool:
                 now = time.monotonic()
                 if now <= self._idle_until or now >= latest:
                     return
-                if not _interpreter_is_busy(self._probe_seconds):
-                    self._probe_seconds = max(self._probe_seconds / 2, _SHORTEST_PROBE_SECONDS)
-                    if self._probe_seconds == _SHORTEST_PROBE_SECONDS:
-                        self._idle_until = time.monotonic() + _IDLE_SECONDS
+                # On a busy machine, one probe can miss the threads that compute. So a busy
+                # probe makes the next ones longer, and it takes several idle ones to undo that.
+                if _interpreter_is_busy(self._probe_seconds):
+                    self._probe_seconds = min(self._probe_seconds * 4, _LONGEST_PROBE_SECONDS)
+                    continue
+                self._probe_seconds = max(self._probe_seconds / 2, _SHORTEST_PROBE_SECONDS)
+                if self._probe_seconds == _SHORTEST_PROBE_SECONDS:
+                    self._idle_until = time.monotonic() + _IDLE_SECONDS
+                if self._probe_seconds < _TRUSTED_PROBE_SECONDS:
                     return
-                # On a busy machine, a short probe can end before another thread takes the lock.
-                self._probe_seconds = min(self._probe_seconds * 2, _LONGEST_PROBE_SECONDS)
 
 
 def _interpreter_is_busy(seconds: float) -> bool:
