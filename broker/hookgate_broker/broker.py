@@ -83,25 +83,21 @@ class Broker:
         """The same as `AsyncClient.emit`, without the trip to another process."""
         self._require_running()
         data, traceparent = prepare(hook, payload, timeout, traceparent)
-        decide = self._engine.dispatcher.decide
-        return Decision(await decide("embedded", hook, data, timeout or 0, traceparent), data)
+        decided = await self._engine.dispatcher.decide(
+            "embedded", hook, data, timeout=timeout or 0, traceparent=traceparent
+        )
+        return Decision(decided, data)
 
     async def ready(self, timeout: float | None = None) -> None:
         """Waits until every plugin in the config is connected, or raises TimeoutError."""
         self._require_running()
         registry = self._engine.registry
-        changed = asyncio.Event()
-        registry.on_change.append(changed.set)
         try:
             async with asyncio.timeout(timeout):
-                while registry.absent:
-                    changed.clear()
-                    await changed.wait()
+                await registry.all_present()
         except TimeoutError:
             names = ", ".join(pool.id for pool in registry.absent)
             raise TimeoutError(f"these plugins have not connected: {names}") from None
-        finally:
-            registry.on_change.remove(changed.set)
 
     async def unreachable(self) -> None:
         """Waits until one of the broker's Unix sockets has been deleted or replaced.

@@ -21,7 +21,6 @@ from hookgate_broker.config.model import PluginTable, from_tables, load
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.log_throttle import plugin_log
-from hookgate_broker.waiting import until
 
 
 class Harness:
@@ -39,13 +38,7 @@ class Harness:
         self, *plugins: Plugin, config: str | os.PathLike[str] | Mapping[str, Any] | None = None
     ) -> None:
         whole = load(config) if isinstance(config, str | os.PathLike) else from_tables(config or {})
-        entries = {
-            plugin.id: msgspec.structs.replace(
-                whole.plugins.get(plugin.id, PluginTable()),
-                script=None, command=None, builtin=None, replicas=1,
-            )
-            for plugin in plugins
-        }  # fmt: skip
+        entries = {plugin.id: _in_process(whole.plugins.get(plugin.id)) for plugin in plugins}
         self.warnings: list[str] = []
         self._plugins = plugins
         self._config = replace(whole, plugins=entries)
@@ -55,15 +48,16 @@ class Harness:
 
     async def emit_async(self, hook: str, payload: Payload) -> Decision:
         """The same as `emit`, with `async` handlers running on the caller's event loop."""
-        engine, (data, _) = Engine(self._config), prepare(hook, payload, None, None)
+        data, _ = prepare(hook, payload, None, None)
+        engine = Engine(self._config)
         runners: list[Runner] = []
         try:
             for plugin in self._plugins:
                 runners.append(_attach(engine, plugin))
-            await until(lambda: not engine.registry.absent)
+            await engine.registry.all_present()
             decision = await engine.dispatcher.decide("test", hook, data)
-            pools = engine.registry.pools.values()
-            await until(lambda: not any(pool.observing.count for pool in pools))
+            for replica in list(engine.registry.attached):
+                await replica.idle()  # Observers are called after the decision.
             self._collect_warnings(engine)
             return Decision(decision, data)
         finally:
@@ -80,6 +74,13 @@ class Harness:
                     warnings.warn(warning, stacklevel=1)
 
 
+def _in_process(entry: PluginTable | None) -> PluginTable:
+    """A plugin's entry, without what would have the broker start a process for it."""
+    return msgspec.structs.replace(
+        entry or PluginTable(), script=None, command=None, builtin=None, replicas=1
+    )
+
+
 def _attach(engine: Engine, plugin: Plugin) -> Runner:
     try:
         pool, replica = engine.registry.join(plugin._registration(), Identity("plugin", plugin.id))
@@ -87,11 +88,15 @@ def _attach(engine: Engine, plugin: Plugin) -> Runner:
         raise Refused(f"the broker would refuse plugin {plugin.id!r}: {refusal}") from None
     # Done here as well, so that an error in on_settings reaches the test.
     plugin._configure(fast_json.decode(fast_json.encode(pool.entry.settings)))
-    runner, log = Runner(plugin), plugin_log(plugin.id)
+    runner = Runner(plugin)
+    log = plugin_log(plugin.id)
 
     async def to_plugin(frame: plugin_pb2.AttachResponse) -> None:
         runner.receive(frame)
 
+    async def to_broker(frame: plugin_pb2.AttachRequest) -> None:
+        await engine.plugin_streams.receive(pool, replica, frame, log)
+
     engine.spawn(replica.outbox.pump(to_plugin))
-    engine.spawn(runner.outbox.pump(lambda frame: engine.receive(pool, replica, frame, log)))
+    engine.spawn(runner.outbox.pump(to_broker))
     return runner

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookgate_broker.chain.run import Handler
+from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.plugins.admission import CHECK_SECONDS, Admission
 from hookgate_broker.plugins.call import Call
 

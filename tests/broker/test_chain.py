@@ -1,15 +1,20 @@
 """The chain as plain functions, against a model that asks one handler at a time."""
 
 import json
+import re
 from typing import NamedTuple
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hookgate_broker.chain import run as rules
+from hookgate_broker.chain.handlers import Handler, stages
 from hookgate_broker.chain.hooks import BUILT_IN
 from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.run import NO_OPINION, Failed, Handler, Reply, Run, stages
+from hookgate_broker.chain.replies import NO_OPINION, Failed, Reply
+from hookgate_broker.chain.run import Run
+from rig import ROOT
 
 TOOL, RECEIVED, SENT = (
     BUILT_IN[name] for name in ("before_tool_call", "message_received", "message_sent")
@@ -126,7 +131,7 @@ def test_the_chain_decides_as_a_plain_sequential_model_does(hook, scripts, rando
         hook, scripts
     )
     assert run.answer == (b'"canned"' if run.outcome == "answer" else b"")
-    assert (run.payload is run.original) == (marks_in(run.payload) == [])
+    assert run.rewritten == (run.payload is not run.original) == bool(marks_in(run.payload))
     assert sum(not step.second_look for step in run.trace) == len(scripts)
     for handler, _ in scripts:
         looks = [payload for looker, payload in seen if looker is handler]
@@ -181,6 +186,15 @@ def test_true_in_place_of_one_is_a_rewrite():
         Reply("no_opinion", payload=b'{"toolName":"t","parameters":{"a":true},"n":1.0}')
     )
     assert b'"a":true' in run.payload
+
+
+def test_the_manual_and_the_code_list_the_same_rules():
+    page = (ROOT / "docs/concepts.md").read_text("utf-8")
+    section = page.split("## The chain\n")[1].split("\n## ")[0]
+    in_manual = re.findall(r"^(\d+)\. +\*\*(.*?)\.\*\*", section, re.M)
+    in_code = re.findall(r"^(\d+)\. +(.*?)(?:\.\s| \()", rules.__doc__, re.M)
+    assert in_code
+    assert in_manual == in_code
 
 
 def test_an_answer_must_be_json():

@@ -4,7 +4,7 @@ import pytest
 
 from hookgate import Plugin
 from hookgate_broker.chain.run import Run
-from hookgate_broker.dispatch.flight import Flight
+from hookgate_broker.dispatch import encode
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.testing import Harness
 from rig import tool_call
@@ -13,7 +13,9 @@ HOOK = "before_tool_call"
 
 
 @pytest.mark.parametrize("on_failure", ["block", "skip"])
-@pytest.mark.parametrize(("owner", "method"), [(Run, "advance"), (Run, "take"), (Flight, "record")])
+@pytest.mark.parametrize(
+    ("owner", "method"), [(Run, "advance"), (Run, "take"), (encode, "decision_record")]
+)
 def test_an_exception_in_the_broker_is_a_block(monkeypatch, owner, method, on_failure):
     plugin = Plugin("p")
     plugin.guard(HOOK)(lambda event: None)

@@ -8,8 +8,10 @@ from hookgate import InvalidEvent, events
 from hookgate._protocol.hooks import HOOKS, HookSpec
 from hookgate_broker import preflight
 from hookgate_broker.chain import hooks
+from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.run import Failed, Handler, Run
+from hookgate_broker.chain.replies import Failed
+from hookgate_broker.chain.run import Run
 from hookgate_broker.config import model
 from hookgate_broker.errors import ConfigError
 from hookgate_guards._base.entry import Entry

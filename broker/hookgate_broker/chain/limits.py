@@ -10,6 +10,8 @@ Positive = Annotated[int, Meta(gt=0)]
 
 
 class Limits(Struct, frozen=True):
+    """The `[limits]` table. docs/config.md explains each key."""
+
     payload_bytes: Annotated[int, Meta(gt=0, le=512 * _MIB)] = 16 * _MIB
     depth: Annotated[int, Meta(gt=0, le=500)] = 200  # Python's own recursion limit is 1,000.
     events: Positive = 16_384

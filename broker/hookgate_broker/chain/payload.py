@@ -23,28 +23,37 @@ def parse(data: bytes, limits: Limits) -> Any:
             f"the payload is {len(data):,} bytes, over the limit of {limits.payload_bytes:,} "
             "(limits.payload_bytes)"
         )
-    if _deeper(data, limits.depth):
+    if _is_deeper(data, limits.depth):
         raise InvalidEvent(f"the payload is nested more than {limits.depth} deep (limits.depth)")
     try:
         value = _decode(data)
-        # Then no duplicate key was dropped. Most encoders write this form.
+        # The fast decoder drops duplicate keys silently. But if encoding the value gives back the
+        # same bytes, nothing was dropped. Most hosts write this compact form.
         if _encode(value) == data:
             return value
     except (msgspec.DecodeError, ValueError):
-        pass  # It may only be a lone surrogate, which is ordinary input.
+        pass  # The strict reader decides. It accepts a lone surrogate, which is ordinary input.
     try:
         return strict_json.read(data)
     except strict_json.Unreadable as error:
         raise InvalidEvent(f"the payload is not valid JSON: {error}") from None
 
 
-def _deeper(data: bytes, limit: int) -> bool:
-    """Measured on the bytes, since parsing is what deep nesting would break."""
-    # Most payloads have too few brackets to be deep. `replace` counts faster than `count` does.
-    if len(data) - len(data.replace(b"[", b"", limit + 1).replace(b"{", b"", limit + 1)) <= limit:
+def _is_deeper(data: bytes, limit: int) -> bool:
+    """Measures the depth on the bytes, since parsing is what deep nesting would break."""
+    if not _has_more_brackets(data, limit):
         return False
     if b"\\" in data:
+        # Without escaped backslashes and escaped quotes, each quote begins or ends a string.
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # Only quotes and brackets are kept. An opening bracket becomes +1, and a closing one -1.
     structure = data.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(structure.split(b'"')[::2])
-    return max(itertools.accumulate(array("b", brackets)), default=0) > limit
+    outside_strings = b"".join(structure.split(b'"')[::2])
+    depths = itertools.accumulate(array("b", outside_strings))
+    return max(depths, default=0) > limit
+
+
+def _has_more_brackets(data: bytes, limit: int) -> bool:
+    """Counts opening brackets by removing them, which takes 0.6 ms less per MiB than `count`."""
+    without = data.replace(b"[", b"", limit + 1).replace(b"{", b"", limit + 1)
+    return len(data) - len(without) > limit

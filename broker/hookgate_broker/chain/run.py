@@ -1,92 +1,32 @@
-"""The rules of the chain, with no I/O and no clock.
+"""The rules of the chain, with no I/O and no clock. docs/concepts.md has the same list.
 
-1. Higher priority runs first. Within one priority, `on` handlers run one after another, by plugin
-   id and then as registered. Then its guards are asked together, and heard in that same order.
-2. The first terminal verdict, block or answer, ends the chain.
-3. There is no "allow". If nobody objects, the outcome is a pass.
-4. Rewrites chain. A handler that fails leaves no edit behind.
-5. A guard is asked again at the end if the payload changed after it looked.
-6. An ask is not terminal, and is never a pass.
-7. Every failure goes through `blocks_on_failure`.
-8. A plugin in shadow mode is called at its turn, but is never waited for and never counts.
+1.  Higher priority runs first. Within one priority, `on` handlers run one after another. Then its
+    guards are called together, and their results count in a fixed order (`handlers.stages`).
+2.  The first terminal verdict ends the chain. Block and answer are terminal.
+3.  There is no "allow". If nobody objects, the outcome is a pass.
+4.  Rewrites chain. A handler that fails leaves no edit behind (`replies.check`).
+5.  Every guard has seen what finally runs. It gets a second look if the payload changed later.
+6.  `ask` means that a person must approve. It is not terminal, and is never a pass.
+7.  `match` is evaluated in the broker. A run gets the handlers that match (`plugins/snapshot.py`),
+    and more guards if a rewrite changes the kind of tool (`Run.add_guards`).
+8.  An event runs on the subscriptions as they stood when it arrived.
+9.  A required plugin that has not registered is waited for first. When it arrives, the dispatcher
+    begins a new run. This is the one exception to rule 8, and no handler has been called by then.
+10. Every failure follows `on_failure` (`handlers.blocks_on_failure`).
+11. A plugin in shadow mode never counts. It is called at its turn, but is not waited for.
 """
 
-import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
 
-from hookgate._protocol import fast_json, strict_json
 from hookgate._protocol.decision import Ask, Failure, Outcome, Step
-from hookgate._protocol.errors import InvalidEvent
+from hookgate_broker.chain import replies
+from hookgate_broker.chain.handlers import Handler, Stage, blocks_on_failure, stages
 from hookgate_broker.chain.hooks import Hook
 from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.payload import parse
+from hookgate_broker.chain.replies import NO_OPINION, Checked, Failed, Reply
 
-Kind = Literal["on", "guard", "observe"]
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Handler:
-    """A subscription, with the values in effect. With no name, it stands for an absent plugin."""
-
-    plugin: str
-    name: str
-    kind: Kind
-    priority: int = 0
-    timeout: float = 5.0
-    on_failure: Literal["block", "skip"] = "block"
-    shadow: bool = False
-    match: tuple[str, ...] = ()
-    tool_kinds: tuple[str, ...] = ()
-    key: str = ""  # Equal for the same handler in any of its plugin's replicas.
-
-
-class Reply(NamedTuple):
-    """What a plugin said, not yet checked. `verdict` is None if it gave none that we know."""
-
-    verdict: str | None
-    reason: str = ""
-    payload: bytes = b""
-    answer: bytes = b""
-
-
-class Failed(NamedTuple):
-    """No verdict was had. `why` reaches the host, so it never holds payload text; `detail` may."""
-
-    failure: Failure
-    why: str
-    detail: str = ""
-
-
-NO_OPINION = Reply("no_opinion")
-
-Stage = tuple[Handler, ...]
+# A handler that is due to be called, and the step of the trace that will hold its result.
 Turn = tuple[Handler, Step]
-
-_NO_STAGES: Iterator[Stage] = iter(())
-
-
-def stages(handlers: Iterable[Handler]) -> tuple[Stage, ...]:
-    """Orders `on` and `guard` handlers, each plugin's given as it registered them.
-
-    Absent plugins come before all others, since nobody knows yet where their handlers belong.
-    """
-
-    def rank(handler: Handler) -> tuple[bool, int, bool]:
-        return bool(handler.name), -handler.priority if handler.name else 0, handler.kind == "guard"
-
-    result: list[Stage] = []
-    ordered = sorted(handlers, key=lambda handler: (rank(handler), handler.plugin))
-    for (_, _, guards), group in itertools.groupby(ordered, rank):
-        peers = tuple(group)
-        result += [peers] if guards else [(handler,) for handler in peers]
-    return tuple(result)
-
-
-def blocks_on_failure(hook: Hook, handler: Handler) -> bool:
-    """The one policy, for every kind of failure."""
-    return hook.on_failure == "block" and handler.on_failure == "block"
 
 
 class Run:
@@ -96,207 +36,180 @@ class Run:
     `advance` again, until there is an `outcome`.
     """
 
-    reason = ""
-    plugin: str | None = None
-    failure: Failure | None = None
-    answer = b""
-    asks: tuple[Ask, ...] = ()
-
     def __init__(
         self, hook: Hook, stages: tuple[Stage, ...], payload: bytes, limits: Limits
     ) -> None:
         self.hook = hook
-        self.outcome: Outcome | None = None
-        self.original = self.payload = payload
+        self.original = payload
+        self.payload = payload
         self.trace: list[Step] = []
+
+        self.outcome: Outcome | None = None
+        self.reason = ""
+        self.plugin: str | None = None
+        self.failure: Failure | None = None
+        self.answer = b""
+        self.asks: tuple[Ask, ...] = ()
+
         self._limits = limits
         self._stages = stages
         self._ahead: Iterator[Stage] = iter(stages)
-        self._second_look = False
-        self._waiting: list[Turn] = []
+        self._in_second_look = False
+        # The turns of the current stage that do not count yet, and those of them with no result.
+        self._unapplied: list[Turn] = []
+        self._pending: set[Handler] = set()
         self._rewrites = 0
-        self._looked: dict[Handler, int] = {}  # How many rewrites each guard has seen.
-        self._asking: dict[Handler, str] = {}
+        self._rewrites_seen: dict[Handler, int] = {}  # By each guard, when it last looked.
+        self._asking: dict[Handler, str] = {}  # Each handler that asks, with its reason.
+
+    @property
+    def rewritten(self) -> bool:
+        return self._rewrites > 0
 
     def advance(self) -> list[Turn]:
-        turns: list[Turn] = []
-        waiting = self._waiting
-        while self.outcome is None:
-            if waiting:
-                handler, step = waiting[0]
-                if step.result == "not_awaited":
-                    break
-                del waiting[0]
-                if step.result != "no_opinion" or self._asking:
-                    self._hear(handler, step)
-            elif stage := next(self._ahead, None):
-                for handler in stage:
-                    step = Step(handler.plugin, handler.name, "not_awaited", 0, 0)
-                    if self._second_look:
-                        step.second_look = True
-                    self.trace.append(step)
-                    turns.append(turn := (handler, step))
-                    if handler.shadow:
-                        step.shadow = True
-                    else:
-                        waiting.append(turn)
-                    if handler.kind == "guard" and handler.name:
-                        self._looked[handler] = self._rewrites
-            elif self._rewrites and not self._second_look:
-                self._second_look = True
-                self._ahead = filter(None, map(self._stale, self._stages))
+        """Goes on until a reply is needed or there is an outcome. Returns the calls to make."""
+        due: list[Turn] = []
+        if self._unapplied:
+            self._apply_results()
+        while self.outcome is None and not self._unapplied:
+            stage = next(self._ahead, None)
+            if stage is not None:
+                due += self._begin_stage(stage)
+            elif self._rewrites and not self._in_second_look:
+                self._begin_second_look()
             else:
                 self._conclude()
-        return turns
+        return due
 
     def take(
         self, handler: Handler, step: Step, seen: bytes, reply: Reply | Failed
     ) -> Failed | None:
         """Writes a reply to the payload `seen` into its step. Returns the failure, if it is one."""
+        self._pending.discard(handler)
         if reply is NO_OPINION:
             step.result = "no_opinion"
             return None
-        if isinstance(reply, Reply):
-            checked = _check(self.hook, handler, seen, reply, self._limits)
-            if isinstance(checked, Failed) and self._objection_stands(handler, reply):
-                checked = seen
-            if isinstance(checked, bytes):
-                step.rewrote = checked is not seen
-                step.result = _RESULTS[reply.verdict, step.rewrote]
-                step.reason = "" if reply.verdict == "no_opinion" else reply.reason
-                if not handler.shadow and handler.kind == "on":
-                    self.payload, self.answer = checked, reply.answer
-                    self._rewrites += step.rewrote
-                return None
-            reply = checked
-        step.result, step.failure, step.reason = "failed", reply.failure, reply.why
-        return reply
+        if isinstance(reply, Failed):
+            result: Checked | Failed = reply
+        else:
+            result = replies.check(self.hook, handler, seen, reply, self._limits)
+        if isinstance(result, Failed):
+            step.result = "failed"
+            step.failure = result.failure
+            step.reason = result.why
+            return result
+        self._accept(handler, step, result)
+        return None
+
+    def withdraw(self, handler: Handler, step: Step) -> None:
+        """Gives up a turn, because another guard of its stage is about to block the event."""
+        self._pending.discard(handler)
+        step.result = "not_reached"
 
     def add_guards(self, matching: tuple[Stage, ...]) -> None:
-        """Has the guards that match the event only since a rewrite look at it at the end."""
-        known = [handler for stage in self._stages for handler in stage]
-        new = [h for stage in matching for h in stage if h.kind == "guard" and h not in known]
-        self._looked |= dict.fromkeys(new, 0)
-        self._stages = stages(known + new)
-
-    def _objection_stands(self, handler: Handler, reply: Reply) -> bool:
-        """A bad edit beside a block or an ask must not get the objection skipped."""
-        objects = reply.verdict in self.hook.verdicts and reply.verdict != "answer"
-        return objects and not blocks_on_failure(self.hook, handler)
+        """Adds the guards that match only since a rewrite. They are called in the second look."""
+        handlers = [handler for stage in self._stages for handler in stage]
+        for stage in matching:
+            for handler in stage:
+                if handler.kind == "guard" and handler not in handlers:
+                    handlers.append(handler)
+                    self._rewrites_seen[handler] = 0
+        self._stages = stages(handlers)
 
     def refuse(self, failure: Failure, reason: str) -> None:
         """Blocks the event for a reason of the broker's own."""
-        self._end("block", reason, None, failure)
+        self._end("block", reason, plugin=None, failure=failure)
 
-    def _stale(self, stage: Stage) -> Stage:
-        now = self._rewrites
-        return tuple(guard for guard in stage if self._looked.get(guard, now) < now)
+    def _begin_stage(self, stage: Stage) -> list[Turn]:
+        turns = []
+        for handler in stage:
+            # A step keeps this result if the chain ends before its reply comes.
+            step = Step(handler.plugin, handler.name, "not_awaited", microseconds=0, start=0)
+            step.second_look = self._in_second_look
+            step.shadow = handler.shadow
+            self.trace.append(step)
+            turn = (handler, step)
+            turns.append(turn)
+            if not handler.shadow:
+                self._unapplied.append(turn)
+                self._pending.add(handler)
+            if handler.kind == "guard" and not handler.is_placeholder:
+                self._rewrites_seen[handler] = self._rewrites
+        return turns
 
-    def _hear(self, handler: Handler, step: Step) -> None:
-        plugin = handler.plugin
-        if step.result == "failed":
-            # A failure is no verdict, so it does not withdraw the guard's earlier ask.
-            if blocks_on_failure(self.hook, handler):
-                self._end("block", f"plugin {plugin!r} {step.reason}", plugin, step.failure)
-        elif step.result == "block":
-            self._end("block", step.reason or f"blocked by plugin {plugin!r}", plugin)
-        elif step.result == "answer":
-            self._end("answer", step.reason, plugin)
-        elif step.result == "ask":
-            self._asking[handler] = step.reason or f"plugin {plugin!r} asks for approval"
+    def _begin_second_look(self) -> None:
+        """Lines up the guards that looked before the last rewrite (rule 5)."""
+        self._in_second_look = True
+        outdated = {guard for guard, seen in self._rewrites_seen.items() if seen < self._rewrites}
+        again = [tuple(guard for guard in stage if guard in outdated) for stage in self._stages]
+        self._ahead = iter([stage for stage in again if stage])
+
+    def _accept(self, handler: Handler, step: Step, reply: Checked) -> None:
+        step.rewrote = reply.rewrite is not None
+        if reply.verdict == "no_opinion":
+            step.result = "rewrite" if step.rewrote else "no_opinion"
         else:
-            self._asking.pop(handler, None)
+            step.result = reply.verdict
+            step.reason = reply.reason
+        if handler.shadow:
+            return
+        if reply.verdict == "answer":
+            self.answer = reply.answer
+        if reply.rewrite is not None:
+            self.payload = reply.rewrite
+            self._rewrites += 1
+
+    def _apply_results(self) -> None:
+        """Lets results count in the order of their stage, whatever order they came in (rule 1)."""
+        while self._unapplied and self.outcome is None:
+            handler, step = self._unapplied[0]
+            if handler in self._pending:
+                return
+            del self._unapplied[0]
+            plugin = handler.plugin
+            if step.result == "block":
+                self._end("block", step.reason or f"blocked by plugin {plugin!r}", plugin)
+            elif step.result == "answer":
+                self._end("answer", step.reason, plugin)
+            elif step.result == "ask":
+                self._asking[handler] = step.reason or f"plugin {plugin!r} asks for approval"
+            elif step.result == "failed":
+                # A failure is no verdict, so a skipped one does not withdraw an earlier ask.
+                if blocks_on_failure(self.hook, handler):
+                    self._end("block", f"plugin {plugin!r} {step.reason}", plugin, step.failure)
+            elif handler in self._asking:
+                del self._asking[handler]  # A guard's second verdict replaces its first.
 
     def _conclude(self) -> None:
+        """Ends a chain in which no verdict was terminal."""
         if not self._asking:
-            self.outcome, self.answer, self._ahead = "pass", b"", _NO_STAGES
+            self.outcome = "pass"
             return
-        askers = (handler for stage in self._stages for handler in stage if handler in self._asking)
-        asks = tuple(Ask(handler.plugin, self._asking[handler]) for handler in askers)
-        self._end("ask", "; ".join(dict.fromkeys(ask.reason for ask in asks)), asks[0].plugin)
+        asks = tuple(
+            Ask(handler.plugin, self._asking[handler])
+            for stage in self._stages
+            for handler in stage
+            if handler in self._asking
+        )
+        distinct_reasons = dict.fromkeys(ask.reason for ask in asks)
+        self._end("ask", "; ".join(distinct_reasons), asks[0].plugin)
         self.asks = asks
 
     def _end(
         self, outcome: Outcome, reason: str, plugin: str | None, failure: Failure | None = None
     ) -> None:
-        self.outcome, self.reason, self.plugin, self.failure = outcome, reason, plugin, failure
+        """Sets the outcome. `refuse` may replace an earlier one, so nothing of that is kept."""
+        self.outcome = outcome
+        self.reason = reason
+        self.plugin = plugin
+        self.failure = failure
         self.asks = ()
         if outcome != "answer":
             self.answer = b""
-        if not self._second_look:
-            self.trace += (
-                Step(handler.plugin, handler.name, "not_reached", 0, 0, shadow=handler.shadow)
-                for stage in self._ahead
-                for handler in stage
-            )
-        self._ahead = _NO_STAGES
-
-
-_RESULTS: dict[tuple[str | None, bool], Any] = {
-    (verdict, rewrote): "rewrite" if rewrote and verdict == "no_opinion" else verdict
-    for verdict in ("no_opinion", "block", "ask", "answer")
-    for rewrote in (False, True)
-}
-
-
-def _check(
-    hook: Hook, handler: Handler, seen: bytes, reply: Reply, limits: Limits
-) -> bytes | Failed:
-    """The payload as a valid reply leaves it: `seen` itself, unless it was rewritten."""
-    if reply.verdict is None:
-        return _invalid("it has no verdict")
-    if reply.verdict != "no_opinion" and reply.verdict not in hook.verdicts:
-        return _invalid(f"{hook.name} does not allow the verdict {reply.verdict}")
-    if reply.verdict == "answer":
-        if handler.kind == "guard":
-            return _invalid("a guard may not answer")
-        try:
-            parse(reply.answer, limits)
-        except InvalidEvent as error:
-            return _invalid("its answer is not JSON within the limits", error)
-    if not reply.payload or reply.payload == seen:
-        return seen
-    try:
-        return _rewrite(hook, handler, seen, reply.payload, limits)
-    except InvalidEvent as error:
-        return _invalid(f"its rewrite is not a valid payload for {hook.name}", error)
-
-
-def _rewrite(
-    hook: Hook, handler: Handler, seen: bytes, reply: bytes, limits: Limits
-) -> bytes | Failed:
-    after = parse(reply, limits)
-    hook.validate(after)
-    before = fast_json.decode(seen)
-    field = hook.rewritable if handler.kind == "on" else None
-    for key in before.keys() | after.keys():
-        if key != field and (key not in before or key not in after or before[key] != after[key]):
-            if field is None:
-                return _invalid(
-                    f"this handler may not rewrite {hook.name}", f"it changed {key!r:.80}"
-                )
-            return _invalid(f"only {field} may be rewritten", f"it changed {key!r:.80}")
-    unchanged = fast_json.encode(before)
-    payload = _with_field(before, after, field)
-    if payload == unchanged:
-        return seen
-    if seen != unchanged or reply != payload:
-        # The host or the plugin may have written a number that Python would spell differently.
-        spelled = strict_json.read_spelled
-        payload = _with_field(spelled(seen), spelled(reply), field)
-    if len(payload) > limits.payload_bytes:
-        return _invalid("its rewrite is over the limit on payloads")
-    return payload
-
-
-def _with_field(before: Any, after: Any, field: str | None) -> bytes:
-    """The other fields are kept as the host wrote them: 1.0 must not come back as 1."""
-    if field in after:
-        before[field] = after[field]
-    else:
-        before.pop(field, None)
-    return fast_json.encode(before)
-
-
-def _invalid(why: str, detail: object = "") -> Failed:
-    return Failed("invalid_reply", f"gave an invalid reply: {why}", str(detail))
+        if self._in_second_look:
+            return  # Each handler has a step already.
+        for stage in self._ahead:
+            for handler in stage:
+                step = Step(handler.plugin, handler.name, "not_reached", microseconds=0, start=0)
+                step.shadow = handler.shadow
+                self.trace.append(step)

@@ -16,11 +16,20 @@ _MIN_TOKEN = 16
 
 
 class Identity(NamedTuple):
-    """With no name, someone on the Unix socket. `launch` tells supervised processes apart."""
+    """Who a peer has proved to be."""
 
     role: Role
-    name: str = ""
-    launch: int = 0
+    name: str = ""  # Of its entry in the config.
+    launch: int | None = None  # The supervisor numbers each process that it starts.
+
+    @property
+    def is_anonymous(self) -> bool:
+        """It showed no credential, and is let in because it can open the Unix socket."""
+        return not self.name
+
+    @property
+    def is_supervised(self) -> bool:
+        return self.launch is not None
 
 
 class Presented(NamedTuple):
@@ -36,7 +45,10 @@ def digest(token: str) -> bytes:
 
 
 class Authenticator:
-    """A config's credentials. `launched` holds those of supervised processes, by digest."""
+    """Tells who a peer is, from the credentials that a config names.
+
+    `launched` holds the tokens of supervised processes, by digest. The supervisor keeps it current.
+    """
 
     def __init__(self, config: Config, launched: Mapping[bytes, Identity] | None = None) -> None:
         self._launched = {} if launched is None else launched
@@ -51,7 +63,7 @@ class Authenticator:
         for role, peers in sections.items():
             for name, peer in peers.items():
                 try:
-                    self._admit(Identity(role, name), peer, config)
+                    self._add(Identity(role, name), peer, config)
                 except OSError as error:
                     problem = f"cannot read {error.filename}: {error.strerror}"
                     raise ConfigError(f"{role}s.{name}.token_file: {problem}") from None
@@ -59,7 +71,7 @@ class Authenticator:
                     raise ConfigError(f"{role}s.{name}: {error}") from None
         self.has_credentials = bool(self._tokens or self._certificates)
 
-    def _admit(self, identity: Identity, peer: Peer, config: Config) -> None:
+    def _add(self, identity: Identity, peer: Peer, config: Config) -> None:
         if identity.role != "plugin" and not peer.has_credential:
             raise ValueError("give it a token_file, a token_env or a certificate")
         tokens = read_tokens(config.resolve(peer.token_file)) if peer.token_file else []
@@ -72,31 +84,23 @@ class Authenticator:
         for token in tokens:
             if len(token) < _MIN_TOKEN:
                 raise ValueError(f"a token needs at least {_MIN_TOKEN} characters")
-            if (other := self._tokens.setdefault(digest(token), identity)) != identity:
+            other = self._tokens.setdefault(digest(token), identity)
+            if other != identity:
                 raise ValueError(f"it has the same token as {other.role}s.{other.name}")
         if peer.certificate:
             if not (config.tls and config.tls.client_ca_file):
                 raise ValueError("certificate needs tls.client_ca_file")
-            if (other := self._certificates.setdefault(peer.certificate, identity)) != identity:
+            other = self._certificates.setdefault(peer.certificate, identity)
+            if other != identity:
                 raise ValueError(f"it has the same certificate as {other.role}s.{other.name}")
 
     def identify(self, peer: Presented, role: Role | None) -> Identity:
         """The peer's identity in `role`, or in any role if that is None. Raises Refusal."""
         if peer.authorization is not None:
-            scheme, _, token = peer.authorization.partition(" ")
-            shown = digest(token.strip() if scheme.lower() == "bearer" else "")
-            found = [
-                identity
-                for tokens in (self._tokens, self._launched)
-                for known, identity in tokens.items()
-                if hmac.compare_digest(known, shown)
-            ]
-            if not found:
-                raise Refusal("UNAUTHENTICATED", "the broker does not know this token")
+            found = self._by_token(peer.authorization)
         else:
-            found = [
-                self._certificates[n] for n in peer.certificate_names if n in self._certificates
-            ]
+            names = peer.certificate_names
+            found = [self._certificates[name] for name in names if name in self._certificates]
         if not found:
             if peer.local and (role is None or self._open_locally[role]):
                 return Identity(role or "host")
@@ -110,3 +114,17 @@ class Authenticator:
         raise Refusal(
             "PERMISSION_DENIED", f"{found[0].role} {found[0].name!r} may not use the {role} service"
         )
+
+    def _by_token(self, authorization: str) -> list[Identity]:
+        """A token that is not known is refused, even on the Unix socket."""
+        scheme, _, token = authorization.partition(" ")
+        shown = digest(token.strip() if scheme.lower() == "bearer" else "")
+        found = [
+            identity
+            for tokens in (self._tokens, self._launched)
+            for known, identity in tokens.items()
+            if hmac.compare_digest(known, shown)
+        ]
+        if not found:
+            raise Refusal("UNAUTHENTICATED", "the broker does not know this token")
+        return found

@@ -6,9 +6,11 @@ from typing import Any
 
 from hookgate._protocol import fast_json, wire
 from hookgate.v1 import plugin_pb2
+from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.hooks import BUILT_IN
 from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.run import Handler, Reply, Run
+from hookgate_broker.chain.replies import Reply
+from hookgate_broker.chain.run import Run
 from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
 from hookgate_broker.replay.json_diff import MISSING, differences
 

@@ -1,12 +1,12 @@
 """Takes events down their chains. Replies and alarms drive it: an event has no task of its own.
 
-    submit -> _resume -> _advance -> Pool.submit          the event waits for its calls
-                 ^                        |
-                 +------ _on_result <-----+               a reply, a failure, or a plugin's arrival
-              _resume -> _finish -> (the log) -> _deliver once the chain has an outcome
+    admit, start -> _resume -> _advance -> Pool.submit    the event waits for its calls
+                       ^                        |
+                       +------ _on_result <-----+         a reply, a failure, or a plugin's arrival
+    _resume -> _finish -> (the log) -> _deliver           once the chain has an outcome
 
 Re-entry: a pool never ends a call inside `submit` or `cancel`, so `_resume` does not run inside
-itself. But an event may be delivered before `Dispatcher.submit` returns.
+itself. But an event may be delivered before `start` returns.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ import secrets
 import time
 from collections import Counter
 from functools import partial
-from math import floor, inf
+from math import floor
 
 import msgspec
 
@@ -23,9 +23,14 @@ from hookgate._protocol import fast_json
 from hookgate._protocol.decision import Step
 from hookgate._protocol.errors import InvalidEvent
 from hookgate.v1 import event_pb2
+from hookgate_broker.chain.handlers import Handler, blocks_on_failure
+from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.payload import parse
-from hookgate_broker.chain.run import Failed, Handler, Reply, Run, Turn, blocks_on_failure
+from hookgate_broker.chain.replies import Failed, Reply
+from hookgate_broker.chain.run import Run, Turn
+from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.flight import Flight, HostShare
+from hookgate_broker.dispatch.observers import tell_observers
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.journal.records import DecisionRecord
@@ -34,7 +39,6 @@ from hookgate_broker.plugins.call import Call, PluginArrived, Result
 from hookgate_broker.plugins.pool import SHED, Pool
 from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.plugins.stats import Histogram
-from hookgate_broker.waiting import until
 
 _log = logging.getLogger("hookgate")
 
@@ -46,78 +50,92 @@ class Dispatcher:
     """The events in flight. Each gets exactly one decision, unless its host abandons it."""
 
     def __init__(self, registry: Registry, journal: Journal) -> None:
-        self.flights: dict[int, Flight] = {}
-        self.size = 0
-        self.last_event = 0
+        self.flights: dict[int, Flight] = {}  # By number, the oldest first.
+        self.size = 0  # The bytes of their payloads.
+        self.last_event = 0  # The number of the latest event to arrive.
         self.decisions: Counter[tuple[str, str | None, str | None]] = Counter()
         self.latency = Histogram()
         self._registry = registry
         self._journal = journal
         self._callers: dict[str, HostShare] = {}  # By identity, for those with no stream.
-        self._prefix = secrets.token_hex(5)
+        self._id_prefix = secrets.token_hex(5)
         self._failure_log = Throttle(_log)
 
-    def submit(
+    def admit(
         self,
         host: HostShare,
+        *,
         tag: object,
         hook: str,
         payload: bytes,
         timeout: float,
         traceparent: str,
     ) -> Flight:
-        """Starts an event, which may be decided at once. Raises InvalidEvent for a bad one."""
+        """Takes in an event, which the caller must then `start`. A bad one raises InvalidEvent.
+
+        A `timeout` of 0, as on the wire, means that the host sets none.
+        """
         began = time.monotonic()
         snapshot = self._registry.snapshot
-        config, chain = snapshot.config, snapshot.chains.get(hook)
+        chain = snapshot.chains.get(hook)
         if chain is None:
             raise InvalidEvent(unknown("hook", hook, snapshot.chains))
-        spec, limits = chain.hook, config.limits
+        limits = snapshot.config.limits
         value = parse(payload, limits)
-        spec.validate(value)
-        self.last_event = number = self.last_event + 1
-        event = event_pb2.Event()
-        event.id, event.hook, event.payload = f"{self._prefix}-{number:x}", hook, payload
+        chain.hook.validate(value)
+
+        self.last_event += 1
+        event_id = f"{self._id_prefix}-{self.last_event:x}"
+        event = event_pb2.Event(id=event_id, hook=hook, payload=payload)
         if traceparent and len(traceparent) <= _MAX_TRACEPARENT:
             event.traceparent = traceparent
-        kind = snapshot.tools.describe(value, event.tool) if spec.has_tool else ""
-        subject = value.get(spec.match)
-        stages, observers = chain.select(subject, kind)
-        limit = config.broker.event_timeout
-        deadline = began + (timeout if 0 < timeout < limit else limit)
-        run = Run(spec, stages, payload, limits)
+        tool_kind = snapshot.tools.describe(value, event.tool) if chain.hook.has_tool else ""
+        subject = value.get(chain.hook.match)
+        selection = chain.select(subject, tool_kind)
+        event_timeout = snapshot.config.broker.event_timeout
         flight = Flight(
-            number, host, tag, hook, subject, value.get("conversationId"), event, payload,
-            began, deadline, snapshot, run, observers,
-        )  # fmt: skip
-        # A connection may hold no more than is still free, so a flood leaves room for others.
-        size = len(payload)
-        if host.count >= limits.events - len(self.flights):
-            run.refuse("overloaded", "too many events are in flight (limits.events)")
-        elif host.size + size > limits.event_bytes - self.size:
-            run.refuse("overloaded", "too many bytes are in flight (limits.event_bytes)")
-        self.flights[number] = flight
-        self.size += size
-        host.size += size
-        host.count += 1
-        self._resume(flight)
+            number=self.last_event,
+            host=host,
+            tag=tag,
+            hook=hook,
+            subject=subject,
+            conversation=value.get("conversationId"),
+            event=event,
+            began=began,
+            deadline=began + (timeout if 0 < timeout < event_timeout else event_timeout),
+            snapshot=snapshot,
+            run=Run(chain.hook, selection.stages, payload, limits),
+            observers=selection.observers,
+        )
+        self._hold(flight, limits)
         return flight
 
+    def start(self, flight: Flight) -> None:
+        """Makes the event's first calls. If it needs none, it is decided at once."""
+        self._resume(flight)
+
     async def decide(
-        self, host: str, hook: str, payload: bytes, timeout: float = 0, traceparent: str = ""
+        self, host: str, hook: str, payload: bytes, *, timeout: float = 0, traceparent: str = ""
     ) -> event_pb2.Decision:
         """One event, for a caller with a task of its own. Cancelling the task frees the event."""
+        if host not in self._callers:
+            self._callers[host] = HostShare(host, _wake_caller)
         decided = asyncio.get_running_loop().create_future()
-        caller = self._callers.get(host) or self._callers.setdefault(
-            host, HostShare(host, _resolve)
+        flight = self.admit(
+            self._callers[host],
+            tag=decided,
+            hook=hook,
+            payload=payload,
+            timeout=timeout,
+            traceparent=traceparent,
         )
-        flight = self.submit(caller, decided, hook, payload, timeout, traceparent)
+        self.start(flight)
         try:
             await decided
         except asyncio.CancelledError:
             self.abandon(flight)
             raise
-        return flight.decision()
+        return encode.decision(flight, with_payload=True)
 
     def abandon(self, flight: Flight) -> None:
         """Frees an event that nobody waits for. It gets no decision."""
@@ -127,15 +145,43 @@ class Dispatcher:
 
     async def settled(self, last_event: int) -> None:
         """Waits until every event up to this one is over."""
-        await until(lambda: next(iter(self.flights), inf) > last_event)
+        for flight in self._up_to(last_event):
+            while flight.number in self.flights:
+                await flight.next_progress()
 
     async def done_with(self, plugin_id: str, last_event: int) -> None:
         """Waits until no event up to this one can call a plugin any more."""
-        for flight in [flight for flight in self.flights.values() if flight.number <= last_event]:
-            await until(partial(self._is_done_with, plugin_id, flight))
+        for flight in self._up_to(last_event):
+            while flight.number in self.flights and flight.may_call(plugin_id):
+                await flight.next_progress()
 
-    def _is_done_with(self, plugin_id: str, flight: Flight) -> bool:
-        return flight.number not in self.flights or not flight.may_call(plugin_id)
+    def _up_to(self, last_event: int) -> list[Flight]:
+        return [flight for flight in self.flights.values() if flight.number <= last_event]
+
+    def _hold(self, flight: Flight, limits: Limits) -> None:
+        """Counts an event as in flight until `_release`, and blocks it if there is no room.
+
+        A connection may hold no more than is still free, so a flood leaves room for others.
+        """
+        host = flight.host
+        size = len(flight.run.original)
+        if host.count >= limits.events - len(self.flights):
+            flight.run.refuse("overloaded", "too many events are in flight (limits.events)")
+        elif host.size + size > limits.event_bytes - self.size:
+            flight.run.refuse("overloaded", "too many bytes are in flight (limits.event_bytes)")
+        self.flights[flight.number] = flight
+        self.size += size
+        host.size += size
+        host.count += 1
+
+    def _release(self, flight: Flight) -> None:
+        size = len(flight.run.original)
+        del self.flights[flight.number]
+        self.size -= size
+        flight.host.size -= size
+        flight.host.count -= 1
+        if flight.progress:
+            flight.progress.set()
 
     def _resume(
         self, flight: Flight, ended: Call | None = None, result: Result | None = None
@@ -157,15 +203,12 @@ class Dispatcher:
 
     def _advance(self, flight: Flight) -> None:
         """Makes the calls that are due, until the event has one to wait for, or an outcome."""
-        run = flight.run
-        has_result = True
-        while has_result:
-            has_result = False
-            if run.payload is not flight.sent:
-                self._refresh(flight)
-            turns = run.advance()
+        some_failed = True
+        while some_failed:  # A call that fails at once has a result, so the chain can go on.
+            some_failed = False
+            turns = flight.run.advance()
             if len(turns) > 1 and self._shed_together(flight, turns):
-                has_result = True
+                some_failed = True
                 continue
             for handler, step in turns:
                 pool = flight.snapshot.pools[handler.plugin]
@@ -173,7 +216,7 @@ class Dispatcher:
                 failed = pool.submit(call) if call.began < flight.deadline else _OUT_OF_TIME
                 if failed:
                     self._record_reply(flight, call, failed)
-                    has_result = True
+                    some_failed = True
                 elif not handler.shadow:
                     flight.calls.append(call)
 
@@ -181,15 +224,17 @@ class Dispatcher:
         now = time.monotonic()
         step.start = floor((now - flight.began) * 1e6)
         # Absent plugins are all waited for at once, so their time counts from the event's start.
-        deadline = (now if handler.name else flight.began) + handler.timeout
+        deadline = (flight.began if handler.is_placeholder else now) + handler.timeout
+        if deadline > flight.deadline:
+            deadline = flight.deadline
         return Call(
-            flight,
-            handler,
-            step,
-            flight.event,
-            flight.sent,
+            origin=flight,
+            handler=handler,
+            step=step,
+            event=flight.event,
+            payload=flight.run.payload,
             began=now,
-            deadline=deadline if deadline < flight.deadline else flight.deadline,
+            deadline=deadline,
             done=self._on_result,
             quota=pool.observing if handler.shadow else pool.deciding,
         )
@@ -205,74 +250,90 @@ class Dispatcher:
                 continue
             call = self._new_call(flight, pool, handler, step)
             if blocks_on_failure(flight.run.hook, handler) and pool.sheds(call):
-                for _, other in turns:
-                    other.result = "not_reached"
+                for turn in turns:
+                    flight.run.withdraw(*turn)
                 self._record_reply(flight, call, SHED)
                 return True
         return False
 
-    def _refresh(self, flight: Flight) -> None:
-        """Gives later calls the rewritten payload. Earlier ones may still be waiting to be sent."""
-        old, payload = flight.event, flight.run.payload
-        event = event_pb2.Event(
-            id=old.id, hook=old.hook, payload=payload, traceparent=old.traceparent
-        )
-        if flight.run.hook.has_tool:
-            kind = flight.snapshot.tools.describe(fast_json.decode(payload), event.tool)
-            if kind != old.tool.kind:
-                selection = flight.snapshot.chains[flight.hook].select(flight.subject, kind)
-                flight.run.add_guards(selection.stages)
-                flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
-        flight.event, flight.sent = event, payload
-
     def _on_result(self, call: Call, result: Result) -> None:
         flight = call.origin
         assert isinstance(flight, Flight)
-        if not call.handler.shadow:
-            flight.calls.remove(call)
-            if result is SHED and blocks_on_failure(flight.run.hook, call.handler):
-                # The event will be blocked, so the guards beside this one need not work on it.
-                for other in flight.calls:
-                    other.step.result = "not_reached"
-                self._cancel_calls(flight)
-            self._resume(flight, call, result)
+        if flight.progress:
+            flight.progress.set()
+        if call.handler.shadow:
+            self._on_shadow_result(flight, call, result)
             return
-        assert not isinstance(result, PluginArrived), "nothing holds an absent shadow's place"
-        is_late = flight.run.outcome is not None
-        if is_late:
-            call.step = msgspec.structs.replace(call.step)  # The decision's trace is final.
+        flight.calls.remove(call)
+        if result is SHED and blocks_on_failure(flight.run.hook, call.handler):
+            # The event will be blocked, so the guards beside this one need not work on it.
+            for other in flight.calls:
+                flight.run.withdraw(other.handler, other.step)
+            self._cancel_calls(flight)
+        self._resume(flight, call, result)
+
+    def _on_shadow_result(self, flight: Flight, call: Call, result: Result) -> None:
+        """The chain did not wait for this call, so the result is only recorded."""
+        assert not isinstance(result, PluginArrived), "a plugin in shadow mode has no placeholder"
+        if flight.run.outcome is None:
+            self._record_reply(flight, call, result)
+            return
+        # The decision's trace is final, so a copy of the step goes into a record of its own.
+        call.step = msgspec.structs.replace(call.step)
         self._record_reply(flight, call, result)
-        if is_late:
-            self._journal.add(flight.shadow_record(call.step))
+        self._journal.add(encode.shadow_record(flight, call.step))
 
     def _record_reply(self, flight: Flight, call: Call, reply: Reply | Failed) -> None:
         now = time.monotonic()
         handler = call.handler
         step = call.step
         step.microseconds = floor((now - call.began) * 1e6)
-        if failed := flight.run.take(handler, step, call.payload, reply):
+        failed = flight.run.take(handler, step, call.payload, reply)
+        if failed:
             self._log_failure(call, failed)
         flight.snapshot.pools[handler.plugin].stats.count(step, now)
+        if step.rewrote and not handler.shadow:
+            self._apply_rewrite(flight)
+
+    def _apply_rewrite(self, flight: Flight) -> None:
+        """Gives later calls the rewritten payload, and adds the handlers that match it now.
+
+        The old message is left as it is, since earlier calls may still be waiting to be sent.
+        """
+        old = flight.event
+        payload = flight.run.payload
+        event = event_pb2.Event(
+            id=old.id, hook=old.hook, payload=payload, traceparent=old.traceparent
+        )
+        if flight.run.hook.has_tool:
+            tool_kind = flight.snapshot.tools.describe(fast_json.decode(payload), event.tool)
+            if tool_kind != old.tool.kind:
+                selection = flight.snapshot.chains[flight.hook].select(flight.subject, tool_kind)
+                flight.run.add_guards(selection.stages)
+                flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
+        flight.event = event
 
     def _log_failure(self, call: Call, failed: Failed) -> None:
         handler = call.handler
-        self._failure_log.log(
-            (handler.plugin, failed.failure),
-            logging.WARNING,
-            f"plugin {handler.plugin!r} {failed.why} ({handler.name or 'required'} on "
-            f"{call.event.hook}, event {call.event.id})"
-            + (f": {failed.detail}" if failed.detail else ""),
-        )
+        name = "required" if handler.is_placeholder else handler.name
+        place = f"{name} on {call.event.hook}, event {call.event.id}"
+        message = f"plugin {handler.plugin!r} {failed.why} ({place})"
+        if failed.detail:
+            message += f": {failed.detail}"
+        self._failure_log.log((handler.plugin, failed.failure), logging.WARNING, message)
 
     def _restart(self, flight: Flight) -> None:
-        """A required plugin has arrived. No handler has run yet, so take the new table."""
+        """Begins the chain again on the newest snapshot, since a required plugin has arrived."""
         self._cancel_calls(flight)
-        if chain := self._registry.snapshot.chains.get(flight.hook):
-            flight.snapshot = self._registry.snapshot
-            stages, flight.observers = chain.select(flight.subject, flight.event.tool.kind)
-            flight.run = Run(chain.hook, stages, flight.sent, flight.snapshot.config.limits)
-        else:
+        snapshot = self._registry.snapshot
+        chain = snapshot.chains.get(flight.hook)
+        if chain is None:
             flight.run.refuse("unavailable", f"{flight.hook} is no longer in the config")
+            return
+        selection = chain.select(flight.subject, flight.event.tool.kind)
+        flight.snapshot = snapshot
+        flight.observers = selection.observers
+        flight.run = Run(chain.hook, selection.stages, flight.run.original, snapshot.config.limits)
 
     def _cancel_calls(self, flight: Flight) -> None:
         for call in flight.calls:
@@ -280,6 +341,7 @@ class Dispatcher:
         flight.calls.clear()
 
     def _finish(self, flight: Flight) -> None:
+        """Delivers the decision. If there is a log, the decision must be written there first."""
         if flight.calls:
             self._cancel_calls(flight)
         flight.microseconds = floor((time.monotonic() - flight.began) * 1e6)
@@ -288,7 +350,8 @@ class Dispatcher:
             self._deliver(flight)
             return
         try:
-            record = flight.record(payloads=bool(journal.log) and journal.payloads)
+            with_payloads = journal.log is not None and journal.payloads
+            record = encode.decision_record(flight, with_payloads=with_payloads)
         except Exception:
             self._fail(flight)
             self._deliver(flight)
@@ -307,8 +370,11 @@ class Dispatcher:
     def _logged(self, flight: Flight, record: DecisionRecord, error: str | None) -> None:
         if error:
             flight.run.refuse("error", error)
-            record.outcome, record.failure = "block", "error"
-            record.reason, record.plugin = error, None
+            # The journal's followers get the record next, and must see what the host is told.
+            record.outcome = "block"
+            record.failure = "error"
+            record.reason = error
+            record.plugin = None
         self._deliver(flight)
 
     def _deliver(self, flight: Flight) -> None:
@@ -318,43 +384,10 @@ class Dispatcher:
         self._release(flight)
         flight.host.deliver(flight)
         if flight.observers:
-            self._tell_observers(flight)
-
-    def _release(self, flight: Flight) -> None:
-        del self.flights[flight.number]
-        size, host = len(flight.run.original), flight.host
-        self.size -= size
-        host.size -= size
-        host.count -= 1
-
-    def _tell_observers(self, flight: Flight) -> None:
-        now, decision = time.monotonic(), flight.decision(payload=False)
-        for handler in flight.observers:
-            pool = flight.snapshot.pools[handler.plugin]
-            call = Call(
-                flight,
-                handler,
-                _NO_STEP,
-                flight.event,
-                flight.sent,
-                began=now,
-                deadline=now + handler.timeout,
-                done=partial(self._on_observed, pool),
-                quota=pool.observing,
-                decision=decision,
-            )
-            if failed := pool.submit(call):
-                self._on_observed(pool, call, failed)
-
-    def _on_observed(self, pool: Pool, call: Call, result: Result) -> None:
-        if isinstance(result, Failed):
-            pool.stats.observer_drops += 1
-            self._log_failure(call, result)
+            tell_observers(flight, self._log_failure)
 
 
-_NO_STEP = Step("", "", "not_awaited", 0, 0)
-
-
-def _resolve(flight: Flight) -> None:
+def _wake_caller(flight: Flight) -> None:
+    """Delivers to a caller of `decide`, whose tag is the future that it waits for."""
     if not flight.tag.done():
         flight.tag.set_result(None)

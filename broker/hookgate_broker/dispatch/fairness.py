@@ -6,30 +6,33 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MANY, _MOST = 16, 256
+_LARGE_PART = 16
+_LARGEST_PART = 256
 
 
 def parts(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """A frame's items, a turn's worth at a time."""
-    for start in range(0, len(items), _MOST):
-        yield items[start : start + _MOST]
+    """Cuts a frame's items into parts that are small enough for one turn of the event loop."""
+    for start in range(0, len(items), _LARGEST_PART):
+        yield items[start : start + _LARGEST_PART]
 
 
 class Fairness:
-    """What one large part gave rise to is written before the next is begun.
+    """Puts a turn of the event loop between one large part of a frame and the next.
 
-    So no stream keeps the others waiting, and plugins work while the broker does.
+    In that turn, the calls and decisions that the first part caused are written. So no stream
+    keeps the others waiting, and plugins work while the broker does.
     """
 
     def __init__(self) -> None:
-        self._taken = False
+        self._turn_is_taken = False
 
-    async def take(self, part: Sequence[object]) -> None:
-        if len(part) >= _MANY:
-            if self._taken:
-                await asyncio.sleep(0)
-            self._taken = True
-            asyncio.get_running_loop().call_soon(self._end)
+    async def take_turn(self, part: Sequence[object]) -> None:
+        if len(part) < _LARGE_PART:
+            return
+        if self._turn_is_taken:
+            await asyncio.sleep(0)
+        self._turn_is_taken = True
+        asyncio.get_running_loop().call_soon(self._end_turn)
 
-    def _end(self) -> None:
-        self._taken = False
+    def _end_turn(self) -> None:
+        self._turn_is_taken = False

@@ -23,7 +23,7 @@ class Control:
 
     def __init__(self, engine: Engine, address: str) -> None:
         self.engine = engine
-        self.supervisor = Supervisor(engine.registry, address, engine.quiesce)
+        self.supervisor = Supervisor(engine.registry, address, engine.plugin_streams.drain)
         self.stopping = False
 
     @property
@@ -109,11 +109,18 @@ class Control:
         attached = self.engine.registry.attached.items()
         return Processes(
             self.supervisor.slots(pool.id if pool else None),
-            [one for one, its in attached if pool in (None, its) and not one.identity.launch],
+            [
+                one
+                for one, its in attached
+                if pool in (None, its) and not one.identity.is_supervised
+            ],
         )
 
     async def _end(self, processes: Processes, refusal: Refusal) -> None:
         await asyncio.gather(
             self.supervisor.stop(processes.slots),
-            *(self.engine.dismiss(service, refusal) for service in processes.services),
+            *(
+                self.engine.plugin_streams.dismiss(service, refusal)
+                for service in processes.services
+            ),
         )

@@ -70,11 +70,11 @@ class Supervisor:
     """Runs a task for each slot, which starts a process there again whenever one ends."""
 
     def __init__(
-        self, registry: Registry, address: str, quiesce: Callable[[Replica], Awaitable[None]]
+        self, registry: Registry, address: str, drain: Callable[[Replica], Awaitable[None]]
     ) -> None:
         self.launched: dict[bytes, Identity] = {}
         self._histories: dict[str, History] = {}
-        self._registry, self._address, self._quiesce = registry, address, quiesce
+        self._registry, self._address, self._drain = registry, address, drain
         self._slots: dict[Slot, asyncio.Task[None]] = {}
 
     def history(self, plugin_id: str) -> History:
@@ -205,7 +205,7 @@ class Supervisor:
     async def _stop(self, child: Child, identity: Identity) -> None:
         # Its calls end first, so that a plugin that just dies on SIGTERM loses none.
         if replica := self._replica(identity):
-            await self._quiesce(replica)
+            await self._drain(replica)
         child.send(signal.SIGTERM)
         await asyncio.wait([child.exited], timeout=_STOP_SECONDS)
         child.send(signal.SIGKILL)

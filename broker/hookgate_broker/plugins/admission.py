@@ -52,7 +52,8 @@ class _Watch:
             queue = None  # These replies are to calls from before the window.
         if queue and _is_lasting_overload(queue, now):
             return self._start_shedding(queue, now)
-        if queue and (too_late := _too_late(queue)):
+        too_late = _too_late(queue) if queue else []
+        if too_late:
             return too_late
         if self.window and self._overload_is_over(self.window, now):
             self.window = None
@@ -140,23 +141,27 @@ class Admission:
         return True
 
     def sent(self, call: Call) -> None:
-        if watch := self._watch(call):
+        watch = self._watch(call)
+        if watch:
             watch.backlog.add(call)
             if watch.window:
                 watch.window.add(call)
 
     def answered(self, call: Call, now: float) -> None:
-        if watch := self._watch(call):
+        watch = self._watch(call)
+        if watch:
             sample = watch.backlog.answered(call, now)
             if sample and watch.window:
                 watch.window.answered(sample)
 
     def timed_out(self, call: Call) -> None:
-        if watch := self._watch(call):
+        watch = self._watch(call)
+        if watch:
             watch.backlog.timed_out(call)
 
     def ended(self, call: Call) -> None:
-        if watch := self._watch(call):
+        watch = self._watch(call)
+        if watch:
             watch.backlog.remove(call)
             if watch.window:
                 watch.window.remove(call)

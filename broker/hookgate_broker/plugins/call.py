@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from hookgate._protocol.decision import Step
 from hookgate.v1 import event_pb2
-from hookgate_broker.chain.run import Failed, Handler, Reply
+from hookgate_broker.chain.handlers import Handler
+from hookgate_broker.chain.replies import Failed, Reply
 from hookgate_broker.plugins.replica import Replica
 
 
 class PluginArrived:
-    """Ends a call that held the place of an absent plugin. Its event starts the chain again."""
+    """The result of a placeholder's call, once its plugin is there. The chain starts again."""
 
 
 Result = Reply | Failed | PluginArrived
@@ -36,7 +37,10 @@ class Origin(Protocol):
 
 
 class Quota:
-    """The count and the bytes of one class of a plugin's calls, and the bounds on both."""
+    """The count and the bytes of one class of a plugin's calls, and the bounds on both.
+
+    `full` is the result of a call for which there is no room.
+    """
 
     def __init__(self, name: str) -> None:
         self.full = Failed("overloaded", f"is overloaded (limits.{name}_calls or {name}_bytes)")

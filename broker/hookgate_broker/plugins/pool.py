@@ -26,17 +26,17 @@ from hookgate._protocol import wire
 from hookgate._transport.alarm import Alarm
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.run import NO_OPINION, Failed, Reply
+from hookgate_broker.chain.replies import NO_OPINION, Failed, Reply
 from hookgate_broker.config.model import PluginTable
 from hookgate_broker.plugins.admission import CHECK_SECONDS, Admission
 from hookgate_broker.plugins.call import Call, PluginArrived, Quota, Result
-from hookgate_broker.plugins.replica import Health, Replica
+from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.plugins.routing import Router
 from hookgate_broker.plugins.stats import PluginStats
+from hookgate_broker.plugins.subscriptions import Registration
 
 _VERDICTS = wire.words(plugin_pb2.Verdict)
 _OUTBOX_SLACK = 16 << 20  # For what an outbox holds besides payloads.
-_ANSWERING = Health.ANSWERING  # Looking up an enum's member is slow.
 
 SHED = Failed("overloaded", "is overloaded: it gets more events than it can answer in time")
 _ABSENT = Failed("unavailable", "is not connected")
@@ -53,8 +53,7 @@ class Pool:
     def __init__(self, plugin_id: str) -> None:
         self.id = plugin_id
         self.entry = PluginTable()
-        self.register: plugin_pb2.Register | None = None  # It outlives the process that sent it.
-        self.registered_under = ""
+        self.registration: Registration | None = None  # It outlives the process that sent it.
         self.disabled = False
         self.stats = PluginStats()
         # No host waits for observers or shadows, so their backlog must not crowd out the others.
@@ -66,8 +65,9 @@ class Pool:
         self._admission = Admission()
         self._deadlines = Alarm(self._expire)
         self._check_is_due = False
-        # Once an event has timed out waiting for the plugin, later ones fail without waiting.
-        self._waited_in_vain = False
+        # A circuit breaker. It opens when a call times out waiting for the plugin to connect.
+        # Later calls then fail without waiting, until a replica arrives.
+        self._breaker_is_open = False
 
     def configure(self, entry: PluginTable, limits: Limits) -> None:
         self.entry = entry
@@ -83,6 +83,7 @@ class Pool:
 
     @property
     def serving(self) -> list[Replica]:
+        """The replicas that take new events, the newest last."""
         return [replica for replica in self.replicas if not replica.draining]
 
     def submit(self, call: Call) -> Failed | None:
@@ -92,7 +93,8 @@ class Pool:
         if quota.count >= quota.max_count or quota.size + size > quota.max_size:
             return quota.full
         call.id = next(_ids)
-        if failed := self._send(call, call.began):
+        failed = self._send(call, call.began)
+        if failed:
             return failed
         quota.count += 1
         quota.size += size
@@ -117,7 +119,7 @@ class Pool:
         for message in replies:
             call = self._calls.get(message.id)
             if call is None or call.replica is not replica:
-                continue
+                continue  # The call has ended, or was never this replica's to answer.
             reply: Reply | Failed
             if message.error:
                 reply = Failed("error", "raised an error", message.error[-wire.MAX_REASON :])
@@ -135,7 +137,7 @@ class Pool:
 
     def add(self, replica: Replica) -> None:
         self._router.add(replica)
-        self._waited_in_vain = False
+        self._breaker_is_open = False
 
     def drain(self, replica: Replica, last_event: int) -> None:
         self._router.drain(replica, last_event)
@@ -151,19 +153,22 @@ class Pool:
             self._admission.ended(call)
             call.replica = None
             movable = call.handler.kind == "guard" and self.serving
-            if not movable or self._send(call, time.monotonic()):
+            failed = self._send(call, time.monotonic()) if movable else _DIED
+            if failed:
                 self._end(call, _DIED)
 
-    def wake(self, present: bool) -> None:
+    def wake(self, *, present: bool) -> None:
         """Lets waiting calls go on, now that the plugin has arrived or has left the table."""
         waiting = [call for call in self._calls.values() if call.replica is None]
         for call in self._unended(waiting):
-            if not call.handler.name:  # It only holds the absent plugin's place.
+            if call.handler.is_placeholder:
                 self._end(call, PluginArrived())
             elif not present:
                 self._end(call, _ABSENT)
-            elif failed := self._send(call, time.monotonic()):
-                self._end(call, failed)
+            else:
+                failed = self._send(call, time.monotonic())
+                if failed:
+                    self._end(call, failed)
 
     def _send(self, call: Call, now: float) -> Failed | None:
         """Sends a call to a replica, or leaves it waiting for one."""
@@ -172,10 +177,10 @@ class Pool:
         if replica is None or handler.key not in replica.handlers:
             replica = self._router.choose(call)
         if replica is None:
-            if self.serving and handler.name:
+            if self.serving and not handler.is_placeholder:
                 return _REPLACED
-            return _ABSENT if self._waited_in_vain else None
-        if replica.health is not _ANSWERING:
+            return _ABSENT if self._breaker_is_open else None
+        if replica.unresponsive:
             return _UNRESPONSIVE
         outbox = replica.outbox
         # Calls that have timed out are still in the outbox of a process that does not read.
@@ -187,7 +192,8 @@ class Pool:
         replica.load += 1
         if self._admission.watches:
             self._admission.sent(call)
-        sent = outbox.frame(len(call.payload)).calls.add()  # Faster than with keywords.
+        # With keywords, `add` would take 0.6 µs more for each call.
+        sent = outbox.frame(len(call.payload)).calls.add()
         sent.id = call.id
         sent.handler = handler.name
         sent.sent_at = now
@@ -207,7 +213,7 @@ class Pool:
         quota.count -= 1
         quota.size -= len(call.payload)
         if call.replica:
-            call.replica.load -= 1
+            call.replica.call_ended()
             if self._admission.watches:
                 self._admission.ended(call)
 
@@ -240,6 +246,7 @@ class Pool:
             self._deadlines.set(min(call.deadline for call in self._calls.values()))
 
     def _timed_out(self, call: Call) -> Failed:
+        """Notes what a timeout says about the plugin, and returns the call's result."""
         allowed = call.deadline - call.began
         if call.replica:
             call.replica.timed_out()
@@ -247,5 +254,5 @@ class Pool:
             return Failed("timeout", f"did not answer within {allowed:.3g} s")
         # A host in a hurry cuts calls short, which says nothing about the plugin.
         if allowed > call.handler.timeout / 2 and call.quota is self.deciding:
-            self._waited_in_vain = True
+            self._breaker_is_open = True
         return _ABSENT

@@ -1,5 +1,6 @@
-"""Which plugins there are. Every change here ends in a new subscription table."""
+"""Which plugins there are. Every change here ends in a new snapshot."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -7,11 +8,11 @@ from dataclasses import dataclass, field
 
 from hookgate._protocol import fast_json
 from hookgate.v1 import plugin_pb2
-from hookgate_broker.chain.run import Handler
+from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.credentials import Identity
 from hookgate_broker.config.model import Config, PluginTable
 from hookgate_broker.errors import ConfigError, Refusal, unknown
-from hookgate_broker.plugins import subscriptions
+from hookgate_broker.plugins import registration, subscriptions
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.plugins.snapshot import Chain, Snapshot
@@ -48,7 +49,8 @@ class Registry:
         self.config = config
         self._tools = Tools(config.tools)
         before = self.pools
-        known = self._staged.pools | before if self._staged else before
+        staged = self._staged.pools if self._staged else {}
+        known = staged | before
         self.pools = {name: known.get(name) or Pool(name) for name in config.plugins}
         for name, entry in config.plugins.items():
             self.pools[name].configure(entry, config.limits)
@@ -93,6 +95,17 @@ class Registry:
     def absent(self) -> list[Pool]:
         return [pool for pool in self.pools.values() if not (pool.serving or pool.disabled)]
 
+    async def all_present(self) -> None:
+        """Waits until no plugin is absent."""
+        changed = asyncio.Event()
+        self.on_change.append(changed.set)
+        try:
+            while self.absent:
+                changed.clear()
+                await changed.wait()
+        finally:
+            self.on_change.remove(changed.set)
+
     def pool(self, plugin_id: str) -> Pool:
         if plugin_id not in self.pools:
             raise Refusal("NOT_FOUND", unknown("plugin", plugin_id, self.pools))
@@ -113,7 +126,8 @@ class Registry:
             newest.warnings.add(subscriptions.case_warning(newest.register, handler, subject))
 
     def join(self, register: plugin_pb2.Register, identity: Identity) -> tuple[Pool, Replica]:
-        pool = self._admit(register, identity)
+        """Attaches a process that has sent its registration, or raises Refusal."""
+        pool = self._pool_for(register, identity)
         entry, config = self.config_for(identity, pool.id)
         subscriptions.check(register, entry, config)
         for warning in subscriptions.warnings(register, entry, config):
@@ -135,23 +149,22 @@ class Registry:
 
     def activate(self, replica: Replica) -> None:
         """Puts a replica in service, unless it is staged."""
-        if (pool := self.attached.get(replica)) and not replica.draining:
-            _log.info("plugin %r connected", pool.id)
-            if self._is_staged(replica.identity):
-                return
-            if self.config.open_registration:
-                self.pools[pool.id] = pool
-            pool.add(replica)
-            self._rebuild()
-            pool.wake(present=True)
+        pool = self.attached.get(replica)
+        if pool is None or replica.draining:
+            return
+        _log.info("plugin %r connected", pool.id)
+        if self._is_staged(replica.identity):
+            return
+        if self.config.open_registration:
+            self.pools[pool.id] = pool
+        pool.add(replica)
+        self._rebuild()
+        pool.wake(present=True)
 
-    def _admit(self, register: plugin_pb2.Register, identity: Identity) -> Pool:
+    def _pool_for(self, register: plugin_pb2.Register, identity: Identity) -> Pool:
+        """The pool that a registering process may join. Raises Refusal if there is none."""
         name = register.id
-        if identity.name and identity.name != name:
-            raise Refusal(
-                "PERMISSION_DENIED",
-                f"it registered as {name!r:.80}, but its credential is for {identity.name!r}",
-            )
+        registration.check_id(name, identity)
         pool = self.pools.get(name)
         if self._staged and self._is_staged(identity):
             return self._staged.pools.setdefault(name, pool or Pool(name))
@@ -162,50 +175,46 @@ class Registry:
                 )
             pool = Pool(name)
             pool.configure(PluginTable(), self.config.limits)
-        if pool.entry.argv and not identity.launch:
-            raise Refusal("PERMISSION_DENIED", f"the broker starts plugin {name!r} itself")
-        if pool.entry.has_credential and not identity.name:
-            raise Refusal("UNAUTHENTICATED", f"plugin {name!r} needs its credential")
-        if pool.disabled:
-            raise Refusal("UNAVAILABLE", f"plugin {name!r} is disabled")
-        same_id = [
+        registration.check_entry(pool, identity)
+        registration.check_room(
+            pool,
+            register,
+            identity,
+            self._working_replicas(name),
+            open_registration=self.config.open_registration,
+        )
+        return pool
+
+    def _working_replicas(self, plugin_id: str) -> list[Replica]:
+        """Those that are in service or warming up. A new process may replace any other."""
+        return [
             replica
-            for replica, its in self.attached.items()
-            if its.id == name
+            for replica, pool in self.attached.items()
+            if pool.id == plugin_id
             and not (replica.draining or replica.unresponsive or self._is_staged(replica.identity))
         ]
-        allowed = pool.entry.replicas
-        if identity.launch:
-            same_id = [other for other in same_id if other.identity == identity]
-            allowed = 1
-        elif not self.config.open_registration:
-            same_id = [other for other in same_id if other.register.version == register.version]
-        if len(same_id) >= allowed:
-            raise Refusal(
-                "ALREADY_EXISTS",
-                f"duplicate plugin id: {name!r} is already connected "
-                f"(plugins.{name}.replicas is {pool.entry.replicas})",
-            )
-        return pool
 
     def drain(self, replica: Replica, last_event: int) -> None:
         """Keeps later events from a replica. In open mode, a goodbye ends its subscriptions."""
-        if pool := self.attached.get(replica):
-            pool.drain(replica, last_event)
-            if replica.said_goodbye and self.config.open_registration and not pool.serving:
-                self.pools = {name: one for name, one in self.pools.items() if one is not pool}
-            self._rebuild()
+        pool = self.attached.get(replica)
+        if pool is None:
+            return
+        pool.drain(replica, last_event)
+        if replica.said_goodbye and self.config.open_registration and not pool.serving:
+            self.pools = {name: other for name, other in self.pools.items() if other is not pool}
+        self._rebuild()
 
     def end(self, replica: Replica, refusal: Refusal | None = None) -> None:
-        """Ends a replica's stream. Its plugin stays in the table."""
-        if pool := self.attached.pop(replica, None):
-            if not replica.ended.done():
-                replica.ended.set_result(refusal)
-            lost = pool.remove(replica) if replica in pool.replicas else []
-            self._rebuild()
-            pool.recover(lost)
-            level = logging.INFO if replica.draining else logging.WARNING
-            _log.log(level, "plugin %r disconnected%s", pool.id, f": {refusal}" if refusal else "")
+        """Ends a replica's stream. Its plugin keeps its subscriptions, so events wait for it."""
+        pool = self.attached.pop(replica, None)
+        if pool is None:
+            return
+        replica.end(refusal)
+        lost = pool.remove(replica) if replica in pool.replicas else []
+        self._rebuild()
+        pool.recover(lost)
+        level = logging.INFO if replica.draining else logging.WARNING
+        _log.log(level, "plugin %r disconnected%s", pool.id, f": {refusal}" if refusal else "")
 
     def set_disabled(self, pool: Pool, disabled: bool) -> None:
         pool.disabled = disabled
@@ -226,10 +235,10 @@ class Registry:
             broker = config.broker
             limit = broker.start_timeout if replica.warming else broker.hang_timeout
             # A plugin that does one thing at a time is silent for as long as a call may take.
-            if seconds > limit and seconds > self._longest(replica, entry, config):
+            if seconds > limit and seconds > self._longest_timeout(replica, entry, config):
                 self.end(replica, Refusal("ABORTED", f"it has hung for {seconds:g} s"))
 
-    def _longest(self, replica: Replica, entry: PluginTable, config: Config) -> float:
+    def _longest_timeout(self, replica: Replica, entry: PluginTable, config: Config) -> float:
         return max(
             subscriptions.timeout(subscription, entry, config)
             for subscription in replica.register.subscriptions
@@ -240,12 +249,11 @@ class Registry:
         handlers: dict[str, list[Handler]] = {name: [] for name in self.config.hooks}
         for name, pool in pools.items():
             # During an upgrade, the newest process says what the plugin is.
-            if serving := pool.serving:
-                pool.register = serving[-1].register
-                pool.registered_under = serving[-1].restart_key
-            for hook, handler in subscriptions.handlers(
-                name, pool.register, pool.registered_under, pool.entry, self.config
-            ):
+            if pool.serving:
+                newest = pool.serving[-1]
+                pool.registration = subscriptions.Registration(newest.register, newest.restart_key)
+            subscribed = subscriptions.handlers(name, pool.registration, pool.entry, self.config)
+            for hook, handler in subscribed:
                 handlers[hook].append(handler)
         chains = {
             name: Chain(hook, handlers[name], self._warn_of_case)

@@ -24,9 +24,9 @@ from hookgate_broker.errors import Refusal
 from hookgate_broker.plugins import subscriptions
 from hookgate_broker.plugins.warnings import PluginWarnings
 
-TICK = 0.25
-_PING_TICKS = 8
-_SILENT_TICKS = 2
+TICK = 0.25  # Seconds.
+_PING_TICKS = 8  # Between a pong and the next ping.
+_SILENT_TICKS = 2  # How long a ping may go unanswered after a timeout.
 
 
 class Phase(enum.Enum):
@@ -66,6 +66,7 @@ class Replica:
         self.health = Health.ANSWERING
         self.last_event: int | None = None  # While it drains, the last event that may call it.
         self.said_goodbye = False
+        self._may_be_idle = asyncio.Event()
         self._awaits_pong = False
         self._timed_out_since_pong = False
         self._ticks_since_pong = 0
@@ -93,6 +94,23 @@ class Replica:
         if not self.draining:
             self.phase = Phase.DRAINING
             self.last_event = last_event
+
+    def call_ended(self) -> None:
+        self.load -= 1
+        if not self.load:
+            self._may_be_idle.set()
+
+    def end(self, refusal: Refusal | None) -> None:
+        """Has the stream closed. `refusal` is what the process is told, if anything."""
+        if not self.ended.done():
+            self.ended.set_result(refusal)
+        self._may_be_idle.set()
+
+    async def idle(self) -> None:
+        """Waits until the process has no call in flight, or its stream has ended."""
+        while self.load and not self.ended.done():
+            self._may_be_idle.clear()
+            await self._may_be_idle.wait()
 
     def heard(self) -> None:
         """A frame from the process counts as a receipt for one of ours, and a pong for all."""

@@ -81,4 +81,5 @@ class Router:
     def _least_loaded(self, candidates: list[Replica]) -> Replica:
         self._rotation = (self._rotation + 1) % len(candidates)
         rotated = candidates[self._rotation :] + candidates[: self._rotation]
+        # False sorts first, so a replica in good order is preferred whatever its load.
         return min(rotated, key=lambda one: (one.unresponsive, one.draining, one.load))

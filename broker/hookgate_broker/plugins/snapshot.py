@@ -1,4 +1,4 @@
-"""The subscription table. It is built when something changes, and never changed afterwards."""
+"""Who subscribes to what. A snapshot is built when something changes, and is never changed."""
 
 import fnmatch
 import functools
@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from hookgate_broker.chain import run
+from hookgate_broker.chain.handlers import Handler, Stage, stages
 from hookgate_broker.chain.hooks import Hook
-from hookgate_broker.chain.run import Handler, Stage
 from hookgate_broker.config.model import Config
 from hookgate_broker.plugins.pool import Pool
 from hookgate_hosts.tools.describe import Tools
 
-_CACHED_SUBJECT = 256
+_LONGEST_CACHED_SUBJECT = 255  # A host chooses subjects, and must not fill memory with them.
 
 
 class Snapshot(Struct, frozen=True):
@@ -29,8 +28,14 @@ class Snapshot(Struct, frozen=True):
 
 
 class Selection(NamedTuple):
+    """The handlers for one event: those that decide it, in order, and those that are told."""
+
     stages: tuple[Stage, ...]
     observers: tuple[Handler, ...]
+
+    def handlers(self) -> list[Handler]:
+        deciding = [handler for stage in self.stages for handler in stage]
+        return [*deciding, *self.observers]
 
 
 class Chain:
@@ -45,6 +50,7 @@ class Chain:
     ) -> None:
         self.hook = hook
         self._on_case_miss = on_case_miss
+        # With no globs the pattern is empty, and so matches every subject.
         self._handlers = [
             (handler, re.compile("|".join(map(fnmatch.translate, handler.match))))
             for handler in sorted(handlers, key=lambda handler: (-handler.priority, handler.plugin))
@@ -58,9 +64,9 @@ class Chain:
             if isinstance(subject, list | dict):
                 return self.everything  # No glob can tell, so no guard may be left out.
             subject = "" if subject is None else json.dumps(subject)
-        return (self._cached if len(subject) < _CACHED_SUBJECT else self._select)(
-            subject, tool_kind
-        )
+        if len(subject) > _LONGEST_CACHED_SUBJECT:
+            return self._select(subject, tool_kind)
+        return self._cached(subject, tool_kind)
 
     def _select(self, subject: str, tool_kind: str) -> Selection:
         matched = []
@@ -81,6 +87,6 @@ class Chain:
 
 def _order(handlers: list[Handler]) -> Selection:
     return Selection(
-        run.stages(handler for handler in handlers if handler.kind != "observe"),
+        stages(handler for handler in handlers if handler.kind != "observe"),
         tuple(handler for handler in handlers if handler.kind == "observe"),
     )

@@ -12,7 +12,7 @@ BUCKETS = [int(step * 10**power) for power in range(2, 8) for step in (1, 1.5, 2
 
 
 class Histogram:
-    """`counts` has an entry for each of BUCKETS, and one for what is beyond them."""
+    """A distribution of latencies. `counts` has an entry for each of BUCKETS, and one for more."""
 
     def __init__(self) -> None:
         self.counts = [0] * (len(BUCKETS) + 1)
@@ -25,11 +25,15 @@ class Histogram:
     def quantile(self, fraction: float) -> int:
         """The upper bound of the bucket that holds it, or 0 if nothing was counted."""
         running = list(itertools.accumulate(self.counts))
+        if running[-1] == 0:
+            return 0
         index = bisect.bisect_left(running, fraction * running[-1])
-        return BUCKETS[min(index, len(BUCKETS) - 1)] if running[-1] else 0
+        return BUCKETS[min(index, len(BUCKETS) - 1)]
 
 
 class PluginStats:
+    """What one plugin's calls have come to, over all its processes."""
+
     def __init__(self) -> None:
         self.results: dict[str, int] = dict.fromkeys(typing.get_args(Result), 0)
         self.failures: Counter[str] = Counter()

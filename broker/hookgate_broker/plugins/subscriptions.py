@@ -1,10 +1,12 @@
 """Checks what a plugin asks for, and lays the operator's config over it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from hookgate._protocol import wire
 from hookgate.v1 import plugin_pb2
-from hookgate_broker.chain.run import Handler
+from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.model import NAME, NAME_RULE, Config, PluginTable
 from hookgate_broker.errors import Refusal, unknown
 from hookgate_broker.plugins import globs
@@ -15,6 +17,13 @@ _KINDS = wire.words(plugin_pb2.Kind)
 _MAX_SUBSCRIPTIONS = 1000
 _MAX_REGISTER_BYTES = 256 << 10
 _MAX_TEXT = 200
+
+
+class Registration(NamedTuple):
+    """What a process subscribed to, and the `restart_key` that its entry had at that time."""
+
+    register: plugin_pb2.Register
+    restart_key: str
 
 
 def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> None:
@@ -33,7 +42,8 @@ def check(register: plugin_pb2.Register, entry: PluginTable, config: Config) -> 
     seen = set()
     for subscription in register.subscriptions:
         _check(subscription, entry, config)
-        name, hook = subscription.handler, subscription.hook
+        name = subscription.handler
+        hook = subscription.hook
         if (hook, name) in seen:
             raise _invalid(f"it has two handlers named {name!r} on {hook}")
         seen.add((hook, name))
@@ -97,8 +107,9 @@ def _check(subscription: plugin_pb2.Subscription, entry: PluginTable, config: Co
         raise _invalid(f"{name}: {hook.name} has no field to match")
     if subscription.tool_kinds and not hook.has_tool:
         raise _invalid(f"{name}: {hook.name} has no tool kinds")
-    for kind in set(subscription.tool_kinds) - set(describe.KINDS):
-        raise _invalid(f"{name}: {unknown('tool kind', kind, describe.KINDS)}")
+    for kind in subscription.tool_kinds:
+        if kind not in describe.KINDS:
+            raise _invalid(f"{name}: {unknown('tool kind', kind, describe.KINDS)}")
 
 
 def _invalid(message: str) -> Refusal:
@@ -106,6 +117,7 @@ def _invalid(message: str) -> Refusal:
 
 
 def key(subscription: plugin_pb2.Subscription) -> str:
+    """Equal for the same handler in any of its plugin's replicas."""
     return f"{subscription.hook} {subscription.kind} {subscription.handler}"
 
 
@@ -118,42 +130,48 @@ def timeout(subscription: plugin_pb2.Subscription, entry: PluginTable, config: C
 
 
 def handlers(
-    plugin_id: str,
-    register: plugin_pb2.Register | None,
-    registered_under: str,
-    entry: PluginTable,
-    config: Config,
+    plugin_id: str, registration: Registration | None, entry: PluginTable, config: Config
 ) -> Iterator[tuple[str, Handler]]:
-    """A plugin's handlers, by hook. A nameless guard holds its place where it has yet to register.
+    """A plugin's handlers, each with its hook's name.
 
-    That is on all its hooks at first, and again after a reload that needs a new process, whose
-    handlers may match more than the old one's did.
+    A placeholder stands on each hook where the plugin has yet to register:
+
+    1. on all its hooks, until its first process has registered;
+    2. on all its hooks after a reload that needs a new process, whose handlers may match more;
+    3. on the hook of each subscription that the config no longer allows.
     """
-    subscriptions, awaited = [], set()
-    for subscription in register.subscriptions if register else ():
+    awaited: set[str] = set()
+    if registration is None or registration.restart_key != entry.restart_key:
+        deciding_hooks = [name for name, hook in config.hooks.items() if hook.verdicts]
+        awaited.update(entry.hooks or deciding_hooks)
+    subscriptions = registration.register.subscriptions if registration else []
+    for subscription in subscriptions:
         try:
             _check(subscription, entry, config)
-            subscriptions.append(subscription)
         except Refusal:
-            awaited |= {subscription.hook} & set(entry.hooks or config.hooks)
-    if not register or entry.restart_key != registered_under:
-        awaited.update(
-            entry.hooks or (name for name, hook in config.hooks.items() if hook.verdicts)
-        )
-    if not (shadow := entry.mode == "shadow"):
-        guard = plugin_pb2.KIND_GUARD
-        subscriptions += (plugin_pb2.Subscription(hook=hook, kind=guard) for hook in awaited)
-    for subscription in subscriptions:
-        handler = Handler(
-            plugin_id,
-            subscription.handler,
-            _KINDS[subscription.kind],
-            subscription.priority if entry.priority is None else entry.priority,
-            timeout(subscription, entry, config),
-            entry.on_failure,
-            shadow,
-            tuple(subscription.match),
-            tuple(subscription.tool_kinds),
-            key(subscription),
-        )
-        yield subscription.hook, handler
+            if subscription.hook in (entry.hooks or config.hooks):
+                awaited.add(subscription.hook)
+        else:
+            yield subscription.hook, _handler(plugin_id, subscription, entry, config)
+    if entry.mode == "shadow":
+        return  # No event waits for it.
+    for hook in awaited:
+        nameless = plugin_pb2.Subscription(hook=hook, kind=plugin_pb2.KIND_GUARD)
+        yield hook, replace(_handler(plugin_id, nameless, entry, config), is_placeholder=True)
+
+
+def _handler(
+    plugin_id: str, subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config
+) -> Handler:
+    return Handler(
+        plugin=plugin_id,
+        name=subscription.handler,
+        kind=_KINDS[subscription.kind],
+        priority=subscription.priority if entry.priority is None else entry.priority,
+        timeout=timeout(subscription, entry, config),
+        on_failure=entry.on_failure,
+        shadow=entry.mode == "shadow",
+        match=tuple(subscription.match),
+        tool_kinds=tuple(subscription.tool_kinds),
+        key=key(subscription),
+    )

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from hookgate._protocol import wire
 from hookgate.v1 import admin_pb2, plugin_pb2
-from hookgate_broker.chain.run import Handler
+from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.supervisor import Supervisor
 from hookgate_broker.plugins.pool import Pool
@@ -22,8 +22,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
     pools = [registry.pools[name] for name in sorted(registry.pools)]
     hooks = []
     for name, chain in registry.snapshot.chains.items():
-        stages, observers = chain.everything
-        handlers = [_handler(handler) for stage in (*stages, observers) for handler in stage]
+        handlers = [_handler(handler) for handler in chain.everything.handlers()]
         hooks.append(admin_pb2.HookStatus(name=name, handlers=handlers))
     return admin_pb2.StatusResponse(
         version=version("hookgate"),
@@ -45,7 +44,9 @@ def _warnings(registry: Registry) -> list[str]:
     warnings = []
     if registry.config.open_registration:
         warnings.append("open mode is for development: any plugin may join, and none is required")
-    stages = [stage for chain in registry.snapshot.chains.values() for stage in chain.everything[0]]
+    stages = [
+        stage for chain in registry.snapshot.chains.values() for stage in chain.everything.stages
+    ]
     if all(handler.shadow for stage in stages for handler in stage):
         warnings.append("no plugin is in force that can stop an event, so every event passes")
     if registry.config.differs_from_file():
@@ -66,7 +67,7 @@ def state(pool: Pool, supervisor: Supervisor) -> str:
 def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.PluginStatus:
     supervisor = control.supervisor
     stats, history = pool.stats, supervisor.history(pool.id)
-    register = pool.register or plugin_pb2.Register()
+    register = pool.registration.register if pool.registration else plugin_pb2.Register()
     warnings = control.engine.registry.warnings(pool)
     if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:
         warnings.append(f"its last {stats.failures_in_a_row} calls have all failed")

@@ -10,27 +10,34 @@ from hookgate._protocol import wire
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._transport.outbox import Outbox
 from hookgate.v1 import host_pb2
+from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
 from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.lifecycle import readiness
 from hookgate_broker.server.grpc.interceptor import Context, Peers
-from hookgate_broker.waiting import until
 
 _UNREAD_BYTES = 4 << 20  # Past this, a host that does not read is not read from either.
 _HALF_CLOSE_SECONDS = 2.0
 
 
 class HostService:
+    """Takes hosts' events over gRPC, one to a call or many on a stream."""
+
     def __init__(self, engine: Engine, peers: Peers) -> None:
-        self._engine, self._peers = engine, peers
+        self._engine = engine
+        self._peers = peers
         self._streams: set[_Stream] = set()
         self._draining = False
 
     async def Emit(self, request: host_pb2.EmitRequest, context: Context) -> host_pb2.EmitResponse:
         host = self._peers.identity(context, "host").name or "local"
         decision = await self._engine.dispatcher.decide(
-            host, request.hook, request.payload, request.timeout_ms / 1000, request.traceparent
+            host,
+            request.hook,
+            request.payload,
+            timeout=request.timeout_ms / 1000,
+            traceparent=request.traceparent,
         )
         return host_pb2.EmitResponse(decision=decision)
 
@@ -51,20 +58,28 @@ class HostService:
             stream.welcome()
 
     async def drain(self) -> None:
-        """Sends every host elsewhere, and waits for the events that they had sent."""
+        """Sends every host elsewhere, and waits until the last of their events has been read."""
         self._draining = True
         for stream in self._streams:
             stream.drain()
-        await until(lambda: not any(stream.reading for stream in self._streams))
+        # A stream may open meanwhile, and then begins to drain at once.
+        while reading := [stream for stream in self._streams if not stream.all_read.is_set()]:
+            await reading[0].all_read.wait()
 
 
 class _Stream:
+    """One host's `EmitStream`, with the events that it has in flight, by the host's ids for them.
+
+    When it drains, the host is asked to stop sending, and reading ends at a cutoff soon afterwards.
+    The stream closes once reading has ended and every event is decided.
+    """
+
     def __init__(self, engine: Engine, name: str) -> None:
-        self.reading = True
+        self.all_read = asyncio.Event()
         self._engine = engine
         self._host = HostShare(name, self._deliver)
         self._outbox = Outbox(host_pb2.EmitStreamResponse)
-        self._flights: dict[int, Flight | None] = {}
+        self._flights: dict[int, Flight] = {}
         self._frames_read = 0
         self._cutoff: asyncio.Timeout | None = None
         self._cutoff_at: float | None = None
@@ -77,7 +92,7 @@ class _Stream:
         welcome.ready = not readiness.problems(self._engine)
 
     def drain(self) -> None:
-        if self.reading and self._cutoff_at is None:
+        if not self.all_read.is_set() and self._cutoff_at is None:
             self._outbox.frame().draining = True
             self._cutoff_at = asyncio.get_running_loop().time() + _HALF_CLOSE_SECONDS
             if self._cutoff:
@@ -89,14 +104,14 @@ class _Stream:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(self._cutoff_at) as self._cutoff:
                     await self._read(context)
-            self.reading = False
+            self.all_read.set()
             if not self._flights:
                 self._outbox.close()
             await writer
         finally:
-            self.reading = False
+            self.all_read.set()
             writer.cancel()
-            for flight in filter(None, list(self._flights.values())):
+            for flight in list(self._flights.values()):
                 self._engine.dispatcher.abandon(flight)
 
     async def _write(self, context: Context) -> None:
@@ -108,46 +123,54 @@ class _Stream:
             await self._outbox.pump(write)
 
     async def _read(self, context: Context) -> None:
-        while (frame := await context.read()) is not grpc.aio.EOF:
+        while True:
+            frame = await context.read()
+            if frame is grpc.aio.EOF:
+                return
             self._frames_read += 1
             if frame.wants_receipt:
-                self._outbox.frame()
+                self._outbox.frame()  # Any frame is a receipt, since each carries `frames_read`.
             for events in parts(frame.events):
                 await self._outbox.below(_UNREAD_BYTES)
-                await self._engine.fairness.take(events)
+                await self._engine.fairness.take_turn(events)
                 self._submit(events)
-            for tag in set(frame.cancelled) & self._flights.keys() if frame.cancelled else ():
-                if cancelled := self._flights.pop(tag):
-                    self._engine.dispatcher.abandon(cancelled)
+            if frame.cancelled:
+                for tag in self._flights.keys() & frame.cancelled:
+                    self._engine.dispatcher.abandon(self._flights.pop(tag))
             await self._outbox.below(_UNREAD_BYTES)
 
     def _submit(self, events: Iterable[host_pb2.EmitRequest]) -> None:
-        submit, flights = self._engine.dispatcher.submit, self._flights
+        dispatcher = self._engine.dispatcher
         for event in events:
             tag = event.id
-            if tag in flights:
+            if tag in self._flights:
                 raise InvalidEvent(f"the id {tag} is already in flight on this stream")
-            flights[tag] = None
             try:
-                flight = submit(
-                    self._host, tag, event.hook, event.payload,
-                    event.timeout_ms / 1000, event.traceparent,
-                )  # fmt: skip
-                if tag in flights:
-                    flights[tag] = flight
+                flight = dispatcher.admit(
+                    self._host,
+                    tag=tag,
+                    hook=event.hook,
+                    payload=event.payload,
+                    timeout=event.timeout_ms / 1000,
+                    traceparent=event.traceparent,
+                )
             except InvalidEvent as error:
-                del flights[tag]
                 self._outbox.frame().results.add(id=tag, error=wire.text(str(error)))
+                continue
+            self._flights[tag] = flight
+            dispatcher.start(flight)
 
     def _deliver(self, flight: Flight) -> None:
-        tag, run = flight.tag, flight.run
-        if (held := self._flights.get(tag, False)) is not flight and held is not None:
+        if self._flights.get(flight.tag) is not flight:
             return  # It was cancelled while its decision was being logged.
-        del self._flights[tag]
-        rewritten = run.payload is not run.original
-        size = (len(run.payload) if rewritten else 0) + len(run.answer) + len(run.reason)
+        del self._flights[flight.tag]
+        run = flight.run
+        rewritten = run.rewritten  # Otherwise the host has the payload already.
+        size = len(run.answer) + len(run.reason)
+        if rewritten:
+            size += len(run.payload)
         result = self._outbox.frame(size).results.add()
-        result.id = tag
-        flight.write_decision(result.decision, payload=rewritten)
-        if not self.reading and not self._flights:
+        result.id = flight.tag
+        encode.write_decision(flight, result.decision, with_payload=rewritten)
+        if not self._flights and self.all_read.is_set():
             self._outbox.close()

@@ -45,7 +45,9 @@ class PluginService:
         ]
         try:
             with self._peers.hold(
-                context, "plugin", lambda: engine.spawn(engine.dismiss(replica, _REVOKED))
+                context,
+                "plugin",
+                lambda: engine.spawn(engine.plugin_streams.dismiss(replica, _REVOKED)),
             ):
                 if ending := await asyncio.shield(replica.ended):
                     raise Refusal(ending.status, str(ending))
@@ -61,7 +63,7 @@ class PluginService:
                 if frame.HasField("register"):
                     refusal = Refusal("INVALID_ARGUMENT", "it sent `register` twice")
                     break
-                await self._engine.receive(pool, replica, frame, log)
+                await self._engine.plugin_streams.receive(pool, replica, frame, log)
                 frame = await context.read()
         except DecodeError:
             refusal = Refusal("INVALID_ARGUMENT", NOT_A_FRAME)

@@ -37,8 +37,8 @@ async def _emit(engine: Engine, peers: Peers, request: web.Request) -> web.Respo
             host.name or "local",
             request.match_info["hook"],
             payload,
-            timeout,
-            traceparent if traceparent.isascii() else "",
+            timeout=timeout,
+            traceparent=traceparent if traceparent.isascii() else "",
         )
     except Refusal as refusal:
         return _failure(401 if refusal.status == "UNAUTHENTICATED" else 403, str(refusal))

@@ -1,0 +1,138 @@
+"""What a call can come back with, and whether a reply keeps to its hook's rules."""
+
+from typing import Any, Literal, NamedTuple
+
+from hookgate._protocol import fast_json, strict_json
+from hookgate._protocol.decision import Failure
+from hookgate._protocol.errors import InvalidEvent
+from hookgate_broker.chain.handlers import Handler, blocks_on_failure
+from hookgate_broker.chain.hooks import Hook
+from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.payload import parse
+
+Verdict = Literal["no_opinion", "block", "ask", "answer"]
+
+
+class Reply(NamedTuple):
+    """What a plugin said, not yet checked. `verdict` is None if it gave none that we know."""
+
+    verdict: Verdict | None
+    reason: str = ""
+    payload: bytes = b""  # Empty if the plugin left the payload alone.
+    answer: bytes = b""
+
+
+class Failed(NamedTuple):
+    """A call that gave no verdict.
+
+    `why` reaches the host, so it never holds text from a payload. `detail` is only logged, and may.
+    """
+
+    failure: Failure
+    why: str
+    detail: str = ""
+
+
+class Checked(NamedTuple):
+    """A reply that counts. `rewrite` is the new payload, if the handler changed it."""
+
+    verdict: Verdict
+    reason: str
+    rewrite: bytes | None
+    answer: bytes
+
+
+# The usual reply. `Run` knows this very object and does not check it, which saves 1 µs a handler.
+NO_OPINION = Reply("no_opinion")
+
+
+class _InvalidReply(Exception):
+    """A reply broke a rule. `failed` is how that is reported."""
+
+    def __init__(self, why: str, detail: object = "") -> None:
+        self.failed = Failed("invalid_reply", f"gave an invalid reply: {why}", str(detail))
+
+
+def check(
+    hook: Hook, handler: Handler, seen: bytes, reply: Reply, limits: Limits
+) -> Checked | Failed:
+    """Judges a handler's reply to the payload `seen`."""
+    try:
+        verdict = _verdict(hook, handler, reply, limits)
+    except _InvalidReply as error:
+        return error.failed
+    try:
+        rewrite = _rewrite(hook, handler, seen, reply.payload, limits)
+    except _InvalidReply as error:
+        # If this failure were skipped, a bad edit would cancel the block or the ask beside it.
+        objection_stands = verdict in ("block", "ask") and not blocks_on_failure(hook, handler)
+        if not objection_stands:
+            return error.failed
+        rewrite = None
+    return Checked(verdict, reply.reason, rewrite, reply.answer)
+
+
+def _verdict(hook: Hook, handler: Handler, reply: Reply, limits: Limits) -> Verdict:
+    if reply.verdict is None:
+        raise _InvalidReply("it has no verdict")
+    if reply.verdict != "no_opinion" and reply.verdict not in hook.verdicts:
+        raise _InvalidReply(f"{hook.name} does not allow the verdict {reply.verdict}")
+    if reply.verdict == "answer":
+        if handler.kind == "guard":
+            raise _InvalidReply("a guard may not answer")
+        try:
+            parse(reply.answer, limits)
+        except InvalidEvent as error:
+            raise _InvalidReply("its answer is not JSON within the limits", error) from None
+    return reply.verdict
+
+
+def _rewrite(
+    hook: Hook, handler: Handler, seen: bytes, returned: bytes, limits: Limits
+) -> bytes | None:
+    """The payload with the handler's edit in it, or None if the handler changed nothing."""
+    if not returned or returned == seen:
+        return None
+    try:
+        after = parse(returned, limits)
+        hook.validate(after)
+    except InvalidEvent as error:
+        raise _InvalidReply(f"its rewrite is not a valid payload for {hook.name}", error) from None
+    before = fast_json.decode(seen)
+    field = hook.rewritable if handler.kind == "on" else None
+    _refuse_other_changes(hook, before, after, field)
+    if field is None:
+        return None
+
+    unchanged = fast_json.encode(before)
+    payload = _with_field(before, after, field)
+    if payload == unchanged:
+        return None
+    if seen != unchanged or returned != payload:
+        # The host or the plugin may have written a number that Python would spell differently.
+        read = strict_json.read_spelled
+        payload = _with_field(read(seen), read(returned), field)
+    if len(payload) > limits.payload_bytes:
+        raise _InvalidReply("its rewrite is over the limit on payloads")
+    return payload
+
+
+def _refuse_other_changes(hook: Hook, before: Any, after: Any, field: str | None) -> None:
+    """`field` is the one field that this handler may change, if there is any."""
+    for key in before.keys() | after.keys():
+        if key == field or (key in before and key in after and before[key] == after[key]):
+            continue
+        detail = f"it changed {key!r:.80}"
+        if field is None:
+            raise _InvalidReply(f"this handler may not rewrite {hook.name}", detail)
+        raise _InvalidReply(f"only {field} may be rewritten", detail)
+
+
+def _with_field(before: Any, after: Any, field: str) -> bytes:
+    """Takes one field from `after`. The others stay as the host wrote them: 1.0 is not made 1."""
+    merged = dict(before)
+    if field in after:
+        merged[field] = after[field]
+    else:
+        merged.pop(field, None)
+    return fast_json.encode(merged)

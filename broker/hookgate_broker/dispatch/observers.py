@@ -1,0 +1,43 @@
+"""Tells observers of decisions. Nobody waits for these calls, and their results change nothing."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from hookgate._protocol.decision import Step
+from hookgate_broker.chain.replies import Failed
+from hookgate_broker.dispatch import encode
+from hookgate_broker.dispatch.flight import Flight
+from hookgate_broker.plugins.call import Call, Result
+from hookgate_broker.plugins.pool import Pool
+
+FailureLog = Callable[[Call, Failed], None]
+
+
+def tell_observers(flight: Flight, log_failure: FailureLog) -> None:
+    now = time.monotonic()
+    decision = encode.decision(flight, with_payload=False)
+    for handler in flight.observers:
+        pool = flight.snapshot.pools[handler.plugin]
+        call = Call(
+            origin=flight,
+            handler=handler,
+            # Each call has a step, but an observer's is part of no trace.
+            step=Step(handler.plugin, handler.name, "not_awaited", microseconds=0, start=0),
+            event=flight.event,
+            payload=flight.run.payload,
+            began=now,
+            deadline=now + handler.timeout,
+            done=partial(_on_result, pool, log_failure),
+            quota=pool.observing,
+            decision=decision,
+        )
+        failed = pool.submit(call)
+        if failed:
+            call.done(call, failed)
+
+
+def _on_result(pool: Pool, log_failure: FailureLog, call: Call, result: Result) -> None:
+    if isinstance(result, Failed):
+        pool.stats.observer_drops += 1
+        log_failure(call, result)
