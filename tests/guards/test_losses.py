@@ -6,6 +6,8 @@ Commands are data for the guard. Only the property test runs any: git's own, in 
 import os
 import re
 import subprocess
+import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +19,10 @@ from hypothesis import strategies as st
 from hookgate_broker.testing import Harness
 from hookgate_guards import shell
 from hookgate_guards._base.entry import Entry
+from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write
+from hookgate_guards.shell.files import content_id
+from hookgate_guards.shell.writes import Writes
 from rig import tool_call
 
 GIT = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
@@ -30,9 +35,10 @@ BOTH = ["before_tool_call", "after_tool_call"]
 class Project:
     """A repository, a person who works in it, and an agent whose calls the guard sees."""
 
-    def __init__(self, root, hooks=BEFORE_ONLY, **table):
+    def __init__(self, root, hooks=BEFORE_ONLY, has_hosts=False, **table):
         self.root = Path(root)
         self.hooks = hooks
+        self.has_hosts = has_hosts
         self.table = table
         self.conversation = "one"
         self.restart_guard()
@@ -47,7 +53,8 @@ class Project:
         return self
 
     def restart_guard(self):
-        entry = Entry("shell", tables={"plugins": {"shell": {"hooks": self.hooks}}})
+        tables = {"plugins": {"shell": {"hooks": self.hooks}}, "has_hosts": self.has_hosts}
+        entry = Entry("shell", tables=tables)
         config = {"plugins": {"shell": {"settings": self.table}}}
         self.harness = Harness(shell.build(entry), config=config)
 
@@ -179,6 +186,12 @@ def test_a_call_whose_end_is_not_reported_does_not_run_for_ever(project, monkeyp
         "patch src/a.py fix.diff",
         "black .",
         "npx eslint --fix src",
+        "find src -name '*.py' | xargs sed -i s/a/b/",
+        "grep -rl old src | xargs perl -pi -e s/old/new/",
+        "python3 -c \"for p in Path('src').rglob('*.py'): p.write_text('x')\"",
+        "printf \"open('src/a.py', 'w')\" > edit.py && python3 edit.py",
+        "npx vitest run -u",
+        "npm run codegen",
     ],
 )
 def test_the_agent_may_edit_through_the_shell(project, command):
@@ -410,6 +423,118 @@ def test_the_text_decides_where_the_files_cannot_be_seen(project, tmp_path):
     project.conversation = "one"
     (project.root / ".git/HEAD").write_text("git refuses to read this repository")
     assert is_by_text(project)
+
+
+def test_a_broker_for_other_machines_trusts_a_tree_once_the_agents_edit_shows_in_it(tmp_path):
+    clone = Project(tmp_path / "app", has_hosts=True).create()
+    clone.agent(lambda: None, command="echo on another machine >> src/a.py")
+    assert clone.passed("git checkout src/a.py", "git reset --hard", "git clean -fd") == []
+    clone.write("docs/guide.md")
+    assert clone.passed("rm -r docs") == []
+    clone.agent_edits("src/a.py")
+    assert clone.asked("git checkout src/a.py", "git clean -fd") == []
+
+
+def test_overwriting_a_persons_work_is_asked_about(project):
+    project.write("src/a.py", "one\ntwo\n")
+    project.write("other/src/a.py")
+    assert not project.passed(
+        "> src/a.py", "echo x > src/a.py", "git show HEAD:src/a.py > src/a.py", "ls | tee src/a.py",
+        "cp src/b.py src/a.py", "mv src/b.py src/a.py", "git mv -f src/b.py src/a.py",
+        "truncate -s 0 src/*.py", "ln -sf b.py src/a.py", "sort src/a.py > src/a.py",
+        "curl -o src/a.py https://example.com/a", "cp /tmp/a.py src", "cp -r other/src .",
+        "cat src/a.py; cp src/b.py src/a.py", naming="'src/a.py'",
+    )  # fmt: skip
+
+
+def test_a_template_does_not_replace_a_persons_settings(project):
+    project.write(".env", "# Settings\nPORT=1\nKEY=mine\n")
+    project.write(".env.example", "# Settings\nPORT=1\nKEY=\n")
+    assert project.passed("cp .env.example .env", "echo A=1 > .env", naming="'.env'") == []
+
+
+def test_an_edit_of_a_persons_file_is_no_overwrite(project):
+    project.write("src/a.py", "one\ntwo\n")
+    project.write("run.log")
+    project.agent_edits("try.py")
+    assert not project.asked(
+        "cat > src/a.py <<END\nsrc/a.py\none\n2\nEND", "sed -i s/one/1/ src/a.py",
+        "sed s/one/1/ src/a.py > t && mv t src/a.py", "sort -o src/a.py src/a.py",
+        "sort src/a.py | sponge src/a.py", "cp src/a.py old.py; cp src/b.py src/a.py",
+        "echo x >> src/a.py", "cp -n src/b.py src/a.py", "mv --backup src/b.py src/a.py",
+        "[ -f src/a.py ] || cp src/b.py src/a.py", "ln -s b.py src/a.py", "cp README.md src",
+        "git mv src/b.py src/a.py", "ls > src/b.py", "ls > try.py", "ls > run.log",
+        "git stash && cp src/b.py src/a.py", "ssh host 'ls > src/a.py'",
+    )  # fmt: skip
+
+
+def test_the_agent_may_put_back_its_copy_of_a_persons_file(project):
+    project.write("src/a.py", "one\n")
+    saved = (project.root / "src/a.py").read_text()
+    project.agent(lambda: project.write("a.bak", saved), command="cp src/a.py a.bak")
+    project.agent_edits("src/a.py", "1\n2\n3\n4\n")
+    assert project.asked("mv a.bak src/a.py") == []
+
+
+def test_a_list_of_changed_files_is_followed_into_a_discard(project):
+    commands = [
+        "git checkout $(git diff --name-only)", "git diff --name-only | xargs git restore",
+        "git status -s | awk '{print $2}' | xargs rm", "rm $(git ls-files -o -m)",
+        "git diff | git apply -R", "git diff src/a.py | git apply --reverse",
+    ]  # fmt: skip
+    project.agent_edits("src/b.py")
+    assert project.asked(*commands) == []
+    project.write("src/a.py")
+    assert project.passed(*commands, naming="'src/a.py'") == []
+    assert (
+        project.asked("git diff src/b.py | git apply -R", "git diff | git apply -R --check") == []
+    )
+
+
+def test_the_agent_may_drop_its_own_stash_and_branch(project):
+    def git(line):
+        project.agent(lambda: project.git(*line.split()), command=f"git {line}")
+
+    project.git("branch", "merged")
+    git("checkout -b try")
+    project.agent_edits("src/a.py")
+    git("commit -am try")
+    git("checkout main")
+    project.write("notes.txt")
+    project.agent_edits("src/a.py")
+    git("stash")
+    drops = ["git stash drop", "git stash drop stash@{0}", "git stash clear", "git branch -D try"]
+    assert project.asked(*drops, "git branch -D merged") == []
+    assert project.passed("git stash -u && git stash drop", "git branch -f try main") == []
+    project.restart_guard()
+    assert project.passed(*drops, "git branch -D merged try") == []
+
+
+def test_a_stash_and_its_return_leave_formatted_files_the_agents(project):
+    project.agent(lambda: project.write("src/a.py", "\n"), command="black .")
+    time.sleep(0.02)  # Longer than a tick of the clock that stamps files.
+    project.agent(lambda: project.git("stash"), command="git stash")
+    project.agent(lambda: project.git("stash", "pop"), command="git stash pop")
+    assert project.asked("git checkout src/a.py") == []
+
+
+def test_a_file_written_at_the_very_end_of_a_call_is_the_agents(project):
+    conversation = Conversation()
+    authorship = Authorship(conversation, threading.Lock())
+    path = os.path.realpath(project.root / "new.py")
+    for _ in range(20):
+        authorship.call_begins("call", Writes({path: None}))
+        for _ in range(2):  # Linux gives a finer time to a file whose time was just read.
+            project.write("new.py", "x\n")
+            os.stat(path)
+        authorship.call_ended("call")
+        assert conversation.versions.get(path, {}).get(content_id(path), "unseen") is None
+
+
+def test_the_backups_and_reports_of_the_agents_tools_may_go(project):
+    project.agent(lambda: project.write("src/a.py.bak"), command="sed -i.bak s/a/b/ src/a.py")
+    project.agent(lambda: project.write("htmlcov/keys.js"), command="pytest --cov")
+    assert project.asked("rm -r src/a.py.bak htmlcov") == []
 
 
 def test_settings_apply_to_losses(project):

@@ -28,8 +28,10 @@ _READS_TREES = re.compile(r"tar|zip|7z|rsync|rg|ag|ack|mv|ln|docker|rclone")
 _EDITORS = re.compile(r"vim?|nvim|nano|emacs|ed|ex|sponge|sudoedit|patch")
 _SEARCH_OPTIONS = "-e --regexp -f --file -A -B -C -m -g --glob --include --exclude --exclude-dir"
 _REMOTE_HOME = "/home/remote"
-# To mirror a build into a folder of its own in a remote home is how sites are deployed.
-_DEPLOYED = re.compile(rf"{_REMOTE_HOME}/(?![.*]|Desktop|Documents|Downloads|Library|Pictures)")
+# To mirror a build into a folder of its own on a server is how sites are deployed.
+_DEPLOYED = re.compile(
+    rf"({_REMOTE_HOME}|/var/www|/srv|/opt)/(?![.*]|Desktop|Documents|Downloads|Library|Pictures)"
+)
 _KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
 
 
@@ -145,7 +147,9 @@ def _copy(call: Call) -> Iterator[Effect]:
     names = [posixpath.basename(source) for source in sources]
     if call.program == "rsync" and any(name.startswith("--del") for name, _ in options.given):
         mirrors = [posixpath.normpath(f"{target}/{name or '*'}") for name in names]
-        yield "delete", (path for path in mirrors if not _DEPLOYED.match(path)), True
+        if is_remote:
+            mirrors = [path for path in mirrors if not _DEPLOYED.match(path)]
+        yield "delete", mirrors, True
     # Whether the target is a directory is not known, so both readings count.
     yield "delete" if sources[0] in ("/dev/null", "/dev/zero") else "write", [target], False
     inside = (f"{target}/{name}" for name in names if name.strip(".") and target != "/dev/null")

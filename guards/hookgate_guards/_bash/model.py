@@ -55,6 +55,7 @@ class Source(NamedTuple):
     outer: "Source | None" = None  # What started the script that these words are in.
     file: str = ""  # The script on disk that holds them, if any.
     is_conditional: bool = False  # Whether they are in a branch of that file that may not run.
+    is_remote: bool = False  # Whether they run on another machine, or in a container.
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,7 @@ class Reading:
     accesses: list[Access] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
     command: str = ""
+    written: dict[str, str] = field(default_factory=dict)  # The new text of each file it writes.
 
 
 class Unreadable(Exception):

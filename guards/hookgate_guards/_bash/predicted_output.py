@@ -36,6 +36,8 @@ _CURL_VALUED = "-o --output --output-dir -H -d -X -u -A -e -F -T -w -m -b -c -x 
 _WGET_VALUED = "-O --output-document -P --directory-prefix -o -a -U -T -t -e -i"
 _FORMAT = re.compile(r"%[-+ #0-9.]*[a-zA-Z%]")
 _MAX_PRINTED = 1 << 20
+# What git lists as changed is never its own folder, nor an ignored file such as .env.
+_CHANGED_FILES = f"{SOME}/[!.]*"
 
 
 def printed(call: Call, files: Mapping[str, str]) -> str:
@@ -78,9 +80,13 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
         case "git" if args[:2] == ("rev-parse", "--show-toplevel"):
             return _lines([call.cwd])
         case "git" if args[:1] == ("ls-files",):
-            if options.has("-o --others"):
-                return UNKNOWN
-            return _lines([f"{SOME}/{name}" for name in operands[1:]] or ["*"])
+            is_selection = options.has("-o --others -m --modified")
+            unnamed = _CHANGED_FILES if is_selection else "*"
+            return _lines([f"{SOME}/{name}" for name in operands[1:]] or [unnamed])
+        case "git" if _lists_changed_files(args, options):
+            return _lines([_CHANGED_FILES])
+        case "awk" | "cut" | "sed" if stdin == _lines([_CHANGED_FILES]):  # It picks out the names.
+            return stdin
         case "ls":
             whole = options.has("-d")
             return _lines([p if whole or "*" in p else f"{p}/*" for p in operands] or ["*"])
@@ -100,6 +106,12 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
     if any(FETCHED in text for text in inputs):
         return FETCHED
     return _lines([UNKNOWN + CRONTAB]) if any(CRONTAB in text for text in inputs) else UNKNOWN
+
+
+def _lists_changed_files(args: Sequence[str], options: Options) -> bool:
+    if args[:1] == ("status",):
+        return options.has("-s --short --porcelain")
+    return args[:1] == ("diff",) and options.has("--name-only")
 
 
 def given(call: Call, files: Mapping[str, str]) -> str | None:

@@ -99,7 +99,7 @@ class Reader:
         self.reading = Reading(command=self.context.text)
         self.budget = Budget()
         self.stored = StoredScripts(self)
-        self.files: dict[str, str] = {}  # What the command itself has written.
+        self.files = self.reading.written  # What the command itself has written.
         self.forks = 0  # How many pipelines and background jobs enclose this point.
         self.has_fetched = False
         self.has_tested = False
@@ -163,7 +163,9 @@ class Reader:
 
     def source_of(self, words: list[Word]) -> Source:
         now = self.context
-        return Source(tuple(words), now.text, now.source, now.file, now.is_conditional)
+        return Source(
+            tuple(words), now.text, now.source, now.file, now.is_conditional, now.is_remote
+        )
 
     def quoting(self, words: list[Word]) -> AbstractContextManager[None]:
         """Marks what is found meanwhile as coming from these words."""

@@ -22,7 +22,9 @@ _LOOK_SECONDS = 4  # A look that takes longer is a failure, and never a verdict.
 def check(settings: dict[str, Any], entry: Entry) -> Judge:
     shfmt()
     entry.hooks(["before_tool_call"])
-    return Judge(parse(settings, Settings), home(), entry.directory)
+    # A host on another machine needs a [hosts] table, for its credential.
+    has_hosts = bool(entry.tables.get("has_hosts"))
+    return Judge(parse(settings, Settings), home(), entry.directory, has_remote_hosts=has_hosts)
 
 
 def build(entry: Entry) -> Plugin:

@@ -5,7 +5,6 @@ their new contents are recorded. A change at any other time, or to any other fil
 """
 
 import contextlib
-import itertools
 import os
 import tempfile
 import threading
@@ -39,7 +38,7 @@ class Authorship:
         self._lock = lock
 
     def next_call_arrived(self) -> None:
-        now = files.now()
+        now = files.latest()
         for step in self._conversation.running:
             is_waiting = now - step.start < _PARALLEL and step.writes and not any(_changed(step))
             if not is_waiting:
@@ -48,7 +47,7 @@ class Authorship:
     def call_ended(self, call_id: str) -> None:
         for step in self._conversation.running:
             if step.call_id == call_id:
-                self._finish(step, files.now())
+                self._finish(step, files.latest())
 
     def call_begins(self, call_id: str, writes: Writes) -> None:
         work = Work(self._conversation, _LOOK_SECONDS)
@@ -60,7 +59,7 @@ class Authorship:
             step.creates = self._listed(writes.creates, _LISTING_AGE, work)
             step.rewrites = self._listed(writes.rewrites, 0, work)
             if writes.commits_in:
-                step.commits = _is_all_own(work, os.path.realpath(writes.commits_in))
+                step.commits = self._is_all_own(writes, writes.commits_in, work)
         if step.writes or step.creates or step.rewrites or step.commits:
             step.start = files.now()
             step.end = step.start + _ASSUMED_DURATION
@@ -115,7 +114,7 @@ class Authorship:
             paths = [source, *(path for path in list(moved) if files.is_under(path, source))]
             theirs = set(filter(moved.__contains__, paths))
         else:
-            paths = list(_files_under(source))
+            paths = list(files.files_under(source, MAX_PATHS))
             theirs = set(work.moved_to([source]))
             if root_of(os.path.dirname(source)):
                 theirs.update(work.deleted([source]))
@@ -157,20 +156,27 @@ class Authorship:
             remember(conversation.theirs, root, set(), _MAX_TREES)
             conversation.add_theirs(root, theirs | before)
 
+    def _is_all_own(self, writes: Writes, directory: str, work: Work) -> bool:
+        """Whether a commit or a stash here could hold only the agent's work.
+
+        The agent's files are recorded by their contents, since a stash changes their times.
+        """
+        repository = work.repository(os.path.realpath(directory))
+        is_all_own = True
+        for change in work.changes(repository, [WHOLE_TREE], untracked=writes.commits_untracked):
+            if change.state not in ("tracked", "untracked"):
+                continue
+            if work.is_theirs(change, repository.root, keeps_index=False):
+                is_all_own = False
+            elif change.state == "tracked":
+                content = files.content_id(change.path)
+                with self._lock:
+                    self._conversation.add_version(change.path, content, None)
+        return is_all_own
+
     def _add_theirs(self, root: str, paths: set[str]) -> None:
         with self._lock:
             self._conversation.add_theirs(root, paths)
-
-
-def _is_all_own(work: Work, directory: str) -> bool:
-    """Whether a commit here could hold only the agent's work."""
-    repository = work.repository(directory)
-    changes = work.changes(repository, [WHOLE_TREE], untracked=True)
-    return not any(
-        work.is_theirs(change, repository.root, keeps_index=False)
-        for change in changes
-        if change.state in ("tracked", "untracked")
-    )
 
 
 def _changed(step: Step) -> Iterator[tuple[str, Write]]:
@@ -186,11 +192,3 @@ def _is_result(path: str, write: Write, end: int) -> bool:
         return files.checksum(data) == write.expected
     found = files.status(path)
     return found is not None and found.st_ctime_ns <= end
-
-
-def _files_under(path: str) -> Iterator[str]:
-    if not files.is_directory(path):
-        yield from [path] if os.path.lexists(path) else []
-        return
-    walk = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
-    yield from itertools.islice(walk, MAX_PATHS)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hookgate_guards._bash.model import RESERVED, Call
+from hookgate_guards._bash.model import RESERVED, SOME, Call
 from hookgate_guards._bash.options import (
     Options,
     git_keeps_files,
@@ -20,6 +20,7 @@ WHOLE_TREE = ":/"
 _OTHER_TREE = "--git-dir --work-tree --config-env --icase-pathspecs --literal-pathspecs"
 _OTHER_FILES = "--pathspec-from-file -i --interactive"
 _REPLACES_A_BRANCH = {"-B", "-C", "--force-create", "--orphan"}
+_CHANGES_NAMES = ("stash", "branch", "commit", "merge", "rebase", "reset", "tag", "push")
 _OTHER_SETTINGS = re.compile(r"(?i)core\.(worktree|excludesfile)|submodule\.|include")
 
 
@@ -35,7 +36,9 @@ class GitCall:
 
     @classmethod
     def of(cls, call: Call) -> "GitCall":
-        own = git_options(call.args)
+        # A selection, as in `git restore $(git diff --name-only)`, may be any file there.
+        words = [word.partition(SOME)[0] + "*" if SOME in word else word for word in call.args]
+        own = git_options(words)
         subcommand, *args = own.operands or [""]
         options = git_subcommand_options(args)
         directory = posixpath.join(call.cwd, *own.values("-C"))
@@ -43,9 +46,17 @@ class GitCall:
             own.has(_OTHER_TREE)
             or any(map(_OTHER_SETTINGS.match, own.values("-c")))
             or options.has(_OTHER_FILES)
-            or RESERVED.search("".join([directory, *call.args]))
+            or RESERVED.search("".join([directory, *words]))
         )
         return cls(directory, subcommand, args, options, is_plain)
+
+    @property
+    def stash_action(self) -> str | None:
+        """Such as "push" or "drop". None for another subcommand."""
+        if self.subcommand != "stash":
+            return None
+        has_action = self.args and not self.args[0].startswith("-")
+        return self.args[0] if has_action else "push"
 
 
 @dataclass(frozen=True)
@@ -74,16 +85,56 @@ class Clean:
     excluded: Sequence[str]
 
 
-def discard(git: GitCall) -> Restore | Clean | None:
-    """None if the call discards no files, or if looking at files cannot judge it."""
+@dataclass(frozen=True)
+class Drop:
+    """The commits that `git rev-list` selects with these `revisions` lose their last name."""
+
+    revisions: Sequence[str]
+
+
+def discard(git: GitCall, earlier: Sequence[GitCall]) -> Restore | Clean | Drop | None:
+    """None if the call discards nothing, or if looking at the repository cannot judge it.
+
+    `earlier` are the calls of git that come before it in the same command.
+    """
     if not git.is_plain or git_keeps_files(git.subcommand, git.options):
         return None
+    if git.subcommand == "apply":
+        return _reversed_diff(git, earlier[-1]) if earlier else None
+    if git.subcommand in ("stash", "branch"):
+        changes_names = any(call.subcommand in _CHANGES_NAMES for call in earlier)
+        return None if changes_names else _drop(git)
     if git.subcommand == "clean":
         return None if git.options.is_on("-n --dry-run") else _clean(git.options)
     restore = _restore(git)
     if restore and git.options.has("--recurse-submodules"):
         return replace(restore, enters_submodules=True)
     return restore
+
+
+def _drop(git: GitCall) -> Drop | None:
+    names = git.options.operands
+    if git.stash_action == "clear":
+        return Drop(["--walk-reflogs", "refs/stash"])
+    if git.stash_action == "drop":
+        entry = names[1] if len(names) > 1 else "0"
+        return Drop(["--no-walk", f"stash@{{{entry}}}" if entry.isdecimal() else entry])
+    if git.subcommand == "branch" and git.options.has("-D") and not git.options.has("-r --remotes"):
+        branches = [f"refs/heads/{name}" for name in names]
+        others = [*(f"--exclude={name}" for name in names), "--branches", "--remotes", "--tags"]
+        return Drop([*branches, "--not", *others])
+    return None
+
+
+def _reversed_diff(apply: GitCall, diff: GitCall) -> Restore | None:
+    """`git diff PATH | git apply -R` does what `git restore PATH` does."""
+    options = apply.options
+    if diff.subcommand != "diff" or options.operands or not options.has("-R --reverse"):
+        return None
+    if options.has("--check --stat --cached"):
+        return None
+    paths = [name for name in diff.options.operands if name != "HEAD"]
+    return Restore(paths or [WHOLE_TREE], keeps_index="HEAD" not in diff.args)
 
 
 def _restore(git: GitCall) -> Restore | None:

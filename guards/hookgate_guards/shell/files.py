@@ -17,8 +17,13 @@ ABSENT = ""
 
 
 def now() -> int:
-    """The time that a file would get if it changed now, in nanoseconds."""
+    """The earliest time that a file would get if it changed now, in nanoseconds."""
     return time.clock_gettime_ns(_FILE_CLOCK)
+
+
+def latest() -> int:
+    """No file has a later time. Since 6.13, Linux stamps some files with the usual clock."""
+    return time.time_ns()
 
 
 def is_under(path: str, directory: str) -> bool:
@@ -46,6 +51,15 @@ def matches(path: str, limit: int) -> list[str]:
     if not is_glob(path):
         return [path]
     return [path, *itertools.islice(glob.iglob(path), limit)]
+
+
+def files_under(path: str, limit: int) -> Iterator[str]:
+    """The path itself if it is a file, or else the first files in that directory."""
+    if is_directory(path):
+        walk = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+        yield from itertools.islice(walk, limit)
+    elif os.path.lexists(path):
+        yield path
 
 
 def real(path: str) -> str:

@@ -50,8 +50,12 @@ class Settings(Table, frozen=True):
 class Judge:
     """Gives the verdict on a command, under one set of settings."""
 
-    def __init__(self, settings: Settings, home: str, directory: str) -> None:
-        self._settings, self._home = settings, home
+    def __init__(
+        self, settings: Settings, home: str, directory: str, *, has_remote_hosts: bool = False
+    ) -> None:
+        self._settings = settings
+        self._home = home
+        self._has_remote_hosts = has_remote_hosts
         self._protected = [absolute(path, directory) for path in settings.protected]
         self._disposable = [absolute(path, directory) for path in settings.disposable]
         self._rules = dict(RULES)
@@ -86,8 +90,11 @@ class Judge:
         findings = _without(allowed, self._findings(reading, places))
         is_blocked = any(self._rules[finding.rule].verdict == "block" for finding in findings)
         if work and (not is_blocked or self._rules[_DISCARDS].verdict == "block"):
-            losses = Losses(reading, work, places.is_disposable)
-            findings = _without(allowed, _weighed(findings, list(losses), project))
+            losses = list(Losses(reading, work, places.is_disposable))
+            if self._has_remote_hosts and not work.has_seen_agent_in(project):
+                # This may be another clone than the agent's, so it cannot show a call to be safe.
+                losses = [loss for loss in losses if loss.paths or not loss.is_complete]
+            findings = _without(allowed, _weighed(findings, losses, project))
         first: dict[str, Finding] = {}
         for finding in findings:
             first.setdefault(finding.rule, finding)

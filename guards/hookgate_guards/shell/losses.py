@@ -1,4 +1,4 @@
-"""Says what work of a person's each deletion, and each of git's discards, would destroy."""
+"""Says what work of a person's each deletion, overwrite and discard by git would destroy."""
 
 import fnmatch
 import glob
@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hookgate_guards._bash.model import Access, Call, Reading, is_known, shown
-from hookgate_guards.shell import files, writes
-from hookgate_guards.shell.discards import WHOLE_TREE, Clean, GitCall, Restore, discard
+from hookgate_guards.shell import files, overwrites, writes
+from hookgate_guards.shell.discards import WHOLE_TREE, Clean, Drop, GitCall, Restore, discard
 from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of
 from hookgate_guards.shell.targets import Target
 from hookgate_guards.shell.work import MAX_FILES, Work
@@ -69,6 +69,37 @@ class Losses:
             self._moves += writes.moves(call)
         for accesses in deletions.values():  # Those of inline code, which no call makes.
             yield from self._of_deletions(accesses)
+        yield from self._of_overwrites()
+
+    def _of_overwrites(self) -> Iterator[Loss]:
+        for access, path, source in overwrites.replaced(self._reading, self._is_draft):
+            if source and self._work.is_backup(source, path):
+                continue
+            if self._is_disposable(access.path) or self._work.is_own(path):
+                continue
+            if access.source and access.source.is_remote:
+                continue
+            try:
+                lost = list(self._work.deleted([path]))
+                if lost and self._is_stashed(path):
+                    continue
+            except Unseen:
+                continue
+            except TooLarge:
+                yield _loss_by(access, [])._replace(is_complete=False)
+                return
+            if lost:
+                yield _loss_by(access, lost)
+
+    def _is_draft(self, path: str) -> bool:
+        return self._is_disposable(path) or self._work.is_own(os.path.realpath(path))
+
+    def _is_stashed(self, path: str) -> bool:
+        """Whether the same command stashes every tracked file, and this is one."""
+        if not any(call.argv == ("git", "stash") for call in self._reading.calls):
+            return False
+        directory, name = os.path.split(path)
+        return any(self._work.repository(directory).tracked([literal(name)]))
 
     def _of_deletions(self, accesses: Sequence[Access]) -> list[Loss]:
         try:
@@ -111,13 +142,16 @@ class Losses:
 
     def _of_git(self, call: Call, earlier: Sequence[Call]) -> Iterator[Loss]:
         git = GitCall.of(call)
-        action = discard(git)
+        action = discard(git, _git_calls(earlier))
         if action is not None and not writes.unstashes(earlier):
             part = f"git {git.subcommand}"
             try:
                 repository = self._work.repository(os.path.realpath(git.directory))
                 if isinstance(action, Clean):
                     lost = _counted(self._cleaned(action, repository))
+                elif isinstance(action, Drop):
+                    is_theirs = self._work.has_their_commits(repository, *action.revisions)
+                    lost = [f"{repository.root}/.git"] if is_theirs else []
                 else:
                     lost = _counted(self._restored(action, repository, git.directory))
                 yield Loss(call, part, lost)
@@ -187,6 +221,10 @@ class Losses:
                     yield change.path
             elif change.state in clean.states and _reaches(clean, change, entered):
                 yield from work.untracked(change, root, selects)
+
+
+def _git_calls(calls: Sequence[Call]) -> list[GitCall]:
+    return [GitCall.of(call) for call in calls if call.program == "git"]
 
 
 def _reaches(clean: Clean, change: Change, entered: set[str]) -> bool:

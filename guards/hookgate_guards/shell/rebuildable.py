@@ -6,11 +6,11 @@ import re
 # Nobody writes these by hand, so they may go even where nothing ignores them.
 _ALWAYS = re.compile(
     r"(^|/)(node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.tox|\.nox|\.hypothesis"
-    r"|\.DS_Store|\.coverage|[^/]*\.(py[co]|egg-info))(/|$)"
+    r"|htmlcov|\.DS_Store|\.coverage|[^/]*\.(py[co]|egg-info))(/|$)"
 )
 _IF_IGNORED = re.compile(
     r"(?i)(^|/)(_?build|builds|build[-_][^/]*|cmake-build-[^/]*|dist|target|out|bin|obj|\.?venv"
-    r"|coverage|htmlcov|\.nyc_output|[^/]*[._-]cache|caches?|\.?te?mp|logs?|vendor|deps|pods"
+    r"|coverage|\.nyc_output|[^/]*[._-]cache|caches?|\.?te?mp|logs?|vendor|deps|pods"
     r"|bower_components|deriveddata|_?site|_?generated|gen|\.eggs|\.gradle|\.terraform|\.dart_tool"
     r"|\.(next|nuxt|output|svelte-kit|turbo|vite|angular|expo|docusaurus|build)|storybook-static"
     r"|test-results|playwright-report|cmakefiles|bazel-[^/]*|zig-out)(/|$)"

@@ -31,6 +31,7 @@ class Work:
         self._deadline = time.monotonic() + seconds
         self._repositories: dict[str, Repository] = {}
         self._files_seen = 0
+        self._outputs: set[str] = set()  # The files found to come from the agent's programs.
         self.trusts_index = True  # Until the command itself has changed what is staged.
 
     def repository(self, directory: str) -> Repository:
@@ -100,6 +101,23 @@ class Work:
                 inner = change._replace(path=f"{change.path}/{name}")
                 yield from self.untracked(inner, root, selects)
 
+    def is_own(self, path: str) -> bool:
+        """Whether the record alone, without git, shows that a file is all the agent's."""
+        versions = self._conversation.versions.get(path)
+        return versions is not None and versions.get(files.content_id(path), path) is None
+
+    def is_backup(self, copy: str, path: str) -> bool:
+        """Whether a copy holds a file as the person left it, before the agent's edits."""
+        versions = self._conversation.versions.get(path, {})
+        return versions.get(files.content_id(path)) == files.content_id(copy)
+
+    def has_seen_agent_in(self, directory: str) -> bool:
+        """Whether a change of the agent's has shown in this tree, so that it is no other clone."""
+        real = os.path.realpath(directory)
+        root = root_of(real) or real
+        changed = [*self._conversation.versions, *self._outputs]
+        return any(files.is_under(path, root) for path in changed)
+
     def has_their_commits(self, repository: Repository, *revisions: str) -> bool:
         """Whether any of these commits was made while no call of the agent was committing."""
         steps = [*self._conversation.finished, *self._conversation.running]
@@ -156,6 +174,7 @@ class Work:
                 may_create = is_output and not (step.only_tests and _SOURCE.search(change.path))
                 places = step.rewrites + step.creates if may_create else step.rewrites
                 if any(files.is_under(change.path, place) for place in places):
+                    self._outputs.add(change.path)
                     return True
         return False
 

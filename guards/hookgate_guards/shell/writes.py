@@ -30,6 +30,14 @@ _FORMATS = re.compile(
     r"|pre-commit|prettier|pyupgrade|ruff format|rustfmt|terraform fmt|yapf|\w+ (run )?(fmt|format)"
     r"|.* --(fix|write|autocorrect))( .*)?"
 )
+# These rewrite tracked files too, and their operands do not say which.
+_GENERATES = re.compile(
+    r"(\w+ (run )?(gen|generate|codegen)(:\S*)?|(jest|vitest)( .*)? -u"
+    r"|.* --(update-?[sS]napshots?|snapshot-update))( .*)?"
+)
+_EDITS_IN_PLACE = ("sed", "gsed", "perl", "ruby")
+_BACKUP_SUFFIX = re.compile(r"(?:-[a-zA-Z]*i|--in-place=)([.~_][\w.~-]*)")
+_WALKS_FILES = re.compile(r"\b(r?glob|iglob|globSync|walk|listdir|iterdir|readdirSync)\(")
 _TESTS = re.compile(
     r"(pytest|unittest|tox|nox|jest|vitest|rspec|phpunit|ctest"
     r"|\S+ (run )?(test|check|pytest)(:\S*)?)( .*)?"
@@ -55,7 +63,8 @@ class Writes:
     rewrites: list[str] = field(default_factory=list)  # Directories in which any file may change.
     creates: list[str] = field(default_factory=list)  # Those in which programs run.
     only_tests: bool = True  # Whether those programs do no more than run tests.
-    commits_in: str | None = None
+    commits_in: str | None = None  # Where it commits or stashes.
+    commits_untracked: bool = False  # Whether untracked files may go into that commit.
 
     def name(self, path: str) -> None:
         if len(self.named) < _MAX_NAMES and not RESERVED.search(path):
@@ -118,7 +127,9 @@ def of_command(reading: Reading) -> Writes:
             writes.creates.append(os.path.dirname(access.path))
         if access.by == "mkdir" and not os.path.lexists(access.path):
             writes.creates.append(access.path)
-        if not access.path.startswith("/dev/"):
+        if access.by in _EDITS_IN_PLACE and access.call:
+            _add_edit_in_place(access.path, access.call, writes)
+        elif not access.path.startswith("/dev/"):
             writes.name(access.path)
     writes.only_tests = not writes.creates
     for call in reading.calls:
@@ -127,6 +138,8 @@ def of_command(reading: Reading) -> Writes:
             _add_git(GitCall.of(call), call, writes)
         elif not _MAKES_NOTHING.fullmatch(call.program) and not RESERVED.search(call.cwd):
             _add_program(call, writes)
+    if any(call.program == "git" and call.args[:1] == ("add",) for call in reading.calls):
+        writes.commits_untracked = True
     if unstashes(reading.calls):
         return Writes()  # What comes out of the stash may be a person's.
     writes.creates = [place for place in writes.creates if not RESERVED.search(place)]
@@ -160,7 +173,7 @@ def unstashes(calls: Sequence[Call]) -> bool:
     """Whether the calls take something from the stash that they did not put there."""
     depth = 0
     for git in (GitCall.of(call) for call in calls if call.program == "git"):
-        action = [*git.options.operands, "push"][0] if git.subcommand == "stash" else ""
+        action = git.stash_action
         if action in ("push", "save"):
             depth += 1
         elif action in ("pop", "apply", "branch"):
@@ -170,12 +183,29 @@ def unstashes(calls: Sequence[Call]) -> bool:
     return False
 
 
+def _add_edit_in_place(path: str, call: Call, writes: Writes) -> None:
+    """As in `sed -i.bak`, or `grep -l old | xargs sed -i`, whose files are not known."""
+    if RESERVED.search(path):
+        directory = os.path.dirname(RESERVED.split(path)[0]) or call.cwd
+        if not RESERVED.search(directory):
+            writes.rewrites.append(directory)
+        return
+    writes.name(path)
+    for backup in filter(None, map(_BACKUP_SUFFIX.fullmatch, call.args)):
+        for edited in files.matches(path, _MAX_NAMES):
+            writes.name(edited + backup[1])
+
+
 def _add_git(git: GitCall, call: Call, writes: Writes) -> None:
     if not git.is_plain:
         return
     directory = resolve(git.directory, "/")
     if git.subcommand in ("commit", "revert"):
         writes.commits_in = directory
+        writes.commits_untracked = True
+    elif git.stash_action in ("push", "save") and not git.options.has("-a --all"):
+        writes.commits_in = directory
+        writes.commits_untracked |= git.options.has("-u --include-untracked")
     elif git.subcommand == "clone":
         writes.creates.append(directory)
         writes.only_tests = False
@@ -193,6 +223,8 @@ def _add_program(call: Call, writes: Writes) -> None:
     if _FORMATS.fullmatch(line):
         named = (resolve(word, call.cwd) for word in words[1:20])
         writes.rewrites += [path for path in named if os.path.lexists(path)] or [call.cwd]
+    elif _GENERATES.fullmatch(line):
+        writes.rewrites.append(call.cwd)
     elif call.program == "patch":
         _add_patch(call, call.cwd, writes)
         for name in Options(call.args, "-p -i -d -o").operands[:1]:
@@ -204,6 +236,8 @@ def _add_program(call: Call, writes: Writes) -> None:
         if _MOVES_IN_CODE.search(code):
             return  # What arrives under a new name may be a person's.
         if _WRITES_FILES.search(code):
+            if _WALKS_FILES.search(code):
+                writes.rewrites.append(call.cwd)
             for name in dict.fromkeys(_QUOTED_NAME.findall(code)):
                 if "." in name or "/" in name:
                     writes.name(resolve(name, call.cwd))
