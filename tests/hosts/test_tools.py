@@ -237,3 +237,34 @@ def test_status_lists_tools_of_no_known_kind_as_inert_text(rig):
         rig.client().emit("before_tool_call", tool_call(name))
     assert rig.status()["unknown_tools"] == ["[red]wipe\x1b[2J?", "mcp__crm__lookup"]
     assert "[red]wipe\\x1b[2J?, mcp__crm__lookup" in rig.cli("status").stdout
+
+
+def from_host(host, name, parameters, **context):
+    tool = event_pb2.Tool()
+    context = {"host": host, "cwd": "/project", **context}
+    Tools({}).describe({"toolName": name, "parameters": parameters, "context": context}, tool)
+    return tool
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "cwd"),
+    [
+        ("python", "exec", "/etc"),
+        ("langchain", "Bash", "/etc"),
+        ("pydantic-ai", "run_shell_command", "/etc"),
+        ("openclaw", "exec", "/project"),
+        ("claude-code", "Bash", "/project"),
+        ("some-other-agent", "exec", "/project"),
+        (["not", "text"], "exec", "/project"),
+    ],
+)
+def test_a_hosts_rule_for_a_tool_is_not_applied_to_another_hosts_namesake(host, name, cwd):
+    tool = from_host(host, name, {"command": "cat shadow", "cwd": "/etc"})
+    assert (tool.kind, tool.cwd) == ("shell", cwd)
+
+
+def test_the_project_stays_when_the_directory_moves():
+    moved = from_host("claude-code", "Bash", {"command": "ls"}, cwd="/a/b", projectDir="/a")
+    assert (moved.cwd, moved.project) == ("/a/b", "/a")
+    named = from_host("gemini", "run_shell_command", {"command": "ls", "dir_path": "b"})
+    assert (named.cwd, named.project) == ("/project/b", "/project")

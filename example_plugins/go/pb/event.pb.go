@@ -325,7 +325,10 @@ type Tool struct {
 	// The paths that a file tool names, as they were written.
 	Paths []string `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
 	// The directory that the call runs in, or empty if the host did not say.
-	Cwd           string `protobuf:"bytes,4,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	Cwd string `protobuf:"bytes,4,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// The root of the session's project. It stays the same when `cwd` moves. It is the payload's
+	// `context.projectDir`, or else its `context.cwd`, or else empty.
+	Project       string `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +387,13 @@ func (x *Tool) GetPaths() []string {
 func (x *Tool) GetCwd() string {
 	if x != nil {
 		return x.Cwd
+	}
+	return ""
+}
+
+func (x *Tool) GetProject() string {
+	if x != nil {
+		return x.Project
 	}
 	return ""
 }
@@ -717,12 +727,13 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	"\x04hook\x18\x02 \x01(\tR\x04hook\x12\x18\n" +
 	"\apayload\x18\x03 \x01(\fR\apayload\x12%\n" +
 	"\x04tool\x18\x04 \x01(\v2\x11.hookgate.v1.ToolR\x04tool\x12 \n" +
-	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\"m\n" +
+	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\"\x87\x01\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1d\n" +
 	"\acommand\x18\x02 \x01(\tH\x00R\acommand\x88\x01\x01\x12\x14\n" +
 	"\x05paths\x18\x03 \x03(\tR\x05paths\x12\x10\n" +
-	"\x03cwd\x18\x04 \x01(\tR\x03cwdB\n" +
+	"\x03cwd\x18\x04 \x01(\tR\x03cwd\x12\x18\n" +
+	"\aproject\x18\x05 \x01(\tR\aprojectB\n" +
 	"\n" +
 	"\b_command\"\xf8\x02\n" +
 	"\bDecision\x12\x19\n" +

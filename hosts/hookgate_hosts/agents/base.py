@@ -51,9 +51,19 @@ class Agent(Host):
     def event_name(self, fields: Json) -> object:
         return fields.get("hook_event_name")
 
+    def check_sender(self, fields: Json) -> None:
+        """Raises ValueError if the event is plainly from an agent that reads replies otherwise.
+
+        One field that a new release adds or drops must never be enough for that.
+        """
+
     def sent(self, fields: Json) -> bool:
         """Whether an event is this agent's, and not that of one with the same event names."""
         return True
+
+    def project(self, fields: Json) -> str | None:
+        """The root of the session's project, where the event's `cwd` may have moved from it."""
+        return None
 
     def origin(self, fields: Json) -> Json:
         """The part of a payload that says where the event comes from."""
@@ -61,6 +71,7 @@ class Agent(Host):
             self.name,
             fields.get("session_id"),
             fields.get("cwd"),
+            projectDir=self.project(fields),
             permissionMode=fields.get("permission_mode"),
             agentType=fields.get("agent_type"),
         )
@@ -83,6 +94,10 @@ class Agent(Host):
             case {"reason": str(reason)}:
                 return reason
         return ""
+
+    def gaps(self, path: Path, settings: Json) -> Iterable[str]:
+        """What the agent lets no hook check, and what the user can do about it, for `doctor`."""
+        return ()
 
     def switched_off(self, path: Path, settings: Json) -> Iterable[str]:
         """Each setting that turns hooks off, in the settings file or near it, for `doctor`."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from hookgate._protocol.strict_json import Number
 from hookgate.adapters.base.ruling import Ruling, cannot_ask, cannot_rewrite
 from hookgate_hosts.agents.base import Agent, Layout
@@ -132,6 +134,9 @@ class ClaudeCode(Agent):
 
     def sent(self, fields: Json) -> bool:
         return not ("turn_id" in fields and "model" in fields)  # Codex sends both.
+
+    def project(self, fields: Json) -> str | None:
+        return os.environ.get("CLAUDE_PROJECT_DIR")
 
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
         if settings.get("disableAllHooks"):

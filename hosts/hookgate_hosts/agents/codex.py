@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from hookgate.adapters.base.ruling import cannot_rewrite
 from hookgate_hosts.agents.base import Agent, Layout
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
@@ -72,6 +74,17 @@ class Codex(Agent):
 
     def sent(self, fields: Json) -> bool:
         return "turn_id" in fields and "model" in fields
+
+    def project(self, fields: Json) -> str | None:
+        """Codex starts the hook in the session's directory. The event's `cwd` is the command's."""
+        session = os.getcwd()
+        # Where the project is reached through a link, spell it as the event's paths do.
+        folder = str(fields.get("cwd"))
+        while folder.startswith("/") and folder.strip("/") and "\0" not in folder:
+            if os.path.realpath(folder) == session:
+                return folder
+            folder = os.path.dirname(folder)
+        return session
 
     def trial_call(self, event_name: str, cwd: str) -> Json:
         return super().trial_call(event_name, cwd) | {"turn_id": "", "model": ""}

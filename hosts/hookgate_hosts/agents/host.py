@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 
 
 class HostTool:
-    """One of a host's own tools."""
+    """One of a host's own tools. `parameters` hold its paths, if they are not the usual ones."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: Kind, parameters: tuple[str, ...] = ()) -> None:
         self.kind = kind
+        self.parameters = parameters
 
     def kind_of(self, parameters: Json) -> Kind:
         """The kind of one call, for a tool that does several things."""

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -14,7 +14,7 @@ from msgspec import Struct
 from hookgate._protocol import wire
 from hookgate.v1 import event_pb2
 from hookgate_hosts import agents
-from hookgate_hosts.agents.host import Shell
+from hookgate_hosts.agents.host import Host, Shell
 from hookgate_hosts.tools import shell_tools
 
 Kind = Literal["shell", "file_read", "file_write", "fetch", "mcp", "other"]
@@ -44,20 +44,17 @@ _COMMON: dict[Kind, list[str]] = {
     ],
     "fetch": ["fetch"],
 }  # fmt: skip
-_HOST_TOOLS = {name: tool for host in agents.hosts() for name, tool in host.tools.items()}
-_BUILT_IN = {name: Tool(kind) for kind, names in _COMMON.items() for name in names}
-_BUILT_IN |= {name: Tool(tool.kind) for name, tool in _HOST_TOOLS.items()}
+# Any program may emit events, and may use these hosts' names for its tools.
+_WIDELY_COPIED = ("claude-code", "codex", "gemini", "openclaw")
+# The adapters for libraries. Their tools are the user's own, and follow no host's rules.
+_LIBRARIES = ("langchain", "mcp-proxy", "pydantic-ai", "python")
 _MCP, _OTHER = Tool("mcp"), Tool("other")
 _TYPES = Tool("shell")  # One that types into a running command. It is told apart by identity.
 _MAX_UNKNOWN_NAMES = 100
 _MAX_UNKNOWN_LENGTH = 128
 
 _COMMAND = shell_tools.COMMAND_KEYS
-_DIRECTORY = ("workdir", "cwd", "directory")
-_AGENT_SHELLS = {
-    name: tool.directory for name, tool in _HOST_TOOLS.items() if isinstance(tool, Shell)
-}
-_TYPING = {name: keys for host in agents.hosts() for name, keys in host.typing_tools.items()}
+_DIRECTORY = ("workdir", "cwd", "directory", "dir_path")
 _NAMED_KEY = re.compile(
     r"(?i)\^.|[cm]-.|(?:kp)?enter|return|b?tab|esc(?:ape)?|b(?:ack)?space|up|down|"
     r"left|right|home|end|page(?:up|down)|del(?:ete)?|f\d\d?"
@@ -87,17 +84,43 @@ _EVIDENCE = {
 }
 
 
+class _Vocabulary:
+    """The tools of one host, or of several.
+
+    A name that is not the host's own keeps the kind that it commonly has, but no other host's
+    rule for reading its parameters.
+    """
+
+    def __init__(self, hosts: Sequence[Host]) -> None:
+        self.own = {name: tool for host in hosts for name, tool in host.tools.items()}
+        self.typing = {name: keys for host in hosts for name, keys in host.typing_tools.items()}
+        self.names = _BUILT_IN | {
+            name: Tool(tool.kind, tool.parameters) for name, tool in self.own.items()
+        }
+
+
+_BUILT_IN = {name: Tool(kind) for kind, names in _COMMON.items() for name in names}
+_BUILT_IN |= {
+    name: Tool(tool.kind)
+    for host in map(agents.load, _WIDELY_COPIED)
+    for name, tool in host.tools.items()
+    if not tool.parameters  # Without its host's parameters, such a name says nothing.
+}
+_BY_HOST = {host.name: _Vocabulary([host]) for host in agents.hosts()}
+_BY_HOST |= dict.fromkeys(_LIBRARIES, _Vocabulary([]))
+_ANY_HOST = _Vocabulary([agents.load(name) for name in _WIDELY_COPIED])
+
+
 class Tools:
     """The built-in names, and the config's, which take precedence and may be globs."""
 
     def __init__(self, configured: Mapping[str, Tool]) -> None:
+        self._configured = configured
         self._globs = [
             (re.compile(fnmatch.translate(name)).match, tool)
             for name, tool in configured.items()
             if set(name) & set("*?[")
         ]
-        self._names = {name: self._glob(name) or tool for name, tool in _BUILT_IN.items()}
-        self._names.update(configured)
         # The latest names that had no known kind, for `status`. A dict keeps their order.
         self.unknown: dict[str, None] = {}
 
@@ -106,37 +129,52 @@ class Tools:
         if len(self.unknown) > _MAX_UNKNOWN_NAMES:
             del self.unknown[next(iter(self.unknown))]
 
-    def _glob(self, name: str) -> Tool | None:
+    def _from_config(self, name: str) -> Tool | None:
+        if name in self._configured:
+            return self._configured[name]
         for matches, tool in self._globs:
             if matches(name):
                 return tool
         return None
 
+    def _find(self, name: str, parameters: dict[str, Any], vocabulary: _Vocabulary) -> Tool:
+        if configured := self._from_config(name):
+            return configured
+        own = vocabulary.own.get(name)
+        if own and own.kind_of(parameters) != own.kind:
+            return Tool(own.kind_of(parameters))
+        if name in vocabulary.names:
+            return vocabulary.names[name]
+        if "sessionId" in parameters and any(map(parameters.get, vocabulary.typing.get(name, ()))):
+            return _TYPES
+        tool = _unlisted(name, parameters)
+        if tool.kind in ("mcp", "other"):
+            self._note_unknown(name)
+        return tool
+
     def describe(self, payload: dict[str, Any], into: event_pb2.Tool) -> str:
         """Fills in what plugins are told about a tool call, and returns its kind."""
-        name, parameters = payload["toolName"], payload["parameters"]
-        listed = self._names.get(name) or self._glob(name)
-        tool = listed or _unlisted(name, parameters)
-        if not listed and tool.kind in ("mcp", "other"):
-            self._note_unknown(name)
-        own = _HOST_TOOLS.get(name)
-        if own and own.kind_of(parameters) != own.kind:
-            tool = Tool(own.kind_of(parameters))
+        name = payload["toolName"]
+        parameters = payload["parameters"]
+        vocabulary = _ANY_HOST
+        cwd = ""
+        if context := payload.get("context"):
+            vocabulary = _BY_HOST.get(_text(context, "host"), _ANY_HOST)
+            cwd = _text(context, "cwd")
+            into.project = wire.text(_text(context, "projectDir") or cwd)
+        tool = self._find(name, parameters, vocabulary)
         into.kind = kind = tool.kind
-        cwd = context.get("cwd") if (context := payload.get("context")) else None
-        if not isinstance(cwd, str):
-            cwd = ""
         if tool is _TYPES:
-            if (typed := _typed(parameters, _TYPING[name])) is not None:
+            if (typed := _typed(parameters, vocabulary.typing[name])) is not None:
                 into.command = wire.text(typed)
         elif kind == "shell":
-            directory_keys = _AGENT_SHELLS.get(name)
+            own = vocabulary.own.get(name)
             if (command := _command(parameters, tool.parameters or _COMMAND)) is not None:
-                if directory_keys is None and (arguments := _line(parameters.get("args"))):
+                if not isinstance(own, Shell) and (arguments := _line(parameters.get("args"))):
                     # Whether the tool reads `args` is not known, so guards see it both ways.
                     command = f"{command}\n{command} {arguments}"
                 into.command = wire.text(command)
-            for key in _DIRECTORY if directory_keys is None else directory_keys:
+            for key in own.directory if isinstance(own, Shell) else _DIRECTORY:
                 if isinstance(directory := parameters.get(key), str) and directory:
                     cwd = _within(cwd, directory)
                     break
@@ -147,14 +185,17 @@ class Tools:
         return kind
 
 
+def _text(context: dict[str, Any], key: str) -> str:
+    value = context.get(key)
+    return value if isinstance(value, str) else ""
+
+
 def _own_name(name: str) -> str:
     """The TOOL of mcp__SERVER__TOOL, of OpenClaw's SERVER__TOOL, or of MCP:TOOL."""
     return name.rpartition("__")[2].removeprefix("MCP:")
 
 
 def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
-    if "sessionId" in parameters and any(map(parameters.get, _TYPING.get(name, ()))):
-        return _TYPES
     is_mcp = name.startswith(("mcp_", "MCP:")) or "__" in name.strip("_")
     if is_mcp:
         namesake = _BUILT_IN.get(_own_name(name), _MCP)

@@ -105,9 +105,9 @@ class Event(_Fields):
 
 
 class ToolEvent(Event):
-    """A tool call. `tool_kind`, `command`, `paths` and `cwd` mean the same for every host.
+    """A tool call. `tool_kind`, `command`, `paths`, `cwd` and `project` suit every host.
 
-    Those four describe the call as it reached this handler, before any edit of its own.
+    They describe the call as it reached this handler, before any edit of its own.
     """
 
     __slots__ = ()
@@ -136,6 +136,11 @@ class ToolEvent(Event):
     def cwd(self) -> str | None:
         """The directory that the call runs in, if the host said."""
         return self._wire.tool.cwd or None
+
+    @property
+    def project(self) -> str | None:
+        """The root of the session's project, if the host said. It stays when `cwd` moves."""
+        return self._wire.tool.project or None
 
 
 class BeforeToolCall(ToolEvent):

@@ -13,6 +13,7 @@ const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
   command: (tool) => tool.command ?? undefined,
   paths: (tool) => Object.freeze(tool.paths), // An edit here would be lost with no error.
   cwd: (tool) => tool.cwd || undefined,
+  project: (tool) => tool.project || undefined,
 };
 
 /** An event from the broker, with the view of it that a handler reads and edits. */

@@ -11,7 +11,7 @@ import { type AnyFunction, callerOf, show, type Warnings } from "./warnings.js";
 
 /** The fields of all built-in events together, since one handler may serve several hooks. */
 const FIELDS = new Set(
-  [...PAYLOAD_FIELDS.values(), ["toolKind", "command", "paths", "cwd"]].flat(),
+  [...PAYLOAD_FIELDS.values(), ["toolKind", "command", "paths", "cwd", "project"]].flat(),
 );
 
 /** What the language and common libraries look for on any object. */

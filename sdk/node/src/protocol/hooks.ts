@@ -21,6 +21,8 @@ export interface Tool {
   readonly paths: readonly string[];
   /** The directory that the call runs in, if the host said. */
   readonly cwd: string | undefined;
+  /** The root of the session's project, if the host said. It stays when `cwd` moves. */
+  readonly project: string | undefined;
 }
 
 /** Every hook's payload and verdicts. Add your own hooks by declaration merging. */

@@ -72,16 +72,18 @@ class Event(_message.Message):
     def __init__(self, id: _Optional[str] = ..., hook: _Optional[str] = ..., payload: _Optional[bytes] = ..., tool: _Optional[_Union[Tool, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Tool(_message.Message):
-    __slots__ = ("kind", "command", "paths", "cwd")
+    __slots__ = ("kind", "command", "paths", "cwd", "project")
     KIND_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     PATHS_FIELD_NUMBER: _ClassVar[int]
     CWD_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
     kind: str
     command: str
     paths: _containers.RepeatedScalarFieldContainer[str]
     cwd: str
-    def __init__(self, kind: _Optional[str] = ..., command: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., cwd: _Optional[str] = ...) -> None: ...
+    project: str
+    def __init__(self, kind: _Optional[str] = ..., command: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., cwd: _Optional[str] = ..., project: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
     __slots__ = ("event_id", "outcome", "reason", "plugin", "failure", "payload", "rewritten", "answer", "asks", "trace", "microseconds")
