@@ -13,7 +13,8 @@ from hookgate._protocol.decision import Decision
 from hookgate._protocol.request import Payload, prepare
 from hookgate_broker import preflight
 from hookgate_broker.config.credentials import Authenticator
-from hookgate_broker.config.model import Config, load
+from hookgate_broker.config.load import load
+from hookgate_broker.config.model import Config
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle.control import Control

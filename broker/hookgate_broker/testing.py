@@ -17,7 +17,8 @@ from hookgate._protocol.request import Payload, prepare
 from hookgate._transport.background_loop import wait_for
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.config.credentials import Identity
-from hookgate_broker.config.model import PluginTable, from_tables, load
+from hookgate_broker.config.load import from_tables, load
+from hookgate_broker.config.model import PluginTable
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.log_throttle import plugin_log

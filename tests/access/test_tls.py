@@ -23,7 +23,7 @@ from access.keys import (
 from cluster.traffic import Traffic, is_right
 from hookgate import Credentials
 from hookgate_broker import preflight
-from hookgate_broker.config.model import load
+from hookgate_broker.config.load import load
 from hookgate_broker.errors import ConfigError
 from rig import free_port, require, tool_call
 

@@ -12,7 +12,7 @@ from cluster.traffic import Traffic, is_right
 from hookgate import Credentials
 from hookgate._protocol.credentials import split_tokens
 from hookgate_broker import preflight
-from hookgate_broker.config.model import load
+from hookgate_broker.config.load import load
 from hookgate_broker.errors import ConfigError
 from rig import free_port, tool_call, wait_until
 

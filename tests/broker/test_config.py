@@ -4,7 +4,7 @@ import pytest
 
 from hookgate import InvalidEvent
 from hookgate_broker import preflight
-from hookgate_broker.config.model import load
+from hookgate_broker.config.load import load
 from hookgate_broker.errors import ConfigError
 
 

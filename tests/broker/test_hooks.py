@@ -1,7 +1,5 @@
 """What the broker and the guards derive from the table of hooks."""
 
-import json
-
 import pytest
 
 from hookgate import InvalidEvent, events
@@ -12,8 +10,9 @@ from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.replies import Failed
 from hookgate_broker.chain.run import Run
-from hookgate_broker.config import model
+from hookgate_broker.config.load import from_tables
 from hookgate_broker.errors import ConfigError
+from hookgate_broker.lifecycle import builtin_guards
 from hookgate_guards._base.entry import Entry
 
 
@@ -58,11 +57,11 @@ def test_the_guards_know_a_new_hook(retry):
 
 def test_a_declared_hook_keeps_its_definition_when_its_name_is_built_in(retry):
     tables = {"hooks": {"retry": {"verdicts": ["ask"]}}, "plugins": {"p": {"builtin": "shell"}}}
-    loaded = model.from_tables(tables)
+    loaded = from_tables(tables)
     hook = loaded.hooks["retry"]
     hook.validate({"attempt": "the first"})
     assert (hook.verdicts, hook.on_failure) == ({"ask"}, "block")
-    for_guard = json.loads(loaded.plugins["p"].env["HOOKGATE_TABLES"])
+    for_guard = builtin_guards.tables("p", loaded)
     assert Entry("p", tables=for_guard).verdicts["retry"] == {"ask"}
     [warning] = preflight.check(loaded, [])
     assert "hooks.retry: hookgate now has a hook of this name" in warning
@@ -73,4 +72,4 @@ def test_only_the_names_that_no_stored_config_can_hold_are_reserved():
     assert len(reserved) == 8  # The hooks of the first release.
     for name in reserved:
         with pytest.raises(ConfigError, match="this hook is built in"):
-            model.from_tables({"hooks": {name: {}}})
+            from_tables({"hooks": {name: {}}})

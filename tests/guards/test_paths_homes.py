@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from hookgate_broker.config.model import from_tables
+from hookgate_broker.config.load import from_tables
+from hookgate_broker.lifecycle import builtin_guards
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
 from hookgate_guards._base.entry import Entry
@@ -26,7 +27,7 @@ def guard(tmp_path, monkeypatch):
     def start(settings=None, **tables):
         plugins = tables.pop("plugins", {}) | {"paths": {"builtin": "paths"}}
         config = from_tables(tables | {"plugins": plugins}, tmp_path / "hookgate.toml")
-        passed_on = json.loads(config.plugins["paths"].env["HOOKGATE_TABLES"])
+        passed_on = json.loads(builtin_guards.variables("paths", config)["HOOKGATE_TABLES"])
         plugin = paths.build(Entry("paths", config.path, passed_on))
         harness = Harness(plugin, config={"plugins": {"paths": {"settings": settings or {}}}})
 

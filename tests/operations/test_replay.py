@@ -8,7 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hookgate_broker.config.load import from_tables
+from hookgate_broker.lifecycle import builtin_guards
 from hookgate_broker.replay import cases
+from hookgate_broker.replay.isolated_broker import private_config
 from operations.policy import HOSTILE, HOSTILE_SHOWN, config, logged, replay
 from rig import HOOKGATE, free_port, is_gone, tool_call, wait_until
 
@@ -259,3 +262,12 @@ def test_a_typed_file_may_have_comments_and_a_null_name_and_an_array_is_named():
     items = list(cases.read(io.BytesIO(b"# why\n// " + case + case + b"[\n"), 1000))
     assert items[0] == cases.Case(3, "", "h", b"{}", None)
     assert "JSON array" in items[1].problem
+
+
+def test_a_replayed_guard_protects_the_files_that_the_replay_leaves_out():
+    plugins = {"paths": {"builtin": "paths"}, "trial": {"script": "trial.py", "mode": "shadow"}}
+    whole = from_tables({"log": {"path": "decisions.jsonl"}, "plugins": plugins})
+    told = builtin_guards.variables("paths", private_config(whole, (), (), None))
+    assert told == builtin_guards.variables("paths", whole)
+    assert "decisions.jsonl" in told["HOOKGATE_TABLES"]
+    assert "trial.py" in told["HOOKGATE_TABLES"]

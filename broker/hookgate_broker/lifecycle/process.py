@@ -13,6 +13,7 @@ from collections import deque
 import psutil
 
 from hookgate_broker.config.model import Config, PluginTable
+from hookgate_broker.lifecycle import builtin_guards
 from hookgate_broker.log_throttle import plugin_log
 
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
@@ -29,6 +30,7 @@ def environment(plugin_id: str, entry: PluginTable, config: Config) -> dict[str,
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         "PYTHONUNBUFFERED": "1",
         **entry.env,
+        **builtin_guards.variables(plugin_id, config),
         "HOOKGATE_PLUGIN_ID": plugin_id,
         "HOOKGATE_CONFIG": str(config.path or ""),
     }

@@ -13,8 +13,10 @@ from typing import Any
 
 import msgspec
 
-from hookgate_broker.config.model import Config, load
+from hookgate_broker.config.load import load
+from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError, Refusal
+from hookgate_broker.lifecycle import builtin_guards
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.supervisor import Slot, Standing
 
@@ -108,13 +110,18 @@ class Reload:
         await asyncio.gather(*self._endings)
 
     async def _number_revisions(self) -> None:
-        """Gives an entry the next revision if its code was edited, which calls for a restart."""
+        """Gives an entry the next revision, and so a restart, if it depends on something that has
+        changed: its code, or what a built-in guard is told about the config.
+        """
         edited = await self._control.supervisor.edited_files()
         plugins = dict(self._config.plugins)
         for name, pool in self._registry.pools.items():
-            if name in plugins:
-                revision = pool.entry.revision + 1 if name in edited else pool.entry.revision
-                plugins[name] = msgspec.structs.replace(plugins[name], revision=revision)
+            if name not in plugins:
+                continue
+            told = builtin_guards.variables(name, self._registry.config)
+            is_outdated = name in edited or told != builtin_guards.variables(name, self._config)
+            revision = pool.entry.revision + 1 if is_outdated else pool.entry.revision
+            plugins[name] = msgspec.structs.replace(plugins[name], revision=revision)
         self._config = replace(self._config, plugins=plugins)
 
     def _needing_a_process(self) -> list[str]:

@@ -38,7 +38,16 @@ def private_config(
                 f"a copy of it with that HOOKGATE_ADDRESS, or add --without {name}"
             )
     broker = msgspec.structs.replace(config.broker, listen=listen, http=None)
-    return replace(config, broker=broker, tls=None, log=None, hosts={}, admins={}, plugins=plugins)
+    return replace(
+        config,
+        broker=broker,
+        tls=None,
+        log=None,
+        hosts={},
+        admins={},
+        plugins=plugins,
+        as_written=config,
+    )
 
 
 def _spare_socket(config: Config, listen: str) -> str:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from hookgate._protocol import wire
 from hookgate.v1 import admin_pb2, plugin_pb2
 from hookgate_broker.chain.handlers import Handler
+from hookgate_broker.config.load import differs_from_file
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.supervisor import Supervisor
 from hookgate_broker.plugins.pool import Pool
@@ -49,7 +50,7 @@ def _warnings(registry: Registry) -> list[str]:
     ]
     if all(handler.shadow for stage in stages for handler in stage):
         warnings.append("no plugin is in force that can stop an event, so every event passes")
-    if registry.config.differs_from_file():
+    if differs_from_file(registry.config):
         warnings.append("the config file has changed since it was loaded: run `hookgate reload`")
     return warnings
 

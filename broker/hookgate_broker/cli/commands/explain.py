@@ -9,7 +9,7 @@ import click
 from hookgate._protocol import fast_json
 from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.render.waterfall import waterfall
-from hookgate_broker.config.model import find, load
+from hookgate_broker.config.load import find, load
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.journal import decision_log, records
 from hookgate_broker.journal.records import DecisionRecord, ShadowRecord

@@ -20,7 +20,8 @@ from hookgate_broker.broker import Broker
 from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.render.replay_report import Report
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
-from hookgate_broker.config.model import Config, find, load
+from hookgate_broker.config.load import find, load
+from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.replay import cases
 from hookgate_broker.replay.cases import Case, Unusable

@@ -16,7 +16,8 @@ from hookgate_broker.broker import Broker
 from hookgate_broker.cli import log_setup
 from hookgate_broker.cli.options import BadInput, config_option
 from hookgate_broker.cli.terminal import Terminal
-from hookgate_broker.config.model import Config, NoConfig, find, load
+from hookgate_broker.config.load import NoConfig, find, load
+from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError
 
 _log = logging.getLogger("hookgate")

@@ -1,0 +1,46 @@
+"""What a built-in guard is told about the config, apart from its own settings.
+
+A guard's subscriptions depend on this, so it must arrive before the guard registers. The guard
+cannot read the file itself, which may have been edited since the broker loaded it.
+"""
+
+import json
+import os
+from typing import Any
+
+from hookgate_broker.config.model import Config
+from hookgate_hosts import agents
+
+
+def variables(plugin_id: str, config: Config) -> dict[str, str]:
+    """For a plugin's environment. A reload that changes them restarts the plugin."""
+    entry = config.plugins.get(plugin_id)
+    if entry is None or not entry.builtin:
+        return {}
+    return {"HOOKGATE_TABLES": json.dumps(tables(plugin_id, config.as_written or config))}
+
+
+def tables(plugin_id: str, config: Config) -> dict[str, Any]:
+    """The parts of the config that one guard needs. `Entry` in hookgate_guards reads them."""
+    entry = config.plugins[plugin_id]
+    custom = [hook for hook in config.hooks.values() if not hook.is_built_in]
+    shared: dict[str, Any] = {
+        "broker": {"start_timeout": config.broker.start_timeout},
+        "hooks": {hook.name: {"verdicts": sorted(hook.verdicts)} for hook in custom},
+        "plugins": {plugin_id: {"hooks": entry.hooks}},
+    }
+    if entry.builtin == "paths":
+        _add_protected_files(shared, config)
+    return shared
+
+
+def _add_protected_files(shared: dict[str, Any], config: Config) -> None:
+    """The `paths` guard keeps an agent from changing the log, the plugins and its own hooks."""
+    shared["log"] = {"path": config.log and config.log.path}
+    shared["tools"] = list(config.tools)
+    shared["agents"] = agents.protected_paths()
+    moved = [variable for variable in shared["agents"]["moved"] if os.environ.get(variable)]
+    shared["agent_folders"] = {variable: os.environ[variable] for variable in moved}
+    for name, entry in config.plugins.items():
+        if entry.script or entry.command:
+            shared["plugins"][name] = {"script": entry.script, "command": entry.command}
