@@ -28,6 +28,7 @@ def tables(plugin_id: str, config: Config) -> dict[str, Any]:
         "broker": {"start_timeout": config.broker.start_timeout},
         "hooks": {hook.name: {"verdicts": sorted(hook.verdicts)} for hook in custom},
         "plugins": {plugin_id: {"hooks": entry.hooks}},
+        "has_hosts": bool(config.hosts),  # If so, agents may be on other machines.
     }
     if entry.builtin == "paths":
         _add_protected_files(shared, config)
