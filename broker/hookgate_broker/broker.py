@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import os
 from typing import Self
@@ -29,6 +30,7 @@ from hookgate_broker.telemetry import tracing
 _log = logging.getLogger("hookgate")
 
 _WATCH_SECONDS = 0.5
+_START_POLL_SECONDS = 0.01
 
 
 class Broker:
@@ -45,6 +47,7 @@ class Broker:
         *,
         listen: str | list[str] | None = None,
         open: bool = False,
+        _on_demand: bool = False,  # Hooks are waiting for it. See _await_plugins.
     ) -> None:
         if open and config is not None:
             raise ConfigError("give Broker either a config or open=True, not both")
@@ -58,11 +61,13 @@ class Broker:
         elif not isinstance(config, Config):
             config = load(config)
         self._first_config = config
+        self._on_demand = _on_demand
         self._addresses = config.listen(listen) if listen or config.broker.listen else []
         self._reloading = asyncio.Lock()
         self._running = False
         self._socket_files = sockets.SocketFiles()
         self._unreachable = asyncio.Event()
+        self._http_servers: list[asyncio.Server] = []
 
     @property
     def address(self) -> str:
@@ -150,8 +155,8 @@ class Broker:
         await reload.finish()
         return changes
 
-    def _check(self, config: Config) -> None:
-        for warning in preflight.check(config, self._addresses):
+    def _check(self, config: Config, guards: bool = True) -> None:
+        for warning in preflight.check(config, self._addresses, guards=guards):
             _log.warning("%s", warning)
 
     async def __aenter__(self) -> Self:
@@ -166,13 +171,10 @@ class Broker:
         await self._stack.aclose()
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> None:
-        # Imported here, so that a program that serves nothing does not load aiohttp.
-        from hookgate_broker.server.http import emit, listener
-
         config, addresses = self._first_config, self._addresses
         if not addresses:
             self._addresses = addresses = [stack.enter_context(sockets.private_address())]
-        await asyncio.to_thread(self._check, config)
+        await asyncio.to_thread(self._check, config, guards=not self._on_demand)
         # Supervised plugins always use a Unix socket, and so need no certificates. Any gRPC
         # library must be able to dial its address as it stands.
         local = next((address for address in addresses if is_plain_path(address.path)), None)
@@ -193,27 +195,57 @@ class Broker:
             control, peers, self._hosts, AdminService(control, peers, self._reload_for)
         )
         stack.callback(self._socket_files.remove)
-        http_servers = []
         for address in addresses:
             server.bind(grpc_server, address, lambda: engine.registry.config)
             if address.path:
                 self._socket_files.add(address.path)
-                bound = sockets.bound(address)
-                self._socket_files.add(address.http_path)
-                serving = listener.serving(emit.application(engine, peers), bound)
-                http_servers.append(await stack.enter_async_context(serving))
-        if config.broker.http:
-            from hookgate_broker.server.http import monitoring
-
-            bound = sockets.bound(Address(config.broker.http))
-            await stack.enter_async_context(
-                listener.serving(monitoring.application(control), bound)
-            )
+        http_stack = await stack.enter_async_context(contextlib.AsyncExitStack())
+        if not self._on_demand:
+            await self._serve_http(http_stack, addresses)
         await grpc_server.start()
-        stack.push_async_callback(self._drain, grpc_server, http_servers)
+        stack.push_async_callback(self._drain, grpc_server)
         engine.spawn(engine.keep_time())
         engine.spawn(self._watch())
         control.start()
+        if self._on_demand:
+            await self._await_plugins()
+            await self._serve_http(http_stack, addresses)
+
+    async def _serve_http(self, stack: contextlib.AsyncExitStack, addresses: list[Address]) -> None:
+        # Imported here, so that a program that serves nothing does not load aiohttp.
+        from hookgate_broker.server.http import emit, listener
+
+        for address in addresses:
+            if address.path:
+                bound = sockets.bound(address)
+                self._socket_files.add(address.http_path)
+                serving = listener.serving(emit.application(self._engine, self._peers), bound)
+                self._http_servers.append(await stack.enter_async_context(serving))
+        if self._first_config.broker.http:
+            from hookgate_broker.server.http import monitoring
+
+            bound = sockets.bound(Address(self._first_config.broker.http))
+            await stack.enter_async_context(
+                listener.serving(monitoring.application(self._control), bound)
+            )
+
+    async def _await_plugins(self) -> None:
+        """Waits until each plugin that the broker starts has connected, or has failed once.
+
+        Hooks use the HTTP socket. If it opened sooner, a slow start would use up their events'
+        time. To start quickly, a built-in guard is checked only when it has failed, for the cause.
+        """
+        config = self._first_config
+        slots = self._control.supervisor.slots()
+        pools = dict(self._engine.registry.pools)
+        await asyncio.to_thread(importlib.import_module, "hookgate_broker.server.http.emit")
+        for slot in slots:
+            pool = pools[slot.plugin_id]
+            while not (pool.serving or slot.tried.is_set() or slot.retired.is_set()):
+                await asyncio.sleep(_START_POLL_SECONDS)
+            if not pool.serving:
+                entry = config.plugins[pool.id]
+                await asyncio.to_thread(preflight.check_guard, pool.id, entry, config)
 
     async def _watch(self) -> None:
         """Looks for the changes that nothing announces: to files, and so to readiness."""
@@ -226,15 +258,13 @@ class Broker:
                 _log.error("%s was deleted or replaced, so nobody can connect there", lost[0])
                 self._unreachable.set()
 
-    async def _drain(
-        self, grpc_server: grpc.aio.Server, http_servers: list[asyncio.Server]
-    ) -> None:
+    async def _drain(self, grpc_server: grpc.aio.Server) -> None:
         engine, control = self._engine, self._control
         control.stopping = True
         self._socket_files.remove()
         # New calls go elsewhere from here on. Open streams, the plugins' among them, carry on.
         closing = asyncio.create_task(grpc_server.stop(grace=86_400))
-        for http_server in http_servers:
+        for http_server in self._http_servers:
             http_server.close()
         await self._hosts.drain()
         await engine.dispatcher.settled(engine.dispatcher.last_event)

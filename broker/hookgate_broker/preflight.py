@@ -17,8 +17,11 @@ from hookgate_broker.server.tls import read_certificate
 _CHECK_SECONDS = 60
 
 
-def check(config: Config, listen: list[Address]) -> list[str]:
-    """Raises ConfigError for what cannot work. Returns warnings about likely mistakes."""
+def check(config: Config, listen: list[Address], *, guards: bool = True) -> list[str]:
+    """Raises ConfigError for what cannot work. Returns warnings about likely mistakes.
+
+    `guards` includes `check_guard` for each built-in guard, which takes most of the time.
+    """
     authenticator = Authenticator(config)
     if config.tls:
         read_certificate(config)
@@ -45,6 +48,8 @@ def check(config: Config, listen: list[Address]) -> list[str]:
         warnings.append("the config names no plugins, so every event will pass")
     for name, plugin in config.plugins.items():
         _check_program(name, plugin, config)
+        if guards:
+            check_guard(name, plugin, config)
         if plugin.timeout and plugin.timeout > config.broker.event_timeout:
             warnings.append(
                 f"plugins.{name}.timeout is {plugin.timeout:g} s, but broker.event_timeout ends "
@@ -98,6 +103,10 @@ def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
         located = os.path.join(config.directory, program) if "/" in program else program
         if not shutil.which(located, path=env.get("PATH")):
             raise ConfigError(f"plugins.{name}.command: cannot find or run {program!r}")
+
+
+def check_guard(name: str, plugin: PluginTable, config: Config) -> None:
+    """Raises ConfigError if the plugin is a built-in guard with bad settings or no library."""
     if plugin.builtin and plugin.argv:
         # In a process of its own, so that the guard's libraries stay out of the broker.
         try:
@@ -106,7 +115,7 @@ def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
                 input=fast_json.encode(plugin.settings),
                 capture_output=True,
                 cwd=config.directory,
-                env=env,
+                env=environment(name, plugin, config),
                 timeout=_CHECK_SECONDS,
             )
         except subprocess.TimeoutExpired:

@@ -136,7 +136,9 @@ def test_the_installed_line_refuses_with_a_reason_when_the_hook_dies_silently(ri
     command = before_hook(json.loads((rig.dir / FILES["gemini"]).read_text()))["command"]
     line = "false " + command.partition(" ")[2]
     done = subprocess.run(line, shell=True, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, "hookgate refused this: its hook failed\n")
+    assert done.returncode == 2
+    assert done.stderr.startswith("hookgate refused this: its hook failed")
+    assert done.stderr.endswith("hookgate setup\n")
 
 
 def test_the_doctor_fails_when_nothing_is_installed(rig):

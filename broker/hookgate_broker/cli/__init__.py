@@ -8,6 +8,10 @@ import click
 from hookgate._transport import process_tuning
 
 _COMMANDS = {
+    "setup": "setup",
+    "start": "start",
+    "stop": "start",
+    "logs": "start",
     "demo": "demo",
     "init": "init",
     "serve": "serve",

@@ -6,7 +6,7 @@ import logging.handlers
 import os
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 import click
@@ -64,7 +64,7 @@ class _Dropping(logging.handlers.QueueHandler):
 
 
 @contextlib.contextmanager
-def to_stderr(log_format: str) -> Iterator[None]:
+def to_stderr(log_format: str, after_line: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Written by a thread, so that a stderr that nobody reads cannot stop the broker."""
     records: queue.Queue[logging.LogRecord] = queue.Queue(maxsize=5000)
     colour = os.isatty(2) and not os.environ.get("NO_COLOR")
@@ -75,6 +75,8 @@ def to_stderr(log_format: str) -> Iterator[None]:
             line = formatter.format(records.get()) + "\n"
             with contextlib.suppress(OSError):
                 os.write(2, line.encode(errors="backslashreplace"))
+            with contextlib.suppress(OSError):
+                after_line()
             records.task_done()
 
     threading.Thread(target=write, daemon=True).start()

@@ -31,5 +31,9 @@ class BadInput(click.ClickException):
         super().__init__("\n".join(map(printable, str(problem).splitlines())))
 
 
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
 def echo_json(value: object) -> None:
     click.echo(json_text(fast_json.encode(value).decode()).encode())

@@ -16,12 +16,21 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 2.0  # As in the client, so that a quick restart goes unnoticed.
 
 
+class NoBroker(OSError):
+    """Nothing listens at any of the addresses, so the event was not sent."""
+
+
 def emit(
-    brokers: list[Address], credentials: Credentials, hook: str, payload: bytes, deadline: float
+    brokers: list[Address],
+    credentials: Credentials,
+    hook: str,
+    payload: bytes,
+    deadline: float,
+    connect_seconds: float = _CONNECT_SECONDS,
 ) -> dict[str, Any]:
     """Returns the decision, or raises OSError or ValueError. The caller enforces the deadline."""
     token = credentials.token()
-    connection = _connect(brokers, min(deadline, time.monotonic() + _CONNECT_SECONDS))
+    connection = _connect(brokers, min(deadline, time.monotonic() + connect_seconds))
     head = [
         f"POST /v1/emit/{hook} HTTP/1.0",
         f"Content-Length: {len(payload)}",
@@ -42,6 +51,14 @@ def emit(
     return reply
 
 
+def is_listening(brokers: list[Address]) -> bool:
+    try:
+        _connect(brokers, time.monotonic()).close()
+    except NoBroker:
+        return False
+    return True
+
+
 def _connect(brokers: list[Address], until: float) -> _socket.socket:
     while True:
         for address in brokers:
@@ -54,5 +71,5 @@ def _connect(brokers: list[Address], until: float) -> _socket.socket:
             else:
                 return connection
         if time.monotonic() >= until:
-            raise OSError(f"the hookgate broker is unavailable: {trouble}")
+            raise NoBroker(f"the hookgate broker is unavailable: {trouble}")
         time.sleep(0.05)

@@ -26,13 +26,16 @@ if TYPE_CHECKING:
 
 TIMEOUT = 20.0
 CREDENTIAL_FILES = ("token_file", "ca_file", "cert_file", "key_file")
+_OPTIONS = ("address", "timeout", "config", *CREDENTIAL_FILES)
 
 _USAGE = """\
-usage: hookgate-hook AGENT [--address ADDRESS] [--timeout SECONDS]
+usage: hookgate-hook AGENT [--address ADDRESS] [--timeout SECONDS] [--config FILE]
                      [--token-file FILE] [--ca-file FILE] [--cert-file FILE] [--key-file FILE]
+       hookgate-hook start --config FILE [--address ADDRESS] [--timeout SECONDS]
 
 Reads the agent's hook event on standard input, and writes the reply that the agent expects.
-`hookgate install` adds it to an agent's settings."""
+`hookgate setup` adds it to each agent's settings. With --config, it starts the broker if none
+is running. `start` does only that, for a program that has its own connection to the broker."""
 
 
 class _OutOfTime(Exception):
@@ -44,12 +47,14 @@ def main() -> int:
         print(_usage())
         return 0
     try:
+        if sys.argv[1:2] == ["start"]:
+            return _start(_parse_options(sys.argv[2:]))
         agent, options = parse_arguments(sys.argv[1:])
         deadline = _set_alarm(float(options.pop("timeout", TIMEOUT)))
         event = _read(agent)
 
         def decide(hook: str, payload: dict[str, Any]) -> Ruling:
-            return Ruling.of(hook, emit(options, hook, strict_json.write(payload), deadline))
+            return _decide(options, hook, strict_json.write(payload), deadline)
 
         try:
             ruling = event.judge(decide)
@@ -69,14 +74,30 @@ def parse_arguments(arguments: list[str]) -> tuple[Agent, dict[str, str]]:
     agent = agents.load(arguments[0]) if arguments and arguments[0] in agents.NAMES else None
     if not isinstance(agent, Agent):
         raise ValueError(f"name the agent\n{_usage()}")
-    options, words = {}, iter(arguments[1:])
+    return agent, _parse_options(arguments[1:])
+
+
+def _parse_options(arguments: list[str]) -> dict[str, str]:
+    options = {}
+    words = iter(arguments)
     for word in words:
         flag, _, value = word.partition("=")
-        name, value = flag.removeprefix("--").replace("-", "_"), value or next(words, "")
-        if name not in ("address", "timeout", *CREDENTIAL_FILES) or flag[:2] != "--" or not value:
+        name = flag.removeprefix("--").replace("-", "_")
+        value = value or next(words, "")
+        if name not in _OPTIONS or flag[:2] != "--" or not value:
             raise ValueError(f"{flag} is not an option, or has no value\n{_usage()}")
         options[name] = value
-    return agent, options
+    return options
+
+
+def _start(options: dict[str, str]) -> int:
+    from hookgate_hosts.hook import on_demand
+
+    if "config" not in options:
+        raise ValueError(f"start needs --config\n{_usage()}")
+    deadline = _set_alarm(float(options.get("timeout", TIMEOUT)))
+    on_demand.start_broker(options["config"], addresses(options.get("address")), deadline)
+    return 0
 
 
 def _usage() -> str:
@@ -107,11 +128,37 @@ def _read(agent: Agent) -> Event:
     return agent.events[name](agent, fields)
 
 
+def _decide(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> Ruling:
+    """A refusal that is no plugin's decision also says what the user should run."""
+    problem: Exception | str
+    try:
+        decision = emit(options, hook, payload, deadline)
+    except (OSError, ValueError, _OutOfTime) as error:
+        problem = error
+    else:
+        ruling = Ruling.of(hook, decision)
+        if not (ruling.refusal and decision["failure"]):
+            return ruling
+        problem = decision["reason"]
+    from hookgate_hosts.hook import on_demand
+
+    return Ruling.unchecked(on_demand.with_remedy(problem, options.get("config")))
+
+
 def emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> dict[str, Any]:
     address = options.get("address")
     brokers = addresses(address)
     credentials = Credentials(**{name: options.get(name) for name in CREDENTIAL_FILES})
     if all(broker.path for broker in brokers):
+        if "config" in options:
+            try:
+                return http_client.emit(
+                    brokers, credentials, hook, payload, deadline, connect_seconds=0
+                )
+            except http_client.NoBroker:
+                from hookgate_hosts.hook import on_demand
+
+                on_demand.start_broker(options["config"], brokers, deadline)
         return http_client.emit(brokers, credentials, hook, payload, deadline)
     # Only a Unix socket has the HTTP endpoint beside it.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 import tempfile
@@ -10,9 +9,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from hookgate._protocol.address import addresses
 from hookgate.adapters.base.ruling import BEFORE, UNCHECKED
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
+from hookgate_hosts.install import hook_line
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
 
@@ -30,17 +31,24 @@ def examine(settings: Settings) -> Iterator[Finding]:
     if not problems:
         yield Finding("ok", f"hooks are set for {', '.join(settings.agent.events)}")
     event = next(name for name, known in settings.agent.events.items() if known.hook == BEFORE)
-    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
-    for command in dict.fromkeys(str(handler["command"]) for _, handler in entries):
+    for command in hook_line.installed(settings):
         yield from _trials(settings, event, command)
+        if not problems:
+            yield from _age(command)
     if settings.layout.manual_step:
         yield Finding("todo", f"if you have not yet, {settings.layout.manual_step}")
 
 
-def broker_addresses(settings: Settings) -> set[str | None]:
-    """Where the installed hooks send their events. None is the default socket."""
-    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
-    return {_options(handler["command"]).get("address") for _, handler in entries}
+def _age(command: str) -> Iterator[Finding]:
+    """A line from an earlier release, or for another installation, may still get decisions."""
+    options = hook_line.options_in(command)
+    default_socket = str(addresses(None)[0])
+    if not command.startswith(shlex.join(hook_line.program())):
+        yield Finding("todo", "the hook is not this installation's: run `hookgate setup`")
+    elif not command.endswith(hook_line.FALLBACK):
+        yield Finding("todo", "the hook is not as this release writes it: run `hookgate setup`")
+    elif "config" not in options and options.get("address", default_socket) == default_socket:
+        yield Finding("todo", "to have the broker start by itself, run `hookgate setup`")
 
 
 def _entry_problems(settings: Settings) -> Iterator[str]:
@@ -56,25 +64,19 @@ def _entry_problems(settings: Settings) -> Iterator[str]:
             if handler.get("async") or handler.get("type") != "command":
                 yield f"the agent does not wait for the {event} hook: {again}"
             try:
-                own = float(_options(handler["command"]).get("timeout", main.TIMEOUT))
+                own = float(hook_line.options_in(handler["command"]).get("timeout", main.TIMEOUT))
                 units = settings.layout.timeout_units_per_second
                 if handler.get("timeout", 60 * units) <= own * units:
                     yield f"the agent gives up on the {event} hook before it can refuse: {again}"
-            except (StopIteration, TypeError, ValueError):
+            except (TypeError, ValueError):
                 yield f"the {event} hook's command or timeout cannot be read: {again}"
-
-
-def _options(command: str) -> dict[str, str]:
-    words = shlex.split(_halves(command)[0])
-    start = next(n for n, word in enumerate(words) if word.endswith(PROGRAM))
-    return main.parse_arguments(words[start + 1 :])[1]
 
 
 def _coverage(command: str, shell_tool: str) -> Finding:
     """A broker that was started without its config answers well, and guards nothing."""
     call = {"toolName": shell_tool, "parameters": {"command": "echo hookgate_doctor"}}
     try:
-        options = _options(command)
+        options = hook_line.options_in(command)
         deadline = time.monotonic() + float(options.pop("timeout", main.TIMEOUT))
         decision = main.emit(options, BEFORE, json.dumps(call).encode(), deadline)
     except Exception as error:
@@ -102,7 +104,7 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:
-        line, fallback = _halves(command)
+        line, fallback = hook_line.halves(command)
         broken = {
             "the broker is unreachable": f"{line} --address unix:{empty}/none {fallback}",
             f"{PROGRAM} cannot start": command.replace(PROGRAM, f"{PROGRAM}-missing"),
@@ -113,13 +115,6 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
                 yield Finding("ok", f"a call is refused when {trouble}")
             else:
                 yield Finding("fail", f"a call would run when {trouble}")
-
-
-def _halves(command: str) -> tuple[str, str]:
-    """The hook's own command line, and what follows from the first `||` outside quotes."""
-    line = re.match(r"""(?:'[^']*'|"[^"]*"|[^|])*""", command)
-    assert line
-    return line[0], command[line.end() :]
 
 
 def _run(agent: Agent, command: str, event: dict[str, Any]) -> tuple[bool, str]:

@@ -2,19 +2,15 @@
 
 import os
 import re
-import shlex
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from hookgate_hosts import agents
+from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.install.jsonc import Document
 
 PROGRAM = "hookgate-hook"
-# Covers a hook that cannot start. Codex and Gemini CLI take exit code 2 as a refusal only when it
-# comes with text, and Codex runs the line in the user's own shell, which may be fish.
-FALLBACK = """|| /bin/sh -c 'echo "hookgate refused this: its hook failed" >&2; exit 2'"""
 _MARGIN = 10  # Seconds, for the hook to start and to refuse before the agent gives up on it.
 
 
@@ -22,11 +18,10 @@ class SettingsError(Exception):
     """The file cannot be read or changed, and was left alone."""
 
 
-def command_line(program: str, agent: str, options: Mapping[str, str]) -> str:
-    words = [
-        word for key, value in options.items() for word in (f"--{key}".replace("_", "-"), value)
-    ]
-    return f"{shlex.join([program, agent, *words])} {FALLBACK}"
+def default_path(agent: Agent) -> Path:
+    """The agent's settings file for this user."""
+    layout = agent.layout
+    return Path(os.environ.get(layout.variable) or os.path.expanduser(layout.folder), layout.file)
 
 
 class Settings:
@@ -35,8 +30,7 @@ class Settings:
     def __init__(self, agent: str, path: str | None = None) -> None:
         self.agent = agents.with_hook_command()[agent]
         self.layout = self.agent.layout
-        directory = os.environ.get(self.layout.variable) or os.path.expanduser(self.layout.folder)
-        self.path = Path(path or Path(directory, self.layout.file)).absolute()
+        self.path = Path(path or default_path(self.agent)).absolute()
         self._ours = re.compile(rf"""(?:^|[/\s'"]){PROGRAM}['"]?\s+{agent}\b""").search
         try:
             self.original = self.path.read_bytes().decode() if self.path.exists() else ""
@@ -54,6 +48,10 @@ class Settings:
         for event in self.agent.events:
             if not isinstance(self._hooks.get(event, []), list):
                 raise SettingsError(f"{self.path}: hooks.{event} must be a list")
+
+    @property
+    def is_changed(self) -> bool:
+        return self.document.text != self.original
 
     @property
     def _hooks(self) -> dict[str, Any]:

@@ -1,16 +1,21 @@
 """hookgate doctor"""
 
+import importlib.metadata
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
 from hookgate._protocol import environment
+from hookgate.v1.admin_pb2 import StatusResponse
 from hookgate_broker.cli.admin_client import fetch_status
 from hookgate_broker.cli.options import BadInput, settings_option
 from hookgate_broker.safe_text import printable
 from hookgate_hosts import agents
-from hookgate_hosts.install.checks import Finding, broker_addresses, examine
+from hookgate_hosts.background import starter
+from hookgate_hosts.background.folder import RunFolder
+from hookgate_hosts.install import hook_line
+from hookgate_hosts.install.checks import Finding, examine
 from hookgate_hosts.install.settings_file import Settings, SettingsError
 
 _COLOURS = {"ok": "green", "fail": "red", "todo": "yellow"}
@@ -27,19 +32,25 @@ def doctor(host: str | None, path: str | None) -> None:
     """
     if path and not host:
         raise BadInput("name the host that --settings belongs to")
+    names = [host] if host else agents.with_hook_command()
+    sys.exit(0 if report(names, path, must_be_installed=bool(host)) else 1)
+
+
+def report(names: Iterable[str], path: str | None = None, must_be_installed: bool = True) -> bool:
+    """Prints the findings for each agent. Returns whether any was checked, and none failed."""
     environment.forget()  # The agent may be started from a shell that has none of them.
     levels = set()
-    for name in [host] if host else agents.with_hook_command():
+    for name in names:
         try:
             settings = Settings(name, path)
-            if not host and not any(map(settings.entries, settings.agent.events)):
+            if not must_be_installed and not hook_line.installed(settings):
                 click.echo(f"{name}: not installed")
                 continue
             click.echo(printable(f"{name}: {settings.path}"))
             findings = list(examine(settings))
             if all(finding.level != "fail" for finding in findings):
-                for address in broker_addresses(settings):
-                    findings += _examine_broker(address)
+                for line in hook_line.installed(settings):
+                    findings += _examine_broker(hook_line.options_in(line))
         except SettingsError as error:
             click.echo(f"{name}:")
             findings = [Finding("fail", str(error))]
@@ -47,17 +58,18 @@ def doctor(host: str | None, path: str | None) -> None:
             click.echo(f"  {click.style(level.ljust(4), fg=_COLOURS[level])}  {printable(text)}")
             levels.add(level)
     if not levels:
-        click.echo("no agent is guarded: run `hookgate install HOST`")
-    sys.exit(0 if levels and "fail" not in levels else 1)
+        click.echo("no agent is guarded: run `hookgate setup`")
+    return bool(levels) and "fail" not in levels
 
 
-def _examine_broker(address: str | None) -> Iterator[Finding]:
+def _examine_broker(hook_options: Mapping[str, str]) -> Iterator[Finding]:
     """Finds what no trial event shows, such as a guard that the config names and that is off."""
     try:
-        status = fetch_status(address)
+        status = fetch_status(hook_options.get("address"))
     except click.ClickException:
         yield Finding("todo", "as an admin, run `hookgate status` to see that every plugin is up")
         return
+    yield from _examine_process(status, hook_options.get("config"))
     shadows = {one.plugin for hook in status.hooks for one in hook.handlers if one.shadow}
     for plugin in status.plugins:
         if plugin.state == "disabled":
@@ -72,3 +84,20 @@ def _examine_broker(address: str | None) -> Iterator[Finding]:
             yield Finding("todo", f"plugin {plugin.id} runs older code: run `hookgate reload`")
     for warning in status.warnings:
         yield Finding("todo", warning)
+
+
+def _examine_process(status: StatusResponse, config: str | None) -> Iterator[Finding]:
+    """Whether the broker is the one that the hook would start now."""
+    if config:
+        folder = RunFolder(config)
+        state = folder.state()
+        setup = folder.command("setup")
+        if not folder.is_for(status.config):
+            problem = f"the broker that answers does not use {folder.config}"
+            yield Finding("fail", f"{problem}: stop it, and run {setup}")
+            return
+        if state.pid == status.pid and starter.is_outdated(state):
+            yield Finding("fail", f"hookgate was upgraded or moved under the broker: run {setup}")
+            return
+    if status.version != importlib.metadata.version("hookgate"):
+        yield Finding("todo", f"the broker runs hookgate {status.version}: start it again")

@@ -1,31 +1,36 @@
 """hookgate install and hookgate uninstall"""
 
 import difflib
-import importlib.metadata
 import os
+import sys
 
 import click
 
 from hookgate import Credentials
+from hookgate._protocol import environment
 from hookgate._protocol.address import addresses
-from hookgate_broker.cli.options import BadInput, address_option, settings_option
-from hookgate_broker.safe_text import printable
+from hookgate_broker.cli import background_control as control
+from hookgate_broker.cli import setup_plan
+from hookgate_broker.cli.options import BadInput, address_option, say, settings_option
 from hookgate_hosts import agents
+from hookgate_hosts.background.folder import RunFolder, default_config
 from hookgate_hosts.hook import main
-from hookgate_hosts.install.settings_file import (
-    PROGRAM,
-    Settings,
-    SettingsError,
-    command_line,
-)
+from hookgate_hosts.install import hook_line
+from hookgate_hosts.install.settings_file import Settings, SettingsError
 
-_host_argument = click.argument("host", type=click.Choice(list(agents.with_hook_command())))
+_HOSTS = click.Choice(list(agents.with_hook_command()))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
 
 
 @click.command()
-@_host_argument
+@click.argument("host", type=_HOSTS)
 @address_option
+@click.option(
+    "--config",
+    "config_path",
+    metavar="FILE",
+    help="Have the hook start a broker with this config when none is running.",
+)
 @click.option("--token-file", metavar="FILE", help="Default: $HOOKGATE_TOKEN_FILE.")
 @click.option(
     "--timeout",
@@ -40,12 +45,15 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
 def install(
     host: str,
     address: str | None,
+    config_path: str | None,
     token_file: str | None,
     timeout: int,
     path: str | None,
     dry_run: bool,
 ) -> None:
     """Have a coding agent send its tool calls and prompts to the broker."""
+    if address and config_path:
+        raise BadInput("give either --address or --config, not both")
     try:
         # All on the command line, since agents filter a hook's environment and projects add to it.
         options = {"address": ",".join(map(str, addresses(address))), "timeout": str(timeout)}
@@ -58,42 +66,80 @@ def install(
         if credentials.token() and not credentials.token_file:
             raise ValueError("a token is not written into settings: give it with --token-file")
         settings = Settings(host, path)
-        settings.install(command_line(_program(), host, options), timeout)
+        old = hook_line.installed_options(settings)
+        if config_path:
+            options |= _on_demand_options(RunFolder(config_path), dry_run)
+        elif "config" in old and old.get("address") == options["address"]:
+            options["config"] = old["config"]
+        hook_line.install(settings, options)
         changed = _save(settings, dry_run)
     except (OSError, ValueError, SettingsError) as error:
         raise BadInput(error) from None
     if not changed:
-        _say(f"already installed in {settings.path}")
+        say(f"already installed in {settings.path}")
     elif not dry_run:
-        _say(f"installed in {settings.path}; restart {settings.agent.title} to load it")
+        say(f"installed in {settings.path}; restart {settings.agent.title} to load it")
         if settings.layout.manual_step:
-            _say(f"you must also {settings.layout.manual_step}")
-        _say(f"calls are refused while no broker is at {options['address']}")
-        _say("check the set-up with `hookgate doctor`")
+            say(f"you must also {settings.layout.manual_step}")
+        if "config" not in options:
+            say(f"calls are refused while no broker is at {options['address']}")
+        say("check the set-up with `hookgate doctor`")
+
+
+def _on_demand_options(folder: RunFolder, dry_run: bool) -> dict[str, str]:
+    environment.forget()  # The broker will not have HOOKGATE_ADDRESS.
+    address = control.hook_address(control.load_config(folder))
+    if not dry_run:
+        control.save_environment(folder)
+    return {"address": str(address), "config": folder.config}
 
 
 @click.command()
-@_host_argument
+@click.argument("host", type=_HOSTS, required=False)
+@click.option("--all", "everywhere", is_flag=True, help="Undo `hookgate setup`, for every agent.")
 @settings_option
 @_dry_run_option
-def uninstall(host: str, path: str | None, dry_run: bool) -> None:
-    """Take hookgate out of a coding agent's settings."""
+def uninstall(host: str | None, everywhere: bool, path: str | None, dry_run: bool) -> None:
+    """Take hookgate out of a coding agent's settings.
+
+    With --all it also stops the background broker. The config and the logs stay.
+    """
+    if everywhere and not (host or path):
+        sys.exit(0 if _uninstall_all(dry_run) else 2)
+    if everywhere or not host:
+        raise BadInput("name one host, or give --all with no host and no --settings")
     try:
-        settings = Settings(host, path)
-        if not settings.uninstall():
-            _say(f"not installed in {settings.path}")
-        elif _save(settings, dry_run) and not dry_run:
-            _say(f"removed from {settings.path}")
+        _uninstall(Settings(host, path), dry_run)
     except SettingsError as error:
         raise BadInput(error) from None
 
 
-def _program() -> str:
-    """This installation's hook command, wherever pip put it. The agent's PATH may not have it."""
-    for file in importlib.metadata.files("hookgate") or ():
-        if file.name == PROGRAM:
-            return os.path.abspath(file.locate())
-    raise ValueError(f"{PROGRAM} is missing: install hookgate again")
+def _uninstall(settings: Settings, dry_run: bool) -> None:
+    if not settings.uninstall():
+        say(f"not installed in {settings.path}")
+    elif _save(settings, dry_run) and not dry_run:
+        say(f"removed from {settings.path}")
+
+
+def _uninstall_all(dry_run: bool) -> bool:
+    """Returns whether every settings file could be handled. One that cannot stops no other."""
+    configs = [*setup_plan.installed_configs(), default_config()]
+    is_complete = True
+    for name, agent in agents.with_hook_command().items():
+        try:
+            if setup_plan.is_present(agent):
+                _uninstall(Settings(name), dry_run)
+        except SettingsError as error:
+            BadInput(error).show()
+            is_complete = False
+    if dry_run:
+        return is_complete
+    for config in filter(os.path.lexists, dict.fromkeys(configs)):
+        if control.stop_broker(RunFolder(config)):
+            say("stopped the broker")
+        say(f"kept {config}, and its logs")
+    say("restart any agent that is running: until then, it may go on using the hook")
+    return is_complete
 
 
 def _save(settings: Settings, dry_run: bool) -> bool:
@@ -103,11 +149,7 @@ def _save(settings: Settings, dry_run: bool) -> bool:
         for line in difflib.unified_diff(
             old.splitlines(), new.splitlines(), name, name, lineterm=""
         ):
-            _say(line.expandtabs(4))
+            say(line.expandtabs(4))
     elif new != old:
         settings.save()
     return new != old
-
-
-def _say(text: str) -> None:
-    click.echo(printable(text))

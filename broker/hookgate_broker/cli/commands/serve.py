@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+from collections.abc import Callable, Sequence
 
 import click
 
@@ -52,7 +53,8 @@ def serve(config_path: str | None, open_mode: bool, listen: str | None, log_form
         config = Config(open_registration=True) if open_mode else load(find(config_path))
         with log_setup.to_stderr(log_format):
             addresses = [str(address) for address in config.listen(listen)]
-            exit_code = process_tuning.run(_serve(config, addresses))
+            broker = Broker(config, listen=addresses)
+            exit_code = process_tuning.run(run(broker, config, addresses))
     except NoConfig as error:
         raise BadInput(
             f"{error}.\nTo try plugins out with no config, run `hookgate serve --open`."
@@ -75,14 +77,20 @@ def raise_file_limit() -> None:
                 return
 
 
-async def _serve(config: Config, listen: list[str]) -> int:
+async def run(
+    broker: Broker,
+    config: Config,
+    listen: Sequence[str],
+    on_start: Callable[[], None] = lambda: None,
+) -> int:
     """Runs the broker until it is told to stop or cannot be reached. Returns the exit code."""
     loop = asyncio.get_running_loop()
     terminal = Terminal()
     signals = asyncio.Queue[signal.Signals]()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, signals.put_nowait, number)
-    async with Broker(config, listen=listen) as broker:
+    async with broker:
+        on_start()
         if config.path:
             _log.info("listening on %s, with %s", ", ".join(listen), config.path)
         else:

@@ -1,0 +1,65 @@
+"""What `hookgate setup` finds among the coding agents, and what it would change for each."""
+
+import os
+from dataclasses import dataclass, field
+
+from hookgate_hosts import agents
+from hookgate_hosts.agents.base import Agent
+from hookgate_hosts.hook import main
+from hookgate_hosts.install import hook_line
+from hookgate_hosts.install.settings_file import Settings, SettingsError, default_path
+
+
+@dataclass
+class Plan:
+    """The agents on this machine. `found` are their settings, changed but not yet saved."""
+
+    found: list[Settings] = field(default_factory=list)
+    errors: dict[str, str] = field(default_factory=dict)  # By the agent's title.
+
+    @property
+    def changes(self) -> list[Settings]:
+        return [settings for settings in self.found if settings.is_changed]
+
+
+def make(config: str, address: str) -> Plan:
+    plan = Plan()
+    for name, agent in agents.with_hook_command().items():
+        if not is_present(agent):
+            continue
+        try:
+            settings = Settings(name)
+            hook_line.install(settings, _options(settings, config, address))
+        except SettingsError as error:
+            plan.errors[agent.title] = str(error)
+        else:
+            plan.found.append(settings)
+    return plan
+
+
+def is_present(agent: Agent) -> bool:
+    """Whether its settings folder exists. No agent is ever run to find out."""
+    return os.path.isdir(default_path(agent).parent)
+
+
+def installed_configs() -> list[str]:
+    """The configs that the installed hooks name."""
+    configs = []
+    for name in agents.with_hook_command():
+        try:
+            options = hook_line.installed_options(Settings(name))
+        except SettingsError:
+            continue  # It is reported when the file is to be changed.
+        if "config" in options:
+            configs.append(options["config"])
+    return configs
+
+
+def _options(settings: Settings, config: str, address: str) -> dict[str, str]:
+    """A hook that is there keeps its timeout and credentials, and a broker of its own."""
+    defaults = {"address": address, "timeout": f"{main.TIMEOUT:g}"}
+    options = defaults | hook_line.installed_options(settings)
+    has_own_broker = "config" not in options and options["address"] != address
+    if has_own_broker:
+        return options
+    return options | {"address": address, "config": config}

@@ -1,0 +1,81 @@
+"""The command line that an agent runs for each event: writing it, and reading it back."""
+
+import importlib.metadata
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+
+from hookgate_hosts.hook import main
+from hookgate_hosts.install.settings_file import PROGRAM, Settings
+
+# Covers a hook that cannot start. Codex and Gemini CLI take exit code 2 as a refusal only when it
+# comes with text, and Codex runs the line in the user's own shell, which may be fish.
+FALLBACK = (
+    """|| /bin/sh -c 'echo "hookgate refused this: its hook failed. """
+    """To mend it, run this in a terminal: hookgate setup" >&2; exit 2'"""
+)
+
+
+def build(agent: str, options: Mapping[str, str]) -> str:
+    words = [*program(), agent]
+    for name, value in options.items():
+        words += [f"--{name}".replace("_", "-"), value]
+    return f"{shlex.join(words)} {FALLBACK}"
+
+
+def install(settings: Settings, options: Mapping[str, str]) -> None:
+    settings.install(build(settings.agent.name, options), float(options["timeout"]))
+
+
+def program() -> list[str]:
+    """The words that run this installation's hook command. The agent's PATH may not have it."""
+    script = _script()
+    # A script names its interpreter. In an environment that was moved, that is the old one.
+    is_moved = os.fsencode(os.path.dirname(sys.executable)) not in Path(script).read_bytes()
+    return [sys.executable, script] if is_moved else [script]
+
+
+def _script() -> str:
+    usual = os.path.join(sysconfig.get_path("scripts"), PROGRAM)
+    if sys.prefix != sys.base_prefix and os.path.exists(usual):
+        return usual
+    for file in importlib.metadata.files("hookgate") or ():  # As after `pip install --user`.
+        if file.name == PROGRAM and os.path.exists(file.locate()):
+            return os.path.abspath(file.locate())
+    raise ValueError(f"{PROGRAM} is missing: install hookgate again")
+
+
+def installed(settings: Settings) -> list[str]:
+    """Each distinct line of ours in the settings."""
+    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
+    return list(dict.fromkeys(str(handler["command"]) for _, handler in entries))
+
+
+def installed_options(settings: Settings) -> dict[str, str]:
+    """Those of the first line that can be read, if there is one."""
+    for line in installed(settings):
+        try:
+            return options_in(line)
+        except ValueError:
+            continue
+    return {}
+
+
+def options_in(line: str) -> dict[str, str]:
+    """Raises ValueError for a line that the hook would refuse."""
+    words = shlex.split(halves(line)[0])
+    for position, word in enumerate(words):
+        if word.endswith(PROGRAM):
+            return main.parse_arguments(words[position + 1 :])[1]
+    raise ValueError(f"it does not run {PROGRAM}")
+
+
+def halves(line: str) -> tuple[str, str]:
+    """The hook's own command line, and what follows from the first `||` outside quotes."""
+    own = re.match(r"""(?:'[^']*'|"[^"]*"|[^|])*""", line)
+    assert own
+    return own[0], line[own.end() :]
