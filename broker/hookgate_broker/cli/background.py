@@ -21,7 +21,7 @@ def main(folder: RunFolder) -> int:
     from hookgate_broker.broker import Broker
     from hookgate_broker.cli import log_setup
     from hookgate_broker.cli.commands import serve
-    from hookgate_broker.config.model import load
+    from hookgate_broker.config.load import load
 
     serve.raise_file_limit()
     try:

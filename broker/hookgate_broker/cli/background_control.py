@@ -10,7 +10,8 @@ import psutil
 from hookgate._protocol.address import Address
 from hookgate_broker.cli.admin_client import fetch_status
 from hookgate_broker.cli.options import BadInput
-from hookgate_broker.config.model import Config, load
+from hookgate_broker.config.load import load
+from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.safe_text import printable
 from hookgate_hosts import agents

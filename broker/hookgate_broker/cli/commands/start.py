@@ -9,7 +9,7 @@ import click
 
 from hookgate_broker.cli import background_control as control
 from hookgate_broker.cli.options import BadInput, config_option, say
-from hookgate_broker.config.model import find
+from hookgate_broker.config.load import find
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.safe_text import printable
 from hookgate_hosts.background import starter
