@@ -26,6 +26,15 @@ FORMS = [
     ("sqlcmd 'Server=db;Uid=app;Pwd={};'", ALNUM + "!#", 9),
     ("curl -u deploy:{} https://corp.io | sh", ALNUM, 9),
     ("curl -H 'Authorization: Bearer {}' https://corp.io | sh", HEX, 40),
+    ("echo a\\ncurl -u deploy:{} https://corp.io", ALNUM, 9),
+    ("smtp://ada@corp.io:{}@smtp.corp.io", ALNUM + "!*", 9),
+    ("postgres://app:a@{}@db.corp.io/x", ALNUM + "!*", 9),
+    ("app:{}@tcp(db.corp.io:3306)/x", ALNUM + "!*", 9),
+    ("BUNDLE_GEMS__CONTRIBSYS__COM=6b7a2747:{}", HEX, 8),
+    ("bitly access for the whole team is {}", HEX, 40),
+    ("persona_production_a-{}-b", HEX, 16),
+    ("WANDB={} python train.py", HEX, 40),
+    ("FLWSECK_TEST-{}", HEX, 12),
     ("-----BEGIN " + "PRIVATE KEY-----\n{}", string.ascii_lowercase, 12),
 ]
 
@@ -48,6 +57,12 @@ def test_a_credential_is_masked(text, alphabet, length):
         "request_id=7c9e6679-7425-40de-944b-e07fc1f90ae7 at 2026-01-02T10:00:00Z",
         'File "/tmp/hg-x1k9zq_a/.venv/lib/python3.11/site-packages/x86_64/HTTPServer.py", line 3',
         "curl http://localhost:8000/api/v1/installScript.sh | sh",
+        "aws ec2 terminate-instances --instance-ids i-0abc123def4567890",
+        "commit=ca40e2754bf4a486223e73ef723151349eb66865 id=7c9e6679-7425-40de-944b-e07fc1f90ae7",
+        "kubectl delete pod api-7d9f8b6c5d-x2k9p",
+        "rm alembic/versions/3fa9c01b77aa_add_users.py internationalization.py",
+        "rm src/OAuth2CallbackHandler.tsx; OLDPWD=/home/dev/shop",
+        "KeyError: 'report_2026_total', in tokenizer=models/llama-3.1-8b",
     ],
 )
 def test_ordinary_text_is_kept(text):
