@@ -79,6 +79,14 @@ def test_a_projects_own_files_of_the_same_names_are_readable(guard, project):
 
 def test_a_windows_home_is_protected(guard):
     assert guard()("Read", file_path=r"C:\Users\dev\.ssh\deploy_key") == "block"
+    for command in (
+        "cat C:/Users/dev/.netrc",
+        r"cat 'C:\Users\dev\.netrc'",
+        "docker run -v C:/Users/dev/.netrc:/netrc alpine",
+        "echo key >> C:/Users/dev/.ssh/authorized_keys",
+    ):
+        assert guard()("Bash", command=command) == "block", command
+    assert guard()("Bash", command="cat C:/Users/dev/shop/.npmrc") == "pass"
 
 
 def test_globs_and_trees_reach_other_homes(guard):

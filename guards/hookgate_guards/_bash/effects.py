@@ -188,6 +188,7 @@ def _reads(call: Call) -> Iterator[Effect]:
         words += (
             value for name, value in options.given if not re.search("exclude|^-m|^--message", name)
         )
-    # As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside.
-    inside = (re.sub(r"^(\w+=[@<]?|@|file://)|:/.*", "", word) for word in words)
+    # As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside. C:/ is a drive.
+    inside = (re.sub(r"^(\w+=[@<]?|@|file://)", "", word) for word in words)
+    inside = (re.sub(r"(?<!^[A-Za-z]):/.*", "", word) for word in inside)
     yield "read", (word for word in inside if len(word) < 4096), tree

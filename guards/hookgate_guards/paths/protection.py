@@ -9,6 +9,7 @@ from typing import Literal
 from hookgate import Verdict, ask
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import Table, Text
+from hookgate_guards._bash import windows
 from hookgate_guards._bash.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
 from hookgate_guards.paths import defaults, own_files
 from hookgate_guards.paths.globs import Candidate, Glob, compile_all
@@ -138,6 +139,9 @@ def _spellings(access: Access) -> Iterator[str]:
     path = re.sub(f"[{UNKNOWN}{FETCHED}]", "\ufffd", access.written.replace(f"/{SOME}", ""))
     path = "/" + path.partition("\0")[0].lstrip("/")
     yield os.path.normpath(path)
+    # The reader takes a path on a Windows drive for a relative one.
+    if on_a_drive := re.search(r"/([A-Za-z]:[/\\].*)", path):
+        yield os.path.normpath(windows.path(on_a_drive[1]))
     if len(path) > _MAX_PATH:
         return
     matches = expanded(path)
