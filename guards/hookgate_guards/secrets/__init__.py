@@ -15,7 +15,7 @@ from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, parse, unknown
 from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.secrets import files, marks, overwrites, uploads
-from hookgate_guards.secrets.scanner import OWN_KINDS, Scanner, kind_of
+from hookgate_guards.secrets.scanner import Scanner, all_kinds
 
 _REWRITABLE = {"after_tool_call": "result", "message_sending": "message"}
 _HOOKS = ("before_tool_call", *_REWRITABLE)
@@ -57,7 +57,7 @@ def check(table: dict[str, Any], entry: Entry, patience: float = _CHECK_SECONDS)
     # Waiting also leaves the rules in the cache. If they are late, a misspelt kind goes
     # unreported, and ignores nothing.
     if wait([_rules()], patience).done and settings.ignore:
-        kinds = OWN_KINDS | {kind_of(rule["id"]) for rule in _rules().result().metadata()}
+        kinds = all_kinds(_rules().result())
         for kind in set(settings.ignore) - kinds:
             raise SetupError(f"settings.ignore: {unknown('kind of secret', kind, kinds)}")
     return settings

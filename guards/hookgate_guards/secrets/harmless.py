@@ -33,6 +33,7 @@ _SAMPLE_SIGNING_KEYS = (
     b"secret", b"your-256-bit-secret", b"a-string-secret-at-least-256-bits-long",
     b"super-secret-jwt-token-with-at-least-32-characters-long",
 )  # fmt: skip
+_COMMIT_LENGTH = 40
 _LONG_EXPIRED = 30 * 24 * 3600
 
 
@@ -54,8 +55,22 @@ def is_harmless(kind: str, secret: str, before: str, after: str) -> bool:
             return len(secret) != 64  # Base64 of small numbers often starts like this.
     name = _NAME.search(line_before[-80:])
     if name and _HASH.fullmatch(secret):
-        return bool(_HASH_WORD.search(name[1])) or not _CREDENTIAL_WORD.search(name[1])
+        return _is_hash(kind, secret, name[1], is_assigned="=" in name[0])
     return _is_identifier(secret)
+
+
+def _is_hash(kind: str, secret: str, name: str, *, is_assigned: bool) -> bool:
+    """Whether a hexadecimal value near a vendor's name is a hash or an id, to judge by its name."""
+    if _HASH_WORD.search(name):
+        return True
+    if _CREDENTIAL_WORD.search(name):
+        return False
+    # The vendor's name alone stands for its key, except in a list of packages and their commits.
+    vendor = kind.partition("-")[0]
+    words = name.lower().removeprefix("export ").strip()
+    is_vendor_alone = words.endswith(vendor) or (words.isalpha() and vendor not in words)
+    is_commit = len(secret) == _COMMIT_LENGTH and not is_assigned
+    return is_commit or not is_vendor_alone
 
 
 def _is_identifier(secret: str) -> bool:

@@ -49,12 +49,17 @@ _PLAIN_PROGRAMS = re.compile(
 )
 
 _TALK = re.compile(r"(?i)[=!]==? ?\W*$|\b(?:assert|expect)")
+# As in `MARK = ` or `tokenPlaceholder: string = `.
+_NAMED_AS_A_MARK = re.compile(
+    r"(?:(?i:redact\w*|(?<![a-z])(?:mark|marker|mask|placeholder))|Mark|Marker|Placeholder)"
+    r"""(?:: ?\w+)?["' ]*:?[:=][\\"' ]*$"""
+)
+_VARIABLE = re.compile(r"""^\W*(?:export )?[A-Z][A-Z\d_]+=["']?$""")
 _TEMPLATE = re.compile(r"""(?:[=(]|["'],) ?`""")  # JavaScript's strings have backticks too.
 _PROSE = re.compile(r"(?i)(?:[a-z#/,] )(?!bearer|basic|token|password)[a-z]+[,.]? [\"'(]?$")
 _SETTING = re.compile(
     r"(?i)(?:key|token|secret|pass|pwd|auth|cred|cert|url|uri|dsn|webhook|_pat)[\w.-]*"
     r"""[\\"'\]\s]{0,4}(?:=>|:=|[:=>])[\\"'\s{]*(?:bearer |basic )?$|://[^:/\s]*:$"""
-    r"|^\W*(?:export )?(?-i:[A-Z][A-Z\d_]+)=[\"']?$"
 )
 
 
@@ -75,7 +80,11 @@ class Written(NamedTuple):
     @property
     def use(self) -> Use:
         in_code_span = self.lead.count("`") % 2 == 1 and not _TEMPLATE.search(self.lead)
-        if in_code_span or _TALK.search(self.lead):
+        if in_code_span or _NAMED_AS_A_MARK.search(self.lead):
+            return Use.TALK
+        if _VARIABLE.search(self.lead):
+            return Use.SETTING
+        if _TALK.search(self.lead):
             return Use.TALK
         if _SETTING.search(self.lead) or (self.kind == "private-key" and not self.lead.strip("+ ")):
             return Use.SETTING
@@ -100,7 +109,8 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
     if event.tool_kind in ("file_read", "fetch"):
         return None
     texts = [(key, text) for key, text in strings(event.parameters) if "[REDACTED " in text]
-    written = {mark for key, text in texts for mark in _marks(text, key)}
+    # A program's own `[REDACTED email]` is no mark of this guard.
+    written = {m for key, text in texts for m in _marks(text, key) if m.kind in scanner.kinds}
     if not written:
         return None
     has_note = any(NOTE in text for _, text in texts)

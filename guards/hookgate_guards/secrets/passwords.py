@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-# Any scheme, since drivers add their own: postgresql+asyncpg, mssql, clickhouse.
-_IN_URL = re.compile(
-    rb"""://(?P<user>[^:/@\s'"`]{0,128}+):(?P<password>[^/@\s'"`]{1,256}+)@"""
-    rb"(?P<host>\[[\w:.%]+\]|[\w.${}-]+)"
+# Drivers accept an "@" or a quote that is not escaped, and a list of hosts.
+_PASSWORD = (
+    rb"""(?P<password>(?:[^/@\s'"`]|(?<=\w)['"](?=\w)){1,256}+"""
+    rb"""(?:@[^/@\s'"`?,;:]{1,64}+(?=@)){0,3}+)"""
 )
+_HOSTS = rb"(?P<host>\[[\w:.%]+\]|[\w.${}-]+(?:(?::\d+)?,[\w.-]+)*)"
+# Any scheme, since drivers add their own: postgresql+asyncpg, mssql, clickhouse.
+_IN_URL = re.compile(rb"""://(?P<user>[^:/?,\s'"`]{0,128}+):%s@%s""" % (_PASSWORD, _HOSTS))
+_GO_MYSQL = re.compile(rb"(?<![\w.%%-])(?P<user>[\w.-]{1,64}+):%s@tcp\(%s" % (_PASSWORD, _HOSTS))
 _ORACLE = re.compile(
     rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^@\s]{1,256})@/*(?P<host>[\w.-]*)"
 )
@@ -34,6 +38,7 @@ _LINE = 400  # The bytes on each side of a password in which its string may go o
 _REFERENCE = re.compile(
     r"\$[A-Za-z_]+\d?|\$\d|\$\{.*|\$\(.*|\$env:.*|%\w+%|%\(\w+\)s|%[sv]|#?\{[^:]*\}|\{\{.*|<.*>"
     r"|\[[^:]*\]|\[REDACTED|(?i:[@:](?:pass\w*|pwd))|__\w+__|\?|\W+|(?i:x+)"
+    r"""|["'][+.].+[+.]["']|\d{2,5}[?#]\w+=.*"""  # Joined strings, or a port and a query.
 )
 _STOCK_WORDS = (
     "a|abc|actual|admin|app|bar|baz|change|changed|database|db|default|demo|dev|dummy|example|fake"
@@ -50,6 +55,7 @@ _LOCAL_SUFFIXES = (
     ".localhost", ".test", ".example", ".invalid", ".docker.internal",
     ".example.com", ".example.org", ".example.net",
 )  # fmt: skip
+_DEPLOYED = re.compile(r"prod(?!uc[et](?!ion))|prd|staging")
 _FROM_LEET = str.maketrans("0134$@5", "oieasas")
 
 
@@ -66,7 +72,10 @@ class Login(NamedTuple):
 
 def logins(data: bytes) -> Iterator[Login]:
     """Every password that has a known place, real or not."""
-    for pattern in (_IN_URL, _ORACLE):
+    patterns = [_IN_URL, _ORACLE]
+    if b"@tcp(" in data:  # Its pattern starts with no literal, and so is slow.
+        patterns.append(_GO_MYSQL)
+    for pattern in patterns:
         for match in pattern.finditer(data):
             user, password, host = map(_text, match.group("user", "password", "host"))
             kind = "generic-credential-uri"
@@ -90,11 +99,7 @@ def _in_connection_string(data: bytes, field: re.Match[bytes]) -> Login | None:
     if re.search(r"(?i)(?:jdbc:|://)\S*[?&]$", before):
         end = start + len(data[start:end].partition(b"&")[0])
         line = f"{before} {_text(data[end : end + _LINE])}".replace("://", ":jdbc:x://", 1)
-    elif re.search(r"(?i)jdbc:\S*[;:]$", before):
-        pass
-    elif re.search(r"\bdbname=\S", line) and re.search(r"\bhost=\S+ ", line) and "," not in line:
-        pass  # The form of libpq, whose fields are parted by spaces.
-    elif not (_NEIGHBOUR.search(line) and re.search(r"""(?:^|[;"'=>]|: ) ?$""", before)):
+    elif not _is_among_fields(before, line):
         return None
     password = _text(data[start:end])
     if is_quoted and re.fullmatch(r"\s*[+.&].*[+.&]\s*|;.*", password):  # "Pwd=" + name + ";"
@@ -114,6 +119,17 @@ def _in_connection_string(data: bytes, field: re.Match[bytes]) -> Login | None:
     )
 
 
+def _is_among_fields(before: str, line: str) -> bool:
+    """`line` is the password's line without it, and `before` is the part that precedes it."""
+    if re.search(r"(?i)jdbc:\S*[;:]$", before):
+        return True
+    # libpq parts its fields by spaces, where a function's arguments have commas.
+    is_libpq = re.search(r"\bhost=\S+ ", line) and re.search(r"\b(?:dbname|user)=\S", line)
+    if is_libpq and "," not in line:
+        return True
+    return bool(_NEIGHBOUR.search(line) and re.search(r"""(?:^|[;"'=>]|: ) ?$""", before))
+
+
 def is_placeholder(value: str) -> bool:
     """A reference to a variable, or a stock value such as `change-me`."""
     return len(value) < 300 and bool(_REFERENCE.fullmatch(value) or _STOCK.fullmatch(value))
@@ -123,7 +139,7 @@ def is_throwaway(user: str, password: str, host: str) -> bool:
     """A placeholder on any host, or a password made of words on a developer's own."""
     if not password or password == user or is_placeholder(password):
         return True
-    return _is_local(host) and not _is_strong(password)
+    return all(map(_is_local, re.split(r"(?::\d+)?,", host))) and not _is_strong(password)
 
 
 def _is_local(host: str) -> bool:
@@ -133,7 +149,8 @@ def _is_local(host: str) -> bool:
         address = ipaddress.ip_address(host)
     except ValueError:
         is_one_name = bool(host) and "." not in host.strip(".") and "$" not in host
-        return is_one_name or f".{host}".endswith(_LOCAL_SUFFIXES)
+        is_container = is_one_name and not _DEPLOYED.search(host)
+        return is_container or f".{host}".endswith(_LOCAL_SUFFIXES)
     return address.is_loopback or address.is_unspecified
 
 

@@ -14,7 +14,7 @@ from hookgate_guards.secrets import encoded, passwords
 from hookgate_guards.secrets.harmless import is_harmless
 from hookgate_guards.secrets.surroundings import Excerpt, excerpts
 
-OWN_KINDS = {"connection-string-password"}
+_OWN_KINDS = {"connection-string-password", "aws-session-token", "private-key"}
 # Far enough that no rule reads one piece of text as the context of the next.
 BETWEEN = b"\n" * 8
 
@@ -46,10 +46,16 @@ def kind_of(rule_id: str) -> str:
     return re.sub(r"^(betterleaks\.|veles\.secrets/)|\.\d+$", "", rule_id)
 
 
+def all_kinds(rules: kingfisher_sdk.Rules) -> set[str]:
+    """Every kind that a mark or a reason can name."""
+    return _OWN_KINDS | {kind_of(rule["id"]) for rule in rules.metadata()}
+
+
 class Scanner:
     """The library's rules and this package's own, less the kinds that the settings ignore."""
 
     def __init__(self, rules: kingfisher_sdk.Rules, ignore: Iterable[str] = ()) -> None:
+        self.kinds = all_kinds(rules)
         self._library = kingfisher_sdk.Scanner(rules)
         self._ignore = frozenset(ignore)
         self._clean: set[bytes] = set()

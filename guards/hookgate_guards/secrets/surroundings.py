@@ -23,7 +23,13 @@ _NAME += rb"(?:[A-Z][a-z]{2,14}+)*+(?:[A-Z]{1,4}+|\d{1,4}+[a-z]{0,8}+)?+"
 _NAMES = re.compile(rb"(?:%s[_/+.-])*+%s" % (_NAME, _NAME))
 _LEADING_NAME = re.compile(rb"%s[_/+-]" % _NAME)
 _DOTTED = re.compile(rb"(?:\.[\w-]{1,2000}){1,4}")
-_CURL_LOGIN = re.compile(rb"curl\b.{0,500}? (?:-u|--user)\b.*")  # Its password may be short.
+# These lead to credentials that may have no long random word. They search text in lower case.
+_BEFORE_SHORT_PIECES = (
+    re.compile(rb"curl\b.{0,500}? (?:-u|--user)\b.*"),
+    re.compile(rb"bundle_\w{4,10}__contribsys.{0,200}"),
+    re.compile(rb"airtable.{0,40}\.v1\..{0,400}"),
+    re.compile(rb"sonar[_.-]?(?:login|token).{0,200}"),
+)
 _MAX_NAMES = 6  # The most that are taken off each end of a word.
 
 _AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
@@ -81,7 +87,9 @@ def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
             windows[-1][1] = last
         else:
             windows.append([first, last])
-    windows += (list(command.span()) for command in _CURL_LOGIN.finditer(data))
+    lower = data.lower()
+    for pattern in _BEFORE_SHORT_PIECES:
+        windows += (list(match.span()) for match in pattern.finditer(lower))
     for first, last in windows:
         for view in _views(data[first:last]):
             yield Excerpt(first, view)

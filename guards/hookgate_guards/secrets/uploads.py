@@ -14,7 +14,9 @@ from hookgate_guards.secrets.scanner import Scanner
 
 # Most commands are not parsed at all.
 _MAY_SEND = re.compile(r"\b(?:curl|wget|nc|ncat|netcat|gist|xh|https?(?= ))\b")
-_SENDING_TOOL = re.compile(r"(?i)upload|attach|send_?(?:e?mail|file|message)")
+_SENDING_TOOL = re.compile(r"(?i)upload|attach|send|put_?(?:object|file|blob)")
+_SENDING_METHODS = ("POST", "PUT", "PATCH")
+_SENT_KEY = re.compile(r"(?i)source|src|document|media|ur[il]")
 _SENDERS = {"curl", "wget", "nc", "ncat", "netcat", "http", "https", "xh"}
 _FILE_OPTION = re.compile(r"-[a-zA-Z]*T|--(?:upload|post|body)-file")
 _ATTACHED = re.compile(r"(?:-[a-zA-Z]*[dF]|--[\w-]+=)?(?:[\w.\[\]-]*:?=?@|[\w.-]+=<)([^;]+)")
@@ -27,9 +29,8 @@ _DOTENV = re.compile(r"\.env(?:\.(?!example|sample|template)[\w.-]+)?")
 def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None:
     if event.command and _MAY_SEND.search(event.command):
         paths = list(_sent(read_command(event, cwd)))
-    elif _SENDING_TOOL.search(event.tool_name):
-        names = (text for key, text in strings(event.parameters) if files.is_named_by(key))
-        paths = [absolute(name, cwd) for name in names]
+    elif _is_sending_tool(event):
+        paths = [absolute(name, cwd) for name in _given_files(event)]
     else:
         return None
     for path in dict.fromkeys(paths):
@@ -42,6 +43,22 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
             continue
         return ask(f"This call sends {shown(path)}, which {holds}, to another machine.")
     return None
+
+
+def _is_sending_tool(event: BeforeToolCall) -> bool:
+    parameters = event.parameters
+    if str(parameters.get("method")).upper() in _SENDING_METHODS:
+        return not _THIS_MACHINE.fullmatch(str(parameters.get("url")))
+    return "attachments" in parameters or bool(_SENDING_TOOL.search(event.tool_name))
+
+
+def _given_files(event: BeforeToolCall) -> Iterator[str]:
+    """The parameters that may name a file, at any depth, and curl's form `@FILE`."""
+    for parameter, value in event.parameters.items():
+        for key, text in strings(value, parameter):
+            is_named = files.is_named_by(parameter) or files.is_named_by(key)
+            if key and (is_named or _SENT_KEY.fullmatch(key) or text.startswith("@")):
+                yield text.removeprefix("@").removeprefix("file://")
 
 
 def _sent(reading: Reading) -> Iterator[str]:
