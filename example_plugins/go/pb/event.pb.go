@@ -245,7 +245,10 @@ type Event struct {
 	// Set on before_tool_call and after_tool_call.
 	Tool *Tool `protobuf:"bytes,4,opt,name=tool,proto3" json:"tool,omitempty"`
 	// The W3C trace context to continue, or empty.
-	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The name of the credential that the host used, or "local" for a host that needs none. The
+	// broker sets it, and no payload can. Since revision 1 (see Accepted.revision), and never empty.
+	Caller        string `protobuf:"bytes,6,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +318,13 @@ func (x *Event) GetTraceparent() string {
 	return ""
 }
 
+func (x *Event) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
 // A tool call in one vocabulary, whichever host sent it. The broker derives it from the payload.
 type Tool struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -328,7 +338,11 @@ type Tool struct {
 	Cwd string `protobuf:"bytes,4,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// The root of the session's project. It stays the same when `cwd` moves. It is the payload's
 	// `context.projectDir`, or else its `context.cwd`, or else empty.
-	Project       string `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
+	Project string `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
+	// On after_tool_call, whether the tool failed. Since revision 1.
+	Failed bool `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The addresses that a fetch tool names, as they were written. Since revision 1.
+	Urls          []string `protobuf:"bytes,7,rep,name=urls,proto3" json:"urls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +412,20 @@ func (x *Tool) GetProject() string {
 	return ""
 }
 
+func (x *Tool) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *Tool) GetUrls() []string {
+	if x != nil {
+		return x.Urls
+	}
+	return nil
+}
+
 // What the broker tells a host to do with an event.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -423,7 +451,13 @@ type Decision struct {
 	// A step for each handler that matched, and one more for each guard's second look.
 	Trace []*Step `protobuf:"bytes,10,rep,name=trace,proto3" json:"trace,omitempty"`
 	// From the event's arrival at the broker to its decision.
-	Microseconds  uint64 `protobuf:"varint,11,opt,name=microseconds,proto3" json:"microseconds,omitempty"`
+	Microseconds uint64 `protobuf:"varint,11,opt,name=microseconds,proto3" json:"microseconds,omitempty"`
+	// The name of the rule that gave the outcome. With OUTCOME_ASK, that of the first ask. Empty if
+	// the verdict named none, on a pass, and on a failure.
+	Rule string `protobuf:"bytes,12,opt,name=rule,proto3" json:"rule,omitempty"`
+	// Words for the model, in the chain's order. They may come with any outcome, and are never a
+	// reason to refuse.
+	Notes         []*Note `protobuf:"bytes,13,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,13 +569,29 @@ func (x *Decision) GetMicroseconds() uint64 {
 	return 0
 }
 
+func (x *Decision) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Decision) GetNotes() []*Note {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // One handler's request that a person approve the event.
 type Ask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The plugin that asks.
 	Plugin string `protobuf:"bytes,1,opt,name=plugin,proto3" json:"plugin,omitempty"`
 	// What the person should know.
-	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The name of the rule that asks, or empty.
+	Rule          string `protobuf:"bytes,3,opt,name=rule,proto3" json:"rule,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -590,6 +640,68 @@ func (x *Ask) GetReason() string {
 	return ""
 }
 
+func (x *Ask) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+// Words that one handler left for the model. They stop nothing.
+type Note struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The plugin that left them.
+	Plugin string `protobuf:"bytes,1,opt,name=plugin,proto3" json:"plugin,omitempty"`
+	// The words.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_hookgate_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Note) GetPlugin() string {
+	if x != nil {
+		return x.Plugin
+	}
+	return ""
+}
+
+func (x *Note) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 // What one handler did with an event.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -612,14 +724,16 @@ type Step struct {
 	// Whether this is a guard's second look, at a payload that changed after its first.
 	SecondLook bool `protobuf:"varint,9,opt,name=second_look,json=secondLook,proto3" json:"second_look,omitempty"`
 	// Whether the plugin is in shadow mode, so that the step did not count.
-	Shadow        bool `protobuf:"varint,10,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Shadow bool `protobuf:"varint,10,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The name of the rule that gave the verdict, or empty.
+	Rule          string `protobuf:"bytes,11,opt,name=rule,proto3" json:"rule,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hookgate_v1_event_proto_msgTypes[4]
+	mi := &file_hookgate_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +745,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hookgate_v1_event_proto_msgTypes[4]
+	mi := &file_hookgate_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +758,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Step) GetPlugin() string {
@@ -717,25 +831,35 @@ func (x *Step) GetShadow() bool {
 	return false
 }
 
+func (x *Step) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
 var File_hookgate_v1_event_proto protoreflect.FileDescriptor
 
 const file_hookgate_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x17hookgate/v1/event.proto\x12\vhookgate.v1\"\x8e\x01\n" +
+	"\x17hookgate/v1/event.proto\x12\vhookgate.v1\"\xa6\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04hook\x18\x02 \x01(\tR\x04hook\x12\x18\n" +
 	"\apayload\x18\x03 \x01(\fR\apayload\x12%\n" +
 	"\x04tool\x18\x04 \x01(\v2\x11.hookgate.v1.ToolR\x04tool\x12 \n" +
-	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\"\x87\x01\n" +
+	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\x12\x16\n" +
+	"\x06caller\x18\x06 \x01(\tR\x06caller\"\xb3\x01\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1d\n" +
 	"\acommand\x18\x02 \x01(\tH\x00R\acommand\x88\x01\x01\x12\x14\n" +
 	"\x05paths\x18\x03 \x03(\tR\x05paths\x12\x10\n" +
 	"\x03cwd\x18\x04 \x01(\tR\x03cwd\x12\x18\n" +
-	"\aproject\x18\x05 \x01(\tR\aprojectB\n" +
+	"\aproject\x18\x05 \x01(\tR\aproject\x12\x16\n" +
+	"\x06failed\x18\x06 \x01(\bR\x06failed\x12\x12\n" +
+	"\x04urls\x18\a \x03(\tR\x04urlsB\n" +
 	"\n" +
-	"\b_command\"\xf8\x02\n" +
+	"\b_command\"\xb5\x03\n" +
 	"\bDecision\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12.\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x14.hookgate.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -748,10 +872,16 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	"\x04asks\x18\t \x03(\v2\x10.hookgate.v1.AskR\x04asks\x12'\n" +
 	"\x05trace\x18\n" +
 	" \x03(\v2\x11.hookgate.v1.StepR\x05trace\x12\"\n" +
-	"\fmicroseconds\x18\v \x01(\x04R\fmicroseconds\"5\n" +
+	"\fmicroseconds\x18\v \x01(\x04R\fmicroseconds\x12\x12\n" +
+	"\x04rule\x18\f \x01(\tR\x04rule\x12'\n" +
+	"\x05notes\x18\r \x03(\v2\x11.hookgate.v1.NoteR\x05notes\"I\n" +
 	"\x03Ask\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xba\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04rule\x18\x03 \x01(\tR\x04rule\"2\n" +
+	"\x04Note\x12\x16\n" +
+	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xce\x02\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12+\n" +
@@ -764,7 +894,8 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	"\vsecond_look\x18\t \x01(\bR\n" +
 	"secondLook\x12\x16\n" +
 	"\x06shadow\x18\n" +
-	" \x01(\bR\x06shadow*l\n" +
+	" \x01(\bR\x06shadow\x12\x12\n" +
+	"\x04rule\x18\v \x01(\tR\x04rule*l\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fOUTCOME_PASS\x10\x01\x12\x11\n" +
@@ -806,7 +937,7 @@ func file_hookgate_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_hookgate_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hookgate_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_hookgate_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_hookgate_v1_event_proto_goTypes = []any{
 	(Outcome)(0),     // 0: hookgate.v1.Outcome
 	(Failure)(0),     // 1: hookgate.v1.Failure
@@ -815,21 +946,23 @@ var file_hookgate_v1_event_proto_goTypes = []any{
 	(*Tool)(nil),     // 4: hookgate.v1.Tool
 	(*Decision)(nil), // 5: hookgate.v1.Decision
 	(*Ask)(nil),      // 6: hookgate.v1.Ask
-	(*Step)(nil),     // 7: hookgate.v1.Step
+	(*Note)(nil),     // 7: hookgate.v1.Note
+	(*Step)(nil),     // 8: hookgate.v1.Step
 }
 var file_hookgate_v1_event_proto_depIdxs = []int32{
 	4, // 0: hookgate.v1.Event.tool:type_name -> hookgate.v1.Tool
 	0, // 1: hookgate.v1.Decision.outcome:type_name -> hookgate.v1.Outcome
 	1, // 2: hookgate.v1.Decision.failure:type_name -> hookgate.v1.Failure
 	6, // 3: hookgate.v1.Decision.asks:type_name -> hookgate.v1.Ask
-	7, // 4: hookgate.v1.Decision.trace:type_name -> hookgate.v1.Step
-	2, // 5: hookgate.v1.Step.result:type_name -> hookgate.v1.Result
-	1, // 6: hookgate.v1.Step.failure:type_name -> hookgate.v1.Failure
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8, // 4: hookgate.v1.Decision.trace:type_name -> hookgate.v1.Step
+	7, // 5: hookgate.v1.Decision.notes:type_name -> hookgate.v1.Note
+	2, // 6: hookgate.v1.Step.result:type_name -> hookgate.v1.Result
+	1, // 7: hookgate.v1.Step.failure:type_name -> hookgate.v1.Failure
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_hookgate_v1_event_proto_init() }
@@ -844,7 +977,7 @@ func file_hookgate_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookgate_v1_event_proto_rawDesc), len(file_hookgate_v1_event_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

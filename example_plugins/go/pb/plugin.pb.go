@@ -141,6 +141,63 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{1}
 }
 
+// Which events share a counter or a value.
+type Scope int32
+
+const (
+	// Invalid.
+	Scope_SCOPE_UNSPECIFIED Scope = 0
+	// Those with the same caller and conversationId. A caller's events with no id share one.
+	Scope_SCOPE_CONVERSATION Scope = 1
+	// Those with the same caller.
+	Scope_SCOPE_CALLER Scope = 2
+	// All events, on every broker that uses the store.
+	Scope_SCOPE_ALL Scope = 3
+)
+
+// Enum value maps for Scope.
+var (
+	Scope_name = map[int32]string{
+		0: "SCOPE_UNSPECIFIED",
+		1: "SCOPE_CONVERSATION",
+		2: "SCOPE_CALLER",
+		3: "SCOPE_ALL",
+	}
+	Scope_value = map[string]int32{
+		"SCOPE_UNSPECIFIED":  0,
+		"SCOPE_CONVERSATION": 1,
+		"SCOPE_CALLER":       2,
+		"SCOPE_ALL":          3,
+	}
+)
+
+func (x Scope) Enum() *Scope {
+	p := new(Scope)
+	*p = x
+	return p
+}
+
+func (x Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_hookgate_v1_plugin_proto_enumTypes[2].Descriptor()
+}
+
+func (Scope) Type() protoreflect.EnumType {
+	return &file_hookgate_v1_plugin_proto_enumTypes[2]
+}
+
+func (x Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Scope.Descriptor instead.
+func (Scope) EnumDescriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{2}
+}
+
 // How much a log line matters.
 type Level int32
 
@@ -186,11 +243,11 @@ func (x Level) String() string {
 }
 
 func (Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookgate_v1_plugin_proto_enumTypes[2].Descriptor()
+	return file_hookgate_v1_plugin_proto_enumTypes[3].Descriptor()
 }
 
 func (Level) Type() protoreflect.EnumType {
-	return &file_hookgate_v1_plugin_proto_enumTypes[2]
+	return &file_hookgate_v1_plugin_proto_enumTypes[3]
 }
 
 func (x Level) Number() protoreflect.EnumNumber {
@@ -199,7 +256,7 @@ func (x Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Level.Descriptor instead.
 func (Level) EnumDescriptor() ([]byte, []int) {
-	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{2}
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{3}
 }
 
 // A frame from the plugin. Any of the fields may be set together.
@@ -217,7 +274,10 @@ type AttachRequest struct {
 	Goodbye *Goodbye `protobuf:"bytes,5,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
 	// Likely mistakes in the plugin, for its operator. The broker logs each text once, and shows it
 	// in its status while this stream lasts. It keeps the first 20, cut to 1,000 characters each.
-	Warnings      []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Requests to the store, each for a call that the plugin has not answered yet. They are taken
+	// before the frame's replies.
+	StoreRequests []*StoreRequest `protobuf:"bytes,7,rep,name=store_requests,json=storeRequests,proto3" json:"store_requests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +354,13 @@ func (x *AttachRequest) GetWarnings() []string {
 	return nil
 }
 
+func (x *AttachRequest) GetStoreRequests() []*StoreRequest {
+	if x != nil {
+		return x.StoreRequests
+	}
+	return nil
+}
+
 // A frame from the broker. Any of the fields may be set together.
 type AttachResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -304,7 +371,9 @@ type AttachResponse struct {
 	// To be answered with a pong.
 	Ping *Ping `protobuf:"bytes,3,opt,name=ping,proto3" json:"ping,omitempty"`
 	// The ids of calls that nobody waits for any longer. The plugin may stop work on them.
-	Cancelled     []uint64 `protobuf:"varint,4,rep,packed,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Cancelled []uint64 `protobuf:"varint,4,rep,packed,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// Results of requests to the store, in any order.
+	StoreResults  []*StoreResult `protobuf:"bytes,5,rep,name=store_results,json=storeResults,proto3" json:"store_results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +432,13 @@ func (x *AttachResponse) GetPing() *Ping {
 func (x *AttachResponse) GetCancelled() []uint64 {
 	if x != nil {
 		return x.Cancelled
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetStoreResults() []*StoreResult {
+	if x != nil {
+		return x.StoreResults
 	}
 	return nil
 }
@@ -468,7 +544,10 @@ type Subscription struct {
 	// Values of Tool.kind. If there are any, one must be the event's.
 	ToolKinds []string `protobuf:"bytes,7,rep,name=tool_kinds,json=toolKinds,proto3" json:"tool_kinds,omitempty"`
 	// Where it was subscribed, as "FILE:LINE", or empty. Refusals and warnings quote it.
-	Source        string `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
+	Source string `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
+	// Each call is to carry the conversation's labels. If the store cannot give them, the handler
+	// has failed, and is not called. Since revision 1.
+	ReadsLabels   bool `protobuf:"varint,9,opt,name=reads_labels,json=readsLabels,proto3" json:"reads_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +638,13 @@ func (x *Subscription) GetSource() string {
 	return ""
 }
 
+func (x *Subscription) GetReadsLabels() bool {
+	if x != nil {
+		return x.ReadsLabels
+	}
+	return false
+}
+
 // The broker has put the plugin in its table.
 type Accepted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -568,7 +654,11 @@ type Accepted struct {
 	// over twice this plus 1 MiB ends the stream.
 	MaxPayloadBytes uint32 `protobuf:"varint,2,opt,name=max_payload_bytes,json=maxPayloadBytes,proto3" json:"max_payload_bytes,omitempty"`
 	// The broker's clock, as in Call.sent_at.
-	SentAt        float64 `protobuf:"fixed64,3,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
+	SentAt float64 `protobuf:"fixed64,3,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
+	// How far the broker's hookgate.v1 has grown. Release 0.1.0 sends 0. An older broker ignores a
+	// field that is marked "since revision N", or leaves it empty. So a handler that depends on such
+	// a field must fail if this is less than N.
+	Revision      uint32 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -624,6 +714,13 @@ func (x *Accepted) GetSentAt() float64 {
 	return 0
 }
 
+func (x *Accepted) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // A request to run one handler on one event.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -639,7 +736,9 @@ type Call struct {
 	// earlier values to tell that a call expired while it waited to be read.
 	SentAt float64 `protobuf:"fixed64,5,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
 	// For an observer, what was decided.
-	Decision      *Decision `protobuf:"bytes,6,opt,name=decision,proto3" json:"decision,omitempty"`
+	Decision *Decision `protobuf:"bytes,6,opt,name=decision,proto3" json:"decision,omitempty"`
+	// Set if the subscription has `reads_labels`. Unset does not mean that there are none.
+	Labels        *Labels `protobuf:"bytes,7,opt,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -716,6 +815,13 @@ func (x *Call) GetDecision() *Decision {
 	return nil
 }
 
+func (x *Call) GetLabels() *Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // A handler's answer to a call. A late or repeated one is dropped.
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -730,7 +836,17 @@ type Reply struct {
 	// With VERDICT_ANSWER, a JSON value.
 	Answer []byte `protobuf:"bytes,5,opt,name=answer,proto3" json:"answer,omitempty"`
 	// If not empty, the handler failed. The text goes to the broker's log, never to the host.
-	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// With a block, an ask or an answer, a short and stable name for the rule that gave it, or
+	// empty. It is 1 to 64 letters, digits, "_", ".", ":", "/" or "-".
+	Rule string `protobuf:"bytes,7,opt,name=rule,proto3" json:"rule,omitempty"`
+	// Words for the model, with any verdict. A guard's second look replaces those of its first.
+	// Each is cut after 4,096 characters, and only the first 16 are kept.
+	Notes []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Labels to add to the conversation, with any verdict: at most 256, of 1 to 128 characters each.
+	// They are stored before the host gets the decision. A blocked event, a failed handler, an
+	// observer and a plugin in shadow mode add none. Since revision 1.
+	AddLabels     []string `protobuf:"bytes,9,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -807,6 +923,527 @@ func (x *Reply) GetError() string {
 	return ""
 }
 
+func (x *Reply) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Reply) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Reply) GetAddLabels() []string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+// Facts about a conversation, which all plugins share.
+type Labels struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted: those in the store, and those that earlier handlers have added on this event. A guard's
+	// second look does not see what only its first look added.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Labels) Reset() {
+	*x = Labels{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Labels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Labels) ProtoMessage() {}
+
+func (x *Labels) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Labels.ProtoReflect.Descriptor instead.
+func (*Labels) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Labels) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// A request to the store, made while a handler runs. Since revision 1.
+//
+// It reaches only this plugin's counters and state, for the event of its call. A call may make
+// 256 requests, several at once if it likes, and is to be answered once it has their results.
+//
+// A request that is invalid, or that the store cannot serve, gets no result. The broker fails its
+// call instead, and lists the call in `cancelled`. So a failure cannot be read as a zero count.
+type StoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// To be repeated in the result. The plugin chooses it.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The call whose handler asks. A request for a call that has ended is dropped.
+	CallId uint64 `protobuf:"varint,2,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// What to do. An observer may only read.
+	//
+	// Types that are valid to be assigned to Operation:
+	//
+	//	*StoreRequest_GetLabels
+	//	*StoreRequest_Count
+	//	*StoreRequest_GetState
+	//	*StoreRequest_SetState
+	Operation     isStoreRequest_Operation `protobuf_oneof:"operation"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreRequest) Reset() {
+	*x = StoreRequest{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreRequest) ProtoMessage() {}
+
+func (x *StoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreRequest.ProtoReflect.Descriptor instead.
+func (*StoreRequest) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StoreRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *StoreRequest) GetCallId() uint64 {
+	if x != nil {
+		return x.CallId
+	}
+	return 0
+}
+
+func (x *StoreRequest) GetOperation() isStoreRequest_Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *StoreRequest) GetGetLabels() *GetLabels {
+	if x != nil {
+		if x, ok := x.Operation.(*StoreRequest_GetLabels); ok {
+			return x.GetLabels
+		}
+	}
+	return nil
+}
+
+func (x *StoreRequest) GetCount() *Count {
+	if x != nil {
+		if x, ok := x.Operation.(*StoreRequest_Count); ok {
+			return x.Count
+		}
+	}
+	return nil
+}
+
+func (x *StoreRequest) GetGetState() *GetState {
+	if x != nil {
+		if x, ok := x.Operation.(*StoreRequest_GetState); ok {
+			return x.GetState
+		}
+	}
+	return nil
+}
+
+func (x *StoreRequest) GetSetState() *SetState {
+	if x != nil {
+		if x, ok := x.Operation.(*StoreRequest_SetState); ok {
+			return x.SetState
+		}
+	}
+	return nil
+}
+
+type isStoreRequest_Operation interface {
+	isStoreRequest_Operation()
+}
+
+type StoreRequest_GetLabels struct {
+	// Reads the labels, for a handler without `reads_labels`.
+	GetLabels *GetLabels `protobuf:"bytes,3,opt,name=get_labels,json=getLabels,proto3,oneof"`
+}
+
+type StoreRequest_Count struct {
+	// Counts the event.
+	Count *Count `protobuf:"bytes,4,opt,name=count,proto3,oneof"`
+}
+
+type StoreRequest_GetState struct {
+	// Reads a value.
+	GetState *GetState `protobuf:"bytes,5,opt,name=get_state,json=getState,proto3,oneof"`
+}
+
+type StoreRequest_SetState struct {
+	// Writes a value.
+	SetState *SetState `protobuf:"bytes,6,opt,name=set_state,json=setState,proto3,oneof"`
+}
+
+func (*StoreRequest_GetLabels) isStoreRequest_Operation() {}
+
+func (*StoreRequest_Count) isStoreRequest_Operation() {}
+
+func (*StoreRequest_GetState) isStoreRequest_Operation() {}
+
+func (*StoreRequest_SetState) isStoreRequest_Operation() {}
+
+// What a request to the store gave.
+type StoreResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The request's id.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The request's call_id.
+	CallId uint64 `protobuf:"varint,2,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// For get_labels.
+	Labels *Labels `protobuf:"bytes,3,opt,name=labels,proto3" json:"labels,omitempty"`
+	// For count: the events in the window, this one included. It is at least 1.
+	Total uint64 `protobuf:"varint,4,opt,name=total,proto3" json:"total,omitempty"`
+	// For get_state: a JSON value, or empty if the key has none.
+	Value         []byte `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreResult) Reset() {
+	*x = StoreResult{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreResult) ProtoMessage() {}
+
+func (x *StoreResult) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreResult.ProtoReflect.Descriptor instead.
+func (*StoreResult) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *StoreResult) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *StoreResult) GetCallId() uint64 {
+	if x != nil {
+		return x.CallId
+	}
+	return 0
+}
+
+func (x *StoreResult) GetLabels() *Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *StoreResult) GetTotal() uint64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *StoreResult) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// Asks for the conversation's labels.
+type GetLabels struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLabels) Reset() {
+	*x = GetLabels{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLabels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLabels) ProtoMessage() {}
+
+func (x *GetLabels) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLabels.ProtoReflect.Descriptor instead.
+func (*GetLabels) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{10}
+}
+
+// Adds the event to a counter, and asks for the total, in one atomic step.
+//
+// A counter is known by its plugin, scope, name and window. An event counts once: asking again
+// gives the first total, in any look and from any replica. The event is taken out again if it ends
+// blocked, if its host abandons it, or if every handler that counted it fails.
+type Count struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 128 characters.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The length of the sliding window, in seconds: more than 0, and at most 366 days.
+	Per float64 `protobuf:"fixed64,2,opt,name=per,proto3" json:"per,omitempty"`
+	// Which events share the counter.
+	Scope         Scope `protobuf:"varint,3,opt,name=scope,proto3,enum=hookgate.v1.Scope" json:"scope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Count) Reset() {
+	*x = Count{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Count) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Count) ProtoMessage() {}
+
+func (x *Count) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Count.ProtoReflect.Descriptor instead.
+func (*Count) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Count) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Count) GetPer() float64 {
+	if x != nil {
+		return x.Per
+	}
+	return 0
+}
+
+func (x *Count) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Scope_SCOPE_UNSPECIFIED
+}
+
+// Asks for one of the plugin's values. It sees what this call has set, and what the plugin's
+// other handlers have set earlier on this event.
+type GetState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 128 characters.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Which events share the value.
+	Scope         Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=hookgate.v1.Scope" json:"scope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetState) Reset() {
+	*x = GetState{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetState) ProtoMessage() {}
+
+func (x *GetState) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetState.ProtoReflect.Descriptor instead.
+func (*GetState) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetState) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *GetState) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Scope_SCOPE_UNSPECIFIED
+}
+
+// Sets one of the plugin's values. It is stored before the host gets the decision, even a block,
+// unless the handler fails. A guard's second look replaces what its first look set.
+type SetState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 128 characters. A plugin may have 1,000 keys in one scope.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Which events share the value.
+	Scope Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=hookgate.v1.Scope" json:"scope,omitempty"`
+	// A JSON value of at most 64 KiB. Empty deletes the key.
+	Value         []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetState) Reset() {
+	*x = SetState{}
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetState) ProtoMessage() {}
+
+func (x *SetState) ProtoReflect() protoreflect.Message {
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetState.ProtoReflect.Descriptor instead.
+func (*SetState) Descriptor() ([]byte, []int) {
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetState) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SetState) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Scope_SCOPE_UNSPECIFIED
+}
+
+func (x *SetState) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // Asks whether the code that runs handlers is alive. Transport keepalives cannot tell.
 type Ping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -816,7 +1453,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[7]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +1465,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[7]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1478,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{7}
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 // The answer to a ping.
@@ -855,7 +1492,7 @@ type Pong struct {
 
 func (x *Pong) Reset() {
 	*x = Pong{}
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[8]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +1504,7 @@ func (x *Pong) String() string {
 func (*Pong) ProtoMessage() {}
 
 func (x *Pong) ProtoReflect() protoreflect.Message {
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[8]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1517,7 @@ func (x *Pong) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pong.ProtoReflect.Descriptor instead.
 func (*Pong) Descriptor() ([]byte, []int) {
-	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{8}
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Pong) GetStuck() bool {
@@ -903,7 +1540,7 @@ type LogLine struct {
 
 func (x *LogLine) Reset() {
 	*x = LogLine{}
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[9]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1552,7 @@ func (x *LogLine) String() string {
 func (*LogLine) ProtoMessage() {}
 
 func (x *LogLine) ProtoReflect() protoreflect.Message {
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[9]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1565,7 @@ func (x *LogLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLine.ProtoReflect.Descriptor instead.
 func (*LogLine) Descriptor() ([]byte, []int) {
-	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{9}
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LogLine) GetLevel() Level {
@@ -954,7 +1591,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[10]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1603,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_hookgate_v1_plugin_proto_msgTypes[10]
+	mi := &file_hookgate_v1_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,32 +1616,34 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{10}
+	return file_hookgate_v1_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 var File_hookgate_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\n" +
-	"\x18hookgate/v1/plugin.proto\x12\vhookgate.v1\x1a\x17hookgate/v1/event.proto\"\x8d\x02\n" +
+	"\x18hookgate/v1/plugin.proto\x12\vhookgate.v1\x1a\x17hookgate/v1/event.proto\"\xcf\x02\n" +
 	"\rAttachRequest\x121\n" +
 	"\bregister\x18\x01 \x01(\v2\x15.hookgate.v1.RegisterR\bregister\x12,\n" +
 	"\areplies\x18\x02 \x03(\v2\x12.hookgate.v1.ReplyR\areplies\x12%\n" +
 	"\x04pong\x18\x03 \x01(\v2\x11.hookgate.v1.PongR\x04pong\x12(\n" +
 	"\x04logs\x18\x04 \x03(\v2\x14.hookgate.v1.LogLineR\x04logs\x12.\n" +
 	"\agoodbye\x18\x05 \x01(\v2\x14.hookgate.v1.GoodbyeR\agoodbye\x12\x1a\n" +
-	"\bwarnings\x18\x06 \x03(\tR\bwarnings\"\xb1\x01\n" +
+	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x12@\n" +
+	"\x0estore_requests\x18\a \x03(\v2\x19.hookgate.v1.StoreRequestR\rstoreRequests\"\xf0\x01\n" +
 	"\x0eAttachResponse\x121\n" +
 	"\baccepted\x18\x01 \x01(\v2\x15.hookgate.v1.AcceptedR\baccepted\x12'\n" +
 	"\x05calls\x18\x02 \x03(\v2\x11.hookgate.v1.CallR\x05calls\x12%\n" +
 	"\x04ping\x18\x03 \x01(\v2\x11.hookgate.v1.PingR\x04ping\x12\x1c\n" +
-	"\tcancelled\x18\x04 \x03(\x04R\tcancelled\"\xa4\x01\n" +
+	"\tcancelled\x18\x04 \x03(\x04R\tcancelled\x12=\n" +
+	"\rstore_results\x18\x05 \x03(\v2\x18.hookgate.v1.StoreResultR\fstoreResults\"\xa4\x01\n" +
 	"\bRegister\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12?\n" +
 	"\rsubscriptions\x18\x04 \x03(\v2\x19.hookgate.v1.SubscriptionR\rsubscriptions\x12\x19\n" +
-	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\xeb\x01\n" +
+	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\x8e\x02\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04hook\x18\x01 \x01(\tR\x04hook\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12%\n" +
@@ -1015,11 +1654,13 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\x05match\x18\x06 \x03(\tR\x05match\x12\x1d\n" +
 	"\n" +
 	"tool_kinds\x18\a \x03(\tR\ttoolKinds\x12\x16\n" +
-	"\x06source\x18\b \x01(\tR\x06source\"k\n" +
+	"\x06source\x18\b \x01(\tR\x06source\x12!\n" +
+	"\freads_labels\x18\t \x01(\bR\vreadsLabels\"\x87\x01\n" +
 	"\bAccepted\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x12*\n" +
 	"\x11max_payload_bytes\x18\x02 \x01(\rR\x0fmaxPayloadBytes\x12\x17\n" +
-	"\asent_at\x18\x03 \x01(\x01R\x06sentAt\"\xc5\x01\n" +
+	"\asent_at\x18\x03 \x01(\x01R\x06sentAt\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\rR\brevision\"\xf2\x01\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12(\n" +
@@ -1027,14 +1668,48 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x04 \x01(\rR\ttimeoutMs\x12\x17\n" +
 	"\asent_at\x18\x05 \x01(\x01R\x06sentAt\x121\n" +
-	"\bdecision\x18\x06 \x01(\v2\x15.hookgate.v1.DecisionR\bdecision\"\xa7\x01\n" +
+	"\bdecision\x18\x06 \x01(\v2\x15.hookgate.v1.DecisionR\bdecision\x12+\n" +
+	"\x06labels\x18\a \x01(\v2\x13.hookgate.v1.LabelsR\x06labels\"\xf0\x01\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12.\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x14.hookgate.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
 	"\apayload\x18\x04 \x01(\fR\apayload\x12\x16\n" +
 	"\x06answer\x18\x05 \x01(\fR\x06answer\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\x06\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x12\x12\n" +
+	"\x04rule\x18\a \x01(\tR\x04rule\x12\x14\n" +
+	"\x05notes\x18\b \x03(\tR\x05notes\x12\x1d\n" +
+	"\n" +
+	"add_labels\x18\t \x03(\tR\taddLabels\"\x1e\n" +
+	"\x06Labels\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x95\x02\n" +
+	"\fStoreRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x17\n" +
+	"\acall_id\x18\x02 \x01(\x04R\x06callId\x127\n" +
+	"\n" +
+	"get_labels\x18\x03 \x01(\v2\x16.hookgate.v1.GetLabelsH\x00R\tgetLabels\x12*\n" +
+	"\x05count\x18\x04 \x01(\v2\x12.hookgate.v1.CountH\x00R\x05count\x124\n" +
+	"\tget_state\x18\x05 \x01(\v2\x15.hookgate.v1.GetStateH\x00R\bgetState\x124\n" +
+	"\tset_state\x18\x06 \x01(\v2\x15.hookgate.v1.SetStateH\x00R\bsetStateB\v\n" +
+	"\toperation\"\x8f\x01\n" +
+	"\vStoreResult\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x17\n" +
+	"\acall_id\x18\x02 \x01(\x04R\x06callId\x12+\n" +
+	"\x06labels\x18\x03 \x01(\v2\x13.hookgate.v1.LabelsR\x06labels\x12\x14\n" +
+	"\x05total\x18\x04 \x01(\x04R\x05total\x12\x14\n" +
+	"\x05value\x18\x05 \x01(\fR\x05value\"\v\n" +
+	"\tGetLabels\"W\n" +
+	"\x05Count\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03per\x18\x02 \x01(\x01R\x03per\x12(\n" +
+	"\x05scope\x18\x03 \x01(\x0e2\x12.hookgate.v1.ScopeR\x05scope\"F\n" +
+	"\bGetState\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05scope\x18\x02 \x01(\x0e2\x12.hookgate.v1.ScopeR\x05scope\"\\\n" +
+	"\bSetState\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05scope\x18\x02 \x01(\x0e2\x12.hookgate.v1.ScopeR\x05scope\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\x06\n" +
 	"\x04Ping\"\x1c\n" +
 	"\x04Pong\x12\x14\n" +
 	"\x05stuck\x18\x01 \x01(\bR\x05stuck\"M\n" +
@@ -1053,7 +1728,12 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\x12VERDICT_NO_OPINION\x10\x01\x12\x11\n" +
 	"\rVERDICT_BLOCK\x10\x02\x12\x0f\n" +
 	"\vVERDICT_ASK\x10\x03\x12\x12\n" +
-	"\x0eVERDICT_ANSWER\x10\x04*c\n" +
+	"\x0eVERDICT_ANSWER\x10\x04*W\n" +
+	"\x05Scope\x12\x15\n" +
+	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12SCOPE_CONVERSATION\x10\x01\x12\x10\n" +
+	"\fSCOPE_CALLER\x10\x02\x12\r\n" +
+	"\tSCOPE_ALL\x10\x03*c\n" +
 	"\x05Level\x12\x15\n" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vLEVEL_DEBUG\x10\x01\x12\x0e\n" +
@@ -1077,48 +1757,67 @@ func file_hookgate_v1_plugin_proto_rawDescGZIP() []byte {
 	return file_hookgate_v1_plugin_proto_rawDescData
 }
 
-var file_hookgate_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hookgate_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_hookgate_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_hookgate_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_hookgate_v1_plugin_proto_goTypes = []any{
 	(Kind)(0),              // 0: hookgate.v1.Kind
 	(Verdict)(0),           // 1: hookgate.v1.Verdict
-	(Level)(0),             // 2: hookgate.v1.Level
-	(*AttachRequest)(nil),  // 3: hookgate.v1.AttachRequest
-	(*AttachResponse)(nil), // 4: hookgate.v1.AttachResponse
-	(*Register)(nil),       // 5: hookgate.v1.Register
-	(*Subscription)(nil),   // 6: hookgate.v1.Subscription
-	(*Accepted)(nil),       // 7: hookgate.v1.Accepted
-	(*Call)(nil),           // 8: hookgate.v1.Call
-	(*Reply)(nil),          // 9: hookgate.v1.Reply
-	(*Ping)(nil),           // 10: hookgate.v1.Ping
-	(*Pong)(nil),           // 11: hookgate.v1.Pong
-	(*LogLine)(nil),        // 12: hookgate.v1.LogLine
-	(*Goodbye)(nil),        // 13: hookgate.v1.Goodbye
-	(*Event)(nil),          // 14: hookgate.v1.Event
-	(*Decision)(nil),       // 15: hookgate.v1.Decision
+	(Scope)(0),             // 2: hookgate.v1.Scope
+	(Level)(0),             // 3: hookgate.v1.Level
+	(*AttachRequest)(nil),  // 4: hookgate.v1.AttachRequest
+	(*AttachResponse)(nil), // 5: hookgate.v1.AttachResponse
+	(*Register)(nil),       // 6: hookgate.v1.Register
+	(*Subscription)(nil),   // 7: hookgate.v1.Subscription
+	(*Accepted)(nil),       // 8: hookgate.v1.Accepted
+	(*Call)(nil),           // 9: hookgate.v1.Call
+	(*Reply)(nil),          // 10: hookgate.v1.Reply
+	(*Labels)(nil),         // 11: hookgate.v1.Labels
+	(*StoreRequest)(nil),   // 12: hookgate.v1.StoreRequest
+	(*StoreResult)(nil),    // 13: hookgate.v1.StoreResult
+	(*GetLabels)(nil),      // 14: hookgate.v1.GetLabels
+	(*Count)(nil),          // 15: hookgate.v1.Count
+	(*GetState)(nil),       // 16: hookgate.v1.GetState
+	(*SetState)(nil),       // 17: hookgate.v1.SetState
+	(*Ping)(nil),           // 18: hookgate.v1.Ping
+	(*Pong)(nil),           // 19: hookgate.v1.Pong
+	(*LogLine)(nil),        // 20: hookgate.v1.LogLine
+	(*Goodbye)(nil),        // 21: hookgate.v1.Goodbye
+	(*Event)(nil),          // 22: hookgate.v1.Event
+	(*Decision)(nil),       // 23: hookgate.v1.Decision
 }
 var file_hookgate_v1_plugin_proto_depIdxs = []int32{
-	5,  // 0: hookgate.v1.AttachRequest.register:type_name -> hookgate.v1.Register
-	9,  // 1: hookgate.v1.AttachRequest.replies:type_name -> hookgate.v1.Reply
-	11, // 2: hookgate.v1.AttachRequest.pong:type_name -> hookgate.v1.Pong
-	12, // 3: hookgate.v1.AttachRequest.logs:type_name -> hookgate.v1.LogLine
-	13, // 4: hookgate.v1.AttachRequest.goodbye:type_name -> hookgate.v1.Goodbye
-	7,  // 5: hookgate.v1.AttachResponse.accepted:type_name -> hookgate.v1.Accepted
-	8,  // 6: hookgate.v1.AttachResponse.calls:type_name -> hookgate.v1.Call
-	10, // 7: hookgate.v1.AttachResponse.ping:type_name -> hookgate.v1.Ping
-	6,  // 8: hookgate.v1.Register.subscriptions:type_name -> hookgate.v1.Subscription
-	0,  // 9: hookgate.v1.Subscription.kind:type_name -> hookgate.v1.Kind
-	14, // 10: hookgate.v1.Call.event:type_name -> hookgate.v1.Event
-	15, // 11: hookgate.v1.Call.decision:type_name -> hookgate.v1.Decision
-	1,  // 12: hookgate.v1.Reply.verdict:type_name -> hookgate.v1.Verdict
-	2,  // 13: hookgate.v1.LogLine.level:type_name -> hookgate.v1.Level
-	3,  // 14: hookgate.v1.PluginService.Attach:input_type -> hookgate.v1.AttachRequest
-	4,  // 15: hookgate.v1.PluginService.Attach:output_type -> hookgate.v1.AttachResponse
-	15, // [15:16] is the sub-list for method output_type
-	14, // [14:15] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	6,  // 0: hookgate.v1.AttachRequest.register:type_name -> hookgate.v1.Register
+	10, // 1: hookgate.v1.AttachRequest.replies:type_name -> hookgate.v1.Reply
+	19, // 2: hookgate.v1.AttachRequest.pong:type_name -> hookgate.v1.Pong
+	20, // 3: hookgate.v1.AttachRequest.logs:type_name -> hookgate.v1.LogLine
+	21, // 4: hookgate.v1.AttachRequest.goodbye:type_name -> hookgate.v1.Goodbye
+	12, // 5: hookgate.v1.AttachRequest.store_requests:type_name -> hookgate.v1.StoreRequest
+	8,  // 6: hookgate.v1.AttachResponse.accepted:type_name -> hookgate.v1.Accepted
+	9,  // 7: hookgate.v1.AttachResponse.calls:type_name -> hookgate.v1.Call
+	18, // 8: hookgate.v1.AttachResponse.ping:type_name -> hookgate.v1.Ping
+	13, // 9: hookgate.v1.AttachResponse.store_results:type_name -> hookgate.v1.StoreResult
+	7,  // 10: hookgate.v1.Register.subscriptions:type_name -> hookgate.v1.Subscription
+	0,  // 11: hookgate.v1.Subscription.kind:type_name -> hookgate.v1.Kind
+	22, // 12: hookgate.v1.Call.event:type_name -> hookgate.v1.Event
+	23, // 13: hookgate.v1.Call.decision:type_name -> hookgate.v1.Decision
+	11, // 14: hookgate.v1.Call.labels:type_name -> hookgate.v1.Labels
+	1,  // 15: hookgate.v1.Reply.verdict:type_name -> hookgate.v1.Verdict
+	14, // 16: hookgate.v1.StoreRequest.get_labels:type_name -> hookgate.v1.GetLabels
+	15, // 17: hookgate.v1.StoreRequest.count:type_name -> hookgate.v1.Count
+	16, // 18: hookgate.v1.StoreRequest.get_state:type_name -> hookgate.v1.GetState
+	17, // 19: hookgate.v1.StoreRequest.set_state:type_name -> hookgate.v1.SetState
+	11, // 20: hookgate.v1.StoreResult.labels:type_name -> hookgate.v1.Labels
+	2,  // 21: hookgate.v1.Count.scope:type_name -> hookgate.v1.Scope
+	2,  // 22: hookgate.v1.GetState.scope:type_name -> hookgate.v1.Scope
+	2,  // 23: hookgate.v1.SetState.scope:type_name -> hookgate.v1.Scope
+	3,  // 24: hookgate.v1.LogLine.level:type_name -> hookgate.v1.Level
+	4,  // 25: hookgate.v1.PluginService.Attach:input_type -> hookgate.v1.AttachRequest
+	5,  // 26: hookgate.v1.PluginService.Attach:output_type -> hookgate.v1.AttachResponse
+	26, // [26:27] is the sub-list for method output_type
+	25, // [25:26] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_hookgate_v1_plugin_proto_init() }
@@ -1127,13 +1826,19 @@ func file_hookgate_v1_plugin_proto_init() {
 		return
 	}
 	file_hookgate_v1_event_proto_init()
+	file_hookgate_v1_plugin_proto_msgTypes[8].OneofWrappers = []any{
+		(*StoreRequest_GetLabels)(nil),
+		(*StoreRequest_Count)(nil),
+		(*StoreRequest_GetState)(nil),
+		(*StoreRequest_SetState)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookgate_v1_plugin_proto_rawDesc), len(file_hookgate_v1_plugin_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   11,
+			NumEnums:      4,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

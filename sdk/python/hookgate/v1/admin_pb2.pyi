@@ -25,7 +25,7 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatusResponse(_message.Message):
-    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid", "unknown_tools")
+    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid", "unknown_tools", "store")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     EVENT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class StatusResponse(_message.Message):
     OPEN_MODE_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_TOOLS_FIELD_NUMBER: _ClassVar[int]
+    STORE_FIELD_NUMBER: _ClassVar[int]
     version: str
     ready: bool
     event_timeout: float
@@ -50,7 +51,22 @@ class StatusResponse(_message.Message):
     open_mode: bool
     pid: int
     unknown_tools: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ..., unknown_tools: _Optional[_Iterable[str]] = ...) -> None: ...
+    store: StoreStatus
+    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ..., unknown_tools: _Optional[_Iterable[str]] = ..., store: _Optional[_Union[StoreStatus, _Mapping]] = ...) -> None: ...
+
+class StoreStatus(_message.Message):
+    __slots__ = ("url", "state", "error", "operations", "failures")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    state: str
+    error: str
+    operations: int
+    failures: int
+    def __init__(self, url: _Optional[str] = ..., state: _Optional[str] = ..., error: _Optional[str] = ..., operations: _Optional[int] = ..., failures: _Optional[int] = ...) -> None: ...
 
 class PluginStatus(_message.Message):
     __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings", "edited_files")

@@ -58,35 +58,41 @@ RESULT_NOT_REACHED: Result
 RESULT_NOT_AWAITED: Result
 
 class Event(_message.Message):
-    __slots__ = ("id", "hook", "payload", "tool", "traceparent")
+    __slots__ = ("id", "hook", "payload", "tool", "traceparent", "caller")
     ID_FIELD_NUMBER: _ClassVar[int]
     HOOK_FIELD_NUMBER: _ClassVar[int]
     PAYLOAD_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
     id: str
     hook: str
     payload: bytes
     tool: Tool
     traceparent: str
-    def __init__(self, id: _Optional[str] = ..., hook: _Optional[str] = ..., payload: _Optional[bytes] = ..., tool: _Optional[_Union[Tool, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    caller: str
+    def __init__(self, id: _Optional[str] = ..., hook: _Optional[str] = ..., payload: _Optional[bytes] = ..., tool: _Optional[_Union[Tool, _Mapping]] = ..., traceparent: _Optional[str] = ..., caller: _Optional[str] = ...) -> None: ...
 
 class Tool(_message.Message):
-    __slots__ = ("kind", "command", "paths", "cwd", "project")
+    __slots__ = ("kind", "command", "paths", "cwd", "project", "failed", "urls")
     KIND_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     PATHS_FIELD_NUMBER: _ClassVar[int]
     CWD_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    URLS_FIELD_NUMBER: _ClassVar[int]
     kind: str
     command: str
     paths: _containers.RepeatedScalarFieldContainer[str]
     cwd: str
     project: str
-    def __init__(self, kind: _Optional[str] = ..., command: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., cwd: _Optional[str] = ..., project: _Optional[str] = ...) -> None: ...
+    failed: bool
+    urls: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[str] = ..., command: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., cwd: _Optional[str] = ..., project: _Optional[str] = ..., failed: bool = ..., urls: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("event_id", "outcome", "reason", "plugin", "failure", "payload", "rewritten", "answer", "asks", "trace", "microseconds")
+    __slots__ = ("event_id", "outcome", "reason", "plugin", "failure", "payload", "rewritten", "answer", "asks", "trace", "microseconds", "rule", "notes")
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -98,6 +104,8 @@ class Decision(_message.Message):
     ASKS_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
     MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
     event_id: str
     outcome: Outcome
     reason: str
@@ -109,18 +117,30 @@ class Decision(_message.Message):
     asks: _containers.RepeatedCompositeFieldContainer[Ask]
     trace: _containers.RepeatedCompositeFieldContainer[Step]
     microseconds: int
-    def __init__(self, event_id: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., reason: _Optional[str] = ..., plugin: _Optional[str] = ..., failure: _Optional[_Union[Failure, str]] = ..., payload: _Optional[bytes] = ..., rewritten: bool = ..., answer: _Optional[bytes] = ..., asks: _Optional[_Iterable[_Union[Ask, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., microseconds: _Optional[int] = ...) -> None: ...
+    rule: str
+    notes: _containers.RepeatedCompositeFieldContainer[Note]
+    def __init__(self, event_id: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., reason: _Optional[str] = ..., plugin: _Optional[str] = ..., failure: _Optional[_Union[Failure, str]] = ..., payload: _Optional[bytes] = ..., rewritten: bool = ..., answer: _Optional[bytes] = ..., asks: _Optional[_Iterable[_Union[Ask, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., microseconds: _Optional[int] = ..., rule: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ...) -> None: ...
 
 class Ask(_message.Message):
-    __slots__ = ("plugin", "reason")
+    __slots__ = ("plugin", "reason", "rule")
     PLUGIN_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
     plugin: str
     reason: str
-    def __init__(self, plugin: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+    rule: str
+    def __init__(self, plugin: _Optional[str] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ...) -> None: ...
+
+class Note(_message.Message):
+    __slots__ = ("plugin", "text")
+    PLUGIN_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    plugin: str
+    text: str
+    def __init__(self, plugin: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("plugin", "handler", "result", "microseconds", "start", "failure", "reason", "rewrote", "second_look", "shadow")
+    __slots__ = ("plugin", "handler", "result", "microseconds", "start", "failure", "reason", "rewrote", "second_look", "shadow", "rule")
     PLUGIN_FIELD_NUMBER: _ClassVar[int]
     HANDLER_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
@@ -131,6 +151,7 @@ class Step(_message.Message):
     REWROTE_FIELD_NUMBER: _ClassVar[int]
     SECOND_LOOK_FIELD_NUMBER: _ClassVar[int]
     SHADOW_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
     plugin: str
     handler: str
     result: Result
@@ -141,4 +162,5 @@ class Step(_message.Message):
     rewrote: bool
     second_look: bool
     shadow: bool
-    def __init__(self, plugin: _Optional[str] = ..., handler: _Optional[str] = ..., result: _Optional[_Union[Result, str]] = ..., microseconds: _Optional[int] = ..., start: _Optional[int] = ..., failure: _Optional[_Union[Failure, str]] = ..., reason: _Optional[str] = ..., rewrote: bool = ..., second_look: bool = ..., shadow: bool = ...) -> None: ...
+    rule: str
+    def __init__(self, plugin: _Optional[str] = ..., handler: _Optional[str] = ..., result: _Optional[_Union[Result, str]] = ..., microseconds: _Optional[int] = ..., start: _Optional[int] = ..., failure: _Optional[_Union[Failure, str]] = ..., reason: _Optional[str] = ..., rewrote: bool = ..., second_look: bool = ..., shadow: bool = ..., rule: _Optional[str] = ...) -> None: ...
