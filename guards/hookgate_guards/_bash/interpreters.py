@@ -39,7 +39,9 @@ _SAME_AS = {
     "tsx": "node", "gawk": "awk", "mawk": "awk", "luajit": "lua",
 }  # fmt: skip
 # Tools that are started through their interpreter, as in `python manage.py` and `php artisan`.
-_TOOL_MODULES = re.compile(r"alembic|django|dotenv|flask|hatch|pdm|pipenv|pipx|poetry|prisma|uv")
+_TOOL_MODULES = re.compile(
+    r"alembic|django|dotenv|flask|hatch|hookgate_broker|pdm|pip|pipenv|pipx|poetry|prisma|uv"
+)
 _TOOL_SCRIPTS = re.compile(
     r"([\w./-]*/)?(manage\.py|artisan|console|rails|rake|ace|yii|spark|\.bin/[\w-]+)"
 )

@@ -3,7 +3,9 @@
 import glob
 import os
 import re
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._bash.model import UNKNOWN, Access
@@ -12,6 +14,9 @@ from hookgate_guards.paths.defaults import MOVED_SETTINGS
 
 _OUR_HOOK = re.compile(rb'"command"\s*:\s*"(?:[^"\\]|\\.){0,4096}?hookgate-hook')
 _MAX_SETTINGS_BYTES = 1 << 20
+_PACKAGE = Path(__file__).parents[1]
+# pipx and `uv tool` leave one of these in an environment that holds a single program.
+_RECEIPTS = ("pipx_metadata.json", "uv-receipt.toml")
 # Files that can switch off the hooks of the file beside them.
 _SWITCHES = {"config.toml": "hooks.json", "settings.local.json": "settings.json"}
 
@@ -21,6 +26,9 @@ def globs(entry: Entry) -> Iterator[str]:
     if not entry.config:
         return
     yield glob.escape(str(entry.config))
+    yield glob.escape(f"{str(entry.config).removesuffix('.toml')}.run")  # The background broker's.
+    yield "~/.hookgate"
+    yield from _installation()
     if log := entry.tables.get("log", {}).get("path"):
         current = glob.escape(absolute(log, entry.directory))
         yield current
@@ -33,6 +41,16 @@ def globs(entry: Entry) -> Iterator[str]:
     for variable, folder in entry.tables.get("agent_folders", {}).items():
         for name in MOVED_SETTINGS[variable]:
             yield glob.escape(absolute(f"{folder}/{name}", entry.directory))
+
+
+def _installation() -> Iterator[str]:
+    """hookgate's own code. A checkout that is installed for development is left open."""
+    if any(os.path.exists(f"{sys.prefix}/{name}") for name in _RECEIPTS):
+        yield glob.escape(sys.prefix)
+    elif _PACKAGE.parent.name in ("site-packages", "dist-packages"):
+        yield glob.escape(f"{sys.prefix}/bin/hookgate-hook")
+        for name in "hookgate", "hookgate_broker", "hookgate_guards", "hookgate_hosts":
+            yield glob.escape(str(_PACKAGE.with_name(name)))
 
 
 def _files_of(command: list[str], directory: str) -> Iterator[str]:
