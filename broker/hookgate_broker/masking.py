@@ -34,7 +34,7 @@ _AFTER_A_LEAD = (
     re.compile(rf"(?i)({_CREDENTIAL_NAME}.{{0,16}}?|bitly.{{0,72}}?)\b[\da-f]{{32,}}"),
     # A vendor's name alone may stand for its key, as in WANDB=...
     re.compile(
-        r"(?i)((?<![\w-])(?!commit|hash|digest|checksum|rev|ref|sha|head|\w*id=)[a-z_]{3,20}+=)"
+        r"(?i)((?<![a-z_-])(?!commit|hash|digest|checksum|rev|ref|sha|head|\w*id=)[a-z_]{3,20}+=)"
         r"[\da-f][\da-f:-]{23,}"
     ),
     # These tokens are so short, or so full of separators, that they may look like names.

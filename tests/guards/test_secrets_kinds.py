@@ -122,6 +122,7 @@ def test_look_alikes_are_neither_changed_nor_stopped(harness, text):
         ("GEMINI_API_KEY={}", GOOGLE),
         ("NEXT_PUBLIC_STRIPE_KEY={}", STRIPE),
         ("run it with heroku={}.", "affa9687-2be3-b740-40c0-0e4a8a2caa56"),
+        ("run it with WANDB={}.", "81be1e626fe5148a8637c84a9e4f1618f025733b"),
         ("WANDB={}", "81be1e626fe5148a8637c84a9e4f1618f025733b"),
         ('{{"heroku": "{}"}}', "affa9687-2be3-b740-40c0-0e4a8a2caa56"),
         ("CLOUDFLARE_API_TOKEN={}", fake(40, HEX)),

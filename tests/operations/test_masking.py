@@ -34,6 +34,7 @@ FORMS = [
     ("bitly access for the whole team is {}", HEX, 40),
     ("persona_production_a-{}-b", HEX, 16),
     ("WANDB={} python train.py", HEX, 40),
+    ("\x1b[31mwandb={}", HEX, 40),
     ("FLWSECK_TEST-{}", HEX, 12),
     ("-----BEGIN " + "PRIVATE KEY-----\n{}", string.ascii_lowercase, 12),
 ]

@@ -66,9 +66,11 @@ def _is_hash(kind: str, secret: str, name: str, *, is_assigned: bool) -> bool:
     if _CREDENTIAL_WORD.search(name):
         return False
     # The vendor's name alone stands for its key, except in a list of packages and their commits.
-    vendor = kind.partition("-")[0]
+    vendor = kind.partition("-")[0]  # Two kinds start with another name than people use.
     words = name.lower().removeprefix("export ").strip()
-    is_vendor_alone = words.endswith(vendor) or (words.isalpha() and vendor not in words)
+    is_vendor_alone = words.endswith((vendor, "wandb", "meraki")) or (
+        words.isalpha() and vendor not in words
+    )
     is_commit = len(secret) == _COMMIT_LENGTH and not is_assigned
     return is_commit or not is_vendor_alone
 
