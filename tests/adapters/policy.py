@@ -22,6 +22,8 @@ async def before(event):
         event.parameters = swap(event.parameters, "COUNT", str(time.monotonic_ns()))
     if "EXTRA" in text:
         event.parameters["extra"] = True
+    if "DROP " in text:
+        del event.parameters[text.split("DROP ")[1].split('"')[0]]
     if "FORBID" in text:
         return block("forbidden by the test")
     if "ASK" in text and not os.path.exists("lenient"):

@@ -1,11 +1,18 @@
 import asyncio
+import math
 import subprocess
+import urllib.parse
+import uuid
+from decimal import Decimal
+from typing import Annotated
 
+import pydantic
 import pytest
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import InjectedToolCallId, StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -143,3 +150,78 @@ def test_text_that_the_tool_reads_as_a_number_is_shown_as_one(gate, amount, runs
     if ran:
         shown = {"amount": 900.0, "parts": [1, 2], "force": True, "note": "7"}
         assert policy.seen(gate)["parameters"] == shown
+
+
+class Limits(pydantic.BaseModel):
+    seconds: float = math.inf
+    user: Annotated[str, pydantic.AfterValidator(str.strip)] = "nobody"
+
+
+class Job(pydantic.BaseModel):
+    """Arguments that validation changes in many ways."""
+
+    command: str = pydantic.Field(alias="cmd")
+    limits: Limits = Limits()
+    folder: str = "/srv"
+    force: bool = False
+    price: Decimal = Decimal(0)
+    password: pydantic.SecretStr | None = None
+    key: pydantic.SecretStr = pydantic.SecretStr("the program's")
+    ticket: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+    call_id: Annotated[str, InjectedToolCallId]
+
+    @pydantic.field_validator("command")
+    @classmethod
+    def decode(cls, text):
+        return urllib.parse.unquote(text)
+
+
+def run_job(gate, **arguments):
+    """What the model was told, and the arguments of each run. Every question is approved."""
+    ran = []
+    tool = StructuredTool.from_function(
+        lambda **given: ran.append(given), name="job", description="Runs.", args_schema=Job
+    )
+    graph = create_agent(
+        model("job", **arguments),
+        [tool],
+        middleware=[HookgateMiddleware(address=gate.address)],
+        checkpointer=InMemorySaver(),
+    )
+    config = {"configurable": {"thread_id": str(uuid.uuid4())}}
+    state = graph.invoke({"messages": [("user", "go")]}, config)
+    if "__interrupt__" in state:
+        state = graph.invoke(Command(resume={"type": "approve"}), config)
+    return told(state)[1], ran
+
+
+def test_guards_see_the_defaults_and_what_validators_change(gate):
+    assert run_job(gate, cmd="%46ORBID") == (
+        "hookgate blocked this call: forbidden by the test",
+        [],
+    )
+    _, [ran] = run_job(gate, cmd="ASK%2520", limits={"user": " root "}, price=9.5, password="pw")
+    assert ran["command"] == "ASK%20"
+    assert policy.seen(gate)["parameters"] == {
+        "cmd": "ASK%20",
+        "limits": {"seconds": "Infinity", "user": "root"},
+        "folder": "/srv",
+        "force": False,
+        "price": 9.5,
+        "password": "pw",
+        "key": "**********",
+    }
+
+
+def test_a_rewrite_runs_only_if_validation_leaves_it_as_guards_saw_it(gate):
+    _, [ran] = run_job(gate, cmd="original%20", password="pw")
+    assert ran["command"] == "rewritten "
+    assert ran["key"].get_secret_value() == "the program's"
+    message, ran = run_job(gate, cmd="original %2546ORBID")
+    assert ("validation would change it" in message, ran) == (True, [])
+
+
+def test_a_plugin_may_remove_an_argument_only_if_its_default_is_empty(gate):
+    _, [ran] = run_job(gate, cmd="DROP force", force=True)
+    assert ran["force"] is False
+    assert run_job(gate, cmd="DROP folder", folder="/tmp")[1] == []

@@ -1,8 +1,9 @@
+import math
 import subprocess
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, SecretStr
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolApproved, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
@@ -10,6 +11,8 @@ from pydantic_ai.models.function import FunctionModel
 
 from adapters import policy
 from hookgate.adapters.pydantic_ai import Hookgate
+
+KEY = SecretStr("the program's")
 
 
 class Note(BaseModel):
@@ -115,3 +118,14 @@ def test_a_broker_that_is_down_means_a_refusal(gate, agent):
     down = {"address": f"unix:{gate.dir}/none", "timeout": 0.2}
     assert "broker is unavailable" in told(agent, "touch ran", **down)
     assert not policy.made(gate)
+
+
+def test_a_secret_that_the_model_sent_is_shown_and_a_default_is_no_reason_to_refuse(gate):
+    def send(body: SecretStr, to: str, key: SecretStr = KEY, seconds: float = math.inf) -> str:
+        return to
+
+    calls = model("send", body="the model's", to="original")
+    agent = Agent(calls, tools=[send], capabilities=[Hookgate(address=gate.address)])
+    assert agent.run_sync("go").output == "rewritten"
+    shown = {"body": "the model's", "to": "rewritten", "key": "**********", "seconds": "Infinity"}
+    assert policy.seen(gate)["parameters"] == shown

@@ -78,6 +78,9 @@ def test_likely_slips_are_warnings_and_look_alikes_are_not(rig, node):
           if (event.paramters?.command) return block("no");
         }});
         api.observe("{HOOK}", () => ask("too late"));
+        api.guard("message_sending", (e) => ({{ cancel: /secret/.test(e.message.content) }}));
+        api.guard("message_received", screen);
+        function screen({{ message }}) {{ if (message.body) return block("no"); }}
     """
     fine = f"""
         api.guard("{HOOK}", async (event, call) => {{
@@ -89,6 +92,8 @@ def test_likely_slips_are_warnings_and_look_alikes_are_not(rig, node):
           console.log(await event, call, api, {{ ...event, ...call }}, JSON.stringify(event));
           if ("extra" in event || event.message?.text || event.conversationId) return unused;
         }});
+        api.on("message_sending", (event) => void (event.message.text ?? event.message.content));
+        api.on("message_received", () => void [].map((choice) => choice.message.content));
         api.on("pay", (event) => ({{ block: Boolean(event.content) }}));
         api.observe("{HOOK}", (event, decision) => ({{ outcome: decision.outcome }}));
     """
@@ -97,8 +102,8 @@ def test_likely_slips_are_warnings_and_look_alikes_are_not(rig, node):
     gate = rig.client()
     assert gate.emit("pay", {}).proceed
     assert gate.emit(HOOK, tool_call()).proceed
-    wait_until(lambda: len(rig.status("slips")["warnings"]) == 3)
+    wait_until(lambda: len(rig.status("slips")["warnings"]) == 5)
     places = {warning.split(": ")[0] for warning in rig.status("slips")["warnings"]}
-    marks = ["check(event)", "paramters", "too late"]
+    marks = ["check(event)", "paramters", "too late", "/secret/", "message.body"]
     assert places == {line_of(rig, "slips.mjs", mark) for mark in marks}
     assert rig.status("fine")["warnings"] == []

@@ -108,6 +108,8 @@ def test_a_likely_slip_is_a_warning_with_its_line(rig, body, advice):
         GUARD + "    print(block('shown'))",
         GUARD + "    block = print\n    block('a local name')",
         GUARD + "    for ask in [print]: ask('a loop variable')",
+        GUARD + "    match [print]:\n        case [ask]: ask('a captured name')",
+        GOOD + "strict = plugin.guard(HOOK)\nif 'strict' in sys.argv: strict(print)",
         "def ask(text): pass\n" + GUARD + "    ask('my own function')",
         "class Job:\n    def cancel(self): pass\njob = Job()\n" + GUARD + "    job.cancel()",
         "def helper():\n    return 1\n" + GUARD + "    helper()",
@@ -183,6 +185,40 @@ def test_harmless_scripts_start_and_warnings_reach_the_log_and_the_status(rig):
     for output in (rig.cli("status").stdout, broker.log):
         assert f"{place}: this import" in output
         assert "observer" in output
+
+
+VALID_SCRIPTS = {
+    "choice": GOOD + "other = Plugin('q')\nif sys.argv: sys.exit(plugin.run())\nother.run()",
+    "returns": GOOD
+    + "def main():\n    if sys.argv: return plugin.run()\n    plugin.on(HOOK)(print)\nmain()",
+    "cleanup": GOOD + "plugin.run()\nimport os.path\nfrom hookgate_broker import testing",
+    "factory": """
+        def make(strict):
+            made = Plugin("p")
+            if strict: made.guard(HOOK)(print)
+            else: made.on(HOOK)(print)
+            return made
+        [make(False), make(True)][1].run()
+    """,
+    "notebook": """
+        for cell in "<cell 1>", "<cell 2>":
+            exec(compile("plugin = Plugin('p'); plugin.guard(HOOK)(print)", cell, "exec"))
+        plugin.run()
+    """,
+    "homeless": "import os\nos.mkdir('gone')\nos.chdir('gone')\nos.rmdir('../gone')\n"
+    + GOOD
+    + "plugin.run()",
+}
+
+
+def test_ordinary_styles_of_script_start_with_no_warning(rig):
+    rig.serve()
+    for name, body in VALID_SCRIPTS.items():
+        text = HEADER + textwrap.dedent(body)
+        rig.write(f"{name}.py", re.sub("Plugin\\((.)p.\\)", rf"Plugin(\1{name}\1)", text))
+    for process in [rig.service(f"{name}.py", wait=False) for name in VALID_SCRIPTS]:
+        process.wait_for("is attached")
+    assert [one["warnings"] for one in rig.status()["plugins"]] == [[]] * len(VALID_SCRIPTS)
 
 
 def test_an_error_in_on_settings_shows_the_authors_line(rig):

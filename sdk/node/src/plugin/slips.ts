@@ -1,4 +1,4 @@
-/** Reads a plugin's own source code, to find verdicts that are made and never returned. */
+/** Reads a plugin's own source code, to find mistakes such as a verdict that is never returned. */
 
 import { readFileSync } from "node:fs";
 import nodeModule from "node:module";
@@ -17,6 +17,8 @@ export interface Slip {
 
 const MAKERS = ["block", "cancel", "ask", "answer"];
 const FLAGS = ["block", "cancel", "ask"];
+const SUBSCRIBES = /\.(on|guard|observe|registerHook)$/;
+const NOT_THE_TEXT = ["content", "body"]; // What other systems call a message's text.
 const MAX_SOURCE_LENGTH = 500_000; // A longer file is a bundle, and mostly other people's code.
 
 /** The slips in these files, and in those that they import by a relative path. */
@@ -82,12 +84,38 @@ class SourceFile {
         if (node.body.type !== "ExpressionStatement") continue;
         const problem = `these braces are a block of code: write return { ${node.label.name}: ... }`;
         yield this.#slip(node, problem, true);
+      } else if (node.type === "CallExpression" && SUBSCRIBES.test(nameOf(node.callee))) {
+        const [hook, handler] = node.arguments;
+        const isMessageHook = hook?.type === "Literal" && String(hook.value).startsWith("message_");
+        if (isMessageHook) yield* this.#misreadText(this.#definitionOf(handler));
       } else if (node.type === "CallExpression" && nameOf(node.callee).endsWith(".forEach")) {
         for (const verdict of this.#returnedVerdicts(node.arguments[0])) {
           yield this.#slip(verdict, "forEach drops this verdict: use a for...of loop", true);
         }
       }
     }
+  }
+
+  /** A handler that looks for a message's text under another name, and never under `text`. */
+  *#misreadText(handler: AnyNode | null | undefined): Generator<Slip> {
+    if (!handler || !isFunction(handler)) return;
+    const [event] = handler.params;
+    const message = event?.type === "ObjectPattern" ? "message" : `${nameOf(event)}.message`;
+    const reads = [...descendants(handler, true)].filter(
+      (node) => node.type === "MemberExpression",
+    );
+    if (reads.some((read) => nameOf(read) === `${message}.text`)) return;
+    for (const key of NOT_THE_TEXT) {
+      const read = reads.find((one) => nameOf(one) === `${message}.${key}`);
+      if (read) yield this.#slip(read, `a message's text is message.text, not .${key}`, false);
+    }
+  }
+
+  /** What this file declares under a name. Any other expression stands for itself. */
+  #definitionOf(expression: AnyNode | undefined): AnyNode | null | undefined {
+    if (expression?.type !== "Identifier") return expression;
+    const found = this.#nodes.find((node) => "id" in node && nameOf(node.id) === expression.name);
+    return found?.type === "VariableDeclarator" ? found.init : found;
   }
 
   *#dropped(expression: AnyNode): Generator<Slip> {

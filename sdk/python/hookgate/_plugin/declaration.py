@@ -3,6 +3,7 @@
 import inspect
 import logging
 import math
+import os
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import FrameType
@@ -56,7 +57,7 @@ class Declaration:
         self._unused_decorators: set[Place] = set()
         creator = next(source_code.callers())
         self._place = source_code.place_of(creator)
-        self._is_global = creator.f_code.co_name == "<module>"
+        self._creator = creator.f_code
 
     def on_settings(self, function: Function) -> Function:
         """Has `function(settings)` called before the first event, and when the settings change.
@@ -170,7 +171,8 @@ class Declaration:
                 yield from slips.in_deciding_handler(handler.function)
             elif handler.function not in deciding:
                 yield from slips.in_observer(handler.function)
-        yield from map(slips.in_unused_decorator, sorted(self._unused_decorators))
+        for place in sorted(self._unused_decorators):
+            yield from slips.in_unused_decorator(place)
         for file in {self._place.file, *(handler.place.file for handler in handlers)}:
             yield from slips.in_file(file)
 
@@ -180,7 +182,12 @@ class Declaration:
         for place, other in _subscribed.get(self.id, {}).items():
             if place in own or other._registered:
                 continue
-            if other._place == self._place:
+            is_global = other._creator.co_name == "<module>"
+            if not is_global and source_code.is_within(place, other._creator):
+                continue  # A function makes whole plugins, and the script chose one.
+            if other._place.file != self._place.file and not os.path.isfile(other._place.file):
+                continue  # An earlier cell of a notebook made it.
+            if is_global and other._place == self._place:
                 problem = (
                     "this handler is on a second copy of the plugin, made by importing the main "
                     "script: create the Plugin in a module that both files import"
@@ -192,7 +199,7 @@ class Declaration:
                 )
             # A script may make several plugins on purpose, in a function or under several names.
             is_named = any(value is other for value in caller.f_globals.values())
-            yield Slip(place, problem, certain=other._is_global and not is_named)
+            yield Slip(place, problem, certain=is_global and not is_named)
 
     def _registration(self) -> plugin_pb2.Register:
         """The first message to a broker. After it, no more handlers can be subscribed."""

@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
 from typing import NamedTuple
@@ -14,6 +16,7 @@ _VERDICT_MAKERS = (verdicts.block, verdicts.ask, verdicts.answer, verdicts.Verdi
 _VERDICT_KEYS = ("block", "cancel", "ask")
 _TAKE_A_HOOK = ("on", "guard", "observe")
 _TAKE_A_FUNCTION = ("on_settings", "on_conversation_binding_resolved")
+_WITHOUT_HANDLERS = {*sys.stdlib_module_names, "hookgate", "hookgate_broker"}
 _HELPER_DEPTH = 3  # How many calls deep a handler's helpers are read.
 
 OBSERVER_VERDICT = "an observer's verdict is ignored; to stop an event, use guard or on"
@@ -66,14 +69,22 @@ def in_observer(handler: object) -> Iterator[Slip]:
         yield Slip(place, OBSERVER_VERDICT, certain=True)
 
 
-def in_unused_decorator(place: Place) -> Slip:
+def in_unused_decorator(place: Place) -> Iterator[Slip]:
     """For a call such as `plugin.guard(hook)` whose result was never applied to a function."""
-    for node in source_code.nodes(place.file):
+    nodes = source_code.nodes(place.file)
+    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    for node in nodes:
+        if not isinstance(node, ast.stmt):
+            continue
+        if not node.lineno <= place.line <= (node.end_lineno or node.lineno):
+            continue
         match node:
             case ast.Expr(ast.Call(ast.Attribute(attr=method))) if method in _TAKE_A_HOOK:
-                if node.lineno <= place.line <= (node.end_lineno or node.lineno):
-                    return Slip(place, _MISSING_AT, certain=True)
-    return Slip(place, "this decorator was applied to no function", certain=False)
+                yield Slip(place, _MISSING_AT, certain=True)
+                return
+            case ast.Assign([ast.Name(name)]) if uses[name] > 1:
+                return  # It is applied in a branch that did not run.
+    yield Slip(place, "this decorator was applied to no function", certain=False)
 
 
 def in_file(file: str) -> Iterator[Slip]:
@@ -88,10 +99,13 @@ def after_run(plugin: object, frame: FrameType) -> Iterator[Slip]:
     """Code that waits for `plugin.run()` to return, in one of the frames that led to the call."""
     here = source_code.place_of(frame)
     names = {**frame.f_globals, **frame.f_locals}
-    for statement in source_code.statements_after(here):
+    statements = source_code.statements_from(here)
+    if statements and _leaves(statements[0]):  # As in `sys.exit(plugin.run())`.
+        return
+    for statement in statements[1:]:
         if _leaves(statement):
             return
-        if isinstance(statement, ast.Import | ast.ImportFrom):
+        if _may_import_handlers(statement):
             problem = "this import comes after run(), so a handler in it is never subscribed"
             yield Slip(Place(here.file, statement.lineno), problem, certain=False)
         for node in source_code.own_nodes(ast.Module([statement], [])):
@@ -110,7 +124,19 @@ def after_run(plugin: object, frame: FrameType) -> Iterator[Slip]:
                     yield Slip(place, problem, certain=True)
 
 
+def _may_import_handlers(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Import():
+            modules = [alias.name for alias in statement.names]
+        case ast.ImportFrom():
+            modules = ["." * statement.level + (statement.module or "")]
+        case _:
+            return False
+    return any(module.partition(".")[0] not in _WITHOUT_HANDLERS for module in modules)
+
+
 def _leaves(statement: ast.stmt) -> bool:
+    """Whether no statement after this one runs."""
     match statement:
         case ast.Return() | ast.Raise():
             return True

@@ -4,13 +4,14 @@ Where there is no source, or a name's value cannot be told, these functions find
 """
 
 import ast
+import contextlib
 import functools
 import inspect
 import linecache
 import os
 import sysconfig
 from collections.abc import Iterator, Mapping
-from types import FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import NamedTuple
 
 _SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -26,7 +27,10 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
+        file = self.file
+        with contextlib.suppress(FileNotFoundError):  # The working directory has been deleted.
+            file = file.removeprefix(os.getcwd() + os.sep)
+        return f"{file}:{self.line}"
 
 
 class Function(NamedTuple):
@@ -48,6 +52,13 @@ def callers() -> Iterator[FrameType]:
 
 def place_of(frame: FrameType) -> Place:
     return Place(frame.f_code.co_filename, frame.f_lineno)
+
+
+def is_within(place: Place, code: CodeType) -> bool:
+    """Whether a line belongs to a function's own body."""
+    return place.file == code.co_filename and any(
+        line == place.line for *_, line in code.co_lines()
+    )
 
 
 def is_library(file: str) -> bool:
@@ -116,6 +127,8 @@ def _bound_names(definition: Definition) -> Iterator[str]:
             yield node.arg
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             yield node.id
+        elif isinstance(node, ast.MatchAs) and node.name:
+            yield node.name
         elif isinstance(node, ast.alias):
             yield node.asname or node.name
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node is not definition:
@@ -147,14 +160,14 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
                 yield from ast.walk(decorator)
 
 
-def statements_after(place: Place) -> list[ast.stmt]:
-    """The statements of the same function or module that follow the one at `place`."""
+def statements_from(place: Place) -> list[ast.stmt]:
+    """The statement at `place`, and those of the same function or module that follow it."""
     following: list[ast.stmt] = []
     for node in nodes(place.file):
         for field in ("body", "orelse", "finalbody"):
             block = getattr(node, field, None)
             for index, statement in enumerate(block if isinstance(block, list) else []):
                 if statement.lineno <= place.line <= statement.end_lineno:
-                    outer = [] if isinstance(node, Definition) else following
-                    following = block[index + 1 :] + outer  # type: ignore[index]
+                    outer = [] if isinstance(node, Definition) else following[1:]
+                    following = block[index:] + outer  # type: ignore[index]
     return following

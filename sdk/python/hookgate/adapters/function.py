@@ -46,8 +46,10 @@ def guarded(
     def decorate(function: F) -> F:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("a generator cannot be guarded: it has no result to check")
-        gate, signature = Gate(options), inspect.signature(function)
-        tool_name, is_async = name or function.__name__, inspect.iscoroutinefunction(function)
+        gate = Gate(options)
+        signature = inspect.signature(function)
+        tool_name = name or function.__name__
+        is_async = inspect.iscoroutinefunction(function)
 
         async def run(rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             bound = signature.bind(*args, **kwargs)
@@ -88,7 +90,9 @@ async def _ask(approve: Approve | None, question: str, parameters: dict[str, Any
     if approve is None:
         raise Blocked(cannot_ask(question, "the tool was given no `approve` function"))
     answer = approve(question, parameters)
-    if (await answer if inspect.isawaitable(answer) else answer) is not True:
+    if inspect.isawaitable(answer):
+        answer = await answer
+    if answer is not True:
         raise Blocked(declined(question))
 
 
@@ -124,7 +128,8 @@ def _rebind(bound: inspect.BoundArguments, arguments: dict[str, Any]) -> None:
     """A parameter that a plugin removed is refused: its default is a value no guard has seen."""
     names, rest = _layout(bound)
     extra = {name: value for name, value in arguments.items() if name not in names}
-    if missing := [name for name in names if name not in arguments]:
+    missing = [name for name in names if name not in arguments]
+    if missing:
         raise Blocked(cannot_rewrite(f"the tool needs the parameter {missing[0]!r}"))
     if extra and not rest:
         raise Blocked(cannot_rewrite(f"the tool has no parameter {next(iter(extra))!r}"))

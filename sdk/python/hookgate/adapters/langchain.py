@@ -1,6 +1,5 @@
 """Middleware for LangChain agents. Needs the `langchain` extra."""
 
-import contextlib
 import dataclasses
 import threading
 from collections.abc import Awaitable, Callable
@@ -10,9 +9,9 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
-from pydantic import BaseModel, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from hookgate.adapters._langchain_arguments import as_validated, with_rewrite
 from hookgate.adapters.base.gate import Gate, Options, complete
 from hookgate.adapters.base.ruling import declined
 from hookgate.adapters.base.tool_call import Blocked, Call, Rule
@@ -23,9 +22,6 @@ Result = ToolMessage | Command[Any]
 History = dict[str | None, Any]  # The content of each message, by its id.
 
 _REMEMBERED = 4096
-_PLAIN_TYPES: dict[type, TypeAdapter[Any]] = {
-    kind: TypeAdapter(kind) for kind in (bool, int, float)
-}
 
 
 class Approval(TypedDict):
@@ -36,7 +32,10 @@ class Approval(TypedDict):
 
 
 class _Questions:
-    """A resumed call starts over. Its answer must still count, and only for what was shown."""
+    """The question that each call first asked, with the arguments that the person was shown.
+
+    A resumed call starts over. Its answer must still count, and only for what was shown.
+    """
 
     def __init__(self) -> None:
         self._asked: dict[object, tuple[str, dict[str, Any]]] = {}
@@ -82,12 +81,17 @@ class HookgateMiddleware(AgentMiddleware[Any, Any]):
 async def _guard(
     rule: Rule, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Result]]
 ) -> Result:
-    name, call_id = request.tool_call["name"], request.tool_call["id"]
+    name = request.tool_call["name"]
+    call_id = request.tool_call["id"]
     config = request.runtime.config.get("configurable", {})
     thread = config.get("thread_id")
     call = Call(rule, "langchain", name, call_id, None if thread is None else str(thread))
     try:
-        arguments, question = await call.before(_arguments(request))
+        arguments = request.tool_call["args"]
+        validated = as_validated(request.tool, arguments)
+        allowed, question = await call.before(validated)
+        if allowed is not validated:
+            arguments = with_rewrite(request.tool, arguments, validated, allowed)
         task = thread, config.get("checkpoint_ns"), call_id
         question, shown = _questions.first(task, question, call.parameters)
         if question or _was_rejected(config):
@@ -108,37 +112,13 @@ async def _guard(
     return checked
 
 
-def _arguments(request: ToolCallRequest) -> Any:
-    """The model's arguments, with "900" as 900 where the tool's validation will make it so."""
-    given = request.tool_call["args"]
-    schema = request.tool.tool_call_schema if request.tool else None
-    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        return given
-    try:
-        valid = schema.model_validate(given)
-    except ValidationError:
-        return given  # The tool rejects them too, and tells the model why.
-    return _coerced(given, valid.model_dump(by_alias=True, warnings=False))
-
-
-def _coerced(given: Any, valid: Any) -> Any:
-    """Takes only the changes of type. A validator's own change would be made twice."""
-    if isinstance(given, dict) and isinstance(valid, dict):
-        return {key: _coerced(item, valid.get(key)) for key, item in given.items()}
-    if isinstance(given, list) and isinstance(valid, list | tuple) and len(given) == len(valid):
-        return list(map(_coerced, given, valid))
-    if type(given) in (str, int, float) and type(valid) in (bool, int, float):
-        with contextlib.suppress(ValidationError):
-            plain = _PLAIN_TYPES[type(valid)].validate_python(given)
-            if isinstance(given, str) or isinstance(plain, bool):
-                return plain
-    return given
-
-
 def _was_rejected(config: dict[str, Any]) -> bool:
-    """The question may have come from another process. LangGraph has no public way to look at
-    an answer without asking."""
-    if not (pad := config.get("__pregel_scratchpad")):
+    """Whether the call is resumed with a rejection, perhaps of another process's question.
+
+    LangGraph has no public way to look at an answer without asking.
+    """
+    pad = config.get("__pregel_scratchpad")
+    if not pad:
         return False
     answer = pad.resume[0] if pad.resume else pad.get_null_resume(False)
     return isinstance(answer, dict) and answer.get("type") == "reject"
@@ -160,15 +140,18 @@ async def _checked(call: Call, result: Any, history: History) -> Any:
     if isinstance(result, list):
         return [await _checked(call, item, history) for item in result]
     if isinstance(result, Command):
-        if isinstance(update := result.update, list):
+        update = result.update
+        if isinstance(update, list):
             return dataclasses.replace(result, update=await _checked(call, update, history))
-        if isinstance(update, dict) and (given := update.get("messages")):
+        if isinstance(update, dict) and update.get("messages"):
+            given = update["messages"]
             messages = convert_to_messages(given) if isinstance(given, list) else given
             messages = await _checked(call, messages, history)
             return dataclasses.replace(result, update=update | {"messages": messages})
     elif isinstance(result, BaseMessage) and _is_news(result, history):
         error = result.text if getattr(result, "status", None) == "error" else None
-        if (content := await call.after(result.content, error)) is not result.content:
+        content = await call.after(result.content, error)
+        if content is not result.content:
             content = content if isinstance(content, str | list) else str(content)
             return result.model_copy(update={"content": content})
     return result

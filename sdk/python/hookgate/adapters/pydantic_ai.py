@@ -7,18 +7,22 @@ from pydantic import ValidationError
 from pydantic_ai import RunContext, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from hookgate.adapters.base import values
 from hookgate.adapters.base.gate import Gate, Options
 from hookgate.adapters.base.ruling import cannot_rewrite
 from hookgate.adapters.base.tool_call import Blocked, Call
+from hookgate.adapters.base.values import Role
 
 __all__ = ["Hookgate"]
 
 
 class Hookgate(AbstractCapability[Any]):
-    """`address`, `timeout` and `credentials` are as for `Client`."""
+    """Takes an agent's tool calls and their results through the broker.
+
+    `address`, `timeout` and `credentials` are as for `Client`.
+    """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._gate = Gate(options)
@@ -33,6 +37,8 @@ class Hookgate(AbstractCapability[Any]):
 
 @dataclasses.dataclass
 class _Guarded(WrapperToolset[Any]):
+    """A toolset whose calls are checked before and after they run."""
+
     gate: Gate
 
     async def call_tool(
@@ -41,10 +47,11 @@ class _Guarded(WrapperToolset[Any]):
         call = Call(
             self.gate.rule_async, "pydantic-ai", name, ctx.tool_call_id, ctx.conversation_id
         )
+        defaults = _left_to_default(tool, ctx)
         try:
-            arguments, question = await call.before(tool_args)
+            arguments, question = await call.before(tool_args, defaults, Role.MODEL_ARGUMENT)
             if arguments is not tool_args:
-                arguments = _validated(tool, arguments, ctx)
+                arguments = _validated(call, tool, arguments, ctx)
             if question and not ctx.tool_call_approved:
                 raise ApprovalRequired({"question": question, "parameters": call.parameters})
             call.confirm_unchanged()
@@ -61,7 +68,20 @@ class _Guarded(WrapperToolset[Any]):
             raise ToolFailed(str(blocked)) from None
 
 
-def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext[Any]) -> Any:
+def _left_to_default(tool: ToolsetTool[Any], ctx: RunContext[Any]) -> set[str]:
+    """The optional parameters that the model did not send. The program chose their values."""
+    schema = tool.tool_def.parameters_json_schema
+    optional = set(schema.get("properties", ())) - set(schema.get("required", ()))
+    for message in reversed(ctx.messages):
+        for part in message.parts:
+            if isinstance(part, ToolCallPart) and part.tool_call_id == ctx.tool_call_id:
+                return optional - part.args_as_dict().keys()
+    return set()
+
+
+def _validated(
+    call: Call, tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext[Any]
+) -> Any:
     try:
         valid = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
     except ValidationError as error:
@@ -69,10 +89,6 @@ def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContex
         where = ".".join(map(str, problem["loc"]))
         raise Blocked(cannot_rewrite(f"the tool rejects {where}: {problem['msg']}")) from None
     # A validator that transforms its value has now done so twice, and no guard saw the outcome.
-    try:
-        unchanged = values.shown(valid) == values.shown(arguments)
-    except values.Hidden as hidden:
-        raise Blocked(cannot_rewrite(hidden)) from None
-    if not unchanged:
+    if call.shown(valid) != call.shown(arguments):
         raise Blocked(cannot_rewrite("the tool's validation would change it again"))
     return valid

@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
 
 
 class Gate:
+    """Has the broker rule on events, through a client that lives on a background loop."""
+
     def __init__(self, options: Options) -> None:
         brokers = ",".join(map(str, addresses(options.get("address"))))
         self._client = _shared_client(brokers, options.get("credentials"))

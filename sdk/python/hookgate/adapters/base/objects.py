@@ -31,11 +31,17 @@ _IMMUTABLE_TYPE = 1 << 8  # A flag of the types that are written in C.
 
 def is_text(value: object) -> bool:
     """Whether `str` gives all of its data, or all that its owner means anyone to see."""
-    if isinstance(value, _TEXT):
-        return True
+    return isinstance(value, _TEXT) or _is_pydantic(value, "unicode_string") or is_secret(value)
+
+
+def is_secret(value: object) -> bool:
+    """Whether it is a value that Pydantic masks, such as a SecretStr."""
+    return _is_pydantic(value, "get_secret_value")
+
+
+def _is_pydantic(value: object, method: str) -> bool:
     kind = type(value)
-    is_url_or_secret = hasattr(kind, "unicode_string") or hasattr(kind, "get_secret_value")
-    return is_url_or_secret and kind.__module__.startswith("pydantic")
+    return hasattr(kind, method) and kind.__module__.startswith("pydantic")
 
 
 def is_code(value: object) -> bool:

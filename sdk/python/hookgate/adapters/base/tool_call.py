@@ -17,7 +17,7 @@ class Blocked(Exception):
 
 
 class Call:
-    """Each step raises Blocked to stop the call."""
+    """One call of a tool, from its arguments to its result. Each step may raise Blocked."""
 
     def __init__(
         self, rule: Rule, host: str, name: str, call_id: str | None, conversation: str | None
@@ -26,6 +26,7 @@ class Call:
         self._payload = tool_call(name, {}, call_id) | origin(host, conversation, os.getcwd())
         self._arguments: dict[str, Any] = {}
         self._context: Collection[str] = ()
+        self._argument_role = Role.ARGUMENT
         self._checked: dict[str, Any] = {}
 
     @property
@@ -35,13 +36,14 @@ class Call:
         return parameters
 
     async def before(
-        self, arguments: dict[str, Any], context: Collection[str] = ()
+        self, arguments: dict[str, Any], context: Collection[str] = (), role: Role = Role.ARGUMENT
     ) -> tuple[dict[str, Any], str]:
         """The arguments to run with, and the question that a person must answer first, if any.
 
-        `context` names the arguments that the program chose, and no model.
+        `context` names the arguments that the program chose, and no model. The others have `role`.
         """
         self._context = context
+        self._argument_role = role
         self._remember(arguments)
         self._payload["parameters"] = self._checked
         ruling = await self._rule(BEFORE, self._payload)
@@ -58,13 +60,13 @@ class Call:
         for name, value in self._arguments.items():
             if name in self._context:
                 continue
-            if not values.same(_shown(value, Role.ARGUMENT), self._checked[name]):
+            if not values.same(shown_or_blocked(value, self._argument_role), self._checked[name]):
                 why = f"the argument {name!r} changed after plugins saw it"
                 raise Blocked(Ruling.unchecked(why).refusal)
 
     async def after(self, result: Any, error: str | None = None) -> Any:
         """The result to use: the same object, unless a plugin rewrote it or it has changed."""
-        checked = _shown(result, Role.RESULT)
+        checked = shown_or_blocked(result, Role.RESULT)
         ruling = await self._rule(AFTER, self._payload | {"result": checked, "error": error})
         if ruling.refusal:
             raise Blocked(ruling.refusal)
@@ -76,12 +78,16 @@ class Call:
             why = "the result changed after plugins saw it"
             raise Blocked(Ruling.unchecked(why).refusal) from None
 
+    def shown(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Arguments of this call, as plugins would see them."""
+        return {name: shown_or_blocked(item, self._role(name)) for name, item in arguments.items()}
+
     def _role(self, name: str) -> Role:
-        return Role.CONTEXT if name in self._context else Role.ARGUMENT
+        return Role.CONTEXT if name in self._context else self._argument_role
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         self._arguments = arguments
-        self._checked = {name: _shown(value, self._role(name)) for name, value in arguments.items()}
+        self._checked = self.shown(arguments)
 
     def _edited(self, parameters: dict[str, Any]) -> dict[str, Any]:
         arguments = {}
@@ -107,14 +113,15 @@ class Call:
         except Exception as error:
             text = f"{type(error).__name__}: {error}"
             try:
-                if (checked := await self.after(text, text)) is text:
-                    raise
+                checked = await self.after(text, text)
             except Blocked as blocked:
                 raise blocked from None
+            if checked is text:
+                raise
             raise Blocked(str(checked)) from None
 
 
-def _shown(value: Any, role: Role) -> Any:
+def shown_or_blocked(value: Any, role: Role) -> Any:
     try:
         return values.shown(value, role)
     except values.Hidden as hidden:

@@ -28,6 +28,7 @@ class Role(enum.Enum):
     """What a value is to a tool call, which decides how much of it plugins must see."""
 
     ARGUMENT = enum.auto()  # A model may have chosen it. It may be, or hold, a resource.
+    MODEL_ARGUMENT = enum.auto()  # A model chose it, so a masked secret in it is shown too.
     CONTEXT = enum.auto()  # The program chose it, so nothing in it is a reason to refuse.
     RESULT = enum.auto()  # A model may read all of it.
 
@@ -48,7 +49,8 @@ class _View:
     """One walk over a value."""
 
     def __init__(self, role: Role) -> None:
-        self._role = role
+        self._shows_secrets = role is Role.MODEL_ARGUMENT
+        self._role = Role.ARGUMENT if role is Role.MODEL_ARGUMENT else role
         self._within: list[object] = []  # The plain objects around the current value.
 
     def show(self, value: Any) -> Any:
@@ -71,13 +73,16 @@ class _View:
             return os.fsdecode(value)
         if isinstance(value, decimal.Decimal) and not value.is_finite():
             return self._not_finite(str(value))
+        if self._shows_secrets and objects.is_secret(value):
+            return self.show(value.get_secret_value())
         if objects.is_text(value):
             return str(value)
         if isinstance(value, re.Pattern):
             return self.show(value.pattern)
         if isinstance(value, io.StringIO | io.BytesIO) and not value.closed:
             return self.show(value.getvalue())
-        if not isinstance(value, Mapping) and (fields := objects.record_fields(value)):
+        fields = None if isinstance(value, Mapping) else objects.record_fields(value)
+        if fields:
             return self._mapping(fields)
         if isinstance(value, str | int | float | bytes | dict | list | tuple):
             # A subclass may keep more data beside the value.
