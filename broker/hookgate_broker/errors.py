@@ -30,7 +30,9 @@ class Refusal(Exception):
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Says that a name is unknown, and which was probably meant."""
-    name, known = name[:80], sorted(known)
-    if nearest := difflib.get_close_matches(name, known, n=1):
+    name = name[:80]
+    known = sorted(known)
+    nearest = difflib.get_close_matches(name, known, n=1)
+    if nearest:
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
     return f"unknown {what} {name!r}; known: {', '.join(known) or 'none'}"

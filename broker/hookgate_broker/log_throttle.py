@@ -15,7 +15,8 @@ class Throttle:
     """
 
     def __init__(self, logger: logging.Logger, burst: int = 10) -> None:
-        self._logger, self._burst = logger, burst
+        self._logger = logger
+        self._burst = burst
         self._windows: dict[Hashable, tuple[float, int]] = {}
 
     def log(self, key: Hashable, level: int, message: str) -> None:
@@ -24,7 +25,8 @@ class Throttle:
         if now - began >= 1:
             if count > self._burst:
                 self._logger.warning("left out %d lines like the next", count - self._burst)
-            began, count = now, 0
+            began = now
+            count = 0
         self._windows[key] = began, count + 1
         if count < self._burst:
             # Indented, a later line cannot pass for one of the broker's own.

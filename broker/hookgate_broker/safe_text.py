@@ -16,9 +16,3 @@ def json_text(text: str) -> str:
     """The same for JSON, which stays JSON with the same value, on one line."""
     text = re.sub("[\t\n\r]", " ", text)  # These stand between tokens, where no escape may.
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def duration(microseconds: float) -> str:
-    if microseconds >= 1e6:
-        return f"{microseconds / 1e6:.2f} s"
-    return f"{microseconds / 1000:.{2 if microseconds < 10_000 else 0}f} ms"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from hookgate import AsyncClient
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
-from hookgate_broker.journal import decision_log, records
+from hookgate_broker.journal import decision_log, reader, records
 from operations.policy import config, logged, replay
 from rig import tool_call, wait_until
 
@@ -189,7 +189,7 @@ def test_rotation_keeps_the_newest_lines_whole_and_in_order(tmp_path_factory, si
 def test_a_version_1_log_opens_whole(rig):
     """The file was written by the first release. Never regenerate it."""
     lines = VERSION_1.read_bytes().splitlines()
-    parsed = [records.parse(line) for line in lines]
+    parsed = [reader.parse(line) for line in lines]
     assert [json.loads(msgspec.json.encode(r)) for r in parsed] == list(map(json.loads, lines))
     assert {type(record) for record in parsed} == set(records.Record.__args__)
     rig.write("hookgate.toml", config(rig))
@@ -200,15 +200,15 @@ def test_a_version_1_log_opens_whole(rig):
 def test_a_record_cut_at_any_byte_is_torn():
     for line in VERSION_1.read_bytes().splitlines():
         for end in range(1, len(line)):
-            with pytest.raises(records.Torn):
-                records.parse(line[:end])
+            with pytest.raises(reader.Torn):
+                reader.parse(line[:end])
 
 
 def test_a_reader_skips_new_fields_and_refuses_a_new_version():
     first = json.loads(VERSION_1.read_bytes().splitlines()[0])
-    assert records.parse(json.dumps(first | {"new": 1}).encode()).event_id == first["event_id"]
+    assert reader.parse(json.dumps(first | {"new": 1}).encode()).event_id == first["event_id"]
     with pytest.raises(ValueError, match="version 2 of the log's format"):
-        records.parse(json.dumps(first | {"version": 2}).encode())
+        reader.parse(json.dumps(first | {"version": 2}).encode())
 
 
 def test_a_line_that_is_torn_while_the_broker_runs_does_not_spoil_the_next(tmp_path):

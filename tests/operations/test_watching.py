@@ -10,9 +10,9 @@ import pytest
 
 from hookgate._protocol.decision import Step
 from hookgate_broker.cli.commands.status import _bound
-from hookgate_broker.cli.commands.tail import Filter
 from hookgate_broker.cli.render.waterfall import waterfall
 from hookgate_broker.journal import records
+from hookgate_broker.journal.filter import Filter
 from hookgate_broker.plugins.stats import Histogram
 from operations.policy import HOSTILE, HOSTILE_SHOWN, config, json_lines, logged
 from rig import HOOKGATE, tool_call, wait_until

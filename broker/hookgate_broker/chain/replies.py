@@ -120,12 +120,12 @@ def _rewrite(
 def _refuse_other_changes(hook: Hook, before: Any, after: Any, field: str | None) -> None:
     """`field` is the one field that this handler may change, if there is any."""
     for key in before.keys() | after.keys():
-        if key == field or (key in before and key in after and before[key] == after[key]):
-            continue
-        detail = f"it changed {key!r:.80}"
-        if field is None:
-            raise _InvalidReply(f"this handler may not rewrite {hook.name}", detail)
-        raise _InvalidReply(f"only {field} may be rewritten", detail)
+        is_same = key in before and key in after and before[key] == after[key]
+        if key != field and not is_same:
+            rule = f"only {field} may be rewritten"
+            if field is None:
+                rule = f"this handler may not rewrite {hook.name}"
+            raise _InvalidReply(rule, f"it changed {key!r:.80}")
 
 
 def _with_field(before: Any, after: Any, field: str) -> bytes:

@@ -23,7 +23,8 @@ _MISTAKES = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.FAILED_PRECONDITION
 async def admin_method(address: str | None, name: str) -> AsyncIterator[Any]:
     """A method of the first broker's admin service. Its errors become the command's."""
     try:
-        first, credentials = addresses(address)[0], Credentials()
+        first = addresses(address)[0]
+        credentials = Credentials()
         metadata = call_metadata(credentials)
         channel = open_channel((await resolve(first))[0], credentials)
     except (OSError, ValueError) as error:

@@ -23,6 +23,8 @@ _TEXT = 'naïve 密码 שלום 🙂 e\u0301 \u2028 "quoted" \\ <&> \t\n\x00'
 
 
 class Check(NamedTuple):
+    """One rule of the protocol, and the script that tries a plugin against it."""
+
     name: str
     level: Level
     rule: str
@@ -41,7 +43,8 @@ def _check(level: Level) -> Callable[[Script], Script]:
     return add
 
 
-must, should = _check("must"), _check("should")
+must = _check("must")
+should = _check("should")
 
 
 @must
@@ -79,7 +82,8 @@ async def answer(broker: FakeBroker) -> None:
 async def error(broker: FakeBroker) -> None:
     """Reports a handler's failure in Reply.error, and goes on."""
     await broker.attached()
-    await broker.send(calls=[call := new_call(broker, tool_call("fail"))])
+    call = new_call(broker, tool_call("fail"))
+    await broker.send(calls=[call])
     if not (await reply_to(broker, call)).error:
         raise Fault("its reply to a call that failed has no `error`")
     await try_call(broker, tool_call("exec"))
@@ -184,7 +188,8 @@ async def many_calls(broker: FakeBroker) -> None:
 async def deadline(broker: FakeBroker) -> None:
     """Goes on after a call expires, and after any id is cancelled."""
     await broker.attached()
-    await broker.send(calls=[answered := new_call(broker, tool_call("exec"))])
+    answered = new_call(broker, tool_call("exec"))
+    await broker.send(calls=[answered])
     await expect(broker, answered)
     late = new_call(broker, tool_call("sleep", ms=200))
     late.timeout_ms = 50
@@ -220,7 +225,8 @@ async def cancel(broker: FakeBroker) -> None:
     """Drops a call that is cancelled."""
     stream = await broker.attached()
     for ms in (500, 2500):  # On a busy machine, a short call may end before it is cancelled.
-        await broker.send(calls=[call := new_call(broker, tool_call("sleep", ms=ms))])
+        call = new_call(broker, tool_call("sleep", ms=ms))
+        await broker.send(calls=[call])
         await broker.send(cancelled=[call.id])
         await try_call(broker, tool_call("sleep", ms=ms + 100))
         if call.id not in stream.replies:
@@ -258,11 +264,13 @@ async def shutdown(broker: FakeBroker) -> None:
     """On SIGTERM, says goodbye, answers until the stream ends, and exits with 0."""
     await try_call(broker, tool_call("exec"))
     stream = await broker.attached()
-    await broker.send(calls=[call := new_call(broker, tool_call("sleep", ms=200))])
+    call = new_call(broker, tool_call("sleep", ms=200))
+    await broker.send(calls=[call])
     assert broker.child
     broker.child.send(signal.SIGTERM)
     await broker.until(lambda: stream.said_goodbye, "its `goodbye`")
-    await broker.send(calls=[last := new_call(broker, tool_call("exec"))])
+    last = new_call(broker, tool_call("exec"))
+    await broker.send(calls=[last])
     await expect(broker, call, "a reply to a call in flight")
     await expect(broker, last, "a reply to a call after its `goodbye`")
     broker.hang_up(grpc.StatusCode.OK)
@@ -277,7 +285,8 @@ async def refusal(broker: FakeBroker) -> None:
     """Exits with the broker's message when it is refused."""
     await broker.reset()
     await broker.registered()
-    broker.hang_up(grpc.StatusCode.PERMISSION_DENIED, message := "this refusal is a test")
+    message = "this refusal is a test"
+    broker.hang_up(grpc.StatusCode.PERMISSION_DENIED, message)
     await broker.until(lambda: broker.arrivals or broker.exit_code is not None, "an exit")
     assert broker.child
     if broker.arrivals:
@@ -294,6 +303,7 @@ async def first_frame(broker: FakeBroker) -> None:
     """Answers a call that comes in the same frame as `accepted`."""
     await broker.reset()
     stream = await broker.registered()
-    accepted, call = stream.accepted(), new_call(broker, tool_call("rewrite"))
+    accepted = stream.accepted()
+    call = new_call(broker, tool_call("rewrite"))
     await broker.send(accepted=accepted, calls=[call])
     await expect(broker, call)

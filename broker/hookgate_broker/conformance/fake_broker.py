@@ -38,20 +38,25 @@ class CannotStart(Exception):
 
 
 class FakeBroker:
-    """`stream` is the one in use, if any. Every wait on the plugin ends within `timeout`."""
+    """Starts the plugin under test, and plays the broker's part in whatever way a check asks.
+
+    `stream` is the one in use, if any. Every wait on the plugin ends within `timeout`.
+    """
 
     def __init__(self, argv: tuple[str, ...], address: Address, timeout: float) -> None:
         self.timeout = timeout
         self.child: Child | None = None
         self.stream: Stream | None = None
         self.arrivals: deque[Stream] = deque()
-        self._argv, self._address = argv, address
+        self._argv = argv
+        self._address = address
         self._token = ""
         self._server: grpc.aio.Server | None = None
 
     async def Attach(self, _: object, context: Context) -> None:
         assert self.child
-        self.arrivals.append(stream := Stream(context, self.child.output.append))
+        stream = Stream(context, self.child.output.append)
+        self.arrivals.append(stream)
         await stream.serve()
 
     async def listen(self) -> None:
@@ -66,7 +71,8 @@ class FakeBroker:
         """Drops every connection and stops listening, as a broker that is killed does."""
         if self._server:
             await self._server.stop(None)
-        self._server = self.stream = None
+        self._server = None
+        self.stream = None
         self.arrivals.clear()
 
     async def reset(self) -> None:
@@ -81,7 +87,9 @@ class FakeBroker:
     def exit_code(self) -> int | None:
         return self.child.exited.result() if self.child and self.child.exited.done() else None
 
-    async def until(self, done: Callable[[], object], what: str, timeout: float = 0) -> None:
+    async def until(
+        self, done: Callable[[], object], what: str, timeout: float | None = None
+    ) -> None:
         """Waits for `what`, and raises Fault once it cannot come."""
         timeout = timeout or self.timeout
         deadline = time.monotonic() + timeout
@@ -131,7 +139,8 @@ class FakeBroker:
             await self._start()
             timeout = max(timeout, _CONFIG.broker.start_timeout)
         await self.until(lambda: self.arrivals, "a call to Attach at $HOOKGATE_ADDRESS", timeout)
-        self.stream = stream = self.arrivals.popleft()
+        stream = self.arrivals.popleft()
+        self.stream = stream
         scheme, _, token = str(stream.authorization).partition(" ")
         if (scheme.lower(), token.strip()) != ("bearer", self._token):
             raise Fault('its metadata lacks "authorization: Bearer $HOOKGATE_TOKEN"')

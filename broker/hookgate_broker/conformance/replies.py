@@ -12,7 +12,7 @@ from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.replies import Reply
 from hookgate_broker.chain.run import Run
 from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
-from hookgate_broker.replay.json_diff import MISSING, differences
+from hookgate_broker.replay.json_diff import MISSING, Difference, differences
 
 _VERDICTS = wire.words(plugin_pb2.Verdict)
 _HANDLER = Handler("", "test", "on")
@@ -45,20 +45,23 @@ async def try_call(
 ) -> None:
     """Sends one call, and raises Fault unless the reply is that of the test behaviour."""
     await broker.attached()
-    await broker.send(calls=[call := new_call(broker, payload, hook)])
+    call = new_call(broker, payload, hook)
+    await broker.send(calls=[call])
     await expect(broker, call)
 
 
 async def expect(broker: FakeBroker, call: plugin_pb2.Call, what: str = "a reply") -> None:
     assert broker.stream
-    reply, seen = await reply_to(broker, call, what), call.event.payload
+    reply = await reply_to(broker, call, what)
+    seen = call.event.payload
     wanted = _behaviour(call.event.hook, _exact(seen), broker.stream.stamp)
     if reply.error:
         raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
     run = Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())
     [(_, step)] = run.advance()
     said = Reply(_VERDICTS.get(reply.verdict), reply.reason, reply.payload, reply.answer)
-    if failed := run.take(_HANDLER, step, seen, said):
+    failed = run.take(_HANDLER, step, seen, said)
+    if failed:
         raise Fault(f"it {failed.why}" + (f" ({failed.detail})" if failed.detail else ""))
     got = {
         "verdict": said.verdict,
@@ -66,12 +69,18 @@ async def expect(broker: FakeBroker, call: plugin_pb2.Call, what: str = "a reply
         "payload": _exact(reply.payload or seen),
         "answer": _exact(reply.answer) if said.verdict == "answer" else None,
     }
-    for path, right, wrong in differences(wanted, got, ""):
-        if wrong is MISSING:
-            raise Fault(f"{path:.200} is missing")
-        if right is MISSING:
-            raise Fault(f"{path:.200} should not be there")
-        raise Fault(f"{path:.200} should be {_show(right)}, but is {_show(wrong)}")
+    difference = next(differences(wanted, got, ""), None)
+    if difference:
+        raise Fault(_describe(difference))
+
+
+def _describe(difference: Difference) -> str:
+    path, right, wrong = difference
+    if wrong is MISSING:
+        return f"{path:.200} is missing"
+    if right is MISSING:
+        return f"{path:.200} should not be there"
+    return f"{path:.200} should be {_show(right)}, but is {_show(wrong)}"
 
 
 def _exact(data: bytes) -> Any:
@@ -84,7 +93,8 @@ def _behaviour(hook: str, payload: dict[str, Any], stamp: str) -> dict[str, Any]
     wanted = {"verdict": "no_opinion", "reason": "", "payload": payload, "answer": None}
     if hook == "message_received":
         return wanted | {"verdict": "answer", "answer": payload["message"]}
-    name, parameters = payload["toolName"], payload["parameters"]
+    name = payload["toolName"]
+    parameters = payload["parameters"]
     if name in ("block", "ask"):
         return wanted | {"verdict": name, "reason": parameters["reason"]}
     if name == "rewrite":

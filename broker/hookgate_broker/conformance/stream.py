@@ -20,17 +20,22 @@ _EPOCH = time.monotonic()
 
 
 class Stream:
-    """`fault` says why the stream is of no more use. `closed` is set if the plugin closed it."""
+    """One `Attach` stream from the plugin under test.
+
+    `fault` says why the stream is of no more use. `closed` is set if the plugin closed it.
+    """
 
     def __init__(self, context: Context, log: Callable[[str], None]) -> None:
         self.authorization = dict(context.invocation_metadata() or ()).get("authorization")
         self.register: plugin_pb2.Register | None = None
         self.replies: dict[int, plugin_pb2.Reply] = {}
         self.pongs: list[plugin_pb2.Pong] = []
-        self.said_goodbye = self.closed = False
-        self.fault = ""
+        self.said_goodbye = False
+        self.closed = False
+        self.fault: str | None = None
         self.stamp = f"stamp-{secrets.token_hex(4)}"
-        self._context, self._log = context, log
+        self._context = context
+        self._log = log
         self._issued: set[int] = set()
         self._status: asyncio.Future[tuple[grpc.StatusCode, str]] = asyncio.Future()
 
@@ -61,16 +66,15 @@ class Stream:
         assert self.register
         for subscription in self.register.subscriptions:
             narrowed = subscription.match or subscription.tool_kinds
-            if (subscription.hook, subscription.kind) == (
-                hook,
-                plugin_pb2.KIND_ON,
-            ) and not narrowed:
+            is_on = subscription.kind == plugin_pb2.KIND_ON
+            if subscription.hook == hook and is_on and not narrowed:
                 return subscription.handler
         return None
 
     def call(self, hook: str, payload: bytes, timeout_ms: int) -> plugin_pb2.Call:
         """A call that the plugin may reply to from now on. It is not sent yet."""
-        self._issued.add(call_id := next(_ids))
+        call_id = next(_ids)
+        self._issued.add(call_id)
         tool = event_pb2.Tool(kind="other") if hook == "before_tool_call" else None
         return plugin_pb2.Call(
             id=call_id,
@@ -86,13 +90,16 @@ class Stream:
 
     async def _read(self) -> None:
         try:
-            while (frame := await self._context.read()) is not grpc.aio.EOF:
+            frame = await self._context.read()
+            while frame is not grpc.aio.EOF:
                 self.fault = self.fault or self._take(frame)
+                frame = await self._context.read()
         except DecodeError:
             self.fault = self.fault or "it sent a message that is not an AttachRequest"
         self.closed = True
 
-    def _take(self, frame: plugin_pb2.AttachRequest) -> str:
+    def _take(self, frame: plugin_pb2.AttachRequest) -> str | None:
+        """Notes what is in a frame. Returns the rule that it breaks, if any."""
         if frame.HasField("register"):
             if self.register:
                 return "it sent `register` twice"
@@ -110,7 +117,7 @@ class Stream:
         if frame.HasField("pong"):
             self.pongs.append(frame.pong)
         self.said_goodbye |= frame.HasField("goodbye")
-        return ""
+        return None
 
 
 def _clock() -> float:

@@ -11,7 +11,7 @@ from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
 
 
 class Result(NamedTuple):
-    """With a failure, `output` is the last that the plugin printed or logged."""
+    """How one check went. After a failure, `output` is the plugin's last lines."""
 
     check: Check
     result: Literal["pass", "fail", "skip"]
@@ -26,22 +26,25 @@ async def run(
     before = asyncio.all_tasks()
     # Not $TMPDIR, which can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
-        broker, hopeless = FakeBroker(argv, Address(f"unix:{directory}/gate.sock"), timeout), False
+        broker = FakeBroker(argv, Address(f"unix:{directory}/gate.sock"), timeout)
+        can_register = True
         try:
             for check in checks:
-                if hopeless:
+                if not can_register:
                     yield Result(check, "skip")
                     continue
                 try:
                     await check.run(broker)
                     result = Result(check, "pass")
                 except Fault as fault:
-                    child, hopeless = broker.child, check.name == "register"
+                    child = broker.child
+                    can_register = check.name != "register"
                     await broker.reset()
                     result = Result(check, "fail", str(fault), tuple(child.output if child else ()))
                 yield result
         finally:
             await broker.reset()
             # gRPC prints a traceback if the loop ends before its tasks for the last streams do.
-            if leftovers := asyncio.all_tasks() - before:
+            leftovers = asyncio.all_tasks() - before
+            if leftovers:
                 await asyncio.wait(leftovers, timeout=timeout)

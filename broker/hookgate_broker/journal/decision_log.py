@@ -24,10 +24,12 @@ def _rotated(path: Path, number: int) -> Path:
 
 
 class DecisionLog:
-    """Writes go straight to the kernel, so they survive the broker being killed."""
+    """The open log file. Writes go straight to the kernel, and so survive a killed broker."""
 
     def __init__(self, path: Path, max_bytes: int, keep: int) -> None:
-        self._path, self._max_bytes, self._keep = path, max_bytes, keep
+        self._path = path
+        self._max_bytes = max_bytes
+        self._keep = keep
         self._file: int | None = None
         self._inode = 0
         self._end = 0  # The file's size after our last write.
@@ -80,7 +82,8 @@ class DecisionLog:
         # A pipe could stall the broker, and a device would only seem to keep the records.
         if self._path.exists() and not self._path.is_file():
             raise OSError(errno.EINVAL, "it is not a regular file")
-        self._file = file = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        file = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        self._file = file
         try:
             stat = os.fstat(file)
             if stat.st_mode & 0o077:

@@ -21,9 +21,10 @@ _MAX_TRIAL_BYTES = 64 << 10
 
 
 class Journal:
-    """Records made in one turn of the event loop share a write.
+    """The one way for records to reach the log and its followers, such as `tail` and tracing.
 
-    `error` says why the log cannot be written, for as long as that lasts.
+    Records made in one turn of the event loop share a write. `error` says why the log cannot be
+    written, for as long as that lasts.
     """
 
     def __init__(self) -> None:
@@ -38,7 +39,8 @@ class Journal:
 
     def configure(self, config: Config) -> None:
         log = None
-        if table := config.log:
+        table = config.log
+        if table:
             try:
                 log = DecisionLog(config.resolve(table.path), table.max_bytes, table.keep)
             except OSError as error:
@@ -64,8 +66,15 @@ class Journal:
     def admin(self, admin: str, action: str, plugin: str | None = None, detail: str = "") -> None:
         words = filter(None, [f"admin {admin}:", action, plugin, detail])
         _log.warning("%s", printable(" ".join(words)))
-        now, admin, detail = datetime.now(UTC), wire.text(admin), wire.text(detail)
-        self.add(records.AdminRecord(records.VERSION, now, admin, action, plugin, detail))
+        record = records.AdminRecord(
+            version=records.VERSION,
+            time=datetime.now(UTC),
+            admin=wire.text(admin),
+            action=action,
+            plugin=plugin,
+            detail=wire.text(detail),
+        )
+        self.add(record)
 
     def check(self) -> None:
         """Brings `error` up to date without an event. A broker that is not ready gets none."""
@@ -123,7 +132,11 @@ class Journal:
 
     def _resumed(self) -> bytes:
         """The line that marks a gap in the log."""
-        detail = f"records lost: {self._lost}; {self.error}"
-        now = datetime.now(UTC)
-        record = records.AdminRecord(records.VERSION, now, "broker", "log_resumed", None, detail)
+        record = records.AdminRecord(
+            version=records.VERSION,
+            time=datetime.now(UTC),
+            admin="broker",
+            action="log_resumed",
+            detail=f"records lost: {self._lost}; {self.error}",
+        )
         return records.to_lines([record])

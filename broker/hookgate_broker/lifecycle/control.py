@@ -12,7 +12,7 @@ from hookgate_broker.plugins.replica import Replica
 
 
 class Processes(NamedTuple):
-    """Those that the broker started, and the streams of separate services."""
+    """A group of plugin processes: those that the broker started, and separate services."""
 
     slots: list[Slot]
     services: list[Replica]
@@ -40,7 +40,9 @@ class Control:
             self.supervisor.start(plugin_id, self.engine.registry.config, Standing.IN_SERVICE)
 
     async def stop(self) -> None:
-        await self._end(self._processes(None), Refusal("UNAVAILABLE", "the broker is stopping"))
+        services = [one for one in self.engine.registry.attached if not one.identity.is_supervised]
+        everything = Processes(self.supervisor.slots(), services)
+        await self._end(everything, Refusal("UNAVAILABLE", "the broker is stopping"))
 
     async def change(self, admin: str, action: str, plugin_id: str) -> None:
         """Takes an admin's action. It is carried through even if the admin does not wait."""
@@ -71,7 +73,7 @@ class Control:
         """Ends a plugin's processes. `refusal` is what its separate services are told."""
         return self.engine.spawn(self._end(self._processes(pool), refusal))
 
-    def replace(self, pool: Pool, new: list[Slot], refusal: Refusal) -> asyncio.Task[str]:
+    def replace(self, pool: Pool, new: list[Slot], refusal: Refusal) -> asyncio.Task[str | None]:
         """Ends a plugin's other processes once `new` are up. The task's result is their `failure`.
 
         If the new ones fail, old ones that work go on.
@@ -79,7 +81,7 @@ class Control:
         slots, services = self._processes(pool)
         old = Processes([slot for slot in slots if slot not in new], services)
 
-        async def choose() -> str:
+        async def choose() -> str | None:
             await asyncio.gather(*(slot.tried.wait() for slot in new))
             failure = self.failure(pool.id, new)
             if failure and pool.serving:
@@ -91,10 +93,10 @@ class Control:
 
         return self.engine.spawn(choose())
 
-    def failure(self, plugin_id: str, new: list[Slot]) -> str:
-        """Why none of a plugin's new processes came up, or ""."""
+    def failure(self, plugin_id: str, new: list[Slot]) -> str | None:
+        """Why none of a plugin's new processes came up. None if one did, or if it needs none."""
         if not new or any(slot.is_up for slot in new):
-            return ""
+            return None
         history = new[0].history
         failure = f"plugin {plugin_id!r} exited with {history.exit_code} while starting"
         if history.exit_code == 0:
@@ -104,17 +106,13 @@ class Control:
             failure += ", so the old one goes on"
         return failure + "".join(f"\n    {line}" for line in history.output)
 
-    def _processes(self, pool: Pool | None) -> Processes:
-        """A plugin's, or with None every plugin's."""
-        attached = self.engine.registry.attached.items()
-        return Processes(
-            self.supervisor.slots(pool.id if pool else None),
-            [
-                one
-                for one, its in attached
-                if pool in (None, its) and not one.identity.is_supervised
-            ],
-        )
+    def _processes(self, pool: Pool) -> Processes:
+        services = [
+            replica
+            for replica, its_pool in self.engine.registry.attached.items()
+            if its_pool is pool and not replica.identity.is_supervised
+        ]
+        return Processes(self.supervisor.slots(pool.id), services)
 
     async def _end(self, processes: Processes, refusal: Refusal) -> None:
         await asyncio.gather(

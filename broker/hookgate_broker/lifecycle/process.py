@@ -19,6 +19,8 @@ from hookgate_broker.log_throttle import plugin_log
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 _MAX_LINE = 4096
 _READ_BYTES_PER_SECOND = 2 << 20
+_LINE_COST_BYTES = 100  # So that a flood of empty lines is slowed down too.
+_SHORTEST_SLEEP_SECONDS = 0.005
 
 # Leads the plugin's process group. Its input ends when the broker does, however that happens,
 # and then it kills the group. So plugins in any language go away, even after a SIGKILL.
@@ -37,7 +39,10 @@ def environment(plugin_id: str, entry: PluginTable, config: Config) -> dict[str,
 
 
 class Child:
-    """`exited` resolves to the exit code, once the process's last output is in `output`."""
+    """A plugin's process, in a process group of its own.
+
+    `exited` resolves to the exit code, once the process's last lines are in `output`.
+    """
 
     def __init__(
         self, plugin_id: str, argv: tuple[str, ...], cwd: str, env: dict[str, str]
@@ -93,15 +98,17 @@ class Child:
     def _read(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
-            debt = 0.0
+            owed_sleep = 0.0
             while data := pipe.readline(_MAX_LINE):
-                if line := data.decode(errors="replace").rstrip():
+                line = data.decode(errors="replace").rstrip()
+                if line:
                     self.output.append(line)
                     self._log.log(None, logging.INFO, line)
                 # A plugin that floods its output slows itself down, not the broker.
-                if (debt := debt + (len(data) + 100) / _READ_BYTES_PER_SECOND) > 0.005:
-                    time.sleep(debt)
-                    debt = 0.0
+                owed_sleep += (len(data) + _LINE_COST_BYTES) / _READ_BYTES_PER_SECOND
+                if owed_sleep > _SHORTEST_SLEEP_SECONDS:
+                    time.sleep(owed_sleep)
+                    owed_sleep = 0.0
 
     def _wait(self) -> None:
         code = self._process.wait()

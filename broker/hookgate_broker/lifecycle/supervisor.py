@@ -21,9 +21,11 @@ from hookgate_broker.plugins.replica import Replica
 
 _log = logging.getLogger("hookgate")
 
-_FIRST_BACKOFF, _MAX_BACKOFF = 0.05, 5.0
+_FIRST_BACKOFF_SECONDS = 0.05
+_MAX_BACKOFF_SECONDS = 5.0
 _STEADY_SECONDS = 5.0  # A process that lived this long is not part of a crash loop.
-_CRASH_LOOP = 3
+_CRASH_LOOP = 3  # So many crashes in a row are shown as a crash loop.
+_CANNOT_RUN = 127  # The exit code that a shell gives for a command that it cannot find.
 _STOP_SECONDS = 5.0
 _WATCH_SECONDS = 0.25
 
@@ -74,7 +76,9 @@ class Supervisor:
     ) -> None:
         self.launched: dict[bytes, Identity] = {}
         self._histories: dict[str, History] = {}
-        self._registry, self._address, self._drain = registry, address, drain
+        self._registry = registry
+        self._address = address
+        self._drain = drain
         self._slots: dict[Slot, asyncio.Task[None]] = {}
 
     def history(self, plugin_id: str) -> History:
@@ -127,72 +131,97 @@ class Supervisor:
     async def stop(self, slots: list[Slot]) -> None:
         for slot in slots:
             slot.retired.set()
-        if tasks := [self._slots[slot] for slot in slots if slot in self._slots]:
+        tasks = [self._slots[slot] for slot in slots if slot in self._slots]
+        if tasks:
             await asyncio.wait(tasks)
 
     async def _keep(self, slot: Slot, entry: PluginTable) -> None:
+        """Runs one process after another in a slot, until the slot is retired."""
         name = slot.plugin_id
-        config = slot.config
         retired = asyncio.create_task(slot.retired.wait())
-        assert entry.argv
-        env = environment(name, entry, config) | {"HOOKGATE_ADDRESS": self._address}
+        env = environment(name, entry, slot.config) | {"HOOKGATE_ADDRESS": self._address}
         while not retired.done():
-            slot.code = await asyncio.to_thread(CodeFiles, entry, config)
-            token = secrets.token_urlsafe(32)
-            identity = Identity("plugin", name, next(_launches))
-            self.launched[digest(token)] = identity
-            if slot.standing is Standing.STAGED:
-                self._registry.expect_staged(identity)
-            try:
-                env["HOOKGATE_TOKEN"] = token
-                slot.child = child = Child(name, entry.argv, str(config.directory), env)
-                await self._watch(slot, child, identity, retired)
-                code, output = await child.exited, list(child.output)
-            except OSError as error:
-                code, output = 127, [f"cannot run {entry.argv[0]}: {error.strerror}"]
-                _log.error("plugin %r: %s", name, output[0])
-            del self.launched[digest(token)]
-            if replica := self._replica(identity):
-                self._registry.end(replica)
-            slot.child, slot.is_up = None, False
-            slot.tried.set()
+            exit_code, output = await self._run(slot, entry, env, retired)
+            if retired.done():
+                break
+            slot.history.exit_code = exit_code
+            slot.history.output = output
+            slot.history.restarts += 1
+            slot.crashes += 1
+            _log.warning("plugin %r exited with %d", name, exit_code)
+            backoff = _backoff(slot.crashes)
+            await asyncio.wait([retired], timeout=backoff)
             if not retired.done():
-                slot.history.exit_code = code
-                slot.history.output = output
-                slot.history.restarts += 1
-                slot.crashes += 1
-                backoff = min(_FIRST_BACKOFF * 2 ** min(slot.crashes - 1, 10), _MAX_BACKOFF)
-                backoff *= random.uniform(0.5, 1)
-                _log.warning("plugin %r exited with %d", name, code)
-                await asyncio.wait([retired], timeout=backoff)
-                if not retired.done():
-                    _log.info("starting plugin %r again after %.2f s", name, backoff)
+                _log.info("starting plugin %r again after %.2f s", name, backoff)
         del self._slots[slot]
+
+    async def _run(
+        self, slot: Slot, entry: PluginTable, env: dict[str, str], retired: asyncio.Task[bool]
+    ) -> tuple[int, list[str]]:
+        """Runs one process, with a token of its own. Returns its exit code and its last output."""
+        assert entry.argv
+        name = slot.plugin_id
+        slot.code = await asyncio.to_thread(CodeFiles, entry, slot.config)
+        token = secrets.token_urlsafe(32)
+        identity = Identity("plugin", name, next(_launches))
+        self.launched[digest(token)] = identity
+        if slot.standing is Standing.STAGED:
+            self._registry.expect_staged(identity)
+        try:
+            directory = str(slot.config.directory)
+            child = Child(name, entry.argv, directory, env | {"HOOKGATE_TOKEN": token})
+            slot.child = child
+            await self._watch(slot, child, identity, retired)
+            exit_code = await child.exited
+            output = list(child.output)
+        except OSError as error:
+            exit_code = _CANNOT_RUN
+            output = [f"cannot run {entry.argv[0]}: {error.strerror}"]
+            _log.error("plugin %r: %s", name, output[0])
+        del self.launched[digest(token)]
+        replica = self._replica(identity)
+        if replica:
+            self._registry.end(replica)
+        slot.child = None
+        slot.is_up = False
+        slot.tried.set()
+        return exit_code, output
 
     async def _watch(
         self, slot: Slot, child: Child, identity: Identity, retired: asyncio.Task[bool]
     ) -> None:
-        """Returns once the process has exited, or has been killed."""
-        started = attached_at = time.monotonic()
+        """Returns once the process has exited, or has been stopped or killed.
+
+        It is killed if it hangs, stays unconnected for too long, or uses too much memory.
+        """
+        started = time.monotonic()
+        last_connected = started
         replica = None
         while not child.exited.done():
             now = time.monotonic()
             if retired.done():
                 return await self._stop(child, identity)
-            entry, config = self._registry.config_for(identity, slot.plugin_id)
+            # `replica` is still that of the last round, which the registry may have hung up on.
             refusal = replica.ended.result() if replica and replica.ended.done() else None
             if refusal and refusal.status == "ABORTED":
                 return self._kill(slot, child, str(refusal))
-            if (replica := self._replica(identity)) and not replica.warming:
-                attached_at, slot.is_up = now, True
+            entry, config = self._registry.config_for(identity, slot.plugin_id)
+            start_timeout = config.broker.start_timeout
+            replica = self._replica(identity)
+            if replica and not replica.warming:
+                last_connected = now
+                if not slot.is_up:
+                    _log.debug("plugin %r is up, as process %d", slot.plugin_id, child.pid)
+                slot.is_up = True
                 slot.tried.set()
                 if now - started > _STEADY_SECONDS:
                     slot.crashes = 0
-            elif now - attached_at > (limit := config.broker.start_timeout):
-                return self._kill(slot, child, f"it has not connected within {limit:g} s")
-            most = entry.max_memory
-            if most and (used := await asyncio.to_thread(child.memory)) > most:
-                return self._kill(slot, child, f"it uses {used:,} bytes, over max_memory")
+            elif now - last_connected > start_timeout:
+                return self._kill(slot, child, f"it has not connected within {start_timeout:g} s")
+            if entry.max_memory:
+                used = await asyncio.to_thread(child.memory)
+                if used > entry.max_memory:
+                    return self._kill(slot, child, f"it uses {used:,} bytes, over max_memory")
             wakers: list[asyncio.Future[Any]] = [child.exited, retired]
             await asyncio.wait(wakers, timeout=_WATCH_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         return None
@@ -204,7 +233,8 @@ class Supervisor:
 
     async def _stop(self, child: Child, identity: Identity) -> None:
         # Its calls end first, so that a plugin that just dies on SIGTERM loses none.
-        if replica := self._replica(identity):
+        replica = self._replica(identity)
+        if replica:
             await self._drain(replica)
         child.send(signal.SIGTERM)
         await asyncio.wait([child.exited], timeout=_STOP_SECONDS)
@@ -212,6 +242,13 @@ class Supervisor:
 
     def _replica(self, identity: Identity) -> Replica | None:
         return next((r for r in self._registry.attached if r.identity == identity), None)
+
+
+def _backoff(crashes: int) -> float:
+    """Doubles with each crash in a row. It is partly random, so that replicas do not keep step."""
+    doublings = min(crashes - 1, 10)
+    longest = min(_FIRST_BACKOFF_SECONDS * (1 << doublings), _MAX_BACKOFF_SECONDS)
+    return longest * random.uniform(0.5, 1)
 
 
 def _is_in_service(slot: Slot) -> bool:

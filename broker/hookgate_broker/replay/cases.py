@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from hookgate._protocol.decision import Outcome
 from hookgate_broker.errors import unknown
-from hookgate_broker.journal import records
+from hookgate_broker.journal import reader
 from hookgate_broker.journal.records import DecisionRecord
 
 _KEYS = "hook", "payload", "expected", "name"
@@ -21,7 +21,7 @@ _NOT_UTF8 = "it is not UTF-8 text: save the file as UTF-8"
 
 
 class Case(NamedTuple):
-    """`name` is a recorded event's id, or what the person called the case."""
+    """An event to replay. `name` is a recorded event's id, or what the person called the case."""
 
     line: int
     name: str
@@ -40,6 +40,8 @@ class Unusable(NamedTuple):
 
 
 class _Typed(msgspec.Struct):
+    """A line that a person wrote."""
+
     hook: str
     payload: Raw
     expected: str | None = None
@@ -57,15 +59,22 @@ def read(source: BinaryIO, max_line: int) -> Iterator[Case | Unusable]:
             yield Unusable(number, "bad", "it is too long for limits.payload_bytes")
             while line and not line.endswith("\n"):
                 line = file.readline(max_line)
-        elif line := line.strip().removeprefix("\ufeff"):
-            try:
-                if item := _item(number, line):
-                    yield item
-            except records.Torn as error:
-                yield Unusable(number, "torn", str(error))
-            except ValueError as error:
-                problem = str(error).replace("`$.", "`") if _is_text(line) else _NOT_UTF8
-                yield Unusable(number, "bad", problem)
+            continue
+        item = _read_line(number, line.strip().removeprefix("\ufeff"))
+        if item:
+            yield item
+
+
+def _read_line(number: int, line: str) -> Case | Unusable | None:
+    if not line or line.startswith(("#", "//")):
+        return None
+    try:
+        return _item(number, line)
+    except reader.Torn as error:
+        return Unusable(number, "torn", str(error))
+    except ValueError as error:
+        problem = str(error).replace("`$.", "`") if _is_text(line) else _NOT_UTF8
+        return Unusable(number, "bad", problem)
 
 
 def _is_text(line: str) -> bool:
@@ -73,14 +82,12 @@ def _is_text(line: str) -> bool:
 
 
 def _item(number: int, line: str) -> Case | Unusable | None:
-    if line.startswith(("#", "//")):
-        return None
     if line == "[":
         raise ValueError(
             "it starts a JSON array: write one object on each line, with `jq -c '.[]'`"
         )
     data = line.encode(errors="surrogateescape")
-    record = records.parse(data)
+    record = reader.parse(data)
     if not _is_text(line):
         raise ValueError(_NOT_UTF8)
     if record is None:
@@ -94,9 +101,10 @@ def _item(number: int, line: str) -> Case | Unusable | None:
 
 def _typed(number: int, data: bytes) -> Case:
     # A misspelt "expected" would otherwise make a test that cannot fail.
-    for key in records.decode(data, dict[str, Raw]).keys() - _KEYS:
-        raise ValueError(unknown("key", key, _KEYS))
-    typed: _Typed = records.decode(data, _Typed)
+    for key in reader.decode(data, dict[str, Raw]):
+        if key not in _KEYS:
+            raise ValueError(unknown("key", key, _KEYS))
+    typed: _Typed = reader.decode(data, _Typed)
     word = typed.expected and typed.expected.strip().lower()
     if word is not None and word not in _OUTCOMES:
         raise ValueError(unknown("outcome", word, _OUTCOMES))

@@ -18,7 +18,10 @@ _MAX_FIELDS = 20
 
 
 class Finding(NamedTuple):
-    """`plugins` are those behind it. `fields` are where the final payload or answer differs."""
+    """How a replayed decision compares with the recorded or expected one.
+
+    `plugins` are those that caused the status. `fields` are where the payload or answer differs.
+    """
 
     status: Status
     plugins: tuple[str, ...] = ()
@@ -28,10 +31,10 @@ class Finding(NamedTuple):
 
 def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     """A failure is never taken for policy, on either side."""
-    record, trace = case.record, now.trace
+    record = case.record
     before = [step for step in record.trace if not step.shadow] if record else []
     failed_before = {(step.plugin, step.failure) for step in before if step.failure}
-    for step in trace:
+    for step in now.trace:
         if step.failure and (step.plugin, step.failure) not in failed_before:
             return Finding("failed", (step.plugin,), f"[{step.failure}] {step.reason}")
     if record and record.failure:
@@ -72,11 +75,14 @@ def _against_record(
     elif now.outcome in ("pass", "ask") and (record.rewritten or now.rewritten):
         final = fast_json.decode(bytes(record.final_payload or record.payload))
         found = differences(final, now.payload, "", ignore)
-        old, new = _rewriters(before), _rewriters(now.trace)
+        old = _rewriters(before)
+        new = _rewriters(now.trace)
+        # Those that began or ceased to rewrite are the likely cause. Otherwise any of them is.
         plugins = dict.fromkeys(sorted(old ^ new or new))
     else:
         return Finding("same")
-    if fields := tuple(heapq.nsmallest(_MAX_FIELDS, (difference.path for difference in found))):
+    fields = tuple(heapq.nsmallest(_MAX_FIELDS, (difference.path for difference in found)))
+    if fields:
         return Finding("changed", tuple(plugins), fields=fields)
     return Finding("same")
 
@@ -86,5 +92,6 @@ def _named(plugin: str | None) -> tuple[str, ...]:
 
 
 def _rewriters(trace: list[Step], until: Sequence[object] = ()) -> set[str]:
+    """The plugins that rewrote, before the first step whose key is in `until`."""
     ahead = itertools.takewhile(lambda step: step_key(step) not in until, trace)
     return {step.plugin for step in ahead if step.rewrote}

@@ -20,8 +20,9 @@ def private_config(
 ) -> Config:
     """Plugins in shadow mode change no decision, so they are left out unless enforced."""
     entries = config.plugins
-    for name in {*enforce, *without} - entries.keys():
-        raise ConfigError(unknown("plugin", name, entries))
+    for name in (*enforce, *without):
+        if name not in entries:
+            raise ConfigError(unknown("plugin", name, entries))
     plugins = {
         name: msgspec.structs.replace(
             entry, mode="enforce", token_file=None, token_env=None, certificate=None
@@ -29,14 +30,14 @@ def private_config(
         for name, entry in entries.items()
         if name not in without and (entry.mode == "enforce" or name in enforce)
     }
+    services = [name for name, entry in plugins.items() if not entry.argv]
     if listen:
         listen = _spare_socket(config, listen)
-    else:
-        for name in (name for name, entry in plugins.items() if not entry.argv):
-            raise ConfigError(
-                f"plugin {name!r} is a separate service. Either add --listen unix:PATH and start "
-                f"a copy of it with that HOOKGATE_ADDRESS, or add --without {name}"
-            )
+    elif services:
+        raise ConfigError(
+            f"plugin {services[0]!r} is a separate service. Either add --listen unix:PATH and "
+            f"start a copy of it with that HOOKGATE_ADDRESS, or add --without {services[0]}"
+        )
     broker = msgspec.structs.replace(config.broker, listen=listen, http=None)
     return replace(
         config,

@@ -8,7 +8,7 @@ MISSING = object()
 
 
 class Difference(NamedTuple):
-    """`path` is dotted. A side that has nothing there is MISSING."""
+    """One place where two values differ. `path` is dotted. A side that lacks it is MISSING."""
 
     path: str
     old: Any
@@ -20,7 +20,8 @@ def differences(old: Any, new: Any, path: str, ignore: Sequence[str] = ()) -> It
     if any(fnmatch.fnmatchcase(path, pattern) for pattern in ignore):
         return
     if isinstance(old, list) and isinstance(new, list):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
+        old = dict(enumerate(old))
+        new = dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             inner = f"{path}.{key}" if path else key

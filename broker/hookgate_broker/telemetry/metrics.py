@@ -44,7 +44,8 @@ class Metrics(Collector):
         yield from self._plugins()
 
     def _broker(self) -> Iterator[Metric]:
-        control, engine = self._control, self._control.engine
+        control = self._control
+        engine = control.engine
         dispatcher = engine.dispatcher
         yield _gauge("build_info{version}", "Always 1.", [(self._version, 1)])
         yield _gauge("ready", "Whether the broker is ready, as /readyz says.", [(control.ready,)])
@@ -55,7 +56,11 @@ class Metrics(Collector):
         )
         yield _gauge("events_in_flight", "Events not yet decided.", [(len(dispatcher.flights),)])
         yield _gauge("events_in_flight_bytes", "The size of their payloads.", [(dispatcher.size,)])
-        possible = (key for hook in engine.registry.config.hooks.values() for key in _ends(hook))
+        possible = (
+            key
+            for hook in engine.registry.config.hooks.values()
+            for key in _possible_decisions(hook)
+        )
         counts = dict.fromkeys(possible, 0) | dispatcher.decisions
         yield _counter(
             "decisions{hook,outcome,failure}",
@@ -123,12 +128,14 @@ class Metrics(Collector):
             yield _gauge(f"queue_{name}{{plugin,queue}}", text, rows)
 
 
-def _ends(hook: Hook) -> Iterator[tuple[str, str | None, str | None]]:
+def _possible_decisions(hook: Hook) -> Iterator[tuple[str, str | None, str | None]]:
+    """Each hook, outcome and failure that a decision on this hook can have."""
     yield from ((hook.name, outcome, None) for outcome in ("pass", *sorted(hook.verdicts)))
     yield from ((hook.name, "block", failure) for failure in _FAILURES)
 
 
 def _split(signature: str) -> tuple[str, list[str]]:
+    """Turns "name{a,b}" into the full name of a metric, and the names of its labels."""
     name, _, labels = signature.removesuffix("}").partition("{")
     return f"hookgate_{name}", labels.split(",") if labels else []
 
@@ -146,7 +153,8 @@ def _scalars(
     return family
 
 
-_gauge, _counter = partial(_scalars, GaugeMetricFamily), partial(_scalars, CounterMetricFamily)
+_gauge = partial(_scalars, GaugeMetricFamily)
+_counter = partial(_scalars, CounterMetricFamily)
 
 
 def _histogram(signature: str, text: str, rows: Iterable[Row]) -> Metric:

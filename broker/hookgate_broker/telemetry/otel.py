@@ -16,6 +16,11 @@ from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord
 
 _extract = TraceContextTextMapPropagator().extract
 
+# The fields that become attributes of a span, if they have a value.
+_SHARED_FIELDS = ("plugin", "reason", "failure")
+_EVENT_FIELDS = ("event_id", "hook", "host", "conversation", "tool", "outcome", "rewritten")
+_STEP_FIELDS = ("handler", "result", "rewrote", "second_look", "shadow")
+
 
 class _Event(NamedTuple):
     """What a handler's span needs of its event's. Times are in nanoseconds."""
@@ -26,7 +31,10 @@ class _Event(NamedTuple):
 
 
 class Spans:
-    """Has a provider of its own, so that an embedded broker leaves its host's alone."""
+    """A follower of the journal that exports a span for each event, and one for each of its steps.
+
+    It has a provider of its own, so that an embedded broker leaves its host's alone.
+    """
 
     def __init__(self, exporters: list[str]) -> None:
         resource = Resource.create()
@@ -39,7 +47,7 @@ class Spans:
                 raise ValueError(unknown("exporter", name, installed.names))
             self._provider.add_span_processor(BatchSpanProcessor(installed[name].load()()))
         self._tracer = self._provider.get_tracer("hookgate", version("hookgate"))
-        # Every call ends, so the limits on calls bound this too.
+        # The steps of shadows that have yet to end. Every call ends, so this stays bounded.
         self._shadows: dict[tuple[str, str, str, bool], _Event] = {}
 
     def close(self) -> None:
@@ -67,20 +75,21 @@ class Spans:
                 self._shadows[record.event_id, *step_key(step)] = event
             elif step.result != "not_reached":
                 self._step(event, step)
-        _end(span, record, "event_id hook host conversation tool outcome rewritten", ended)
+        _end(span, record, _EVENT_FIELDS, ended)
 
     def _step(self, event: _Event, step: Step) -> None:
         began = event.began + step.start * 1000
         ended = event.ended if step.result == "not_awaited" else began + step.microseconds * 1000
         name = f"{step.plugin}.{step.handler}" if step.handler else step.plugin
         span = self._tracer.start_span(name, event.context, trace.SpanKind.CLIENT, start_time=began)
-        _end(span, step, "handler result rewrote second_look shadow", ended)
+        _end(span, step, _STEP_FIELDS, ended)
 
 
-def _end(span: trace.Span, source: DecisionRecord | Step, fields: str, ended: int) -> None:
-    """A block is the broker doing its job. Only a failure is an error."""
-    names = ["plugin", "reason", "failure", *fields.split()]
-    span.set_attributes({f"hookgate.{n}": value for n in names if (value := getattr(source, n))})
-    if source.failure:
+def _end(
+    span: trace.Span, source: DecisionRecord | Step, fields: tuple[str, ...], ended: int
+) -> None:
+    values = {name: getattr(source, name) for name in _SHARED_FIELDS + fields}
+    span.set_attributes({f"hookgate.{name}": value for name, value in values.items() if value})
+    if source.failure:  # A block is the broker doing its job. Only a failure is an error.
         span.set_status(trace.StatusCode.ERROR, source.reason)
     span.end(ended)

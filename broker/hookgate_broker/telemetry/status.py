@@ -67,7 +67,8 @@ def state(pool: Pool, supervisor: Supervisor) -> str:
 
 def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.PluginStatus:
     supervisor = control.supervisor
-    stats, history = pool.stats, supervisor.history(pool.id)
+    stats = pool.stats
+    history = supervisor.history(pool.id)
     register = pool.registration.register if pool.registration else plugin_pb2.Register()
     warnings = control.engine.registry.warnings(pool)
     if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:

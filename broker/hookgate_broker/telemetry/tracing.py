@@ -18,7 +18,8 @@ _FLUSH_SECONDS = 3
 def exporting(journal: Journal) -> Iterator[None]:
     """A fault here is logged and no more: a cluster may set these variables for every process."""
     with contextlib.ExitStack() as stack:
-        if exporters := _exporters():
+        exporters = _exporters()
+        if exporters:
             try:
                 from hookgate_broker.telemetry.otel import Spans
 

@@ -18,6 +18,7 @@ def reload(address: str | None) -> None:
 
 
 _ACTIONS = wire.numbers(admin_pb2.Action)
+_DONE = {"restart": "restarted", "disable": "disabled", "enable": "enabled", "remove": "removed"}
 
 
 @click.command()
@@ -32,4 +33,4 @@ def plugin(action: str, plugin_id: str, address: str | None) -> None:
     """
     request = admin_pb2.ChangePluginRequest(id=wire.text(plugin_id), action=_ACTIONS[action])
     call_admin(address, "ChangePlugin", request)
-    click.echo(f"{action.removesuffix('e')}ed {plugin_id}")
+    click.echo(f"{_DONE[action]} {plugin_id}")

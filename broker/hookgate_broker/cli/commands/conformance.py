@@ -40,8 +40,9 @@ def conformance(
     COMMAND, best given after --, starts a plugin that has the test behaviour of docs/protocol.md.
     Exits with 1 if it breaks a `must`.
     """
-    for name in set(only) - CHECKS.keys():
-        raise BadInput(unknown("check", name, CHECKS))
+    for name in only:
+        if name not in CHECKS:
+            raise BadInput(unknown("check", name, CHECKS))
     if not 1 <= timeout < math.inf:
         raise BadInput("--timeout must be a number of seconds, and at least 1")
     # A plugin that cannot register is told so once, not by every check.

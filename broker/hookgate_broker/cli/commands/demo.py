@@ -33,7 +33,8 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="hookgate-") as directory:
         examples = Path(str(files("hookgate_broker") / "data/examples"))
         shutil.copytree(examples, directory, dirs_exist_ok=True)
-        address, log = f"unix:{directory}/gate.sock", Path(directory, "broker.log")
+        address = f"unix:{directory}/gate.sock"
+        log = Path(directory, "broker.log")
         serve = ["serve", "--config", f"{directory}/{CONFIG_NAME}", "--listen", address]
         with log.open("w") as stderr:
             broker = subprocess.Popen(

@@ -1,18 +1,14 @@
 """hookgate explain"""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from hookgate._protocol import fast_json
 from hookgate_broker.cli.options import BadInput, config_option, json_option
 from hookgate_broker.cli.render.waterfall import waterfall
 from hookgate_broker.config.load import find, load
 from hookgate_broker.errors import ConfigError
-from hookgate_broker.journal import decision_log, records
-from hookgate_broker.journal.records import DecisionRecord, ShadowRecord
+from hookgate_broker.journal import reader, records
 from hookgate_broker.safe_text import json_text, printable
 
 
@@ -27,7 +23,10 @@ def explain(event_id: str, config_path: str | None, log_path: str | None, as_jso
     The broker need not be running. The exit code is 1 if the event is not there.
     """
     path = Path(log_path) if log_path else _configured(config_path)
-    record = _find(path, event_id.strip())
+    try:
+        record = reader.find_event(path, event_id.strip(), _warn)
+    except OSError as error:
+        raise BadInput(f"cannot read {error.filename or path}: {error.strerror}") from None
     if record is None:
         raise click.ClickException(printable(f"there is no event {event_id!r} in {path}"))
     if as_json:
@@ -50,6 +49,10 @@ def explain(event_id: str, config_path: str | None, log_path: str | None, as_jso
             click.echo(f"  {click.style(f'{name:<12}', dim=True)}  {printable(value)}")
 
 
+def _warn(problem: str) -> None:
+    click.echo(printable(problem), err=True)
+
+
 def _configured(config_path: str | None) -> Path:
     try:
         config_path = find(config_path)
@@ -59,40 +62,3 @@ def _configured(config_path: str | None) -> Path:
     if not config.log:
         raise BadInput(f"{config_path} has no [log] table, so decisions are not recorded")
     return config.resolve(config.log.path)
-
-
-def _find(path: Path, event_id: str) -> DecisionRecord | None:
-    """The event's record, with the steps of shadows that ended after it put in their places."""
-    late = {}
-    # After logrotate has moved the log, there is no new one until the next write.
-    for file in list(filter(os.path.exists, decision_log.files(path))) or [path]:
-        found = None
-        for record in _about(file, event_id):
-            if isinstance(record, DecisionRecord):
-                found = record
-            else:
-                late[records.step_key(record.step)] = record.step
-        if found:
-            found.trace = [late.get(records.step_key(step), step) for step in found.trace]
-            return found
-    return None
-
-
-def _about(file: Path, event_id: str) -> Iterator[DecisionRecord | ShadowRecord]:
-    quoted = fast_json.encode(event_id)
-    try:
-        with file.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                if quoted not in line:
-                    continue
-                try:
-                    record = records.parse(line.decode("utf-8-sig", "replace").strip().encode())
-                except ValueError as error:
-                    click.echo(printable(f"{file}:{number}: {error}"), err=True)
-                    continue
-                if isinstance(record, DecisionRecord | ShadowRecord) and (
-                    record.event_id == event_id
-                ):
-                    yield record
-    except OSError as error:
-        raise BadInput(f"cannot read {file}: {error.strerror}") from None

@@ -51,7 +51,8 @@ async def _run(command: tuple[str, ...], name: str, address: str | None) -> None
         asyncio.get_running_loop().add_signal_handler(number, server.send_signal, number)
     # Closing sys.stdout would leave its descriptor open, and the client would see no end.
     client = Side("client", sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb"))
-    proxy, code = Proxy(gate, name, client, Side("server", server.stdout, server.stdin)), 1
+    proxy = Proxy(gate, name, client, Side("server", server.stdout, server.stdin))
+    code = 1
     try:
         code = await proxy.relay(server.wait)
     except* Unwritable as errors:

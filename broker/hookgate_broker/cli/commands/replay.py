@@ -131,7 +131,8 @@ def _read(
 
 def _progress(as_json: bool) -> Progress:
     """On standard error. What is printed to the same terminal goes above it."""
-    console, shared = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
+    console = Console(stderr=True, soft_wrap=True)
+    shared = sys.stdout.isatty()
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -146,7 +147,7 @@ def _progress(as_json: bool) -> Progress:
 
 
 class _Stderr(logging.Handler):
-    """Looks standard error up for each line, since the progress bar stands in for it."""
+    """Prints the broker's log. It looks up `sys.stderr` each time: the progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):

@@ -17,8 +17,9 @@ from hookgate._protocol import wire
 from hookgate.v1 import admin_pb2, plugin_pb2
 from hookgate_broker.cli.admin_client import fetch_status
 from hookgate_broker.cli.options import address_option, echo_json, json_option
+from hookgate_broker.cli.render.waterfall import duration
 from hookgate_broker.plugins.stats import BUCKETS
-from hookgate_broker.safe_text import duration, printable
+from hookgate_broker.safe_text import printable
 
 _KINDS = wire.words(plugin_pb2.Kind)
 _STYLES = {"up": "green", "disabled": "yellow"}
@@ -85,6 +86,7 @@ def _to_dict(value: Any) -> Any:
 
 
 def _table(*headers: str) -> Table:
+    """A header that starts with ">" is that of a column aligned to the right."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for header in headers:
         justify: Any = "right" if header.startswith(">") else "left"
@@ -138,12 +140,14 @@ def _heading(response: admin_pb2.StatusResponse) -> Text:
 def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> RenderableType:
     health = "plugin", "state", ">replicas", ">restarts"
     work = ">calls", ">blocks", ">failures", ">p50", ">p99", ">last call"
-    whole, halves = _table(*health, *work), (_table(*health), _table("plugin", *work))
+    whole = _table(*health, *work)
+    halves = (_table(*health), _table("plugin", *work))  # For a narrow terminal.
     shadows = {h.plugin for hook in response.hooks for h in hook.handlers if h.shadow}
     notes: list[str | Text] = []
     for plugin in response.plugins:
         state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
-        state.append(" (shadow)" * (plugin.id in shadows), "dim")
+        if plugin.id in shadows:
+            state.append(" (shadow)", "dim")
         if plugin.edited_files:
             state.append(" (stale)", "yellow")
             files = ", ".join(plugin.edited_files)
@@ -165,7 +169,9 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
             notes += [f"    {line}" for line in plugin.last_output]
     needed = console.measure(whole, options=console.options.update_width(1000)).maximum
     table = whole if needed <= console.width else Group(halves[0], "", halves[1])
-    return Group(_heading(response), table, *_cells(*([""] if notes else []), *notes))
+    if notes:
+        notes.insert(0, "")
+    return Group(_heading(response), table, *_cells(*notes))
 
 
 def _unknown_tools_view(response: admin_pb2.StatusResponse) -> RenderableType:
@@ -182,9 +188,12 @@ def _chain_views(response: admin_pb2.StatusResponse) -> list[RenderableType]:
         table = _table(hook.name, "kind", ">priority", ">timeout", "on failure", "match")
         for handler in hook.handlers:
             name = f"  {handler.plugin}.{handler.handler}"
-            kind = _KINDS[handler.kind] + " (shadow)" * handler.shadow
-            if not handler.handler:
-                name, kind = f"  {handler.plugin}", "not registered"
+            kind = _KINDS[handler.kind]
+            if handler.shadow:
+                kind += " (shadow)"
+            if not handler.handler:  # A placeholder has no name.
+                name = f"  {handler.plugin}"
+                kind = "not registered"
             counts = not handler.shadow and handler.kind != plugin_pb2.KIND_OBSERVE
             policy = handler.on_failure if counts else "-"
             match = " ".join([*handler.match, *(f"kind={kind}" for kind in handler.tool_kinds)])

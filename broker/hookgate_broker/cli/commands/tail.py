@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import typing
-from typing import NamedTuple
 
 import click
 
@@ -11,43 +10,18 @@ from hookgate._protocol.decision import Outcome, Step
 from hookgate.v1 import admin_pb2
 from hookgate_broker.cli.admin_client import admin_method, fetch_status
 from hookgate_broker.cli.options import BadInput, address_option, json_option
-from hookgate_broker.cli.render.waterfall import cause, outcome_label, step_name, step_result
+from hookgate_broker.cli.render.waterfall import (
+    cause,
+    duration,
+    outcome_label,
+    step_name,
+    step_result,
+)
 from hookgate_broker.errors import unknown
-from hookgate_broker.journal import records
-from hookgate_broker.journal.records import AdminRecord, DecisionRecord, Record, ShadowRecord
-from hookgate_broker.safe_text import duration, json_text, printable
-
-
-class Filter(NamedTuple):
-    """A record must fit every field that is given, and any one of a field's values."""
-
-    hook: tuple[str, ...] = ()
-    plugin: tuple[str, ...] = ()
-    outcome: tuple[str, ...] = ()
-    conversation: tuple[str, ...] = ()
-
-    def admits(self, record: Record) -> bool:
-        if isinstance(record, AdminRecord):
-            about_events = self.hook or self.outcome or self.conversation
-            return not about_events and _fits(record.plugin, self.plugin)
-        if not (_fits(record.hook, self.hook) and _fits(record.conversation, self.conversation)):
-            return False
-        if isinstance(record, ShadowRecord):
-            return not (self.plugin or self.outcome) or self._names_shadow(record.step)
-        involved = [step.plugin for step in record.trace if records.acted(step) and not step.shadow]
-        return (
-            _fits(record.outcome, self.outcome)
-            and (not self.plugin or any(plugin in self.plugin for plugin in involved))
-        ) or any(map(self._names_shadow, record.trace))
-
-    def _names_shadow(self, step: Step) -> bool:
-        """For a plugin in shadow mode, the outcome is the one that it asked for."""
-        named = step.shadow and step.plugin in self.plugin
-        return named and records.acted(step) and _fits(step.result, self.outcome)
-
-
-def _fits(value: str | None, wanted: tuple[str, ...]) -> bool:
-    return not wanted or value in wanted
+from hookgate_broker.journal import reader, records
+from hookgate_broker.journal.filter import Filter
+from hookgate_broker.journal.records import AdminRecord, DecisionRecord, Record
+from hookgate_broker.safe_text import json_text, printable
 
 
 @click.command()
@@ -70,11 +44,14 @@ def tail(address: str | None, as_json: bool, **filters: tuple[str, ...]) -> None
     Each filter may be given more than once. With --json, the lines are the decision log's.
     """
     filters["conversation"] = tuple(name[: records.MAX_LABEL] for name in filters["conversation"])
-    wanted, status = Filter(**filters), fetch_status(address)
-    hooks, plugins = [hook.name for hook in status.hooks], [p.id for p in status.plugins]
-    for hook in set(wanted.hook).difference(hooks):
-        raise BadInput(unknown("hook", hook, hooks))
-    for plugin in set(wanted.plugin).difference(plugins):  # It may yet join.
+    wanted = Filter(**filters)
+    status = fetch_status(address)
+    hooks = [hook.name for hook in status.hooks]
+    plugins = [plugin.id for plugin in status.plugins]
+    for hook in wanted.hook:
+        if hook not in hooks:
+            raise BadInput(unknown("hook", hook, hooks))
+    for plugin in set(wanted.plugin).difference(plugins):  # Only a warning, since it may yet join.
         click.echo(f"warning: {printable(unknown('plugin', plugin, plugins))}", err=True)
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(_follow(address, wanted, as_json))
@@ -90,7 +67,7 @@ async def _follow(address: str | None, wanted: Filter, as_json: bool) -> None:
             shown = []
             for line in frame.lines.splitlines():
                 try:
-                    record = records.parse(line)
+                    record = reader.parse(line)
                 except ValueError as error:
                     click.echo(
                         printable(f"cannot read a record of the broker's: {error}"), err=True
@@ -98,7 +75,8 @@ async def _follow(address: str | None, wanted: Filter, as_json: bool) -> None:
                     continue
                 if isinstance(record, Record) and wanted.admits(record):
                     shown += [json_text(line.decode())] if as_json else _lines(record)
-            if text := "\n".join(shown):
+            if shown:
+                text = "\n".join(shown)
                 click.echo(text.encode() if as_json else text)
     raise click.ClickException("the broker ended the stream")
 

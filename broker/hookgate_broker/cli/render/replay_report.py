@@ -28,10 +28,15 @@ _MAX_PROBLEMS = 100
 
 
 class Report:
-    """Names its streams, or click would write past the progress bar that stands in for them."""
+    """The output of one replay, and its exit code.
+
+    Each `echo` is given its stream. Otherwise click would bypass the progress bar, which replaces
+    `sys.stdout` and `sys.stderr` while it is shown.
+    """
 
     def __init__(self, as_json: bool, everything: bool) -> None:
-        self._as_json, self._everything = as_json, everything
+        self._as_json = as_json
+        self._everything = everything
         self._counts: Counter[str] = Counter()
         self._outcomes: Counter[str] = Counter()
         self._changes: Counter[tuple[tuple[str, ...], str | None, str]] = Counter()
@@ -40,7 +45,7 @@ class Report:
     def exit_code(self) -> int:
         if self._counts["bad"] or self._counts["outage"] == self._outcomes.total():
             return 2
-        return int(bool(self._counts["changed"] or self._counts["failed"]))
+        return 1 if self._counts["changed"] or self._counts["failed"] else 0
 
     def unusable(self, file: str, item: Unusable) -> None:
         self._counts[item.status] += 1
@@ -80,7 +85,8 @@ class Report:
         click.echo(f"{label} {printable('  '.join(filter(None, facts)))}", sys.stdout)
 
     def summarize(self) -> None:
-        counts, total = self._counts, self._outcomes.total()
+        counts = self._counts
+        total = self._outcomes.total()
         if self._as_json:
             changes = [
                 {"plugins": plugins, "expected": expected, "outcome": outcome, "count": count}
@@ -97,9 +103,12 @@ class Report:
                 click.echo(f"{counts[status]:>9,} {words}")
             if status == "changed":
                 for (plugins, expected, outcome), count in self._changes.most_common():
-                    what = _arrow(expected, outcome) + ", other content" * (expected == outcome)
+                    what = _arrow(expected, outcome)
+                    if expected == outcome:
+                        what += ", other content"
                     click.echo(f"{count:>13,} {what}  {printable(_who(plugins))}")
-        if left_out := sum(counts[status] for status in _UNUSABLE):
+        left_out = sum(counts[status] for status in _UNUSABLE)
+        if left_out:
             click.secho(f"Could not replay {left_out:,}:", bold=True)
         for status, words in _UNUSABLE.items():
             if counts[status]:

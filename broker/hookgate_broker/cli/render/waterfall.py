@@ -7,7 +7,7 @@ import click
 from hookgate._protocol import fast_json
 from hookgate._protocol.decision import Decision, Step
 from hookgate_broker.journal.records import DecisionRecord
-from hookgate_broker.safe_text import duration, json_text, printable
+from hookgate_broker.safe_text import json_text, printable
 
 _BAR = 24
 _COLOURS = {
@@ -26,6 +26,13 @@ _HINTS = {
 Decided = Decision | DecisionRecord
 
 
+def duration(microseconds: float) -> str:
+    if microseconds >= 1e6:
+        return f"{microseconds / 1e6:.2f} s"
+    decimals = 2 if microseconds < 10_000 else 0
+    return f"{microseconds / 1000:.{decimals}f} ms"
+
+
 def outcome_label(outcome: str) -> str:
     return click.style(f"{printable(outcome).upper():<6}", fg=_COLOURS.get(outcome), bold=True)
 
@@ -39,7 +46,8 @@ def waterfall(hook: str, decision: Decided) -> str:
     if decision.reason:
         lines.append(f"  {cause(decision)}")
     trace = decision.trace
-    names, results = list(map(step_name, trace)), list(map(step_result, trace))
+    names = [step_name(step) for step in trace]
+    results = [step_result(step) for step in trace]
     span = max([decision.microseconds, 1, *(step.start + step.microseconds for step in trace)])
     for step, name, result in zip(trace, _aligned(names), _aligned(results), strict=True):
         row = f"  {name}  "
@@ -82,11 +90,16 @@ def step_result(step: Step) -> str:
     words: str = step.failure or step.result
     if step.rewrote and step.result != "rewrite":
         words += " + rewrite"
-    notes = ["second look"] * step.second_look + ["shadow"] * step.shadow
+    notes = []
+    if step.second_look:
+        notes.append("second look")
+    if step.shadow:
+        notes.append("shadow")
     return words.replace("_", " ") + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _aligned(cells: list[str]) -> list[str]:
+    """Pads cells to one width. A wide character, as in Chinese, takes two columns."""
     widths = [len(cell) + sum(east_asian_width(c) in "WF" for c in cell) for cell in cells]
     most = max(widths, default=0)
     return [cell + " " * (most - width) for cell, width in zip(cells, widths, strict=True)]
