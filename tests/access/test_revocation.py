@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from access.keys import GUARD, MUTUAL, authority, replace, tls_credentials, token, write_tokens
-from cluster.traffic import is_right
+from cluster.traffic import fault, is_right
 from hookgate import Credentials
 from hookgate.v1 import admin_pb2
 from raw import RawHost, Stream
@@ -62,4 +62,5 @@ def test_a_certificate_is_revoked_by_taking_its_name_out_of_the_config(rig):
     wait_until(lambda: is_right(client))
     rig.write("hookgate.toml", config.replace("host.test", "host-2.test"))
     broker.send_signal(signal.SIGHUP)
-    wait_until(lambda: not is_right(client))
+    wait_until(lambda: "a certificate that it knows" in (fault(client, 0) or ""))
+    assert broker.poll() is None

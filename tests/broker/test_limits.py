@@ -115,9 +115,9 @@ def test_a_host_that_stops_reading_is_not_read_from(rig):
 
 
 def test_a_plugin_that_floods_does_not_starve_the_rest(rig):
-    rig.write("noisy.py", "while True: print('x' * 1000)")
+    rig.write("noisy.py", "while True: print('x ' * 500)")
     config = '[plugins.noisy]\nscript = "noisy.py"\nhooks = ["session_end"]\n'
-    broker = rig.serve(config + '[plugins.p]\nhooks = ["session_end"]', wait="[noisy] xxx")
+    broker = rig.serve(config + '[plugins.p]\nhooks = ["session_end"]', wait="[noisy] x x")
     gate, before = rig.client(), megabytes(broker)
     junk = plugin_pb2.AttachRequest(
         replies=[{"id": 1 << 40}] * 5000, logs=[{"message": "y" * 99}] * 5000

@@ -1,8 +1,8 @@
 """What a reload notices, and what a refused one leaves behind."""
 
+import asyncio
 import os
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,6 +11,7 @@ import raw
 from access.keys import GUARD
 from cluster.traffic import is_right
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
+from hookgate_broker import Broker, ConfigError
 from hookgate_broker.config.model import PluginTable
 from rig import HOOKGATE, is_gone, tool_call, wait_until
 
@@ -215,16 +216,31 @@ def test_an_event_in_flight_keeps_to_the_config_that_it_began_under(rig):
 def test_a_new_process_that_connects_and_then_dies_gets_the_config_refused(rig):
     rig.plugin("old", "if os.path.exists('die'): sys.exit(3)" + STRICT)
     rig.plugin("new", STRICT)
-    broker = rig.serve(PATIENT + OLD)
-    reload = held_reload(rig, LAX)
-    wait_until(lambda: broker.log.count("'old' connected") == 2)
-    time.sleep(1)  # Nothing shows when the supervisor has noticed, and the test is weaker before.
-    rig.write("die", "")
-    os.kill(int(rig.notes()[-1]), signal.SIGKILL)
-    broker.wait_for("exited with 3")
-    rig.write("go", "")
-    assert reload.wait(60) == 2
-    assert reasons(rig) == {"old"}
+    rig.write("new.py", HELD + (rig.dir / "new.py").read_text())
+    config = rig.write("hookgate.toml", PATIENT + OLD)
+
+    async def main():
+        # Embedded, since only the supervisor knows when it has seen a staged process come up.
+        async with Broker(config) as broker:
+            await broker.ready(timeout=60)
+            supervisor = broker._control.supervisor
+            [in_service] = supervisor.slots()
+
+            def staged():
+                return [s for s in supervisor.slots() if s is not in_service and s.is_up]
+
+            rig.write("hookgate.toml", f'{PATIENT}{LAX}\n{NEW}\nmode = "shadow"')
+            reload = asyncio.create_task(broker.reload())
+            [slot] = await asyncio.to_thread(wait_until, staged)
+            rig.write("die", "")
+            os.kill(slot.child.pid, signal.SIGKILL)
+            await asyncio.to_thread(wait_until, lambda: slot.history.exit_code == 3)
+            rig.write("go", "")
+            with pytest.raises(ConfigError, match="'old' exited with 3"):
+                await reload
+            assert (await broker.emit("before_tool_call", tool_call())).reason == "old"
+
+    asyncio.run(main())
 
 
 def test_a_plugin_that_is_enabled_during_a_reload_is_not_taken_on_untried(rig):

@@ -77,7 +77,9 @@ def test_a_hung_plugin_is_detected_and_replaced(rig, prefix, code, count):
 
 def test_a_plugin_that_never_connects_is_replaced(rig):
     config = '[broker]\nstart_timeout = 0.3\n[plugins.p]\ncommand = ["sleep", "1000"]'
-    rig.serve(config, wait="it has not connected within 0.3 s").wait_for("exited with -9")
+    broker = rig.serve(config, wait="it has not connected within 0.3 s")
+    broker.wait_for("exited with -9")
+    wait_until(lambda: broker.log.count("it has not connected") >= 2)  # The next process.
 
 
 def test_a_plugin_over_its_memory_is_replaced(rig):

@@ -228,9 +228,9 @@ def test_a_narrow_terminal_gets_every_column_unbroken(running):
 def test_log_lines_that_nobody_reads_are_dropped_and_counted(rig):
     program = """
         import logging, select, sys
-        from hookgate_broker.cli import logs
+        from hookgate_broker.cli import log_setup
 
-        with logs.to_stderr("text"):
+        with log_setup.to_stderr("text"):
             for _ in range(20_000):
                 logging.warning("x" * 100)
             print("not held up", flush=True)

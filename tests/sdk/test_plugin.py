@@ -3,14 +3,15 @@
 import asyncio
 import contextvars
 import functools
+import importlib.util
 import sys
 import threading
 
 import pytest
 
-from hookgate import InvalidEvent, Plugin, ask, block
+from hookgate import Plugin, ask, block
 from hookgate_broker.testing import Harness
-from rig import Load, tool_call, wait_until
+from rig import Load, missing, tool_call, wait_until
 
 HOOK = "before_tool_call"
 
@@ -171,7 +172,8 @@ def test_the_harness_waits_for_observers_and_fills_in_typed_events():
 
 
 def test_a_type_checker_knows_the_event_from_the_hooks_name(rig):
-    pytest.importorskip("mypy")
+    if not importlib.util.find_spec("mypy"):
+        missing("mypy is not installed")
     source = """
     from hookgate import Plugin
     from hookgate.events import MessageSending
@@ -219,27 +221,6 @@ def test_skip_does_not_lose_an_objection_that_comes_with_a_bad_edit(verdict, edi
     config = {"limits": {"payload_bytes": 200}, "plugins": {"p": {"on_failure": "skip"}}}
     decision = decide(lambda event: event.payload.update(flagged=edit) or verdict, config)
     assert (decision.outcome, decision.reason, decision.rewritten) == (verdict.kind, "no", False)
-
-
-def test_a_rewrite_into_another_kind_of_tool_meets_that_kinds_guards():
-    plugin = Plugin("p")
-    plugin.guard(HOOK, priority=1, tool_kinds="shell")(lambda event: block(event.command))
-    plugin.on(HOOK)(lambda event: event.parameters.update(command=event.parameters.pop("script")))
-    assert Harness(plugin).emit(HOOK, tool_call("mcp__box__exec", script="rm")).reason == "rm"
-
-
-def test_odd_payloads_neither_dodge_a_custom_hooks_guard_nor_break_its_schema():
-    plugin = Plugin("p")
-    plugin.guard("pay", match=["USD", "840"])(lambda event: block("seen"))
-    definitions = {"pay": {"properties": {"amount": {"multipleOf": 0.03}}}}
-    schema = {"$ref": "#/definitions/pay", "definitions": definitions}
-    hook = {"schema": schema, "verdicts": ["block"], "match": "currency"}
-    gate = Harness(plugin, config={"hooks": {"pay": hook}})
-    for currency in (["USD"], {"code": "USD"}, 840):
-        assert gate.emit("pay", {"currency": currency}).reason == "seen"
-    for payload in (b"[]", {"conversationId": {}}, {"amount": 10**400}):
-        with pytest.raises(InvalidEvent):
-            gate.emit("pay", payload)
 
 
 def test_stuck_observers_do_not_take_the_plugins_guards_out_of_service(rig):

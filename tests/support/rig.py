@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -192,6 +193,7 @@ class Rig:
         for log in logs:
             for package in "hookgate_broker", "hookgate_hosts":
                 assert f"{package}/" not in log, "the broker printed a traceback of its own"
+            assert not re.search(r'File ".*hookgate_guards/', log), "a guard printed a traceback"
 
 
 class Load:

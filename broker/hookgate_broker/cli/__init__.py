@@ -18,8 +18,8 @@ _COMMANDS = {
     "check": "serve",
     "emit": "emit",
     "status": "status",
-    "reload": "change",
-    "plugin": "change",
+    "reload": "reload",
+    "plugin": "plugin",
     "tail": "tail",
     "explain": "explain",
     "replay": "replay",
@@ -33,6 +33,8 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """A group that imports a subcommand's module only when that subcommand is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

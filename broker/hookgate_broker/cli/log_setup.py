@@ -23,20 +23,26 @@ def _plugin(record: logging.LogRecord) -> str | None:
 
 
 class _Lines(logging.Formatter):
+    """Formats a record as a line for people to read."""
+
     def __init__(self, colour: bool) -> None:
         super().__init__()
         self._colours = _COLOURS if colour else {}
 
     def format(self, record: logging.LogRecord) -> str:
-        source = f"[{plugin}] " if (plugin := _plugin(record)) else ""
+        plugin = _plugin(record)
+        source = f"[{plugin}] " if plugin else ""
         time = self.formatTime(record, "%Y-%m-%d %H:%M:%S")
         level = f"{record.levelname:<7}"
-        if colour := self._colours.get(record.levelno):
+        colour = self._colours.get(record.levelno)
+        if colour:
             level = click.style(level, fg=colour)
         return f"{time} {level} {source}{record.getMessage()}"
 
 
 class _Json(logging.Formatter):
+    """Formats a record as one JSON object on one line."""
+
     def format(self, record: logging.LogRecord) -> str:
         fields = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
@@ -48,6 +54,8 @@ class _Json(logging.Formatter):
 
 
 class _Dropping(logging.handlers.QueueHandler):
+    """Drops records while its queue is full, so that a slow reader never stalls the broker."""
+
     _dropped = 0
 
     def enqueue(self, record: logging.LogRecord) -> None:

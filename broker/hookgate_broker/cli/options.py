@@ -25,6 +25,8 @@ settings_option = click.option(
 
 
 class BadInput(click.ClickException):
+    """The user's mistake. It ends a command with a message and the exit code 2."""
+
     exit_code = 2
 
     def __init__(self, problem: object) -> None:

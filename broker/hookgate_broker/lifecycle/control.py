@@ -39,6 +39,16 @@ class Control:
         for plugin_id in self.engine.registry.pools:
             self.supervisor.start(plugin_id, self.engine.registry.config, Standing.IN_SERVICE)
 
+    async def has_come_up(self, slot: Slot) -> bool:
+        """Waits until a slot's plugin is serving, or the slot's first process has ended."""
+        pool = self.engine.registry.pools.get(slot.plugin_id)
+        if pool is None:
+            return True  # An admin has removed it, so there is nothing to wait for.
+        await self.engine.registry.until(
+            lambda: bool(pool.serving) or slot.tried.is_set() or slot.retired.is_set()
+        )
+        return bool(pool.serving)
+
     async def stop(self) -> None:
         services = [one for one in self.engine.registry.attached if not one.identity.is_supervised]
         everything = Processes(self.supervisor.slots(), services)

@@ -8,11 +8,13 @@
 """
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
+from hookgate_broker.config.credentials import Authenticator
 from hookgate_broker.config.load import load
 from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError, Refusal
@@ -24,7 +26,62 @@ from hookgate_broker.lifecycle.supervisor import Slot, Standing
 _CHANGED = Refusal("UNAVAILABLE", "its entry in the config has changed")
 
 
-def read_again(old: Config) -> Config:
+class Reloader:
+    """Carries out reloads one at a time, and writes each one's result to the journal.
+
+    `check` is run in a thread, and may refuse a config by raising ConfigError. `on_commit` is given
+    a config's credentials at the moment when it comes into force.
+    """
+
+    def __init__(
+        self,
+        control: Control,
+        *,
+        check: Callable[[Config], None],
+        on_commit: Callable[[Authenticator], None],
+    ) -> None:
+        self._control = control
+        self._engine = control.engine
+        self._check = check
+        self._on_commit = on_commit
+        self._one_at_a_time = asyncio.Lock()
+
+    async def reload(self, admin: str) -> list[str]:
+        """Returns what changed, or raises ConfigError."""
+        # Shielded, since a reload that has begun must be finished or undone.
+        result = await asyncio.shield(self._engine.spawn(self._attempt(admin)))
+        if isinstance(result, ConfigError):
+            raise result
+        return result
+
+    async def _attempt(self, admin: str) -> list[str] | ConfigError:
+        """Returns its error. If that were raised after the admin had left, asyncio would log it."""
+        async with self._one_at_a_time:
+            try:
+                changes = await self._apply(admin)
+            except ConfigError as error:
+                self._engine.journal.admin(admin, "reload_refused", detail=str(error))
+                return error
+            self._engine.journal.admin(admin, "reload", detail=", ".join(changes))
+            return changes
+
+    async def _apply(self, admin: str) -> list[str]:
+        config = await asyncio.to_thread(_read_again, self._engine.registry.config)
+        await asyncio.to_thread(self._check, config)
+        authenticator = Authenticator(config, self._control.supervisor.launched)
+        reload = Reload(self._control, config, admin)
+        try:
+            await reload.prepare()
+            changes = reload.commit()
+        except BaseException:
+            await reload.abort()
+            raise
+        self._on_commit(authenticator)
+        await reload.finish()
+        return changes
+
+
+def _read_again(old: Config) -> Config:
     """The config as its file is now. Raises ConfigError for a change that needs a restart."""
     if old.path is None:
         raise ConfigError("this broker was started in open mode, without a config")

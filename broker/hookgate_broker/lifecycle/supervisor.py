@@ -185,6 +185,7 @@ class Supervisor:
         slot.child = None
         slot.is_up = False
         slot.tried.set()
+        self._registry.notify()
         return exit_code, output
 
     async def _watch(
@@ -210,8 +211,6 @@ class Supervisor:
             replica = self._replica(identity)
             if replica and not replica.warming:
                 last_connected = now
-                if not slot.is_up:
-                    _log.debug("plugin %r is up, as process %d", slot.plugin_id, child.pid)
                 slot.is_up = True
                 slot.tried.set()
                 if now - started > _STEADY_SECONDS:

@@ -95,16 +95,19 @@ class Registry:
     def absent(self) -> list[Pool]:
         return [pool for pool in self.pools.values() if not (pool.serving or pool.disabled)]
 
-    async def all_present(self) -> None:
-        """Waits until no plugin is absent."""
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Waits for a condition, which is looked at again after each `notify`."""
         changed = asyncio.Event()
         self.on_change.append(changed.set)
         try:
-            while self.absent:
+            while not condition():
                 changed.clear()
                 await changed.wait()
         finally:
             self.on_change.remove(changed.set)
+
+    async def all_present(self) -> None:
+        await self.until(lambda: not self.absent)
 
     def pool(self, plugin_id: str) -> Pool:
         if plugin_id not in self.pools:

@@ -12,7 +12,6 @@ import msgspec
 from hookgate_broker.broker import Broker
 from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError, unknown
-from hookgate_broker.telemetry import status
 
 
 def private_config(
@@ -74,7 +73,7 @@ async def private_broker(config: Config) -> AsyncIterator[Broker]:
 async def _ready(broker: Broker, timeout: float) -> None:
     deadline = time.monotonic() + timeout
     while True:
-        described = await status.describe(broker._control)
+        described = await broker.status()
         absent = [plugin for plugin in described.plugins if plugin.state != "up"]
         if not absent:
             return

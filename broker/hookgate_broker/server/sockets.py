@@ -69,6 +69,18 @@ def claim(address: Address, config_path: os.PathLike[str] | None) -> Iterator[No
         yield
 
 
+def local_address(stack: contextlib.ExitStack, addresses: list[Address]) -> Address:
+    """Where supervised plugins connect: one of `addresses`, or else a private socket.
+
+    It is a Unix socket, so that they need no certificates. Its path is plain, so that any gRPC
+    library can dial it as it stands.
+    """
+    for address in addresses:
+        if is_plain_path(address.path):
+            return address
+    return stack.enter_context(private_address())
+
+
 @contextlib.contextmanager
 def private_address() -> Iterator[Address]:
     """A socket in a new directory. That is under /tmp if gRPC could not dial it under TMPDIR."""

@@ -27,16 +27,21 @@ def read_certificate(config: Config, known: pem.Pem | None = None) -> pem.Pem:
 
 
 def server_credentials(current: Callable[[], Config]) -> grpc.ServerCredentials:
-    loaded, told = read_certificate(current()), ""
+    """If the files become unusable, new connections go on getting the last good certificate."""
+    loaded = read_certificate(current())
+    last_error: str | None = None
 
     def fetch() -> grpc.ServerCertificateConfiguration | None:
-        nonlocal loaded, told
+        """gRPC calls this for each new connection. None means that nothing has changed."""
+        nonlocal loaded, last_error
         try:
-            pem, told = read_certificate(current(), loaded), ""
+            pem = read_certificate(current(), loaded)
         except ConfigError as error:
-            if str(error) != told:  # Once, or anyone who can connect could fill the log.
-                _log.warning("keeping the old certificate: %s", told := str(error))
+            if str(error) != last_error:  # Once, or anyone who can connect could fill the log.
+                last_error = str(error)
+                _log.warning("keeping the old certificate: %s", error)
             return None
+        last_error = None
         if pem == loaded:
             return None
         loaded = pem

@@ -45,8 +45,9 @@ Then, in another terminal:
 def init() -> None:
     """Write hookgate.toml, with the ready-made guards on, and a first plugin."""
     files = {CONFIG_NAME: "", "first_plugin.py": _PLUGIN}
-    for name in filter(os.path.lexists, files):
-        raise BadInput(f"{name} exists already; nothing was written")
+    for name in files:
+        if os.path.lexists(name):
+            raise BadInput(f"{name} exists already; nothing was written")
     problems = {guard: first_config.prepare(guard) for guard in first_config.GUARDS}
     files[CONFIG_NAME] = first_config.text(problems, _PLUGIN_TABLE)
     for name, text in files.items():

@@ -1,4 +1,4 @@
-"""AdminService."""
+"""AdminService: status, reload, actions on plugins, and following decisions."""
 
 from collections.abc import Awaitable, Callable
 
@@ -8,7 +8,8 @@ from hookgate.v1 import admin_pb2
 from hookgate_broker.errors import ConfigError, Refusal
 from hookgate_broker.journal import records
 from hookgate_broker.lifecycle.control import Control
-from hookgate_broker.server.grpc.interceptor import Context, Peers
+from hookgate_broker.server.grpc.interceptor import Context, presented
+from hookgate_broker.server.sessions import Sessions
 from hookgate_broker.telemetry import status
 
 _ACTIONS = wire.words(admin_pb2.Action)
@@ -16,13 +17,17 @@ _TAIL_BACKLOG_BYTES = 8 << 20
 
 
 class AdminService:
+    """Serves an operator's commands over gRPC."""
+
     def __init__(
-        self, control: Control, peers: Peers, reload: Callable[[str], Awaitable[list[str]]]
+        self, control: Control, sessions: Sessions, reload: Callable[[str], Awaitable[list[str]]]
     ) -> None:
-        self._control, self._peers, self._reload = control, peers, reload
+        self._control = control
+        self._sessions = sessions
+        self._reload = reload
 
     def _admin(self, context: Context) -> str:
-        return self._peers.identity(context, "admin").name or "local"
+        return self._sessions.name(presented(context), "admin")
 
     async def Status(self, _: object, context: Context) -> admin_pb2.StatusResponse:
         return await status.describe(self._control)
@@ -42,8 +47,9 @@ class AdminService:
         return admin_pb2.ChangePluginResponse()
 
     async def Tail(self, _: object, context: Context) -> None:
+        """Streams records. An admin that reads too slowly is told how many were left out."""
         outbox = Outbox(admin_pb2.TailResponse)
-        outbox.frame()
+        outbox.frame()  # An empty frame tells the admin that following has begun.
         dropped = 0
 
         def follow(batch: list[records.Record]) -> None:
@@ -70,8 +76,9 @@ class AdminService:
 
         followers.append(follow)
         try:
-            with self._peers.hold(context, "admin", stop):
+            with self._sessions.hold(presented(context), "admin", stop):
                 await outbox.pump(write)
         finally:
             stop()
-        self._admin(context)  # A reload has taken the credential away, and this says so.
+        # Only a reload that takes the credential away closes the outbox. This raises the refusal.
+        self._admin(context)

@@ -15,7 +15,8 @@ from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
 from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.lifecycle import readiness
-from hookgate_broker.server.grpc.interceptor import Context, Peers
+from hookgate_broker.server.grpc.interceptor import Context, presented
+from hookgate_broker.server.sessions import Sessions
 
 _UNREAD_BYTES = 4 << 20  # Past this, a host that does not read is not read from either.
 _HALF_CLOSE_SECONDS = 2.0
@@ -24,14 +25,14 @@ _HALF_CLOSE_SECONDS = 2.0
 class HostService:
     """Takes hosts' events over gRPC, one to a call or many on a stream."""
 
-    def __init__(self, engine: Engine, peers: Peers) -> None:
+    def __init__(self, engine: Engine, sessions: Sessions) -> None:
         self._engine = engine
-        self._peers = peers
+        self._sessions = sessions
         self._streams: set[_Stream] = set()
         self._draining = False
 
     async def Emit(self, request: host_pb2.EmitRequest, context: Context) -> host_pb2.EmitResponse:
-        host = self._peers.identity(context, "host").name or "local"
+        host = self._sessions.name(presented(context), "host")
         decision = await self._engine.dispatcher.decide(
             host,
             request.hook,
@@ -42,13 +43,13 @@ class HostService:
         return host_pb2.EmitResponse(decision=decision)
 
     async def EmitStream(self, _: object, context: Context) -> None:
-        stream = _Stream(self._engine, self._peers.identity(context, "host").name or "local")
+        stream = _Stream(self._engine, self._sessions.name(presented(context), "host"))
         stream.welcome()
         if self._draining:
             stream.drain()
         self._streams.add(stream)
         try:
-            with self._peers.hold(context, "host", stream.drain):
+            with self._sessions.hold(presented(context), "host", stream.drain):
                 await stream.serve(context)
         finally:
             self._streams.remove(stream)

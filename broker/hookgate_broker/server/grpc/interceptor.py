@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from hookgate._protocol.errors import InvalidEvent
-from hookgate_broker.config.credentials import Authenticator, Identity, Presented, Role
+from hookgate_broker.config.credentials import Presented, Role
 from hookgate_broker.errors import Refusal, Status
+from hookgate_broker.server.sessions import Sessions
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -25,46 +26,18 @@ NOT_A_FRAME = "a message is not of the type that this method takes"
 
 _OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
 _FIRST_MESSAGE_SECONDS = 10
-_PROBES, _PROBE_SECONDS = 2, 1
+_PROBES = 2
+_PROBE_SECONDS = 1
 # Clients may drop a status that is over 8 KiB on the wire, where a byte can take three.
 _MAX_STATUS_BYTES = 2400
 
 
-class _Stream(NamedTuple):
-    presented: Presented
-    identity: Identity
-    dismiss: Callable[[], object]
+class Interceptor(grpc.aio.ServerInterceptor):
+    """Wraps every gRPC method, so that none runs, and nothing is read, for an unknown peer."""
 
-
-class Peers(grpc.aio.ServerInterceptor):
-    def __init__(self, authenticator: Authenticator) -> None:
-        self._authenticator = authenticator
-        self._streams: dict[object, _Stream] = {}
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
         self._probes = asyncio.Semaphore(_PROBES)
-
-    def identify(self, presented: Presented, role: Role | None) -> Identity:
-        return self._authenticator.identify(presented, role)
-
-    def identity(self, context: Context, role: Role) -> Identity:
-        return self.identify(_presented(context), role)
-
-    @contextlib.contextmanager
-    def hold(self, context: Context, role: Role, dismiss: Callable[[], object]) -> Iterator[None]:
-        """Has `dismiss` called if a reload takes away the credential of this open stream."""
-        key, presented = object(), _presented(context)
-        self._streams[key] = _Stream(presented, self.identify(presented, role), dismiss)
-        try:
-            yield
-        finally:
-            del self._streams[key]
-
-    def configure(self, authenticator: Authenticator) -> None:
-        self._authenticator = authenticator
-        for presented, identity, dismiss in list(self._streams.values()):
-            with contextlib.suppress(Refusal):
-                if authenticator.identify(presented, identity.role) == identity:
-                    continue
-            dismiss()
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
@@ -81,7 +54,7 @@ class Peers(grpc.aio.ServerInterceptor):
         async def respond(requests: Any, context: Context) -> Any:
             if method == _OPEN_TO_ALL:
                 return await behaviour(await self._probe(context), context)
-            self.identify(_presented(context), role)
+            self._sessions.identify(presented(context), role)
             request = requests if handler.request_streaming else await first_message(context)
             if not inspect.isasyncgenfunction(behaviour):
                 return await behaviour(request, context)
@@ -94,7 +67,8 @@ class Peers(grpc.aio.ServerInterceptor):
             try:
                 return await respond(requests, context)
             except Refusal as refusal:
-                status, message = refusal.status, str(refusal)
+                status = refusal.status
+                message = str(refusal)
             except InvalidEvent as error:
                 message = str(error)
             except DecodeError:
@@ -124,7 +98,8 @@ class Peers(grpc.aio.ServerInterceptor):
 
 def _fitted(message: str) -> str:
     """Leaves out the middle of a long message, since a traceback has its cause at the end."""
-    data, half = message.encode(errors="replace"), _MAX_STATUS_BYTES // 2
+    data = message.encode(errors="replace")
+    half = _MAX_STATUS_BYTES // 2
     if len(data) > _MAX_STATUS_BYTES:
         data = data[:half] + b" [...] " + data[-half:]
     return data.decode(errors="ignore")
@@ -133,17 +108,19 @@ def _fitted(message: str) -> str:
 async def first_message(context: Context, seconds: float = _FIRST_MESSAGE_SECONDS) -> Any:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            if (message := await context.read()) is not grpc.aio.EOF:
+            message = await context.read()
+            if message is not grpc.aio.EOF:
                 return message
     raise Refusal("INVALID_ARGUMENT", "no message came")
 
 
-def _presented(context: Context) -> Presented:
+def presented(context: Context) -> Presented:
+    """The credentials that came with a call."""
     authorization = None
     for key, value in context.invocation_metadata() or ():
         if key == "authorization":
             authorization = str(value)
     if context.peer().startswith("unix:"):
-        return Presented(True, authorization)
+        return Presented(local=True, authorization=authorization)
     names = tuple(name.decode(errors="replace") for name in context.peer_identities() or ())
-    return Presented(False, authorization, names)
+    return Presented(local=False, authorization=authorization, certificate_names=names)

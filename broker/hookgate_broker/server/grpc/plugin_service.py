@@ -13,14 +13,23 @@ from hookgate_broker.errors import Refusal
 from hookgate_broker.log_throttle import Throttle, plugin_log
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.plugins.replica import Replica
-from hookgate_broker.server.grpc.interceptor import NOT_A_FRAME, Context, Peers, first_message
+from hookgate_broker.server.grpc.interceptor import (
+    NOT_A_FRAME,
+    Context,
+    first_message,
+    presented,
+)
+from hookgate_broker.server.sessions import Sessions
 
 _REVOKED = Refusal("UNAVAILABLE", "its credential has changed")
 
 
 class PluginService:
-    def __init__(self, engine: Engine, peers: Peers) -> None:
-        self._engine, self._peers = engine, peers
+    """Carries each plugin process's frames over gRPC, from its registration until it ends."""
+
+    def __init__(self, engine: Engine, sessions: Sessions) -> None:
+        self._engine = engine
+        self._sessions = sessions
         self._refusals = Throttle(logging.getLogger("hookgate"), burst=2)
 
     async def Attach(self, _: object, context: Context) -> None:
@@ -31,7 +40,7 @@ class PluginService:
             if not first.HasField("register"):
                 raise Refusal("INVALID_ARGUMENT", "the first frame must have `register`")
             pool, replica = engine.registry.join(
-                first.register, self._peers.identity(context, "plugin")
+                first.register, self._sessions.identify(presented(context), "plugin")
             )
         except Refusal as refusal:
             if refusal.status != "UNAVAILABLE":
@@ -43,13 +52,14 @@ class PluginService:
             asyncio.create_task(self._read(context, pool, replica, first)),
             asyncio.create_task(self._write(context, replica)),
         ]
+
+        def revoke() -> None:
+            engine.spawn(engine.plugin_streams.dismiss(replica, _REVOKED))
+
         try:
-            with self._peers.hold(
-                context,
-                "plugin",
-                lambda: engine.spawn(engine.plugin_streams.dismiss(replica, _REVOKED)),
-            ):
-                if ending := await asyncio.shield(replica.ended):
+            with self._sessions.hold(presented(context), "plugin", revoke):
+                ending = await asyncio.shield(replica.ended)
+                if ending:
                     raise Refusal(ending.status, str(ending))
         finally:
             engine.registry.end(replica)
@@ -57,7 +67,8 @@ class PluginService:
                 task.cancel()
 
     async def _read(self, context: Context, pool: Pool, replica: Replica, frame: Any) -> None:
-        log, refusal = plugin_log(pool.id), None
+        log = plugin_log(pool.id)
+        refusal = None
         try:
             while frame is not grpc.aio.EOF:
                 if frame.HasField("register"):

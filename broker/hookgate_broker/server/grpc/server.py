@@ -20,8 +20,9 @@ from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.server import sockets, tls
 from hookgate_broker.server.grpc.admin_service import AdminService
 from hookgate_broker.server.grpc.host_service import HostService
-from hookgate_broker.server.grpc.interceptor import ROLES, Peers
+from hookgate_broker.server.grpc.interceptor import ROLES, Interceptor
 from hookgate_broker.server.grpc.plugin_service import PluginService
+from hookgate_broker.server.sessions import Sessions
 
 OPTIONS: list[tuple[str, Any]] = [
     ("grpc.so_reuseport", 0),  # Or a second broker would share the port.
@@ -47,15 +48,15 @@ OPTIONS: list[tuple[str, Any]] = [
 
 
 def create(
-    control: Control, peers: Peers, hosts: HostService, admin: AdminService
+    control: Control, sessions: Sessions, hosts: HostService, admin: AdminService
 ) -> grpc.aio.Server:
     grpc_setup.start()
     engine = control.engine
     limit = wire.max_frame_bytes(engine.registry.config.limits.payload_bytes)
     options = [*OPTIONS, ("grpc.max_receive_message_length", limit)]
-    server = grpc.aio.server(interceptors=[peers], options=options)
+    server = grpc.aio.server(interceptors=[Interceptor(sessions)], options=options)
     host_pb2_grpc.add_HostServiceServicer_to_server(hosts, server)
-    plugin_pb2_grpc.add_PluginServiceServicer_to_server(PluginService(engine, peers), server)
+    plugin_pb2_grpc.add_PluginServiceServicer_to_server(PluginService(engine, sessions), server)
     admin_pb2_grpc.add_AdminServiceServicer_to_server(admin, server)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)

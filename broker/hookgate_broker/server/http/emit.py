@@ -13,28 +13,29 @@ from hookgate._protocol.errors import InvalidEvent
 from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
-from hookgate_broker.server.grpc.interceptor import Peers
 from hookgate_broker.server.http.listener import READ_SECONDS
+from hookgate_broker.server.sessions import Sessions
 
 
-def application(engine: Engine, peers: Peers) -> web.Application:
+def application(engine: Engine, sessions: Sessions) -> web.Application:
     app = web.Application()
-    app.router.add_post("/v1/emit/{hook:.*}", partial(_emit, engine, peers))
+    app.router.add_post("/v1/emit/{hook:.*}", partial(_emit, engine, sessions))
     app.router.add_route("*", "/{path:.*}", _not_found)
     return app
 
 
-async def _emit(engine: Engine, peers: Peers, request: web.Request) -> web.Response:
+async def _emit(engine: Engine, sessions: Sessions, request: web.Request) -> web.Response:
     headers = request.headers
     limit = engine.registry.config.limits.payload_bytes
     try:
         # The peer is identified first, so that a stranger's body is never kept.
-        host = peers.identify(Presented(True, headers.get("Authorization")), "host")
+        presented = Presented(local=True, authorization=headers.get("Authorization"))
+        host = sessions.name(presented, "host")
         timeout = _seconds(headers.get("Hookgate-Timeout"))
         payload = await _payload(request, limit)
         traceparent = headers.get("traceparent", "")
         decided = await engine.dispatcher.decide(
-            host.name or "local",
+            host,
             request.match_info["hook"],
             payload,
             timeout=timeout,
