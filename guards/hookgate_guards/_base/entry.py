@@ -54,6 +54,7 @@ class Entry:
     def hooks(self, useful: Iterable[str]) -> list[str]:
         """Those of the hooks that the entry lets the guard subscribe to."""
         listed = self.tables.get("plugins", {}).get(self.id, {}).get("hooks")
-        if hooks := [hook for hook in useful if not listed or hook in listed]:
+        hooks = [hook for hook in useful if not listed or hook in listed]
+        if hooks:
             return hooks
         raise SetupError(f"hooks: this guard works on {', '.join(useful)}")

@@ -31,7 +31,8 @@ def parse(settings: dict[str, Any], kind: type[T]) -> T:
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     known = sorted(known)
-    if nearest := difflib.get_close_matches(name, known, n=1):
+    nearest = difflib.get_close_matches(name, known, n=1)
+    if nearest:
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
     return f"unknown {what} {name!r}; known: {', '.join(known)}"
 

@@ -54,13 +54,15 @@ def apply(call: Call, shell: Shell) -> None:
             if call.program == "pushd":
                 variables[_STACK] = (shell.cwd, *variables.get(_STACK, ()))
             target = resolve(shell.get("OLDPWD") if target == "-" else target, shell.cwd)
-            variables["OLDPWD"], shell.cwd = (shell.cwd,), target if len(target) < 4096 else UNKNOWN
+            variables["OLDPWD"] = (shell.cwd,)
+            shell.cwd = target if len(target) < 4096 else UNKNOWN
         case "popd":
             shell.cwd = shell.get(_STACK) or UNKNOWN
             variables[_STACK] = variables.get(_STACK, ())[1:]
         case "read":
             options = Options(call.args, "-a -d -i -n -N -p -t -u")
-            line, names = (call.stdin or UNKNOWN).partition("\n")[0], options.operands or ["REPLY"]
+            line = (call.stdin or UNKNOWN).partition("\n")[0]
+            names = options.operands or ["REPLY"]
             words = line.split(None, len(names) - 1) if is_known(line) else []
             for at, name in enumerate(names):
                 variables[name] = (words[at] if at < len(words) else line,)

@@ -2,9 +2,9 @@
 
 import os
 import re
-import stat
 from pathlib import PurePosixPath
 
+from hookgate_guards._base.files import is_glob, read_regular
 from hookgate_guards._bash.model import RESERVED, Access
 
 _MAX_PATH = 4096
@@ -17,23 +17,15 @@ def text(path: str, limit: int) -> str | None:
     """What a regular text file of at most `limit` bytes holds. The system's are left alone."""
     if _NO_SCRIPTS.match(path):
         return None
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
-            return None
-        # It may have become a pipe by now, and that must not hold the guard up.
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-            data = file.read(limit) or b""
-    except (OSError, ValueError):
-        return None
-    if b"\0" in data:
+    data = read_regular(path, limit)
+    if data is None or b"\0" in data:
         return None
     return RESERVED.sub("\ufffd", data.decode("utf-8-sig", errors="replace"))
 
 
 def is_missing(directory: str, start: str) -> bool:
     """If `start` is missing too, the command runs on a machine that the guard cannot see."""
-    is_plain = not RESERVED.search(directory) and not re.search(r"[*?[]", directory)
+    is_plain = not RESERVED.search(directory) and not is_glob(directory)
     return is_plain and os.path.isdir(start) and not os.path.isdir(directory)
 
 
@@ -47,13 +39,16 @@ def behind_links(access: Access, start: str) -> str:
     # Most programs remove or replace a link itself, unless its name ends in a slash.
     writes_through = access.kind in ("write", "append") and _WRITES_THROUGH.fullmatch(access.by)
     if writes_through or access.by == "shred" or access.written.endswith(("/", "/.")):
-        directory, name = path, ""
+        directory = path
+        name = ""
     else:
         directory, name = os.path.split(path)
-    real = PurePosixPath(os.path.realpath(directory), name)
-    if real != PurePosixPath(path):
-        for place in (PurePosixPath(start), *PurePosixPath(start).parents):
-            real_place = os.path.realpath(place)
-            if real.is_relative_to(real_place):
-                return str(place / real.relative_to(real_place))
+    real_directory = os.path.realpath(directory)
+    if real_directory == directory:
+        return path
+    real = PurePosixPath(real_directory, name)
+    for place in (PurePosixPath(start), *PurePosixPath(start).parents):
+        real_place = os.path.realpath(place)
+        if real.is_relative_to(real_place):
+            return str(place / real.relative_to(real_place))
     return path

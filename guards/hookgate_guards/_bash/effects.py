@@ -46,7 +46,9 @@ def accesses(call: Call, inner: tuple[str, ...]) -> Iterator[Access]:
 
 
 def _changes(call: Call) -> Iterator[Effect]:
-    program, args, options = call.program, call.args, Options(call.args)
+    program = call.program
+    args = call.args
+    options = Options(call.args)
     operands = options.operands
     yield "write", predicted_output.downloads(call), False
     match program:
@@ -75,13 +77,14 @@ def _changes(call: Call) -> Iterator[Effect]:
         case "chmod" | "chown" | "chgrp" | "chattr" | "setfacl":
             # A mode such as -x looks like an option, and then every operand is a path.
             has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in args)
-            yield "permissions", operands[not has_mode :], options.has("-R --recursive")
+            paths = operands if has_mode else operands[1:]
+            yield "permissions", paths, options.has("-R --recursive")
         case "sed" | "gsed" | "perl" | "ruby":
             scripts = "-e --expression -f --file" if "sed" in program else "-e -E"
             options = Options(args, scripts)
             if options.has("-i --in-place"):
-                skip = not options.has(scripts)
-                yield "write", [path for path in options.operands if path][skip:], False
+                words = [word for word in options.operands if word]
+                yield "write", words if options.has(scripts) else words[1:], False
         case "yq" if options.has("-i --in-place --inplace"):
             # The expression may be left out, so the first operand may be a file too.
             yield "write", Options(args, "--expression --from-file").operands, False
@@ -179,11 +182,13 @@ def _reads(call: Call) -> Iterator[Effect]:
     tree = bool(_READS_TREES.fullmatch(program)) or options.has(f"{_RECURSIVE} --archive")
     if searches:
         has_pattern = options.has("-e --regexp -f --file")
-        words = words[not has_pattern :] + options.values("-f --file")
+        words = (words if has_pattern else words[1:]) + options.values("-f --file")
         tree &= program not in ("sed", "jq")
-        words = words or ["."] * (tree and call.stdin is None)
+        if not words and tree and call.stdin is None:
+            words = ["."]
     elif program in ("cp", "scp", "rsync", "mv", "ln") and not options.has("-t --target-directory"):
-        words, tree = words[:-1], tree or options.has("-a")
+        words = words[:-1]
+        tree = tree or options.has("-a")
     elif not uses_keys:
         words += (
             value for name, value in options.given if not re.search("exclude|^-m|^--message", name)

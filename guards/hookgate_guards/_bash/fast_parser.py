@@ -22,19 +22,26 @@ def parse(text: str) -> list[Node] | None:
     if len(text) > 8192 or not text.isascii():  # Offsets count bytes.
         return None
     statements: list[Node] = []
-    chain = pipeline = None
-    joiner, at = "", 0
-    while (match := _COMMAND.match(text, at)) and not _KEYWORDS.fullmatch(match[2]):
-        operator, at = match[3], match.end()
+    chain = None  # The pipelines so far that `&&` or `||` join.
+    pipeline = None
+    joiner = ""
+    at = 0
+    while True:
+        match = _COMMAND.match(text, at)
+        if match is None or _KEYWORDS.fullmatch(match[2]):
+            return None
+        operator = match[3]
+        at = match.end()
         pipeline = _join(pipeline, "|", _statement(match))
         if operator != "|":
-            chain, pipeline, joiner = _join(chain, joiner, pipeline), None, operator
+            chain = _join(chain, joiner, pipeline)
+            pipeline = None
+            joiner = operator
             if operator in (";", ""):
                 statements.append(chain)
                 chain = None
         if not operator:
             return statements
-    return None
 
 
 def _join(left: Node | None, operator: str, right: Node) -> Node:
@@ -42,7 +49,8 @@ def _join(left: Node | None, operator: str, right: Node) -> Node:
 
 
 def _statement(match: re.Match[str]) -> Node:
-    words, redirections = [], []
+    words = []
+    redirections = []
     for item in _ITEM.finditer(match.string, match.start(1), match.end(1)):
         number, operator, text = item.groups()
         kind, value = ("SglQuoted", text[1:-1]) if text[0] in "'\"" else ("Lit", text)

@@ -18,6 +18,8 @@ _FD_VALUED = "-e --extension -t --type -d --max-depth -E --exclude -S --size --c
 
 
 class Selection(NamedTuple):
+    """The paths that one action of a search gets, and the command that it runs on each."""
+
     paths: list[str]
     command: list[str]  # Empty if the paths are printed.
 
@@ -32,7 +34,9 @@ def selections(call: Call) -> Iterator[Selection]:
     roots = list(itertools.takewhile(lambda arg: not arg.startswith(("-", "(", "!")), args))
     rest = iter(args[len(roots) :])
     names: list[str] = []
-    depth, negated, acted = 0, -1, False  # `negated` is the depth at which a `!` applies.
+    depth = 0  # Of parentheses.
+    negated_at: int | None = None  # The depth at which a `!` applies.
+    acted = False
     open_branch = False  # Whether an alternative so far selects everything.
 
     def paths() -> list[str]:
@@ -41,9 +45,13 @@ def selections(call: Call) -> Iterator[Selection]:
 
     for arg in rest:
         if arg in ("!", "-not"):
-            negated = depth if negated < 0 else negated
+            if negated_at is None:
+                negated_at = depth
             continue
-        depth += (arg == "(") - (arg == ")")
+        if arg == "(":
+            depth += 1
+        elif arg == ")":
+            depth -= 1
         if arg in _EXEC or arg in ("-delete", "-print", "-print0"):
             acted = True
             if arg in _EXEC:
@@ -53,21 +61,24 @@ def selections(call: Call) -> Iterator[Selection]:
             else:
                 yield Selection(paths(), ["rm", "-r", "{}"] if arg == "-delete" else [])
         elif arg in ("-o", "-or", ",") and not depth:
-            open_branch, names = False, []
+            open_branch = False
+            names = []
         elif arg in ("-o", "-or"):
-            open_branch |= not names and negated < 0
+            open_branch |= not names and negated_at is None
         elif arg == "-size" and re.fullmatch(r"\+0\w?", next(rest, "")):
             pass  # All but the empty files.
-        elif arg == "-empty" and negated < 0:
+        elif arg == "-empty" and negated_at is None:
             names = names or ["(empty)"]
         elif _NAME.fullmatch(arg):
             pattern = next(rest, "")
-            if negated < 0 and not _EVERYTHING.fullmatch(pattern):
+            if negated_at is None and not _EVERYTHING.fullmatch(pattern):
                 names.append(re.sub(r"/\**$", "", pattern).rpartition("/")[2] or SOME)
-        elif negated < 0 and (_NARROWS.fullmatch(arg) or (arg == "-type" and next(rest, 0) == "l")):
+        elif negated_at is None and (
+            _NARROWS.fullmatch(arg) or (arg == "-type" and next(rest, 0) == "l")
+        ):
             names = names or [SOME]
-        if depth <= negated:
-            negated = -1
+        if negated_at is not None and depth <= negated_at:
+            negated_at = None
     if not acted:
         yield Selection(paths(), [])
 
@@ -77,7 +88,8 @@ def _fd(args: tuple[str, ...]) -> Selection:
     command = list(args[len(own) + 1 :])
     options = Options(own, _FD_VALUED)
     pattern, *roots = options.operands or [""]
-    if extension := options.value("-e --extension"):
+    extension = options.value("-e --extension")
+    if extension:
         pattern = f"*.{extension}"
     end = "*" if _EVERYTHING.fullmatch(pattern) else f"{SOME}/{pattern}"
     if command and not any("{}" in word for word in command):

@@ -93,7 +93,8 @@ def launches(call: Call) -> Iterator[Launch]:
     language = _language(call.program)
     inline, valued = _LANGUAGES[language]
     options = Options(call.args, f"{inline} {valued}", wrapper=True)
-    operands, code = options.operands, "\n".join(options.values(inline))
+    operands = options.operands
+    code = "\n".join(options.values(inline))
     if language == "python" and "-m" in call.args:
         module = call.args[call.args.index("-m") + 1 :]
         if module and _TOOL_MODULES.fullmatch(module[0]):
@@ -123,7 +124,9 @@ class _Code:
     """`_text` is the code with each string replaced by §N§, where N is its index."""
 
     def __init__(self, code: str, language: str, call: Call) -> None:
-        self._code, self._language, self._call = code, language, call
+        self._code = code
+        self._language = language
+        self._call = call
         self._strings: list[str] = []
         self._commands: list[str] = []
         self._text = _STRING.sub(self._set_aside, code.replace("§", ""))
@@ -141,7 +144,8 @@ class _Code:
         return f"§{len(self._strings) - 1}§"
 
     def launches(self) -> Iterator[Launch]:
-        text, call = self._text, self._call
+        text = self._text
+        call = self._call
         yield from map(Script, self._commands)
         for pattern in (_DELETES_TREE, _DELETES):
             for match in pattern.finditer(text):
@@ -154,7 +158,8 @@ class _Code:
                 if re.match(r"/|~", "".join(self._literals(match[1]))) or _HOME.search(match[1]):
                     yield from self._access("delete", match[1], tree=True)
         for match in _OPENS.finditer(text):
-            name, modes = match[1] + (match[3] or ""), self._literals(match[2])[1:]
+            name = match[1] + (match[3] or "")
+            modes = self._literals(match[2])[1:]
             if re.search("write|append|put|unlink", name) or re.match(
                 r"[wa]|r.?\+", "".join(modes)
             ):

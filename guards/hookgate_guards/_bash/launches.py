@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash import embedded, find, interpreters, windows, wrappers
 from hookgate_guards._bash.model import (
     FETCHED,
@@ -20,7 +21,7 @@ from hookgate_guards._bash.model import (
     is_known,
     resolve,
 )
-from hookgate_guards._bash.options import Options, git_options
+from hookgate_guards._bash.options import Options, git_options, without_dashes
 from hookgate_guards._bash.words import unescape
 
 _SHELL = re.compile(r"(a|ba|c|da|fi|k|mk|rba|tc|z)?sh")
@@ -32,7 +33,9 @@ _STARTS_A_COMMAND = re.compile(r"rm -(rf|fr|Rf|fR)|(ba|z)?sh -\w*c|dd [io]f=.*|m
 
 
 def launches(call: Call) -> Iterator[Launch]:
-    program, args = call.program, call.args
+    program = call.program
+    args = call.args
+    keys = _keys(call)
     if _SHELL.fullmatch(program):
         yield from _shell(call)
     elif program in windows.SHELLS:
@@ -48,7 +51,7 @@ def launches(call: Call) -> Iterator[Launch]:
     elif program in ("xargs", "parallel"):
         yield from _xargs(call)
     elif program == "eval":
-        yield Script(" ".join(args[args[:1] == ("--",) :]), None)
+        yield Script(" ".join(without_dashes(args)), None)
     elif program in ("source", ".") and args:
         yield Script(call.stdin or "", None) if args[0] in STDIN else ScriptFile(args[0], None)
     elif program == "trap":
@@ -67,7 +70,7 @@ def launches(call: Call) -> Iterator[Launch]:
     elif program == "su":
         scripts = Options(args, "-c --command -s").values("-c --command")
         yield from map(Script, scripts or [call.stdin or ""])
-    elif (keys := _keys(call)) is not None:
+    elif keys is not None:
         yield Keys(keys)
     elif program.startswith("git-"):  # Each subcommand is a program too.
         yield Call(("git", program.removeprefix("git-"), *args), call.cwd, call.stdin)
@@ -97,9 +100,9 @@ def typed(text: str, cwd: str) -> Iterator[Call]:
         yield Call(("psql", "-c", text), cwd)
 
 
-def is_mystery(call: Call) -> bool:
+def is_unknown_program(call: Call) -> bool:
     """Whether it could be any program. One of build/test_* is no more hidden than ./test is."""
-    if call.program == "[" or (is_known(call.program) and not set(call.program) & set("*?[")):
+    if call.program == "[" or (is_known(call.program) and not is_glob(call.program)):
         return False
     directory = posixpath.dirname(call.argv[0])
     is_local = re.fullmatch(r"\w[\w./-]*|\.(/[\w./-]+)?", directory) and ".." not in directory
@@ -148,10 +151,12 @@ def _guess(call: Call) -> Iterator[Call]:
 
 def _xargs(call: Call) -> Iterator[Launch]:
     options = Options(call.args, _XARGS_VALUED, wrapper=True)
-    command, text = options.operands, call.stdin
+    command = options.operands
+    text = call.stdin
     if ":::" in command:
         at = command.index(":::")
-        command, text = command[:at], "\n".join(command[at + 1 :])
+        text = "\n".join(command[at + 1 :])
+        command = command[:at]
     if text is None or options.has("-a --arg-file"):
         text = UNKNOWN
     for delimiter in filter(None, ["\0", *options.values("-d --delimiter")]):
@@ -159,7 +164,8 @@ def _xargs(call: Call) -> Iterator[Launch]:
     placeholder = options.value("-I -J --replace") or ("{}" if options.has("-i --replace") else "")
     if call.program == "parallel":
         line = " ".join(command)
-        command, placeholder = ["sh", "-c", line if "{}" in line else line + " {}"], "{}"
+        command = ["sh", "-c", line if "{}" in line else line + " {}"]
+        placeholder = "{}"
     if placeholder:
         yield from _for_each(command, placeholder, text.splitlines(), call)
     elif command:

@@ -51,15 +51,18 @@ class _Makefile:
         for line in re.sub(r"\\\r?\n", " ", text).splitlines():
             budget.spend(len(line) // 4 + len(current))
             recipe = None
-            if line.startswith("\t"):
+            is_statement = not line.startswith("\t")
+            assignment = _ASSIGNMENT.fullmatch(line.strip()) if is_statement else None
+            rule = _RULE.fullmatch(line) if is_statement and not assignment else None
+            if not is_statement:
                 recipe = line
             elif re.match(r" *ifn?(eq|def)\b", line):
                 conditions += 1
             elif re.match(r" *endif\b", line):
                 conditions -= 1
-            elif assignment := _ASSIGNMENT.fullmatch(line.strip()):
+            elif assignment:
                 self._assign(*assignment.groups())
-            elif rule := _RULE.fullmatch(line):
+            elif rule:
                 names = self.expand(rule[1]).split()
                 current = [self.targets.setdefault(name, _Target()) for name in names]
                 needs = self.expand(rule[2]).split()
@@ -67,7 +70,8 @@ class _Makefile:
                 for target in current:
                     target.needs += needs
                 recipe = rule[3]
-            if recipe and (command := recipe.lstrip("\t @+-")) and not command.startswith("#"):
+            command = (recipe or "").lstrip("\t @+-")
+            if command and not command.startswith("#"):
                 for target in current:
                     target.recipe.append(f"if :; then {command}\nfi" if conditions else command)
 
@@ -145,7 +149,8 @@ def stored(call: Call, load: Callable[[str], str | None], budget: Budget) -> Ite
     cwd = resolve(posixpath.join("", *options.values("-C --directory")), call.cwd)
     for name in options.values("-f --file --makefile") or _NAMES:
         path = resolve(name, cwd)
-        if text := load(path):
+        text = load(path)
+        if text:
             text = _INCLUDE.sub(lambda match: load(resolve(match[1], cwd)) or "", text, count=20)
             makefile = _Makefile(text, _given(options), cwd, budget)
             goals = [word for word in options.operands if "=" not in word and not word.isdecimal()]

@@ -132,12 +132,13 @@ class Stored(NamedTuple):
 
 
 class ScriptFile(NamedTuple):
+    """A file that a command would run. With `args` None, it is sourced."""
+
     path: str
     args: tuple[str, ...] | None = ()
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """Where the reader is: in which text, on which machine, and how surely."""
 
     text: str = ""  # The whole command, or the whole file.
@@ -153,6 +154,8 @@ Launch = Call | Script | ScriptFile | Keys | Stored | Access | Concern
 
 @dataclass
 class Reading:
+    """All that one command line would do, in the order in which it would happen."""
+
     calls: list[Call] = field(default_factory=list)
     accesses: list[Access] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
@@ -161,7 +164,7 @@ class Reading:
 
 
 class Unreadable(Exception):
-    """The message says why, and holds none of the command's text."""
+    """A command that cannot be followed. The message says why, and quotes none of it."""
 
 
 class Budget:
@@ -198,6 +201,7 @@ class Shell:
         if self.cwd != other.cwd:
             self.cwd = UNKNOWN
         for name in self.variables.keys() | other.variables.keys():
-            mine, theirs = self.variables.get(name, ()), other.variables.get(name, ())
+            mine = self.variables.get(name, ())
+            theirs = other.variables.get(name, ())
             if mine != theirs:
                 self.variables[name] = (FETCHED if FETCHED in "".join(mine + theirs) else UNKNOWN,)

@@ -7,12 +7,17 @@ GIT_VARIABLES = {"GIT_DIR": "--git-dir", "GIT_WORK_TREE": "--work-tree"}
 
 
 class Options:
-    """`valued` lists the options that take a value. A wrapper's end at its first operand."""
+    """A program's arguments, split into the `given` options and the `operands`.
+
+    `valued` lists the options that take a value. With `wrapper`, the first operand ends the
+    options, since the words after it belong to the command that the program starts.
+    """
 
     def __init__(self, args: Sequence[str], valued: str = "", *, wrapper: bool = False) -> None:
         self.given: list[tuple[str, str]] = []
         self.operands: list[str] = []
-        takes_value, rest = valued.split(), iter(args)
+        takes_value = valued.split()
+        rest = iter(args)
         for arg in rest:
             if arg == "--":
                 self.operands += rest
@@ -52,6 +57,11 @@ class Options:
 
     def value(self, names: str, default: str = "") -> str:
         return [default, *self.values(names)][-1]
+
+
+def without_dashes(args: Sequence[str]) -> Sequence[str]:
+    """The arguments of a builtin that has no options, less a first `--`."""
+    return args[1:] if args and args[0] == "--" else args
 
 
 def _long(names: str) -> list[str]:

@@ -35,7 +35,8 @@ def stored(call: Call, load: Callable[[str], str | None]) -> Iterator[Stored]:
     is_named = str(start) != call.cwd
     for directory in [start] if is_named else [start, *start.parents[:20]]:
         path = str(directory / "package.json")
-        if text := load(path):
+        text = load(path)
+        if text:
             for script in _scripts(text, names, args):
                 yield Stored(path, script, text, str(directory))
             return

@@ -32,9 +32,11 @@ def shfmt() -> str:
     """The extra's copy, wherever pip put it, or else one on PATH that is new enough."""
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         for file in importlib.metadata.files("shfmt-py") or ():
-            if file.name == "shfmt" and (path := shutil.which(str(file.locate()))):
+            path = shutil.which(str(file.locate())) if file.name == "shfmt" else None
+            if path:
                 return path
-    if path := shutil.which("shfmt"):
+    path = shutil.which("shfmt")
+    if path:
         # Older versions write operators as numbers.
         tree = subprocess.run([path, "--to-json"], input=b"a && b", capture_output=True).stdout
         if re.search(rb'"Op": *"', tree):
@@ -68,7 +70,8 @@ def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[
         timer.start()
         tree, errors = process.communicate(text.encode())
         timer.cancel()
-    if where := re.match(rb"(?:<standard input>:)?(\d+):(\d+):", errors):
+    where = re.match(rb"(?:<standard input>:)?(\d+):(\d+):", errors)
+    if where:
         raise Invalid(f"it is not valid Bash at line {int(where[1])}, column {int(where[2])}")
     if b"unknown shell language" in errors:
         raise Invalid(f"this shfmt is too old to read {language}")

@@ -18,11 +18,12 @@ from hookgate_guards._bash.model import (
     is_known,
     resolve,
 )
-from hookgate_guards._bash.options import Options, tar_options
+from hookgate_guards._bash.options import Options, tar_options, without_dashes
 from hookgate_guards._bash.words import unescape
 
 _FETCHES = re.compile(r"curl|wget2?|fetch|https?|xh|aria2c|lynx|w3m|nc|ncat|netcat|socat|telnet")
-_STORES, _URL = ("aws", "gsutil", "gcloud"), re.compile("(s3|gs)://")
+_STORES = ("aws", "gsutil", "gcloud")
+_URL = re.compile("(s3|gs)://")
 _SILENT = re.compile(r"[:[]|cd|chmod|exit|false|mkdir|popd|pushd|return|rm|set|sleep|test|true")
 # Their documented use is `eval "$(...)"`, and they print settings for the shell.
 _SETS_UP = re.compile(
@@ -41,8 +42,11 @@ _CHANGED_FILES = f"{SOME}/[!.]*"
 
 
 def printed(call: Call, files: Mapping[str, str]) -> str:
-    program, args, options = call.program, call.args, Options(call.args)
-    operands, stdin = options.operands, UNKNOWN if call.stdin is None else call.stdin
+    program = call.program
+    args = call.args
+    options = Options(call.args)
+    operands = options.operands
+    stdin = UNKNOWN if call.stdin is None else call.stdin
     if _FETCHES.fullmatch(program) or any(
         _URL.match(word) for word in operands[-2:] if program in _STORES
     ):
@@ -142,11 +146,16 @@ def saved(call: Call, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 
 def unpacked(call: Call, files: Mapping[str, str]) -> Iterator[str]:
     """The directory into which a call unpacks a download."""
-    if call.program in ("tar", "bsdtar") and (tar := tar_options(call.args)).has("-x --extract"):
-        archives, directory = tar.values("-f --file"), tar.value("-C --directory")
+    if call.program in ("tar", "bsdtar"):
+        tar = tar_options(call.args)
+        if not tar.has("-x --extract"):
+            return
+        archives = tar.values("-f --file")
+        directory = tar.value("-C --directory")
     elif call.program == "unzip":
         options = Options(call.args, "-d")
-        archives, directory = options.operands[:1], options.value("-d")
+        archives = options.operands[:1]
+        directory = options.value("-d")
     else:
         return
     stored = (files.get(resolve(name, call.cwd), "") for name in archives)
@@ -156,7 +165,8 @@ def unpacked(call: Call, files: Mapping[str, str]) -> Iterator[str]:
 
 def links(call: Call) -> Iterator[tuple[str, str]]:
     """The symlink that a call makes, with its target."""
-    if call.program == "ln" and len(operands := Options(call.args).operands) == 2:
+    operands = Options(call.args).operands if call.program == "ln" else []
+    if len(operands) == 2:
         link = resolve(operands[1], call.cwd)
         if not posixpath.basename(operands[1]).strip("."):
             link = resolve(posixpath.basename(operands[0].rstrip("/")), link)
@@ -166,14 +176,16 @@ def links(call: Call) -> Iterator[tuple[str, str]]:
 def downloads(call: Call) -> list[str]:
     if call.program == "curl":
         options = Options(call.args, _CURL_VALUED)
-        names, directory = options.values("-o --output"), ""
+        names = options.values("-o --output")
+        directory = ""
         if "--output-dir" in dict(options.given):
             directory = dict(options.given)["--output-dir"]
         named_by_url = options.has("-O --remote-name --remote-name-all")
     elif call.program in ("wget", "aria2c"):
         options = Options(call.args, _WGET_VALUED)
         names = options.values("-O --output-document" if call.program == "wget" else "-o")
-        directory, named_by_url = options.value("-P --directory-prefix"), not names
+        directory = options.value("-P --directory-prefix")
+        named_by_url = not names
     else:
         return []
     if named_by_url:
@@ -182,10 +194,11 @@ def downloads(call: Call) -> list[str]:
 
 
 def printf(args: Sequence[str]) -> str:
-    template, *values = args[args[:1] == ("--",) :] or [""]
+    template, *values = without_dashes(args) or [""]
     if len(template) * len(values) > _MAX_PRINTED:
         raise Unreadable("it is too complex")
-    template, pieces = unescape(template), list[str]()
+    template = unescape(template)
+    pieces = []
     values.reverse()
 
     def fill(match: re.Match[str]) -> str:

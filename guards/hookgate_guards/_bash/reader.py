@@ -169,12 +169,12 @@ class Reader:
 
     def quoting(self, words: list[Word]) -> AbstractContextManager[None]:
         """Marks what is found meanwhile as coming from these words."""
-        return self.within(replace(self.context, source=self.source_of(words)))
+        return self.within(self.context._replace(source=self.source_of(words)))
 
     def doubting(self, is_doubtful: bool) -> AbstractContextManager[None]:
         """Marks what is found meanwhile in a script on disk as not sure to run."""
         if is_doubtful and self.context.file:
-            return self.within(replace(self.context, is_conditional=True))
+            return self.within(self.context._replace(is_conditional=True))
         return contextlib.nullcontext()
 
     @contextlib.contextmanager
@@ -238,11 +238,12 @@ class Reader:
         name = call.argv[0]
         if FETCHED in name:
             self.note(Concern("run-download", "downloaded text"))
-        elif launches.is_mystery(call):
+        elif launches.is_unknown_program(call):
             self.note(Concern("unresolved", call.variable or name))
         if call.program == "alias":
             self._aliases.update(arg.partition("=")[::2] for arg in call.args if "=" in arg)
-        elif (alias := self._aliases.pop(name, None)) is not None:
+        elif name in self._aliases:
+            alias = self._aliases.pop(name)  # An alias is not expanded inside itself.
             self.script(f"{alias} {shlex.join(call.args)}", shell, call.stdin)
             self._aliases[name] = alias
         builtins.apply(call, shell)
@@ -257,7 +258,7 @@ class Reader:
             self.budget.spend(len(self.files))
             started += (ScriptFile(p, call.args) for p in self.files if p.endswith(f"bin/{name}"))
         with self.within(
-            replace(self.context, is_remote=True) if wrappers.is_remote(call) else self.context
+            self.context._replace(is_remote=True) if wrappers.is_remote(call) else self.context
         ):
             printed = [self._launch(launch, shell, call, call.program) for launch in started]
         if name in self._functions:
@@ -385,7 +386,8 @@ class Reader:
                 if launch.args is not None:
                     variables = shell.variables | {"@": launch.args, "IFS": (" \t\n",)}
                     shell = Shell(launch.cwd or shell.cwd, variables)
-                    if parent and launch.args and (zero := launches.script_name(parent)):
+                    zero = launches.script_name(parent) if parent and launch.args else None
+                    if zero:
                         variables |= {"0": (zero,), "@": launch.args[1:]}
                 return self.script(launch.text, shell, None if launch.text == stdin else stdin)
         return ""

@@ -68,7 +68,10 @@ class _Parser:
         self._heredocs: list[tuple[str, Node]] = []  # Those whose text starts on the next line.
 
     def statements(self) -> list[Node]:
-        while token := _TOKEN.search(self._text, self._at):
+        while True:
+            token = _TOKEN.search(self._text, self._at)
+            if token is None:
+                break
             self._budget.spend(10)
             self._at = token.end()
             self._take(token)
@@ -100,16 +103,18 @@ class _Parser:
                     self._read_heredocs()
 
     def _take_word(self, token: re.Match[str]) -> None:
-        text, command = token[0], self._statement["Cmd"]
+        text = token[0]
+        command = self._statement["Cmd"]
         place = {"Pos": {"Offset": token.start()}, "End": {"Offset": token.end()}}
         word = _word(text) | place
+        assignment = None if command["Args"] else _ASSIGNMENT.match(text)
         if self._redirect:
             self._redirect |= {"Word": word, "End": place["End"]}
             self._statement["Redirs"].append(self._redirect)
             if self._redirect["Op"] in ("<<", "<<-"):
                 self._heredocs.append((text.strip("'\"\\"), self._redirect))
             self._redirect = None
-        elif not command["Args"] and (assignment := _ASSIGNMENT.match(text)):
+        elif assignment:
             value = _word(text[assignment.end() :] or UNKNOWN)
             command["Assigns"].append({"Name": {"Value": assignment[1]}, "Value": value})
         elif command["Args"] or not _KEYWORD.fullmatch(text):

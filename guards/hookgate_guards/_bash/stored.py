@@ -76,8 +76,8 @@ class StoredScripts:
         shell.variables["BASH_SOURCE"] = (script.file,)
         if re.match(r"#!.* -\w*e", script.script):
             shell.variables[builtins.EXITS_ON_ERROR] = ("yes",)
-        context = replace(
-            outer, text=script.contents, file=script.file, scripts=(*outer.scripts, script)
+        context = outer._replace(
+            text=script.contents, file=script.file, scripts=(*outer.scripts, script)
         )
         if outer.file:
             with reader.within(context):

@@ -58,11 +58,13 @@ class Walker:
         return "".join(self.statement(statement, shell, stdin) for statement in statements)
 
     def statement(self, node: Node, shell: Shell, stdin: str | None) -> str:
-        reader, words = self._reader, self._words(shell, stdin)
+        reader = self._reader
+        words = self._words(shell, stdin)
         reader.budget.spend(100 + len(shell.variables))
         outputs = []
         for redirect in node.get("Redirs", ()):
-            operator, is_stdout = redirect["Op"], redirect.get("N", {}).get("Value", "1") == "1"
+            operator = redirect["Op"]
+            is_stdout = redirect.get("N", {}).get("Value", "1") == "1"
             if operator in ("<<", "<<-"):
                 stdin = self._heredoc(redirect, words)
             elif operator == "<<<":
@@ -219,7 +221,8 @@ class Walker:
         rest = [{"Cmd": node["Else"] | {"Type": "IfClause"}}] if "Else" in node else []
         printed += self._branch(fails, rest, otherwise, stdin)
         if holds is Chance.NEVER:
-            shell.cwd, shell.variables = otherwise.cwd, otherwise.variables
+            shell.cwd = otherwise.cwd
+            shell.variables = otherwise.variables
         elif fails is not Chance.NEVER:
             shell.merge(otherwise)
         return printed
@@ -268,7 +271,9 @@ class Walker:
             return (self._in_turn if checked else self.run)(statements, shell, stdin)
 
     def _for(self, node: Node, shell: Shell, stdin: str | None) -> str:
-        loop, words, body = node["Loop"], self._words(shell, stdin), node.get("Do", [])
+        loop = node["Loop"]
+        words = self._words(shell, stdin)
+        body = node.get("Do", [])
         if loop["Type"] != "WordIter":
             words.search(loop)
             return self._maybe(body, shell, stdin) + self._maybe(body, shell, stdin)
@@ -280,7 +285,8 @@ class Walker:
         return "".join(printed)
 
     def _while(self, node: Node, shell: Shell, stdin: str | None) -> str:
-        condition, body = node.get("Cond", []), node.get("Do", [])
+        condition = node.get("Cond", [])
+        body = node.get("Do", [])
         if (
             any("Background" in statement for statement in body)
             and any(_ENDLESS.fullmatch(self._text(s.get("Cmd", s))) for s in condition)
@@ -305,7 +311,8 @@ class Walker:
             printed = self.run(node.get("Stmts", []), shell.copy(), source)
             if node["Type"] == "CmdSubst":
                 return printed.rstrip("\n")
-            self._reader.save(path := f"/dev/fd/{len(self._reader.files) + 63}", printed)
+            path = f"/dev/fd/{len(self._reader.files) + 63}"
+            self._reader.save(path, printed)
             return path
 
         return Words(shell, substitute, self._reader.budget)
@@ -324,9 +331,10 @@ class Walker:
 
 def _chain(node: Node) -> list[Node]:
     """The statements that one operator joins, in order."""
-    operator, rest = node["Op"], [node["Y"]]
-    while (left := node["X"].get("Cmd", {})).get("Op") == operator and not node["X"].get("Redirs"):
-        node = left
+    operator = node["Op"]
+    rest = [node["Y"]]
+    while node["X"].get("Cmd", {}).get("Op") == operator and not node["X"].get("Redirs"):
+        node = node["X"]["Cmd"]
         rest.append(node["Y"])
     return [node["X"], *reversed(rest)]
 

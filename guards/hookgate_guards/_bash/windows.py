@@ -71,7 +71,8 @@ def scripts(call: Call) -> Iterator[Launch]:
                 yield Script(UNKNOWN)
             return
     options = Options([arg.lower() for arg in args], _POWERSHELL_OPTIONS, wrapper=True)
-    if not options.has("-file") and (words := args[len(args) - len(options.operands) :]) != ["-"]:
+    words = args[len(args) - len(options.operands) :]  # The operands, in their own case.
+    if not options.has("-file") and words != ["-"]:
         yield Script(" ".join(words) or call.stdin or "")
     else:
         yield from map(ScriptFile, options.values("-file"))
@@ -79,7 +80,8 @@ def scripts(call: Call) -> Iterator[Launch]:
 
 
 def concerns(text: str) -> Iterator[Concern]:
-    if (evaluates := _EVALUATES.search(text)) and _FETCHES.search(text):
+    evaluates = _EVALUATES.search(text)
+    if evaluates and _FETCHES.search(text):
         yield Concern("run-download", f"downloaded text, with {evaluates[0]}")
     elif evaluates and re.search(r"(?i)frombase64|(iex|expression)\s{0,9}[($]", text):
         yield Concern("unresolved", evaluates[0])
@@ -107,7 +109,8 @@ def commands(text: str, shell: Shell) -> Iterator[tuple[tuple[str, ...], bool]]:
         if words:
             yield tuple(words), is_piped
         words = ["tee"] if token[0] == ">" else []
-        is_piped, starts = token == "|", token != "&"
+        is_piped = token == "|"
+        starts = token != "&"
 
 
 def _word(token: str, variables: dict[str, str]) -> str:
@@ -126,14 +129,16 @@ def translate(call: Call) -> Iterator[Launch]:
     program = call.program
     switches, operands, named = _arguments(call.args)
     recursive = "/s" in switches or any("-recurse".startswith(s) or s == "-rf" for s in switches)
-    if narrowed := named.get("-filter") or named.get("-include"):
+    narrowed = named.get("-filter") or named.get("-include")
+    if narrowed:
         operands = [f"{operand}/{narrowed}" for operand in operands or ["."]]
     if "-whatif" in switches:
         return
     argv: list[str]
     if program in _DELETE:
         targets = operands or (call.stdin or UNKNOWN).splitlines()
-        argv = ["rm", *["-r"] * (recursive or not operands), "--", *targets]
+        flags = ["-r"] if recursive or not operands else []
+        argv = ["rm", *flags, "--", *targets]
     elif program in _LIST:
         argv = ["ls", "--", *operands]
     elif program in _FETCH:
@@ -146,14 +151,19 @@ def translate(call: Call) -> Iterator[Launch]:
         argv = [_SAME_AS[program], *operands]
     elif program in ("start", "start-process", "call") and operands:
         argv = [word for operand in operands for word in operand.split()] or [":"]
-        argv = ["sudo"] * (named.get("-verb", "").lower() == "runas") + argv
+        if named.get("-verb", "").lower() == "runas":
+            argv.insert(0, "sudo")
     else:
         argv = list(call.argv)
     yield Call(tuple(argv), call.cwd, call.stdin)
 
 
 def _arguments(args: tuple[str, ...]) -> tuple[list[str], list[str], dict[str, str]]:
-    switches, operands, named, rest = [], [], {}, iter(args)
+    """The switches, the operands, and the options that have a value."""
+    switches = []
+    operands = []
+    named = {}
+    rest = iter(args)
     for arg in rest:
         lower = arg.lower()
         if re.fullmatch("-(filter|include|exclude|outfile|erroraction|ea|verb|value)", lower):

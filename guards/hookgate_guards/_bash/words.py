@@ -46,10 +46,15 @@ def unescape(text: str) -> str:
 
 
 class Words:
-    """`substitute` reads a command or process substitution, and returns what takes its place."""
+    """Expands words with one shell's variables.
+
+    `substitute` reads a command or process substitution, and returns what takes its place.
+    """
 
     def __init__(self, shell: Shell, substitute: Callable[[Node], str], budget: Budget) -> None:
-        self._shell, self._substitute, self._budget = shell, substitute, budget
+        self._shell = shell
+        self._substitute = substitute
+        self._budget = budget
 
     def fields(self, words: Iterable[Node]) -> list[str]:
         return [
@@ -162,9 +167,11 @@ class Words:
         if name == "PWD":
             return (self._shell.cwd,)
         if name in ("@", "*"):
-            name, index = "@", "@"
+            name = "@"
+            index = "@"
         elif name.isdecimal() and name != "0":
-            name, index = "@", str(int(name[:9]) - 1)
+            index = str(int(name[:9]) - 1)
+            name = "@"
         values = self._shell.variables.get(name)
         if values is None or index in ("@", "*") or values in ((UNKNOWN,), (FETCHED,)):
             return values
@@ -176,10 +183,12 @@ class Words:
         pending = [text]
         while pending:
             text = pending.pop()
-            if match := _BRACES.search(text):
+            match = _BRACES.search(text)
+            if match:
                 choices = _choices(match[1])
                 self._budget.spend((len(text) + 40) * len(choices))
-                before, after = text[: match.start()], text[match.end() :]
+                before = text[: match.start()]
+                after = text[match.end() :]
                 pending += (before + choice + after for choice in reversed(choices))
             else:
                 yield text
@@ -192,10 +201,12 @@ def _literal(word: Node) -> str:
 def _choices(inside: str) -> list[str]:
     if _COMMA in inside:
         return inside.split(_COMMA)
-    if match := re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})(?:\.\.-?\d+)?", inside):
+    match = re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})(?:\.\.-?\d+)?", inside)
+    if match:
         low, high = sorted(map(int, match.groups()))
         return [str(number) for number in range(low, high + 1)[:_MAX_RANGE]]
-    if match := re.fullmatch(r"([a-zA-Z])\.\.([a-zA-Z])", inside):
+    match = re.fullmatch(r"([a-zA-Z])\.\.([a-zA-Z])", inside)
+    if match:
         low, high = sorted(map(ord, match.groups()))
         return [chr(code) for code in range(low, high + 1)]
     return [f"{{{inside}}}"]

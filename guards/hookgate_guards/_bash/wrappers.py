@@ -11,6 +11,8 @@ from hookgate_guards._bash.options import GIT_VARIABLES, Options
 
 
 class Wrapper(NamedTuple):
+    """How a program such as `sudo` or `env` takes the command that it starts."""
+
     valued: str = ""  # Its options that take a value.
     skip: int = 0  # Its own operands, before the command.
     script: str = ""  # Its options whose value is a script.
@@ -20,10 +22,11 @@ class Wrapper(NamedTuple):
 
 
 _PLAIN = (
-    "builtin busybox catchsegv chronic command daemonize eatmydata fakeroot firejail gdb ltrace "
-    "proot noglob nocorrect nohup proxychains proxychains4 setsid torsocks toybox unbuffer "
-    "valgrind winpty corepack cross-env spring lando symfony nix"
-)
+    "builtin", "busybox", "catchsegv", "chronic", "command", "daemonize", "eatmydata", "fakeroot",
+    "firejail", "gdb", "ltrace", "proot", "noglob", "nocorrect", "nohup", "proxychains",
+    "proxychains4", "setsid", "torsocks", "toybox", "unbuffer", "valgrind", "winpty", "corepack",
+    "cross-env", "spring", "lando", "symfony", "nix",
+)  # fmt: skip
 _CONTAINER = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
     "--net --entrypoint --platform -m --memory --cpus -l --label -h --hostname --gpus --device "
@@ -47,7 +50,7 @@ _LOADS_SETTINGS = (
 )  # fmt: skip
 _SETTINGS = "-e -f -v -s --env --env-file --environment --file --service --using"
 _WORKSPACE = "--filter -F -C --dir --cwd --prefix --workspace"
-_WRAPPERS = dict.fromkeys(_PLAIN.split(), Wrapper()) | {
+_WRAPPERS = dict.fromkeys(_PLAIN, Wrapper()) | {
     "adb shell": Wrapper(joins=True),
     "ansible": Wrapper("-m -i -u", skip=1, script="-a --args"),
     "bundle exec": Wrapper(),
@@ -165,9 +168,11 @@ def _without_version(command: list[str]) -> tuple[str, ...]:
 
 
 def launches(call: Call) -> Iterator[Launch]:
-    name, args = _SAME_AS.get(call.program, call.program), list(call.args)
+    name = _SAME_AS.get(call.program, call.program)
+    args = list(call.args)
     if name in ("pnpm", "yarn", "bun"):
-        if command := _package_command(name, args):
+        command = _package_command(name, args)
+        if command:
             yield Call(_without_version(command), call.cwd, call.stdin)
         return
     while name not in _WRAPPERS:
@@ -185,7 +190,8 @@ def launches(call: Call) -> Iterator[Launch]:
     command = options.operands
     if wrapper.skip:  # Options may follow its own operands too.
         later = Options(command[wrapper.skip :], valued, wrapper=True)
-        command, options.given = later.operands, options.given + later.given
+        command = later.operands
+        options.given = options.given + later.given
     git_variables = []
     while command and re.match(r"\w+=|-$", command[0]) and not wrapper.joins:
         variable, _, value = command.pop(0).partition("=")
@@ -203,7 +209,8 @@ def launches(call: Call) -> Iterator[Launch]:
         command = args[args.index("--") + 1 :]
     command[:0] = options.values("--entrypoint") if "--entrypoint" in dict(options.given) else []
     cwd = resolve(options.value(wrapper.chdir, "."), call.cwd)
-    if scripts := options.values(wrapper.script):
+    scripts = options.values(wrapper.script)
+    if scripts:
         yield Script(f"{scripts[-1]} {shlex.join(command)}", cwd=cwd)
     elif wrapper.joins and command:
         yield Script(("cd; " if name == "ssh" else "") + " ".join(command))

@@ -14,7 +14,8 @@ from hookgate.events import EVENT_TYPES, AfterToolCall, Event, MessageEvent, Too
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, parse, unknown
 
-_STRING, _ANY = cel.Type.STRING, cel.Type.DYN
+_STRING = cel.Type.STRING
+_ANY = cel.Type.DYN
 _OBJECT = cel.Type.Map(_STRING, _ANY)
 _EVERY_HOOK = {"payload": _OBJECT, "context": _OBJECT, "conversation_id": _STRING}
 _TOOL = {
@@ -33,6 +34,8 @@ _REGEX = re.compile(r"""\.matches\(\s*[rR]?(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*
 
 
 class Rule(Table, frozen=True):
+    """One of the operator's rules, as the config has it."""
+
     when: Text
     reason: Text
     verdict: Literal["block", "ask"] = "block"
@@ -40,12 +43,17 @@ class Rule(Table, frozen=True):
 
 
 class Settings(Table, frozen=True):
+    """The guard's `settings` table."""
+
     rules: Annotated[tuple[Rule, ...], Meta(min_length=1)]
 
 
 class Condition:
+    """A rule whose `when` is compiled. `key` is its place in the config, for errors."""
+
     def __init__(self, key: str, rule: Rule, entry: Entry) -> None:
-        self.key, self.rule = key, rule
+        self.key = key
+        self.rule = rule
         verdicts = entry.verdicts
         if rule.hook not in verdicts:
             raise SetupError(f"{key}.hook: {unknown('deciding hook', rule.hook, verdicts)}")
@@ -65,7 +73,8 @@ class Condition:
         except RuntimeError as error:
             problem = str(error).removeprefix("INVALID_ARGUMENT: ERROR: <input>:")
             raise SetupError(f"{key}.when: {problem.removesuffix(' [INVALID_ARGUMENT]')}") from None
-        if (kind := self._expression.return_type()) not in (cel.Type.BOOL, _ANY):
+        kind = self._expression.return_type()
+        if kind not in (cel.Type.BOOL, _ANY):
             raise SetupError(f"{key}.when: it gives a {kind.name().lower()}, not true or false")
 
     def holds(self, variables: dict[str, Any]) -> bool:
@@ -74,11 +83,12 @@ class Condition:
         if value.type() == cel.Type.BOOL:
             return bool(value.value())
         problem = value.value() if value.type() == cel.Type.ERROR else "it is not true or false"
-        # After the code and the cause may come a value from the event, which could be a secret.
-        *cause, detail = (problem + ":" * 2).split(":", 2)
-        if detail.strip('": ') in self.rule.when:
-            cause.append(detail.rstrip(":"))
-        raise ValueError(f"{self.key}.when cannot be evaluated: {':'.join(cause).strip(': ')}")
+        # The library writes "CODE: cause: detail". The detail may be a value from the event, and
+        # so a secret. It is shown only if the rule itself holds that text.
+        code, _, rest = problem.partition(":")
+        cause, _, detail = rest.partition(":")
+        shown = problem if detail.strip('": ') in self.rule.when else f"{code}:{cause}"
+        raise ValueError(f"{self.key}.when cannot be evaluated: {shown.strip(': ')}")
 
 
 def _event_type(hook: str, entry: Entry) -> type[Event]:
@@ -117,7 +127,8 @@ def _variables(event: Event, event_type: type[Event]) -> dict[str, Any]:
             variables["command"] = event.command or ""
     elif issubclass(event_type, MessageEvent):
         message = payload["message"]
-        text, channel = message.get("text") or "", payload.get("channel") or ""
+        text = message.get("text") or ""
+        channel = payload.get("channel") or ""
         variables |= {"message": message, "text": text, "channel": channel}
     return {name: _for_cel(value) for name, value in variables.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hookgate_guards._bash.model import CRONTAB, Call, is_known, resolve
 from hookgate_guards._bash.options import Options
-from hookgate_guards.shell.places import is_disk
+from hookgate_guards.shell.layout import is_disk
 
 _FORMATS = re.compile(
     r"mkfs(\..+)?|mk\w+fs|mkswap|newfs.*|blkdiscard|sg_format|sg_sanitize|nwipe|scrub|bmaptool"
@@ -26,7 +26,8 @@ _SQL_STRING = re.compile(r"'[^']*'")
 
 
 def findings(call: Call) -> Iterator[tuple[str, str]]:
-    program, args = call.program, call.args
+    program = call.program
+    args = call.args
     if _CHANGES_A_DISK.fullmatch(program):
         if not Options(args).has("-l -n") and args and is_disk(resolve(args[-1], call.cwd)):
             yield "change-system", f"{program} {args[-1]}"
@@ -53,7 +54,8 @@ def findings(call: Call) -> Iterator[tuple[str, str]]:
         yield "remote-shell", "socat exec:"
     elif _DATABASES.fullmatch(program):
         for text in (*args, call.stdin or ""):
-            if match := _DROPS.search(_SQL_STRING.sub("''", text)):
+            match = _DROPS.search(_SQL_STRING.sub("''", text))
+            if match:
                 yield "destroy-data", f"{program} {match[0]}"
     elif program in ("docker", "podman") and "run" in args:
         for mount in Options(args, "-v --volume").values("-v --volume"):

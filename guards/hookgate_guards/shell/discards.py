@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash.model import RESERVED, SOME, Call
 from hookgate_guards._bash.options import (
     Options,
@@ -13,7 +14,6 @@ from hookgate_guards._bash.options import (
     git_options,
     git_subcommand_options,
 )
-from hookgate_guards.shell import files
 
 WHOLE_TREE = ":/"
 # With these, the words do not say which tree or which files are meant.
@@ -176,7 +176,7 @@ def _checkout(git: GitCall, is_forced: bool) -> Restore | None:
     first, *rest = operands
     if is_forced:
         return Restore(rest or [WHOLE_TREE], first, source_may_be_path=True)
-    may_be_path = files.is_glob(first) or first.startswith(":") or "." in first
+    may_be_path = is_glob(first) or first.startswith(":") or "." in first
     if rest or may_be_path or os.path.lexists(posixpath.join(git.directory, first)):
         return Restore(rest, first, source_may_be_path=True)
     return None  # A change of branch, which git refuses if it would lose anything.

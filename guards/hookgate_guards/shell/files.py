@@ -4,11 +4,12 @@ import glob
 import hashlib
 import itertools
 import os
-import stat
 import sys
 import time
 import zlib
 from collections.abc import Iterator
+
+from hookgate_guards._base.files import is_glob, read_regular
 
 MAX_READ = 4 << 20
 # Linux stamps files with CLOCK_REALTIME_COARSE, which is a few milliseconds behind the usual clock.
@@ -40,10 +41,6 @@ def ancestry(path: str) -> Iterator[str]:
 
 def is_directory(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
-
-
-def is_glob(path: str) -> bool:
-    return any(character in path for character in "*?[")
 
 
 def matches(path: str, limit: int) -> list[str]:
@@ -85,14 +82,7 @@ def stamp(path: str) -> str:
 
 def contents(path: str, limit: int = MAX_READ) -> bytes | None:
     """None for anything but a small, regular file that can be read."""
-    found = status(path)
-    if found is None or not stat.S_ISREG(found.st_mode) or found.st_size > limit:
-        return None
-    try:
-        with open(path, "rb") as file:
-            return file.read(limit)
-    except OSError:
-        return None
+    return None if os.path.islink(path) else read_regular(path, limit)
 
 
 def content_id(path: str) -> str:

@@ -32,12 +32,16 @@ class Finding(NamedTuple):
 
 
 class OwnRule(Table, frozen=True):
+    """A rule that the operator adds in the config."""
+
     command: Text
     reason: Text
     verdict: Literal["block", "ask"] = "block"
 
 
 class Settings(Table, frozen=True):
+    """The guard's `settings` table."""
+
     verdicts: dict[str, Literal["block", "ask", "off"]] = {}  # noqa: RUF012 (msgspec copies it.)
     rules: tuple[OwnRule, ...] = ()
     allow: tuple[Text, ...] = ()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash.model import Access, Call, Reading, is_known, shown
 from hookgate_guards.shell import files, overwrites, writes
 from hookgate_guards.shell.discards import WHOLE_TREE, Clean, Drop, GitCall, Restore, discard
@@ -174,7 +175,8 @@ class Losses:
             restore = replace(restore, pathspecs=[restore.source, *names], keeps_index=True)
         if not restore.pathspecs:
             return
-        work, root = self._work, repository.root
+        work = self._work
+        root = repository.root
         is_other_commit = commit is not None and restore.source != "HEAD"
         dropped = ("HEAD", "--not", str(commit), "--remotes")
         if (
@@ -205,7 +207,8 @@ class Losses:
                         yield from work.untracked(change._replace(path=path), root)
 
     def _cleaned(self, clean: Clean, repository: Repository) -> Iterator[str]:
-        work, root = self._work, repository.root
+        work = self._work
+        root = repository.root
         pathspecs = _with_shell_globs(clean.pathspecs, repository.directory)
         entered = {repository.directory}
         if not clean.enters_directories:
@@ -249,7 +252,7 @@ def _is_excluded(name: str, pattern: str) -> bool:
 def _with_shell_globs(pathspecs: Sequence[str], directory: str) -> list[str]:
     """To the shell, a glob also names the directories that it matches, with all that is in them."""
     found = list(pathspecs)
-    for pathspec in filter(files.is_glob, pathspecs):
+    for pathspec in filter(is_glob, pathspecs):
         matches = files.matches(os.path.join(glob.escape(directory), pathspec), MAX_FILES)
         found += (
             literal(os.path.relpath(path, directory)) for path in matches if os.path.isdir(path)

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash.model import RESERVED, Access, Call, Reading, resolve
 from hookgate_guards._bash.options import Options
 from hookgate_guards.shell import files
@@ -62,7 +63,7 @@ def _written(access: Access) -> Iterator[tuple[str, str | None]]:
             if access.tree and os.path.basename(source) == os.path.basename(access.path):
                 for path in files.files_under(source, MAX_PATHS):
                     yield access.path + path.removeprefix(source), path
-        elif files.is_glob(access.path):
+        elif is_glob(access.path):
             yield os.path.join(os.path.dirname(access.path), os.path.basename(source)), source
         elif _is_copied_to(source, access):
             yield access.path, source

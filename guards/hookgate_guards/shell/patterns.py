@@ -19,6 +19,8 @@ def _glob(word: str) -> re.Pattern[str]:
 
 
 class _Pattern:
+    """One pattern, compiled."""
+
     def __init__(self, text: str) -> None:
         program, *words = text.split()
         self.program = _glob(posixpath.basename(program))
@@ -33,14 +35,16 @@ class _Pattern:
 
     def match(self, call: Call) -> list[str] | None:
         """The words that matched."""
-        options, matched = Options(call.args), [call.program]
+        options = Options(call.args)
+        matched = [call.program]
         given = {name for name, _ in options.given} | set(call.args)
         after_dashes = call.args[call.args.index("--") :] if "--" in call.args else ()
         for names in self._forbidden:
             is_given = given.intersection(names).difference(after_dashes)
             if is_given and not options.turns_off(" ".join(names)):
                 return None
-        wanted, after_option = list(self._operands), False
+        wanted = list(self._operands)
+        after_option = False
         for arg in call.args:
             if wanted and not arg.startswith("-"):
                 glob, may_skip = wanted[0]
@@ -51,7 +55,8 @@ class _Pattern:
                     return None
             after_option = arg.startswith("-")
         for names in self._required:
-            if not (present := [name for name in names if name in given or options.has(name)]):
+            present = [name for name in names if name in given or options.has(name)]
+            if not present:
                 return None
             matched.append(present[0])
         # After any other word, --help may be an option's value, or meant for another program.
@@ -61,6 +66,8 @@ class _Pattern:
 
 
 class Patterns:
+    """The patterns of all rules, each with the name of its rule."""
+
     def __init__(self, rules: Mapping[str, Iterable[str]]) -> None:
         self._all = [(name, _Pattern(text)) for name, texts in rules.items() for text in texts]
         self._programs = re.compile("|".join(p.program.pattern for _, p in self._all), re.I)
@@ -68,5 +75,6 @@ class Patterns:
     def matches(self, call: Call) -> Iterator[tuple[str, str]]:
         if self._programs.match(call.program):
             for name, pattern in self._all:
-                if pattern.program.match(call.program) and (words := pattern.match(call)):
+                words = pattern.match(call) if pattern.program.match(call.program) else None
+                if words:
                     yield name, " ".join(words)

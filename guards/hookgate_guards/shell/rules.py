@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 
 class Rule(NamedTuple):
+    """One kind of danger, with its default verdict and the commands that always pose it."""
+
     verdict: Literal["block", "ask", "off"]
     says: str  # Follows the offending part, and tells an agent what to do instead.
     commands: tuple[str, ...] = ()

@@ -44,9 +44,10 @@ _TESTS = re.compile(
 )
 _INSTALLS = re.compile(r"bun|bundle|cargo|composer|go|npm|pipenv|pnpm|poetry|uv|yarn")
 _MANIFESTS = (
-    "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock Cargo.toml Cargo.lock go.mod "
-    "go.sum Gemfile.lock composer.json composer.lock Pipfile.lock poetry.lock uv.lock"
-)
+    "package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.toml",
+    "Cargo.lock", "go.mod", "go.sum", "Gemfile.lock", "composer.json", "composer.lock",
+    "Pipfile.lock", "poetry.lock", "uv.lock",
+)  # fmt: skip
 _WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i""")
 _QUOTED_NAME = re.compile(r"""["']([\w./@+-]{1,200})["']""")
 _PATCHED_NAME = re.compile(r"(?m)^\+\+\+ (?:b/)?(\S+)")
@@ -56,7 +57,10 @@ _MOVES_IN_CODE = re.compile(r"\b(rename(Sync)?|move|os\.replace)\(")
 
 @dataclass
 class Writes:
-    """`named` maps each file to a checksum of its new contents, if those are known."""
+    """What one call is expected to change.
+
+    `named` maps each file to a checksum of its new contents, if those are known.
+    """
 
     named: dict[str, int | None] = field(default_factory=dict)
     moves: list[tuple[str, str]] = field(default_factory=list)
@@ -152,10 +156,12 @@ def of_command(reading: Reading) -> Writes:
 def moves(call: Call) -> Iterator[tuple[str, str]]:
     """Each path that `mv` or `git mv` moves, with its new name."""
     if call.program == "mv":
-        directory, options = call.cwd, Options(call.args, "-t --target-directory -S --suffix")
+        directory = call.cwd
+        options = Options(call.args, "-t --target-directory -S --suffix")
     elif call.program == "git" and GitCall.of(call).subcommand == "mv":
         git = GitCall.of(call)
-        directory, options = git.directory, git.options
+        directory = git.directory
+        options = git.options
     else:
         return
     names = [*options.operands, *options.values("-t --target-directory")]
@@ -230,7 +236,7 @@ def _add_program(call: Call, writes: Writes) -> None:
         for name in Options(call.args, "-p -i -d -o").operands[:1]:
             writes.name(resolve(name, call.cwd))
     elif _INSTALLS.fullmatch(call.program):
-        writes.rewrites += (f"{call.cwd}/{name}" for name in _MANIFESTS.split())
+        writes.rewrites += (f"{call.cwd}/{name}" for name in _MANIFESTS)
     elif is_interpreter(call.program):
         code = _text_given(call)
         if _MOVES_IN_CODE.search(code):
