@@ -151,7 +151,10 @@ def test_an_upgrade_and_a_move_are_noticed_and_setup_mends_them(machine, copy):
     machine.configure(f"{CONFIG}[limits]\npayload_bytes = 2000\n")
     assert hookgate("setup", "--yes").returncode == 0
     old_broker = machine.broker
-    next(copy.glob("lib/*/site-packages/hookgate_hosts/hook/main.py")).touch()
+    [source] = copy.glob("lib/*/site-packages/hookgate_hosts/hook/main.py")
+    times = source.stat().st_atime_ns, source.stat().st_mtime_ns
+    source.write_text(f"{source.read_text()}# A new release.\n")
+    os.utime(source, ns=times)
     doctor = hookgate("doctor")
     assert (doctor.returncode, "upgraded or moved" in doctor.stdout) == (1, True)
     assert "upgraded or moved after the broker started" in machine.call("x" * 3000)

@@ -3,11 +3,12 @@
 import contextlib
 import enum
 import fcntl
-import importlib.machinery
+import importlib.util
 import json
 import os
 import sys
 import time
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -123,15 +124,24 @@ def default_config() -> str:
 
 
 def installation() -> str:
-    """Names the installed code. It changes when hookgate is upgraded, reinstalled or moved."""
-    newest = 0
+    """Names the installed code. It changes when hookgate is upgraded or moved.
+
+    It goes by content. An install from a clone keeps the version, and installers may keep times.
+    """
+    checksum = 0
+    for path in _source_files():
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            checksum = zlib.crc32(file.read(), checksum)
+    return f"{os.path.realpath(sys.prefix)} {checksum:08x}"
+
+
+def _source_files() -> Iterator[str]:
     for package in _PACKAGES:
-        spec = importlib.machinery.PathFinder.find_spec(package)
-        for root in (spec and spec.submodule_search_locations) or ():
-            for folder, _, names in os.walk(root):
-                sources = [f"{folder}/{name}" for name in names if name.endswith(".py")]
-                newest = max([newest, *(os.lstat(path).st_mtime_ns for path in sources)])
-    return f"{os.path.realpath(sys.prefix)} {newest}"
+        spec = importlib.util.find_spec(package)
+        roots = spec.submodule_search_locations if spec else None
+        for root in roots or ():
+            for folder, _, names in sorted(os.walk(root)):
+                yield from (f"{folder}/{name}" for name in sorted(names) if name.endswith(".py"))
 
 
 def _try_lock(descriptor: int) -> bool:
