@@ -15,6 +15,7 @@ def test_start_returns_when_ready_and_stop_when_all_has_ended(machine):
     assert machine.status()["ready"]
     assert "is already running" in machine.cli("start").stdout
     family = [machine.broker, *machine.broker.children()]
+    machine.config.unlink()  # Nothing about the config may keep a broker running.
     assert "the next call" in machine.cli("stop").stdout
     assert all(is_gone(process.pid) for process in family)
     assert "no background broker" in machine.cli("stop").stdout

@@ -39,7 +39,9 @@ async def admin_method(address: str | None, name: str) -> AsyncIterator[Any]:
         if error.code() in _MISTAKES:
             raise BadInput(error.details()) from None
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-            problem = f"no broker answers at {first}: {problem}. Is `hookgate serve` running?"
+            problem = (
+                f"no broker answers at {first}: {problem}. Run `hookgate start` or `hookgate serve`"
+            )
         raise click.ClickException(problem) from None
 
 

@@ -40,5 +40,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 def missing(what: str, extra: str = "shell") -> SetupError:
     """Each guard has an extra of its own name. That of `shell` serves `paths` too."""
     return SetupError(
-        f'this guard needs {what}. In a clone of hookgate, run: pip install ".[{extra}]"'
+        f'this guard needs {what}. In a clone of hookgate, run: pip install ".[{extra}]" '
+        '(with pipx or uv tool, install ".[guards]" again)'
     )

@@ -9,8 +9,7 @@ import click
 
 from hookgate_broker.cli import background_control as control
 from hookgate_broker.cli.options import BadInput, config_option, say
-from hookgate_broker.config.load import find
-from hookgate_broker.errors import ConfigError
+from hookgate_broker.config.load import NoConfig, find
 from hookgate_broker.safe_text import printable
 from hookgate_hosts.background import starter
 from hookgate_hosts.background.folder import RunFolder, default_config
@@ -23,6 +22,8 @@ _FOLLOW_SECONDS = 0.2
 def start(config_path: str | None) -> None:
     """Run the broker in the background. This returns when it is ready, or with the cause."""
     folder = _run_folder(config_path)
+    if not os.path.lexists(folder.config):
+        raise BadInput(f"there is no {folder.config}. To write a config, run `hookgate setup`")
     config = control.load_config(folder)
     was_running = control.running_broker(folder) is not None
     if not was_running:
@@ -107,5 +108,5 @@ class _LogReader:
 def _run_folder(config_path: str | None) -> RunFolder:
     try:
         return RunFolder(find(config_path))
-    except ConfigError as error:
-        raise BadInput(f"{error}.\nTo guard coding agents, run `hookgate setup`.") from None
+    except NoConfig:
+        return RunFolder(default_config())  # Its broker may still run, and has left a log.
