@@ -92,7 +92,8 @@ class Guard:
             return verdict
         look = disk.Look(self._protection, cwd, filters_results=self._filters_results)
         for search in found:
-            if path := look.exposed_file(search):
+            path = look.exposed_file(search)
+            if path:
                 exclusion = search.exclusion.format(shown(os.path.basename(path))[1:-1])
                 return self._protection.refusal(
                     f"This search would show lines of {shown(path)}, which may not be read. "

@@ -140,7 +140,8 @@ def _alternatives(glob: str) -> list[str]:
     waiting = [glob]
     while waiting and len(done) < _MAX_BRACES:
         text = waiting.pop()
-        if braces := re.search(r"\{([^{}]*)\}", text):
+        braces = re.search(r"\{([^{}]*)\}", text)
+        if braces:
             choices = braces[1].split(",")
             waiting += [
                 text[: braces.start()] + choice + text[braces.end() :] for choice in choices

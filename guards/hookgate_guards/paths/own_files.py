@@ -29,7 +29,8 @@ def globs(entry: Entry) -> Iterator[str]:
     yield glob.escape(f"{str(entry.config).removesuffix('.toml')}.run")  # The background broker's.
     yield "~/.hookgate"
     yield from _installation()
-    if log := entry.tables.get("log", {}).get("path"):
+    log = entry.tables.get("log", {}).get("path")
+    if log:
         current = glob.escape(absolute(log, entry.directory))
         yield current
         yield f"{current}.[0-9]*"

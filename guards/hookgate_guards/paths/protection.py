@@ -8,6 +8,7 @@ from typing import Literal
 
 from hookgate import Verdict, ask
 from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.files import is_glob
 from hookgate_guards._base.settings import Table, Text
 from hookgate_guards._bash import windows
 from hookgate_guards._bash.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
@@ -78,14 +79,16 @@ class Protection:
                 if self._allows(path, cwd):
                     continue
                 candidate = self._candidate(path, cwd)
-                if protected := self._covering(access, candidate):
+                protected = self._covering(access, candidate)
+                if protected:
                     return self.refusal(
                         f"{shown(path)} may not be {verb}: it is protected as {protected}. "
                         "Ask the user to do this step."
                     )
                 if question or not _is_tree(access, path):
                     continue
-                if held := self._held(access, candidate, access.path in searched):
+                held = self._held(access, candidate, access.path in searched)
+                if held:
                     question = ask(
                         f"{shown(path)} holds {held}, which may not be {verb}. "
                         "Name only the files that you need."
@@ -129,7 +132,7 @@ def _is_tree(access: Access, path: str) -> bool:
 
 def expanded(path: str) -> list[str]:
     """The files that a shell's glob matches."""
-    wildcards = sum(bool(re.search(r"[*?[]", name)) for name in path.split("/"))
+    wildcards = sum(is_glob(name) for name in path.split("/"))
     # More wildcards than this could take a long walk through the disk.
     return glob.glob(path) if 0 < wildcards <= 2 and len(path) <= _MAX_PATH else []
 
@@ -140,7 +143,8 @@ def _spellings(access: Access) -> Iterator[str]:
     path = "/" + path.partition("\0")[0].lstrip("/")
     yield os.path.normpath(path)
     # The reader takes a path on a Windows drive for a relative one.
-    if on_a_drive := re.search(r"/([A-Za-z]:[/\\].*)", path):
+    on_a_drive = re.search(r"/([A-Za-z]:[/\\].*)", path)
+    if on_a_drive:
         yield os.path.normpath(windows.path(on_a_drive[1]))
     if len(path) > _MAX_PATH:
         return
@@ -152,5 +156,6 @@ def _spellings(access: Access) -> Iterator[str]:
     for match in [path, *matches]:
         if match != path:
             yield os.path.normpath(match)
-        if (real := os.path.realpath(match)) != match:
+        real = os.path.realpath(match)
+        if real != match:
             yield real

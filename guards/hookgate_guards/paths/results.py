@@ -64,7 +64,8 @@ class Filter:
             if line.startswith("commit "):  # In a log, the next message follows.
                 withheld = None
             for heading, body in _SECTIONS.items():
-                if named := heading.match(line):
+                named = heading.match(line)
+                if named:
                     withheld = body if self._is_protected(named[1].strip()) else None
                     line = f"{line} {_NOTE}" if withheld else line
             yield line

@@ -61,7 +61,7 @@ class Search:
 
 
 def in_command(reading: Reading) -> list[Search]:
-    searches = [search for call in reading.calls if (search := _of_call(call))]
+    searches = list(filter(None, map(_of_call, reading.calls)))
     searches += _through_find(reading)
     searches += _through_git_listing(reading)
     # As in `grep -rl x . | xargs cat`, where the names that one program finds are read by another.
@@ -175,7 +175,8 @@ def _git_grep(call: Call) -> Search | None:
     search, operands = _common(options, cwd, "basic")
     search.roots = []
     for operand in operands:
-        if exclusion := re.match(r":([!^]|\(exclude\))", operand):
+        exclusion = re.match(r":([!^]|\(exclude\))", operand)
+        if exclusion:
             search.exclude.append(operand[exclusion.end() :])
         elif "*" in operand:
             search.include.append(operand)
@@ -265,7 +266,8 @@ def _found(finder: Call, selected: str, reader: Call | None) -> Search:
         search.include = [name]
         search.exclude += _left_out(finder.args)
         search.exclusion = "! -name {}"
-        if limit := re.search(r"-maxdepth (\d{1,4})\b", " ".join(finder.args)):
+        limit = re.search(r"-maxdepth (\d{1,4})\b", " ".join(finder.args))
+        if limit:
             search.max_depth = int(limit[1])
     return search
 

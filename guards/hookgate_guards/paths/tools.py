@@ -32,7 +32,8 @@ def _words(name: str) -> set[str]:
 def _verbs(event: ToolEvent) -> set[str]:
     """The words that say what a call does: those of its action, or else of the tool's name."""
     for key in ("command", "action", "operation"):
-        if isinstance(action := event.parameters.get(key), str):
+        action = event.parameters.get(key)
+        if isinstance(action, str):
             return _words(action)
     return _words(event.tool_name.rpartition("__")[2])
 

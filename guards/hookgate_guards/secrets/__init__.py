@@ -26,6 +26,8 @@ _QUOTED_ERROR = 3000  # Characters. The broker cuts a reason at 4,096.
 
 
 class Settings(Table, frozen=True):
+    """The guard's `settings` table."""
+
     tool_calls: Literal["block", "ask"] = "block"
     allow_tools: tuple[Text, ...] = ()
     ignore: tuple[Text, ...] = ()
@@ -51,12 +53,12 @@ def prepare() -> None:
     _rules().result()
 
 
-def check(table: dict[str, Any], entry: Entry, patience: float = _CHECK_SECONDS) -> Settings:
+def check(table: dict[str, Any], entry: Entry, timeout: float = _CHECK_SECONDS) -> Settings:
     entry.hooks(_HOOKS)
     settings = parse(table, Settings)
     # Waiting also leaves the rules in the cache. If they are late, a misspelt kind goes
     # unreported, and ignores nothing.
-    if wait([_rules()], patience).done and settings.ignore:
+    if wait([_rules()], timeout).done and settings.ignore:
         kinds = all_kinds(_rules().result())
         for kind in set(settings.ignore) - kinds:
             raise SetupError(f"settings.ignore: {unknown('kind of secret', kind, kinds)}")
@@ -64,7 +66,8 @@ def check(table: dict[str, Any], entry: Entry, patience: float = _CHECK_SECONDS)
 
 
 def build(entry: Entry) -> Plugin:
-    plugin, settings = Plugin(entry.id, name="Secrets"), Settings()
+    plugin = Plugin(entry.id, name="Secrets")
+    settings = Settings()
     # The broker kills a process that is still warming up at start_timeout.
     deadline = time.monotonic() + 0.8 * entry.tables.get("broker", {}).get("start_timeout", 30)
 
@@ -78,15 +81,17 @@ def build(entry: Entry) -> Plugin:
     def configure(table: dict[str, Any]) -> None:
         nonlocal settings
         wait([_rules()], deadline - time.monotonic())  # No call comes until this function returns.
-        settings = check(table, entry, patience=0)
+        settings = check(table, entry, timeout=0)
 
     def stop_credentials(event: BeforeToolCall) -> Verdict | None:
-        scanner, cwd = scanner_for(settings.ignore), absolute(event.cwd or ".", entry.directory)
+        scanner = scanner_for(settings.ignore)
+        cwd = absolute(event.cwd or ".", entry.directory)
         overwrite = overwrites.verdict(event, cwd, scanner)
         is_allowed = any(fnmatchcase(event.tool_name, glob) for glob in settings.allow_tools)
         if is_allowed or (overwrite and overwrite.kind == "block"):
             return overwrite
-        if kinds := marks.kinds(scanner, event.parameters):
+        kinds = marks.kinds(scanner, event.parameters)
+        if kinds:
             return Verdict(
                 settings.tool_calls,
                 f"This call holds a credential ({', '.join(kinds)}). Leave the value out, and "
@@ -97,13 +102,16 @@ def build(entry: Entry) -> Plugin:
     def redact(event: Event) -> None:
         field = _REWRITABLE[event.hook]
         if field in event.payload:
-            scanner, value = scanner_for(settings.ignore), event.payload[field]
+            scanner = scanner_for(settings.ignore)
+            value = event.payload[field]
             event.payload[field] = marks.redact(scanner, value, with_note=_may_be_a_file(event))
 
     def nothing_left(event: Event) -> Verdict | None:
         """Sees what a later rewrite put in, and `error`, which no plugin may rewrite."""
-        scanner, field = scanner_for(settings.ignore), _REWRITABLE[event.hook]
-        if kinds := marks.kinds(scanner, event.payload.get(field)):
+        scanner = scanner_for(settings.ignore)
+        field = _REWRITABLE[event.hook]
+        kinds = marks.kinds(scanner, event.payload.get(field))
+        if kinds:
             return block(
                 f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that "
                 "could not be redacted."

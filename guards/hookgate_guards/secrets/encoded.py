@@ -21,7 +21,9 @@ _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 _NOT_LETTERS = bytes(set(range(256)) - set(_ALPHABET))
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])
 
-_NARROWEST, _WIDEST = 40, 1024  # The widths at which Base64 is taken to be wrapped.
+# The widths at which Base64 is taken to be wrapped.
+_NARROWEST = 40
+_WIDEST = 1024
 _SHORTEST_BLOB = 160
 _SAMPLE = 4096
 # What parts two lines: a space, or a line break with any quotes, indentation and line number.
@@ -74,7 +76,10 @@ def next_run(shape: bytes, length: int, start: int) -> tuple[int, int] | None:
 def blobs(data: bytes, shape: bytes) -> Iterator[Blob]:
     """Encoded text and binary data, in order. `shape` is the data's outline."""
     position = 0
-    while run := next_run(shape, _NARROWEST, position):
+    while True:
+        run = next_run(shape, _NARROWEST, position)
+        if run is None:
+            return
         start, first_line_end = _in_one_alphabet(data, *run)
         last_line_start, end = _last_line(data, start, first_line_end)
         position = max(end, run[1])
@@ -90,7 +95,8 @@ def blobs(data: bytes, shape: bytes) -> Iterator[Blob]:
 def _in_one_alphabet(data: bytes, start: int, end: int) -> tuple[int, int]:
     """Base64 has "+" and "/", or "-" and "_". Leaves out what is joined to it in the other pair."""
     run = data[start:end]
-    standard, url_safe = (b"+", b"/"), (b"-", b"_")
+    standard = (b"+", b"/")
+    url_safe = (b"-", b"_")
     if not any(sign in run for sign in url_safe) or not any(sign in run for sign in standard):
         return start, end
     foreign = min(standard, url_safe, key=lambda signs: sum(map(run.count, signs)))
@@ -104,7 +110,8 @@ def _last_line(data: bytes, start: int, end: int) -> tuple[int, int]:
     width = end - start - data.count(b"\\", start, end)
     if not _NARROWEST <= width <= _WIDEST:
         return start, end
-    if lines := _full_lines(width).match(data, end):
+    lines = _full_lines(width).match(data, end)
+    if lines:
         start, end = lines.span(1)
     short = _LAST_LINE.match(data, end)
     # After one line, only a usual width suggests that the next word belongs to it.

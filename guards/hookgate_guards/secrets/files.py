@@ -2,7 +2,8 @@
 
 import os
 import re
-import stat
+
+from hookgate_guards._base.files import read_regular
 
 _MAX_BYTES = 4 << 20
 _PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination|attachment)s?$")
@@ -15,16 +16,18 @@ def is_named_by(parameter: str) -> bool:
 
 def text_of(path: str, cwd: str) -> str | None:
     """Empty if there is certainly no such file, and None if the guard cannot tell what it holds."""
+    data = read_regular(path, _MAX_BYTES)
+    if data is not None:
+        return data.decode(errors="replace")
+    # If its project or its directory is missing too, the file may be on another machine.
+    directory = cwd if path.startswith(f"{cwd}/") else os.path.dirname(path)
+    return "" if _is_missing(path) and os.path.isdir(directory) else None
+
+
+def _is_missing(path: str) -> bool:
+    """False too for a file that this user may not look at."""
     try:
-        status = os.stat(path)
-        # Opening a pipe or a device could block, or have effects.
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
-            return None
-        with open(path, "rb") as file:
-            return file.read(_MAX_BYTES).decode(errors="replace")
-    except FileNotFoundError:
-        # If its project or its directory is missing too, the file may be on another machine.
-        directory = cwd if path.startswith(f"{cwd}/") else os.path.dirname(path)
-        return "" if os.path.isdir(directory) else None
-    except (OSError, ValueError):
-        return None
+        os.stat(path)
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError)
+    return False

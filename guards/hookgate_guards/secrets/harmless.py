@@ -100,7 +100,8 @@ def _is_harmless_login(secret: str, before: str, after: str) -> bool:
         secret = _decode(secret).decode(errors="replace")
     user, colon, password = secret.replace('"', "").replace("'", "").partition(":")
     if not colon or not password:  # A token, which some services take as the user's name.
-        user, password = "", user
+        password = user
+        user = ""
     return all(is_throwaway(user, password, host) for host in hosts)
 
 

@@ -64,7 +64,9 @@ def _search(scanner: Scanner, value: Any) -> dict[str, list[Found]]:
     result: dict[str, list[Found]] = {}
     for start, end, kind in scanner.find(b"".join(pieces)):
         # The strings are the odd pieces. A key that is split over a list of lines spans several.
-        for n in range(bisect.bisect_right(ends, start) | 1, len(pieces), 2):
+        first = bisect.bisect_right(ends, start)
+        first_odd = first if first % 2 else first + 1
+        for n in range(first_odd, len(pieces), 2):
             offset = ends[n - 1]
             if offset >= end:
                 break
@@ -78,7 +80,9 @@ def _bytes(text: str) -> bytes:
 
 
 def _cut_out(text: str, spans: list[Found]) -> str:
-    data, parts, done = _bytes(text), [], 0
+    data = _bytes(text)
+    parts = []
+    done = 0
     for start, end, kind in sorted(spans):
         if start >= done:
             parts += [data[done:start], f"[REDACTED {kind}]".encode()]

@@ -183,7 +183,8 @@ def _originals(targets: list[Target]) -> Iterator[Target]:
 
 
 def _command_targets(event: BeforeToolCall, cwd: str) -> Iterator[Target]:
-    reading, command = read_command(event, cwd), event.command or ""
+    reading = read_command(event, cwd)
+    command = event.command or ""
     for access in reading.accesses:
         if access.kind in ("write", "append") and not access.path.startswith("/dev/"):
             yield Target(access.path, whole=access.kind == "write")

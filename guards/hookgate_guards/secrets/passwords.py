@@ -85,7 +85,8 @@ def logins(data: bytes) -> Iterator[Login]:
         yield Login(*match.span(1), "aws-session-token", "", _text(match[1]), "")
     for field in _FIELDS:
         for match in field.finditer(lower):
-            if login := _in_connection_string(data, match):
+            login = _in_connection_string(data, match)
+            if login:
                 yield login
 
 
@@ -108,7 +109,8 @@ def _in_connection_string(data: bytes, field: re.Match[bytes]) -> Login | None:
         return None  # Braces quote a value in ODBC, but this is a template's field.
     if not is_quoted and _EXPRESSION.fullmatch(password):
         return None
-    host, user = _HOST.search(line), _USER.search(line)
+    host = _HOST.search(line)
+    user = _USER.search(line)
     return Login(
         start,
         end,

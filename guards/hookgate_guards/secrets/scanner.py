@@ -26,7 +26,8 @@ _CUT_KEY = re.compile(
 _SECRET_HALVES = {"aws-secret-access-key", "exoscale-api-secret", "polymarket-api-secret"}
 # `passwords` finds these in more kinds of URL, and judges each by its host.
 _URL_KINDS = {"generic-credential-uri", "mongodb-connection-string"}
-_CHUNK, _OVERLAP = 1 << 18, 1 << 14
+_CHUNK = 1 << 18
+_OVERLAP = 1 << 14
 _CONTEXT = 300
 _BLOB_EDGE = 2048  # The bytes that are scanned at each end of binary data.
 _LAYERS = 2  # Of Base64.
@@ -78,7 +79,8 @@ class Scanner:
         shape = encoded.outline(data)
         blobs = list(encoded.blobs(data, shape))
         found = {Found(*match.span(), "private-key") for match in _CUT_KEY.finditer(data)}
-        data, shape = _hollowed(data, blobs), _hollowed(shape, blobs)
+        data = _hollowed(data, blobs)
+        shape = _hollowed(shape, blobs)
         for login in passwords.logins(data):
             _keep_to(deadline)
             if not passwords.is_throwaway(login.user, login.password, login.host):
@@ -116,7 +118,8 @@ class Scanner:
             if piece.isspace():
                 continue
             for finding in self._library.scan(piece):
-                kind, where = kind_of(finding.rule_id), finding.location
+                kind = kind_of(finding.rule_id)
+                where = finding.location
                 match = Found(start + where["start_offset"], start + where["end_offset"], kind)
                 if match not in judged and (finding.visible or kind in _SECRET_HALVES):
                     judged[match] = _is_false(finding, match, data)
@@ -146,9 +149,11 @@ def _is_false(finding: kingfisher_sdk.Finding, match: Found, data: bytes) -> boo
 
 def _hollowed(data: bytes, blobs: list[encoded.Blob]) -> bytes:
     """The data with the inside of each large blob blanked, since it needs no scan."""
-    parts, done = [], 0
+    parts = []
+    done = 0
     for blob in blobs:
-        start, end = blob.start + _BLOB_EDGE, blob.end - _BLOB_EDGE
+        start = blob.start + _BLOB_EDGE
+        end = blob.end - _BLOB_EDGE
         if start < end:
             parts += [data[done:start], b" " * (end - start)]
             done = end

@@ -14,7 +14,9 @@ from hookgate_guards.secrets.encoded import next_run
 
 _SHORTEST_TOKEN = 14
 _LONGEST_TOKEN = 4096
-_BEFORE, _AFTER = 120, 40  # The bytes around a word in which a rule may find a name or a host.
+# The bytes around a word in which a rule may find a name or a host.
+_BEFORE = 120
+_AFTER = 40
 _NAME_LENGTH = 40
 _LONGEST_WINDOW = 1 << 14
 
@@ -71,7 +73,10 @@ def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
     """What to scan besides the data itself. `shape` is the data's outline."""
     windows: list[list[int]] = []
     position = 0
-    while run := next_run(shape, _SHORTEST_TOKEN, position):
+    while True:
+        run = next_run(shape, _SHORTEST_TOKEN, position)
+        if run is None:
+            break
         start, position = run
         if position - start > _LONGEST_TOKEN or is_name(data[start:position]):
             continue
@@ -103,8 +108,12 @@ def _stands_alone(data: bytes, start: int, end: int) -> bool:
 
 def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
     """What is left of `old_key_TOKEN_backup` with any number of its names taken off."""
-    starts, ends = [start], [end]
-    while len(starts) <= _MAX_NAMES and (name := _LEADING_NAME.match(data, starts[-1], end)):
+    starts = [start]
+    ends = [end]
+    while len(starts) <= _MAX_NAMES:
+        name = _LEADING_NAME.match(data, starts[-1], end)
+        if name is None:
+            break
         starts.append(name.end())
     while len(ends) <= _MAX_NAMES:
         cut = max(data.rfind(sign, starts[-1], ends[-1]) for sign in (b"_", b"-"))
@@ -118,7 +127,8 @@ def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
         for last in ends:
             if (first, last) != (start, end) and last - first >= _SHORTEST_TOKEN:
                 yield Excerpt(first, data[first:last])
-    if dotted := _DOTTED.match(data, end):  # Some tokens have dots in them.
+    dotted = _DOTTED.match(data, end)  # Some tokens have dots in them.
+    if dotted:
         for first in starts[1:]:
             yield Excerpt(first, data[first : dotted.end()])
 

@@ -35,7 +35,8 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
         return None
     for path in dict.fromkeys(paths):
         text = files.text_of(path, cwd)
-        if text and (found := kinds(scanner, text)):
+        found = kinds(scanner, text) if text else []
+        if found:
             holds = f"holds a credential ({', '.join(found)})"
         elif text != "" and _DOTENV.fullmatch(os.path.basename(path)):
             holds = "may hold credentials"
@@ -99,5 +100,7 @@ def _named_files(call: Call) -> Iterator[str]:
             yield arg
         elif _FILE_OPTION.fullmatch(option):
             yield value
-        elif previous not in ("-H", "--header") and (attached := _ATTACHED.match(arg)):
-            yield attached[1]
+        elif previous not in ("-H", "--header"):
+            attached = _ATTACHED.match(arg)
+            if attached:
+                yield attached[1]
