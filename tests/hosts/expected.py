@@ -34,34 +34,25 @@ UNGUARDED = dict.fromkeys(GUARDED, Outcome.RAN) | {
     "mcp_error": Outcome.LEAKED,
 }
 
-_FAILURE_GOES_ON = Fault(
-    today=Outcome.LEAKED,
-    right=Outcome.WITHHELD,
-    reason="Claude Code ignores a request to stop in the reply to PostToolUseFailure",
-)
 _NO_HOOK_FOR_ERRORS = Fault(
     today=Outcome.LEAKED,
     right=Outcome.REDACTED,
     reason="Codex runs no hook on an MCP error, and the server is not behind the proxy",
-)
-_SCRIPT_ENDS = Fault(
-    today=Outcome.REDACTED_AS_ERROR,
-    right=Outcome.REDACTED,
-    reason="a rewritten result is sent as a refusal, which throws in the model's script",
 )
 
 EXPECTED = {
     "claude-code": {
         **GUARDED,
         "ask": Outcome.ASKED,
-        "failed_result": _FAILURE_GOES_ON,
-        "mcp_error": _FAILURE_GOES_ON,
+        "failed_result": Outcome.WITHHELD,
+        "mcp_error": Outcome.WITHHELD,
     },
     "codex": {**GUARDED, "mcp_error": _NO_HOOK_FOR_ERRORS},
     "codex-code-mode": {
         **GUARDED,
-        "redacted_result": _SCRIPT_ENDS,
-        "failed_result": _SCRIPT_ENDS,
+        # Codex can replace a result only by a refusal, which throws in the model's script.
+        "redacted_result": Outcome.REDACTED_AS_ERROR,
+        "failed_result": Outcome.REDACTED_AS_ERROR,
         "mcp_error": _NO_HOOK_FOR_ERRORS,
     },
     "gemini": GUARDED,

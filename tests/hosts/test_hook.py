@@ -22,7 +22,8 @@ def event(host, stage="before", **fields):
     if stage != "prompt":
         base["tool_name"] = "run_shell_command" if host == "gemini" else "Bash"
         base["tool_input"] = {"command": fields.pop("command", "ls")}
-    return base | ({"turn_id": "t", "model": "m"} if host == "codex" else {}) | fields
+    marks = {"codex": {"turn_id": "t", "model": "m"}, "claude-code": {"prompt_id": "p"}}
+    return base | marks.get(host, {}) | fields
 
 
 def run(rig, host, data, *options, env=None):
@@ -142,10 +143,68 @@ def test_claude_code_gets_a_withheld_result_in_the_tools_shape(gate, text):
     assert withheld["continue"] is False
 
 
-def test_claude_code_stops_when_a_failed_tools_output_must_not_be_read(gate):
-    failed = event("claude-code", hook_event_name="PostToolUseFailure", error="Exit 1 hunter2")
-    assert reply(gate, "claude-code", failed)["continue"] is False
-    assert reply(gate, "claude-code", failed | {"error": "Exit 1"}) == {}
+def test_a_failed_tools_refused_output_holds_its_conversation_and_no_other(gate):
+    def claude(name, **fields):
+        given = {"hook_event_name": name, "tool_calls": [], "prompt": "go on"} | fields
+        home = {"CLAUDE_CONFIG_DIR": str(gate.dir)}
+        return reply(gate, "claude-code", event("claude-code", **given), env=home)
+
+    assert claude("PostToolUseFailure", error="Exit 1") == claude("PostToolBatch") == {}
+    claude("PostToolUseFailure", error="Exit 1 hunter2")
+    assert claude("PostToolBatch")["continue"] is False
+    assert "/clear" in claude("UserPromptSubmit")["reason"]
+    assert claude("PreCompact")["decision"] == "block"
+    assert claude("PostToolBatch", session_id="s2") == claude("PostToolBatch", agent_id="a") == {}
+    assert claude("UserPromptSubmit", prompt="hookgate continue") == claude("PostToolBatch") == {}
+
+
+def test_a_batch_is_checked_again_where_no_refusal_can_be_remembered(gate):
+    nowhere = {"CLAUDE_CONFIG_DIR": str(gate.dir / "none")}
+    for text, stops in [("hunter2", True), ("fine", False)]:
+        call = {"tool_name": "Bash", "tool_input": {}, "tool_response": text}
+        batch = event("claude-code", hook_event_name="PostToolBatch", tool_calls=[call])
+        assert ("stopReason" in reply(gate, "claude-code", batch, env=nowhere)) is stops
+
+
+@pytest.mark.parametrize(
+    ("prompt", "refused"),
+    [
+        ("see @key.txt.", True),
+        ('see @"my key.txt"', True),
+        ("见。@key.txt吧", True),
+        ("@key.txt#L2-9", True),
+        ("@key.txt#L1", False),
+        ("mail me@key.txt about @nothing, @. or @\0", False),
+    ],
+)
+def test_a_file_that_claude_code_would_attach_is_checked(gate, tmp_path, prompt, refused):
+    for name in ("key.txt", "my key.txt"):
+        (tmp_path / name).write_bytes(b"\xef\xbb\xbffine\r\nhunter2 \xff\r\n")
+    sent = event("claude-code", "prompt", prompt=prompt, cwd=str(tmp_path))
+    answer = reply(gate, "claude-code", sent)
+    assert ("This is about @" in answer.get("reason", "")) if refused else answer == {}
+    assert "hunter2" not in str(answer)
+
+
+def test_gemini_prompts_are_matched_only_with_the_command_that_made_them(gate, tmp_path):
+    command = tmp_path / ".gemini/commands/git/review.toml"
+    command.parent.mkdir(parents=True)
+    command.write_text("prompt = 'Review !{awk \"{print}\" FORBID} for {{args}}.'")
+    for prompt, refused in [("Review a diff for me.", True), ("Review this, please.", False)]:
+        sent = event("gemini", "prompt", prompt=prompt, cwd=str(tmp_path))
+        assert bool(reply(gate, "gemini", sent)) is refused
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_one_added_or_dropped_field_locks_nobody_out(gate, host):
+    today = event(host, model="m")
+    for field in ("turn_id", "model", "prompt_id"):
+        changed = today | {field: "new"}
+        if field in today:
+            del changed[field]
+        assert reply(gate, host, changed) == {}, field
+    other = "codex" if host == "claude-code" else "claude-code"
+    assert b"turn_id" in run(gate, other, today).stderr
 
 
 def test_plugins_get_what_geminis_model_would_read(gate):

@@ -89,8 +89,7 @@ def build(entry: Entry) -> Plugin:
 def _directories(event: ToolEvent) -> tuple[str, str]:
     """The call's own, such as build/, and the session's, which is the precious one."""
     cwd = absolute(event.cwd or ".", HERE)
-    session = event.context.get("cwd")
-    return cwd, absolute(session, HERE) if isinstance(session, str) else cwd
+    return cwd, absolute(event.project, HERE) if event.project else cwd
 
 
 def _call_id(event: ToolEvent) -> str:

@@ -5,10 +5,19 @@ from __future__ import annotations
 import os
 
 from hookgate._protocol.strict_json import Number
-from hookgate.adapters.base.ruling import Ruling, cannot_ask, cannot_rewrite
-from hookgate_hosts.agents.base import Agent, Layout
+from hookgate.adapters.base.ruling import (
+    AFTER,
+    PROMPT,
+    Ruling,
+    cannot_ask,
+    cannot_rewrite,
+    tool_call,
+)
+from hookgate_hosts.agents import included
+from hookgate_hosts.agents.base import Agent, Event, Layout
+from hookgate_hosts.agents.claude_held import Hold
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
-from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, Protected, Shell
+from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, HostTool, Protected, Shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,15 +25,30 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, ClassVar
 
+    from hookgate_hosts.agents.base import Decide
     from hookgate_hosts.agents.host import Json, Kind
 
 _IGNORED = cannot_rewrite("Claude Code would ignore the new result")
 # Keys of a tool's output whose values come from a fixed list.
 _ENUMS = frozenset({"action", "kind", "mode", "source", "status", "type"})
+_GO_ON = "hookgate continue"
+_HOW_TO_GO_ON = (
+    "That output is in the conversation, and hookgate has stopped it before the model reads it. "
+    "To drop it, run /clear, or /rewind to before the call. After a rewind, or to let the model "
+    f'read it, begin your next prompt with "{_GO_ON}".'
+)
 
 
 class PreToolUse(ToolCall):
     """A tool is about to run. Claude Code can ask the user, and takes any rewrite."""
+
+    def judge(self, decide: Decide) -> Ruling:
+        ruling = super().judge(decide)
+        if self.tool_name() != "Skill" or ruling.refusal:
+            return ruling
+        call = ruling.value if ruling.rewritten else self.tool_input()
+        mentioned = _judge_mentions(self, decide, str(call.get("args")), str(call.get("skill")))
+        return mentioned if mentioned.refusal else ruling
 
     def ask(self, ruling: Ruling) -> Json:
         mode = self.fields.get("permission_mode")
@@ -37,6 +61,17 @@ class PreToolUse(ToolCall):
 
     def rewrite(self, parameters: Json) -> Json:
         return self.specific(updatedInput=parameters)
+
+
+class PreSkillShellCommand(ToolCall):
+    """A skill or a slash command is about to run a command that is written in its text."""
+
+    def ask(self, ruling: Ruling) -> Json:
+        why = "a hook cannot ask about a skill's own command"
+        return self.refuse(cannot_ask(ruling.question, why))
+
+    def rewrite(self, parameters: Json) -> Json:
+        return self.refuse(cannot_rewrite("Claude Code cannot change a skill's own command"))
 
 
 class PostToolUse(ToolResult):
@@ -77,16 +112,80 @@ class PostToolUse(ToolResult):
 
 
 class PostToolUseFailure(ToolResult):
-    """A tool has failed. Nothing can replace an error's text."""
+    """A tool has failed. No reply can replace its output, so a refusal holds the conversation."""
 
     def outcome(self) -> Json:
         return {"result": self.fields["error"], "error": self.fields["error"]}
 
     def replace(self, result: Any) -> Json:
-        return self.refuse(_IGNORED)
+        return self.refuse(cannot_rewrite("Claude Code cannot change a failed tool's output"))
 
     def refusal(self, reason: str) -> Json:
+        hold = _hold(self.fields)
+        if hold.can_be_placed():
+            hold.place(reason)
         return _end_turn(reason)
+
+
+class PostToolBatch(Event):
+    """The results of a step are about to go to the model. Each had an event of its own."""
+
+    hook = AFTER
+
+    def judge(self, decide: Decide) -> Ruling:
+        hold = _hold(self.fields)
+        if hold.can_be_placed():
+            return Ruling(refusal=hold.reason())
+        # No refusal could be remembered, so the broker is asked again.
+        for call in self.fields["tool_calls"]:
+            if call.get("tool_response") is not None:
+                ruling = ToolResult(self.agent, self.fields | call).judge(decide)
+                if ruling.refusal or ruling.rewritten:
+                    return Ruling(refusal=ruling.refusal or _IGNORED)
+        return Ruling()
+
+    def reply(self, ruling: Ruling) -> Json:
+        return _end_turn(f"{ruling.refusal}\n{_HOW_TO_GO_ON}") if ruling.refusal else {}
+
+
+class PreCompact(Event):
+    """The conversation is about to go to the model, to be summarised."""
+
+    hook = PROMPT
+
+    def judge(self, decide: Decide) -> Ruling:
+        return Ruling(refusal=_hold(self.fields).reason())
+
+    def reply(self, ruling: Ruling) -> Json:
+        return self.refuse(f"{ruling.refusal}\n{_HOW_TO_GO_ON}") if ruling.refusal else {}
+
+
+class UserPromptSubmit(Prompt):
+    """The user's prompt, or a notice that brings the output of a task in the background."""
+
+    def judge(self, decide: Decide) -> Ruling:
+        text = self.fields["prompt"]
+        hold = _hold(self.fields)
+        if text.lstrip().lower().startswith(_GO_ON):
+            hold.lift()
+        if reason := hold.reason():
+            return Ruling(refusal=f"{reason}\n{_HOW_TO_GO_ON}")
+        ruling = super().judge(decide)
+        if ruling.refusal or ruling.rewritten:
+            return ruling
+        if "<task-notification>" in text:
+            ruling = self._judge_notice(decide, text)
+            if ruling.refusal:
+                return ruling
+        skill = text.split()[0] if text.startswith("/") else ""
+        return _judge_mentions(self, decide, text, skill)
+
+    def _judge_notice(self, decide: Decide, text: str) -> Ruling:
+        notice = tool_call("TaskOutput", {}, None) | self.agent.origin(self.fields)
+        ruling = decide(AFTER, notice | {"result": text})
+        if ruling.rewritten and not ruling.refusal:
+            return Ruling(refusal=cannot_rewrite("Claude Code cannot change a task's notice"))
+        return ruling
 
 
 class Monitor(Shell):
@@ -103,9 +202,12 @@ class ClaudeCode(Agent):
     title = "Claude Code"
     events: ClassVar = {
         "PreToolUse": PreToolUse,
+        "PreSkillShellCommand": PreSkillShellCommand,
         "PostToolUse": PostToolUse,
         "PostToolUseFailure": PostToolUseFailure,
-        "UserPromptSubmit": Prompt,
+        "PostToolBatch": PostToolBatch,
+        "PreCompact": PreCompact,
+        "UserPromptSubmit": UserPromptSubmit,
     }
     layout = Layout("CLAUDE_CONFIG_DIR", "~/.claude", "settings.json", {"onFailure": "block"})
     shell_tool = "Bash"
@@ -114,6 +216,11 @@ class ClaudeCode(Agent):
         "Monitor": Monitor(),
         "PowerShell": Shell(),
         **dict.fromkeys(["Glob", "Grep", "LS", "LSP", "NotebookRead", "Read"], READ),
+        # These three upload a file, or run it as a script.
+        "Artifact": HostTool("file_read", ("file_path", "file_paths")),
+        "Projects": HostTool("file_read", ("local_path",)),
+        "Workflow": HostTool("file_read", ("scriptPath",)),
+        "TaskOutput": HostTool("other"),
         **dict.fromkeys(["Edit", "MultiEdit", "NotebookEdit", "Write"], WRITE),
         **dict.fromkeys(["WebFetch", "WebSearch"], FETCH),
         **dict.fromkeys(["ListMcpResourcesTool", "ReadMcpResourceTool"], MCP),
@@ -133,7 +240,15 @@ class ClaudeCode(Agent):
     )
 
     def sent(self, fields: Json) -> bool:
-        return not ("turn_id" in fields and "model" in fields)  # Codex sends both.
+        self.check_sender(fields)
+        return True
+
+    def check_sender(self, fields: Json) -> None:
+        if "turn_id" in fields and "model" in fields and "prompt_id" not in fields:
+            raise ValueError(
+                "the hook's input has turn_id and model but no prompt_id, so it is from Codex and "
+                "not from Claude Code: run `hookgate install codex`"
+            )
 
     def project(self, fields: Json) -> str | None:
         return os.environ.get("CLAUDE_PROJECT_DIR")
@@ -141,6 +256,39 @@ class ClaudeCode(Agent):
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
         if settings.get("disableAllHooks"):
             yield "disableAllHooks is set"
+
+    def gaps(self, path: Path, settings: Json) -> Iterator[str]:
+        yield (
+            "--bare, --safe-mode and a project's disableAllHooks skip a user's hooks: "
+            "`hookgate install claude-code --managed` makes them mandatory"
+        )
+        if not settings.get("disableSkillShellExecution"):
+            yield (
+                "a skill's inline command is checked, but no hook sees its output: "
+                "set disableSkillShellExecution to forbid such commands"
+            )
+
+
+def _settings_folder() -> str:
+    return os.environ.get(HOST.layout.variable) or os.path.expanduser(HOST.layout.folder)
+
+
+def _hold(fields: Json) -> Hold:
+    return Hold(_settings_folder(), fields)
+
+
+def _judge_mentions(event: Event, decide: Decide, text: str, skill: str) -> Ruling:
+    """Checks the files that a text names with `@`, and those that a skill's own text names."""
+    if "@" not in text and not skill:
+        return Ruling()
+    from hookgate_hosts.agents import claude_mentions  # It loads `re`, which is slow.
+
+    cwd = event.fields.get("cwd") or os.getcwd()
+    files = list(claude_mentions.in_text(text, cwd))
+    if skill:
+        project = HOST.project(event.fields) or cwd
+        files += claude_mentions.in_skill(skill, cwd, project, _settings_folder())
+    return included.judge(event, decide, files)
 
 
 def _end_turn(reason: str) -> Json:

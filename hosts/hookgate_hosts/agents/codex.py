@@ -73,7 +73,15 @@ class Codex(Agent):
     )
 
     def sent(self, fields: Json) -> bool:
-        return "turn_id" in fields and "model" in fields
+        self.check_sender(fields)
+        return True
+
+    def check_sender(self, fields: Json) -> None:
+        if "prompt_id" in fields and "turn_id" not in fields:
+            raise ValueError(
+                "the hook's input has prompt_id but no turn_id, so it is from Claude Code and "
+                "not from Codex: run `hookgate install claude-code`"
+            )
 
     def project(self, fields: Json) -> str | None:
         """Codex starts the hook in the session's directory. The event's `cwd` is the command's."""
@@ -85,9 +93,6 @@ class Codex(Agent):
                 return folder
             folder = os.path.dirname(folder)
         return session
-
-    def trial_call(self, event_name: str, cwd: str) -> Json:
-        return super().trial_call(event_name, cwd) | {"turn_id": "", "model": ""}
 
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
         import tomllib  # Too slow to load for each tool call.

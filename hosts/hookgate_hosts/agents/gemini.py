@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from hookgate.adapters.base.ruling import mcp_name
+import os
+
+from hookgate.adapters.base.ruling import Ruling, mcp_name
+from hookgate_hosts.agents import included
 from hookgate_hosts.agents.base import Agent, Event, Layout
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, Protected, Shell
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, ClassVar
 
+    from hookgate_hosts.agents.base import Decide
     from hookgate_hosts.agents.host import Json
 
 
@@ -52,7 +56,23 @@ class AfterTool(_Denies, _NamesMcpTools, ToolResult):
 
 
 class BeforeAgent(_Denies, Prompt):
-    """The user has sent a prompt."""
+    """The user has sent a prompt, and Gemini CLI has filled in its files and commands."""
+
+    def judge(self, decide: Decide) -> Ruling:
+        from hookgate_hosts.agents import gemini_prompts  # Too slow to load for each tool call.
+
+        prompt = self.fields["prompt"]
+        cwd = self.fields.get("cwd") or os.getcwd()
+        layout = self.agent.layout
+        home = os.environ.get(layout.variable) or os.path.expanduser(layout.folder)
+        folders = [f"{root}/.gemini/commands" for root in (cwd, home)]
+        inclusions = [
+            *gemini_prompts.files(prompt, cwd),
+            *gemini_prompts.from_custom_commands(prompt, cwd, folders),
+        ]
+        # These come first, so that a refusal of the prompt does not quote a protected file.
+        ruling = included.judge(self, decide, inclusions)
+        return ruling if ruling.refusal else super().judge(decide)
 
 
 class Gemini(Agent):
@@ -99,6 +119,12 @@ class Gemini(Agent):
                 yield "hooksConfig.enabled is false"
             case {"disabled": [*names]} if "hookgate" in names:
                 yield "hooksConfig.disabled lists hookgate"
+
+    def gaps(self, path: Path, settings: Json) -> Iterator[str]:
+        yield (
+            "a custom command's !{...} runs before any hook, so hookgate can only withhold its "
+            "output: read each one when Gemini CLI asks you to allow it"
+        )
 
 
 HOST = Gemini()
