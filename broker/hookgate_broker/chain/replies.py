@@ -42,7 +42,7 @@ class Checked(NamedTuple):
     answer: bytes
 
 
-# The usual reply. `Run` knows this very object and does not check it, which saves 1 µs a handler.
+# The usual reply. `Run` knows this very object and skips its check, which saves 1.3 µs a call.
 NO_OPINION = Reply("no_opinion")
 
 

@@ -42,6 +42,7 @@ class Run:
         self.hook = hook
         self.original = payload
         self.payload = payload
+        self.rewritten = False
         self.trace: list[Step] = []
 
         self.outcome: Outcome | None = None
@@ -62,10 +63,6 @@ class Run:
         self._rewrites_seen: dict[Handler, int] = {}  # By each guard, when it last looked.
         self._asking: dict[Handler, str] = {}  # Each handler that asks, with its reason.
 
-    @property
-    def rewritten(self) -> bool:
-        return self._rewrites > 0
-
     def advance(self) -> list[Turn]:
         """Goes on until a reply is needed or there is an outcome. Returns the calls to make."""
         due: list[Turn] = []
@@ -74,8 +71,9 @@ class Run:
         while self.outcome is None and not self._unapplied:
             stage = next(self._ahead, None)
             if stage is not None:
-                due += self._begin_stage(stage)
-            elif self._rewrites and not self._in_second_look:
+                for handler in stage:
+                    due.append(self._begin_turn(handler))
+            elif self.rewritten and not self._in_second_look:
                 self._begin_second_look()
             else:
                 self._conclude()
@@ -120,22 +118,21 @@ class Run:
         """Blocks the event for a reason of the broker's own."""
         self._end("block", reason, plugin=None, failure=failure)
 
-    def _begin_stage(self, stage: Stage) -> list[Turn]:
-        turns = []
-        for handler in stage:
-            # A step keeps this result if the chain ends before its reply comes.
-            step = Step(handler.plugin, handler.name, "not_awaited", microseconds=0, start=0)
-            step.second_look = self._in_second_look
-            step.shadow = handler.shadow
-            self.trace.append(step)
-            turn = (handler, step)
-            turns.append(turn)
-            if not handler.shadow:
-                self._unapplied.append(turn)
-                self._pending.add(handler)
-            if handler.kind == "guard" and not handler.is_placeholder:
-                self._rewrites_seen[handler] = self._rewrites
-        return turns
+    def _begin_turn(self, handler: Handler) -> Turn:
+        # A step keeps this result if the chain ends before its reply comes.
+        step = Step(handler.plugin, handler.name, "not_awaited", microseconds=0, start=0)
+        if self._in_second_look:
+            step.second_look = True
+        self.trace.append(step)
+        turn = (handler, step)
+        if handler.shadow:
+            step.shadow = True
+        else:
+            self._unapplied.append(turn)
+            self._pending.add(handler)
+        if handler.kind == "guard" and not handler.is_placeholder:
+            self._rewrites_seen[handler] = self._rewrites
+        return turn
 
     def _begin_second_look(self) -> None:
         """Lines up the guards that looked before the last rewrite (rule 5)."""
@@ -157,6 +154,7 @@ class Run:
             self.answer = reply.answer
         if reply.rewrite is not None:
             self.payload = reply.rewrite
+            self.rewritten = True
             self._rewrites += 1
 
     def _apply_results(self) -> None:
@@ -166,19 +164,22 @@ class Run:
             if handler in self._pending:
                 return
             del self._unapplied[0]
-            plugin = handler.plugin
-            if step.result == "block":
-                self._end("block", step.reason or f"blocked by plugin {plugin!r}", plugin)
-            elif step.result == "answer":
-                self._end("answer", step.reason, plugin)
-            elif step.result == "ask":
-                self._asking[handler] = step.reason or f"plugin {plugin!r} asks for approval"
-            elif step.result == "failed":
-                # A failure is no verdict, so a skipped one does not withdraw an earlier ask.
-                if blocks_on_failure(self.hook, handler):
-                    self._end("block", f"plugin {plugin!r} {step.reason}", plugin, step.failure)
-            elif handler in self._asking:
-                del self._asking[handler]  # A guard's second verdict replaces its first.
+            if step.result in ("no_opinion", "rewrite", "not_reached"):
+                self._asking.pop(handler, None)  # A guard's second verdict replaces its first.
+            else:
+                self._apply_verdict_or_failure(handler, step)
+
+    def _apply_verdict_or_failure(self, handler: Handler, step: Step) -> None:
+        plugin = handler.plugin
+        if step.result == "block":
+            self._end("block", step.reason or f"blocked by plugin {plugin!r}", plugin)
+        elif step.result == "answer":
+            self._end("answer", step.reason, plugin)
+        elif step.result == "ask":
+            self._asking[handler] = step.reason or f"plugin {plugin!r} asks for approval"
+        elif blocks_on_failure(self.hook, handler):
+            self._end("block", f"plugin {plugin!r} {step.reason}", plugin, step.failure)
+        # A failure that is skipped changes nothing. It does not withdraw an earlier ask.
 
     def _conclude(self) -> None:
         """Ends a chain in which no verdict was terminal."""

@@ -5,7 +5,7 @@
        |                            |  ^       or the death of its replica          ^
        |                            +--+ a guard's call moves to another replica    |
        +----------------------------------------------------------------------------+
-              a timeout, or the plugin arrives without the handler or leaves the table
+              a timeout, or the plugin arrives without the handler or is removed
 
 Every call that `submit` takes ends exactly once: through its `done`, or by `cancel`.
 
@@ -158,7 +158,7 @@ class Pool:
                 self._end(call, _DIED)
 
     def wake(self, *, present: bool) -> None:
-        """Lets waiting calls go on, now that the plugin has arrived or has left the table."""
+        """Lets waiting calls go on, now that the plugin has arrived or has been removed or disabled."""
         waiting = [call for call in self._calls.values() if call.replica is None]
         for call in self._unended(waiting):
             if call.handler.is_placeholder:

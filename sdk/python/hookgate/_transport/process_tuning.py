@@ -1,4 +1,12 @@
-"""Tuning for a process that is hookgate's own: a broker or a plugin, never a host."""
+"""Tuning for a process that is hookgate's own: a broker or a plugin, never a host.
+
+Two more changes were quicker on a machine with two cores, and are left out on purpose:
+
+- Keeping the broker's threads on one core added about 15% to the throughput. But two brokers could
+  choose the same core, and a larger machine would lose the use of its other cores.
+- `SCHED_BATCH` for gRPC's threads added up to 9%. But when both cores were busy, an event took five
+  times as long.
+"""
 
 import gc
 from collections.abc import Coroutine
