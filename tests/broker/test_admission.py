@@ -155,7 +155,7 @@ def test_a_flood_in_one_conversation_leaves_the_hosts_other_conversations_served
 def test_of_a_burst_that_is_too_large_the_plugin_answers_what_it_can():
     results = Simulation(4, [Event(0, 0.1)] * 2000).of()
     assert sum(result.kind == "verdict" for result in results) >= 190
-    assert sum(result.kind == "shed" and result.after < 1.5 for result in results) >= 1700
+    assert sum(result.kind == "shed" and result.after < 2.8 for result in results) >= 1700
 
 
 @settings(max_examples=40)
@@ -196,3 +196,9 @@ def test_events_that_hang_get_no_healthy_event_shed(hanging, healthy, seconds, s
     run = Simulation(10**6, events)
     healthy_results = [result for (_, event), result in run.results.items() if event.seconds < 5]
     assert kinds(healthy_results) <= {"verdict"}
+
+
+@pytest.mark.parametrize(("workers", "slow", "seconds"), [(1, 6, 0.3), (10, 30, 0.5)])
+def test_a_burst_whose_first_calls_are_slow_is_not_shed(workers, slow, seconds):
+    events = [Event(0, seconds)] * slow + [Event(0, 0.002)] * 600
+    assert kinds(Simulation(workers, events).of()) == {"verdict"}

@@ -36,6 +36,9 @@ _ARRIVAL_SECONDS = 0.5
 # doubt than a lasting overload, since no later call suffers from it.
 _LASTING_MARGIN = 1.25
 _BURST_MARGIN = 2.0
+# A burst waits for this share of its timeout first. Its first calls may be the only slow ones,
+# as when a cache is cold, and shedding sooner would get no other call an earlier verdict.
+_BURST_WAIT_SHARE = 0.5
 
 
 class _Watch:
@@ -103,6 +106,8 @@ def _too_late(queue: Queue) -> list[Call]:
     """The calls of a burst that will not be reached in time, once that is beyond doubt."""
     middle = queue.calls[len(queue.calls) // 2]
     if queue.at - middle.began < queue.latency * 0.8:
+        return []
+    if queue.at - middle.began < middle.handler.timeout * _BURST_WAIT_SHARE:
         return []
     hopeless = sum(
         place / queue.best_rate > (call.deadline - queue.at) * _BURST_MARGIN
