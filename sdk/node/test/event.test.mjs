@@ -9,10 +9,11 @@ const incoming = (payload, tool) =>
 
 test("an event can be spread, written as JSON and printed", () => {
   const payload = { toolName: "exec", parameters: { command: "ls" }, id: 7 };
-  const { event } = incoming(payload, { kind: "shell" });
-  assert.deepEqual({ ...event }, payload);
+  const { event } = incoming(payload, { kind: "shell", command: "ls", paths: [] });
+  const copy = { ...event };
+  assert.deepEqual(copy, { ...payload, toolKind: "shell", command: "ls", paths: [] });
   assert.equal(JSON.stringify(event), JSON.stringify(payload));
-  assert.equal(inspect(event), inspect(payload));
+  assert.equal(inspect(event), inspect(copy));
 });
 
 test("the broker's word on a tool wins over the payload's, and cannot be edited", () => {

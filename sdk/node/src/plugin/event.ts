@@ -64,10 +64,19 @@ function read(incoming: Incoming, key: string | symbol): unknown {
   if (isToolField(incoming, key)) return TOOL[key](incoming.wire.tool as v1.Tool);
   const { payload } = incoming;
   const value: unknown = Reflect.get(payload, key);
+  if (value === undefined && key === "toJSON") return () => payload; // Without the tool's fields.
   if (value === undefined && typeof key === "string" && !(key in payload)) {
     incoming.misreads?.missingField(incoming.wire.hook, payload, key, read);
   }
   return value;
+}
+
+/** The tool's fields are listed too, or a guard that reads `{ ...event }` would see no command. */
+function keysOf(incoming: Incoming): (string | symbol)[] {
+  const toolFields = Object.keys(TOOL).filter(
+    (key) => isToolField(incoming, key) && read(incoming, key) !== undefined,
+  );
+  return [...new Set([...Reflect.ownKeys(incoming.payload), ...toolFields])];
 }
 
 const VIEW: ProxyHandler<Incoming> = {
@@ -84,8 +93,10 @@ const VIEW: ProxyHandler<Incoming> = {
     Reflect.defineProperty(editable(incoming, key), key, field),
   deleteProperty: (incoming, key) => Reflect.deleteProperty(editable(incoming, key), key),
   has: (incoming, key) => isToolField(incoming, key) || key in incoming.payload,
-  ownKeys: (incoming) => Reflect.ownKeys(incoming.payload),
+  ownKeys: keysOf,
   getOwnPropertyDescriptor: (incoming, key) =>
-    Reflect.getOwnPropertyDescriptor(incoming.payload, key),
+    isToolField(incoming, key)
+      ? { value: read(incoming, key), enumerable: true, configurable: true }
+      : Reflect.getOwnPropertyDescriptor(incoming.payload, key),
   getPrototypeOf: () => Object.prototype,
 };
