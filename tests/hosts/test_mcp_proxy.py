@@ -146,7 +146,7 @@ def cancel(wire, id):
 
 def patched(change):
     """The hookgate command, after a change to the proxy's module."""
-    imports = "from hookgate_hosts.mcp import ids, proxy; from hookgate_broker.cli import main"
+    imports = "from hookgate_hosts.mcp import ids, session; from hookgate_broker.cli import main"
     return [sys.executable, "-c", f"{imports}; {change}; main()"]
 
 
@@ -402,7 +402,8 @@ def test_a_client_that_has_stopped_reading_is_logged_once(rig):
 def test_a_message_that_cannot_be_encoded_fails_alone(gate, capfd):
     # How deep is too deep to encode, yet not to parse, depends on the version of Python.
     fussy = "lambda value: 1 / 0 if 'POISON' in str(value) else encode(value)"
-    change = f"from hookgate import _json; encode = _json.encode; _json.encode = {fussy}"
+    change = "from hookgate._protocol import fast_json; encode = fast_json.encode"
+    change += f"; fast_json.encode = {fussy}"
     wire = Wire(gate, hookgate=patched(change))
     wire.client.send(call("bystander"))
     wire.server.read()
@@ -426,7 +427,7 @@ def test_a_message_that_cannot_be_encoded_fails_alone(gate, capfd):
 
 
 def test_a_check_that_raises_is_no_pass(rig):
-    argv = [*patched("proxy.rule_spelled = lambda *_: 1 / 0"), "mcp-proxy", "tee", "got"]
+    argv = [*patched("session.rule_spelled = lambda *_: 1 / 0"), "mcp-proxy", "tee", "got"]
     done = rig.run(*argv, input=json.dumps(call(1)))
     assert (done.returncode, json.loads(done.stdout)["error"]["code"]) == (0, -32603)
     assert "the request 1 failed: ZeroDivisionError" in done.stderr
@@ -457,7 +458,7 @@ def test_a_log_that_nobody_reads_does_not_stop_the_relay(rig):
 
 @pytest.mark.parametrize("step", ["_from_client", "_from_server"])
 def test_a_fault_in_the_relay_itself_ends_it_and_the_server(gate, step):
-    argv = [*patched(f"proxy.Proxy.{step} = lambda *_: 1 / 0"), "mcp-proxy", "sh", "-c"]
+    argv = [*patched(f"session.Session.{step} = lambda *_: 1 / 0"), "mcp-proxy", "sh", "-c"]
     # The run is over only once the server too has let go of stderr.
     done = gate.run(*argv, "echo {}; exec sleep 100", input=json.dumps(call(1)), timeout=30)
     assert done.returncode == 1

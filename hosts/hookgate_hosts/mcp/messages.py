@@ -7,7 +7,11 @@ from hookgate._protocol import strict_json
 
 Json = dict[str, Any]
 
-PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
+# JSON-RPC's error codes.
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
 
 _ENVELOPE = frozenset({"id", "method", "params"})
 _RESPONSE = frozenset({"result", "error"})
@@ -16,6 +20,8 @@ _META = "io.modelcontextprotocol/"
 
 
 class Rejected(Exception):
+    """A client's message must not reach the server. `response` tells the client why."""
+
     def __init__(self, code: int, problem: str, id: object = None) -> None:
         self.response = error_response(code, problem, id)
 

@@ -1,7 +1,8 @@
-"""Sits between an MCP client and a stdio server.
+"""One MCP conversation between a client and a server, with its tool calls checked.
 
-Every check is a task of its own, so that none delays another.
-The server's response reaches the client only if it answers a request that the server was sent.
+Messages come in and messages go out; stdio.py carries them. Every check is a task of its own, so
+that none delays another. The server's response reaches the client only if it answers a request
+that the server was sent.
 """
 
 import asyncio
@@ -19,16 +20,16 @@ from hookgate.adapters.base.ruling import AFTER, BEFORE, cannot_rewrite, mcp_nam
 from hookgate_hosts.mcp import messages
 from hookgate_hosts.mcp.elicitation import Approvals
 from hookgate_hosts.mcp.ids import Ids
-from hookgate_hosts.mcp.log import log
 from hookgate_hosts.mcp.messages import Json, Rejected, field, is_id, text_result
-from hookgate_hosts.mcp.side import Side
+
+Send = Callable[[Json | bytes], None]  # Bytes are a message that is passed on as it was written.
 
 _REMEMBERED_TASKS = 4096
 
 
 @dataclasses.dataclass
 class _Request:
-    """One that the client waits on.
+    """A request that the client waits on.
 
     `call` is the event's payload, if the response is a tool's result. `server_id` is the id
     under which it went to the server, once it has.
@@ -44,59 +45,61 @@ class _Request:
         return self.call is not None or "tasks" in self.message["method"].split("/")
 
 
-class Proxy:
-    def __init__(self, gate: AsyncClient, server_name: str, client: Side, server: Side) -> None:
-        self._gate, self._name, self._client, self._server = gate, server_name, client, server
+class Session:
+    """Decides what each side gets for each message from the other.
+
+    `log` takes a note for the operator. The `checks` of each message run in the given task group.
+    """
+
+    def __init__(
+        self,
+        gate: AsyncClient,
+        server_name: str,
+        *,
+        to_client: Send,
+        to_server: Send,
+        log: Callable[[str], None],
+    ) -> None:
+        self._gate = gate
+        self._name = server_name
+        self._send_to_client = to_client
+        self._send_to_server = to_server
+        self._log = log
         self._origin = origin("mcp-proxy", str(uuid.uuid4()), os.getcwd())
-        self._approvals = Approvals(client.send)
-        self._requests: dict[object, _Request] = {}
+        self._approvals = Approvals(to_client)
+        self._requests: dict[object, _Request] = {}  # By the client's id.
         self._at_server: dict[object, _Request] = {}  # By the id that the server was given.
         self._ids = Ids()
-        self._tasks: dict[str, Json] = {}
+        self._tasks: dict[str, Json] = {}  # The call behind each of the server's tasks, by its id.
 
-    async def relay(self, wait_for_exit: Callable[[], int]) -> int:
-        """Returns the server's exit code, once the client has all of its output."""
-        async with asyncio.TaskGroup() as tasks:
-            inbound = [*map(tasks.create_task, (self._read_client(), self._server.deliver()))]
-            tasks.create_task(self._read_server())
-            await self._client.deliver()
-            code = await asyncio.to_thread(wait_for_exit)
-            for task in inbound:
-                task.cancel()
-        return code
+    def from_client(self, line: bytes, checks: asyncio.TaskGroup) -> None:
+        try:
+            self._from_client(line, checks)
+        except Rejected as rejected:
+            self._send_to_client(rejected.response)
 
-    async def _read_client(self) -> None:
-        async with asyncio.TaskGroup() as checks:
-            async for line in self._client.lines(self._server):
-                try:
-                    self._from_client(line, checks)
-                except Rejected as rejected:
-                    self._client.send(rejected.response)
-            self._approvals.close()
-        self._server.close()
-
-    async def _read_server(self) -> None:
-        async with asyncio.TaskGroup() as checks:
-            async for line in self._server.lines(self._client):
-                self._from_server_line(line, checks)
-        self._client.close()
+    def client_closed(self) -> None:
+        """Refuses the calls that wait for a person, since no answer can come."""
+        self._approvals.close()
 
     def _from_client(self, line: bytes, checks: asyncio.TaskGroup) -> None:
         message = messages.read(line)
-        method, id = message.get("method"), message.get("id")
+        method = message.get("method")
+        id = message.get("id")
         if self._approvals.take(message):
             return
         if method == "initialize":
             self._approvals.capabilities = field(message, "params", "capabilities")
         elif method == "notifications/cancelled":
-            self._server.send(self._cancel(message) or line)
+            self._send_to_server(self._cancel(message) or line)
             return
         if method is None or not is_id(id):
-            self._server.send(line)
+            self._send_to_server(line)
             return
         if id in self._requests:
             raise Rejected(messages.INVALID_REQUEST, f"the id {id!r} is already in flight")
-        request = self._requests[id] = _Request(message)
+        request = _Request(message)
+        self._requests[id] = request
         if method == "tools/call":
             checks.create_task(self._check(request, self._before(request)))
             return
@@ -108,7 +111,7 @@ class Proxy:
     def _to_server(self, request: _Request, unchanged: Json | bytes) -> None:
         id = request.message["id"]
         server_id = self._ids.for_server(id, gives_result=request.gives_result)
-        self._server.send(unchanged if server_id == id else request.message | {"id": server_id})
+        self._send_to_server(unchanged if server_id == id else request.message | {"id": server_id})
         request.server_id = server_id
         self._at_server[server_id] = request
 
@@ -131,26 +134,26 @@ class Proxy:
     def _to_client(self, request: _Request | None, message: Json | bytes) -> None:
         """Sends the response to `request`, or a message that answers none."""
         if request is None:
-            self._client.send(message)
+            self._send_to_client(message)
         elif self._is_wanted(request):
-            self._client.send(message)
+            self._send_to_client(message)
             del self._requests[request.message["id"]]
 
     @contextlib.contextmanager
     def _contained(self, request: _Request | None) -> Iterator[None]:
-        """A fault costs only the message at hand. Its cause may quote that, so is only logged."""
+        """An error fails only one message. Its text may quote the message, so it is only logged."""
         try:
             yield
         except Exception as error:
             if request is None:
-                log(f"dropped a message from the server: {error!r:.200}")
+                self._log(f"dropped a message from the server: {error!r:.200}")
                 return
             problem = "the proxy could not handle this request or its response; its log says why"
             self._fail(request, error, problem)
 
     def _fail(self, request: _Request, cause: Exception, problem: str) -> None:
         id = request.message["id"]
-        log(f"the request {id!r:.80} failed: {cause!r:.200}")
+        self._log(f"the request {id!r:.80} failed: {cause!r:.200}")
         self._to_client(request, messages.error_response(messages.INTERNAL_ERROR, problem, id))
 
     async def _check(self, request: _Request | None, check: Awaitable[None]) -> None:
@@ -158,7 +161,9 @@ class Proxy:
             await check
 
     async def _before(self, request: _Request) -> None:
-        message, params = request.message, request.message["params"]
+        """Checks a tool call, and then refuses it or sends it to the server."""
+        message = request.message
+        params = message["params"]
         call = self._call(params["name"], params.get("arguments") or {}, str(message["id"]))
         ruling = await rule_spelled(self._gate, BEFORE, call)
         if not self._is_wanted(request):
@@ -166,22 +171,24 @@ class Proxy:
         if ruling.refusal:
             result: Json | None = text_result(ruling.refusal, error=True)
         else:
-            result = await self._approvals.obstacle(message, ruling)
+            result = await self._approvals.result_if_not_approved(message, ruling)
         if result is not None:
             self._to_client(request, messages.response(message, result))
         elif self._is_wanted(request):  # It may have been cancelled while a person was asked.
             if ruling.rewritten:
-                params["arguments"] = call["parameters"] = ruling.value
+                params["arguments"] = ruling.value
+                call["parameters"] = ruling.value
             request.call = call
             self._to_server(request, message)
 
-    def _from_server_line(self, line: bytes, checks: asyncio.TaskGroup) -> None:
+    def from_server(self, line: bytes, checks: asyncio.TaskGroup) -> None:
         text = line.decode(errors="replace").encode()
         try:
             parsed = strict_json.read_spelled(text)
         except strict_json.Unreadable as error:
-            log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
-            if request := self._at_server.pop(messages.answered_id(text), None):
+            self._log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
+            request = self._at_server.pop(messages.answered_id(text), None)
+            if request:
                 problem = "the server's response is not valid JSON; the proxy's log says why"
                 self._fail(request, error, problem)
             return
@@ -189,14 +196,15 @@ class Proxy:
             if messages.is_message(message):
                 self._from_server(message, text if message is parsed else message, checks)
             else:
-                log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
+                self._log(f"dropped a line from the server that is not JSON-RPC: {line[:200]!r}")
 
     def _from_server(self, message: Json, raw: Json | bytes, checks: asyncio.TaskGroup) -> None:
-        id, request = message.get("id"), None
+        id = message.get("id")
+        request = None
         if id is not None and ("result" in message or "error" in message):
             request = self._at_server.pop(id, None) if is_id(id) else None
             if request is None:
-                log(f"dropped the server's response to {id!r:.80}, which nobody waits for")
+                self._log(f"dropped the server's response to {id!r:.80}, which nobody waits for")
                 return
             if id != request.message["id"]:
                 message["id"] = request.message["id"]
@@ -214,14 +222,18 @@ class Proxy:
             checks.create_task(self._check(request, check))
 
     async def _after(self, request: _Request, call: Json, response: Json) -> None:
+        """Checks a tool's result or error, and sends the client what it may see."""
         result = response.get("result")
         if result is None:
-            if (text := await self._error_replacement(call, response.get("error"))) is not None:
+            text = await self._error_replacement(call, response.get("error"))
+            if text is not None:
                 response = messages.response(request.message, text_result(text, error=True))
         elif not self._is_final(call, result):
             await self._check_task(result)  # A quick task is over when it is announced.
-        elif new := await self._replacement(call, result):
-            response = messages.response(request.message, new)
+        else:
+            replacement = await self._replacement(call, result)
+            if replacement:
+                response = messages.response(request.message, replacement)
         self._to_client(request, response)
 
     async def _after_task(self, request: _Request | None, task: Json, message: Json) -> None:
@@ -230,14 +242,18 @@ class Proxy:
 
     async def _check_task(self, task: Json) -> None:
         """For the revisions in which a task's status carries its result or its error."""
-        call, result, error = self._task_call(task), task.get("result"), task.get("error")
+        call = self._task_call(task)
+        result = task.get("result")
+        error = task.get("error")
         if result is not None:
             task["result"] = await self._replacement(call, result) or result
-        if error is not None and (text := await self._error_replacement(call, error)) is not None:
+        text = None if error is None else await self._error_replacement(call, error)
+        if text is not None:
             task["error"] = {"code": field(error, "code"), "message": text}
             task.pop("statusMessage", None)  # It often repeats the error.
 
     async def _error_replacement(self, call: Json, error: Any) -> str | None:
+        """The text to give in place of an error, or None if plugins left it as it is."""
         text = str(field(error, "message"))
         ruling = await rule_spelled(self._gate, AFTER, call | {"result": error, "error": text})
         if ruling.refusal or ruling.rewritten:
@@ -248,7 +264,8 @@ class Proxy:
         """False for a question from the server, and for the handle of a task."""
         if field(result, "content") or field(result, "structuredContent") is not None:
             return True
-        if task_id := field(result, "task", "taskId") or field(result, "taskId"):
+        task_id = field(result, "task", "taskId") or field(result, "taskId")
+        if task_id:
             self._tasks[str(task_id)] = call
             if len(self._tasks) > _REMEMBERED_TASKS:
                 del self._tasks[next(iter(self._tasks))]
@@ -256,6 +273,7 @@ class Proxy:
         return bool(field(result, "resultType") != "input_required")
 
     async def _replacement(self, call: Json, result: Any) -> Json | None:
+        """The result to give in place of a tool's own, or None if plugins left it as it is."""
         error = "the tool reported an error" if field(result, "isError") else None
         ruling = await rule_spelled(self._gate, AFTER, call | {"result": result, "error": error})
         if ruling.refusal:

@@ -14,9 +14,7 @@ from hookgate import AsyncClient
 from hookgate._protocol import environment
 from hookgate._transport import process_tuning
 from hookgate_broker.cli.options import BadInput, address_option
-from hookgate_hosts.mcp.log import log
-from hookgate_hosts.mcp.proxy import Proxy
-from hookgate_hosts.mcp.side import Side, Unwritable
+from hookgate_hosts.mcp.stdio import Pipe, Unwritable, log, relay
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -50,11 +48,11 @@ async def _run(command: tuple[str, ...], name: str, address: str | None) -> None
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, server.send_signal, number)
     # Closing sys.stdout would leave its descriptor open, and the client would see no end.
-    client = Side("client", sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb"))
-    proxy = Proxy(gate, name, client, Side("server", server.stdout, server.stdin))
+    client = Pipe("client", sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb"))
+    server_pipe = Pipe("server", server.stdout, server.stdin)
     code = 1
     try:
-        code = await proxy.relay(server.wait)
+        code = await relay(gate, name, client, server_pipe, server.wait)
     except* Unwritable as errors:
         server.terminate()
         log(str(errors.exceptions[0]))
