@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from access import keys
 from rig import free_port, is_gone, wait_until
 
 HOST = """
@@ -85,8 +86,8 @@ def addresses(shared_rig):
     return addresses
 
 
-def run(rig, address, source):
-    env = {"HOOKGATE_ADDRESS": address, "HOOKGATE_TOKEN_FILE": "host.token"}
+def run(rig, address, source, credentials=None):
+    env = {"HOOKGATE_ADDRESS": address} | (credentials or {"HOOKGATE_TOKEN_FILE": "host.token"})
     done = rig.run(sys.executable, "-W", "ignore", rig.write("host.py", HOST + source), env=env)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
@@ -94,6 +95,21 @@ def run(rig, address, source):
 
 def test_the_workers_of_a_pool_get_decisions(shared_rig, addresses):
     run(shared_rig, addresses["unix"], POOL)
+
+
+def test_workers_get_decisions_over_mutual_tls(rig):
+    keys.authority(rig, "host")
+    address = f"127.0.0.1:{free_port()}"
+    rig.plugin("policy", POLICY)
+    rig.serve(
+        f"""
+        broker.listen = {[rig.address, address]}
+        hosts.app.certificate = "host.test"
+        plugins.policy.script = "policy.py"
+        """
+        + keys.MUTUAL
+    )
+    run(rig, address, POOL, keys.tls_env(rig, "host"))
 
 
 def test_a_relay_is_replaced_if_it_dies_and_ends_with_its_process(shared_rig, addresses):

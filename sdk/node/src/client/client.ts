@@ -6,15 +6,15 @@ import { Decision } from "../protocol/decision.js";
 import { InvalidEvent, messageOf } from "../protocol/errors.js";
 import type { HookName, Payload } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
-import { type Link, unavailable } from "./stream.js";
-import { Search } from "./failover.js";
+import { type BrokerStream, unavailable } from "./stream.js";
+import { Failover } from "./failover.js";
 import { within } from "../transport/timers.js";
 import { checkDuration } from "../protocol/wire.js";
 
-// While its broker is not ready, how often a client looks for one that is, and for how long
-// events wait on the result.
-const LOOK_EVERY_MS = 1000;
-const LOOK_WAIT_MS = 500;
+// While its broker is not ready, a client searches this often for one that is. Events wait for the
+// result of that search, but only briefly.
+const SEARCH_EVERY_MS = 1000;
+const SEARCH_WAIT_MS = 500;
 const FIELD = /^[ -~]{0,256}$/;
 
 export interface ClientOptions {
@@ -39,9 +39,9 @@ export interface EmitOptions {
 export class Client {
   readonly #timeoutMs: number | undefined;
   readonly #connectTimeoutMs: number;
-  readonly #search: Search;
-  readonly #hasChoice: boolean;
-  #link: Link | undefined;
+  readonly #failover: Failover;
+  readonly #hasSeveralBrokers: boolean;
+  #stream: BrokerStream | undefined;
   #finding: { done: Promise<void>; stop: AbortController; beganAt: number } | undefined;
   #foundAt = -Infinity;
 
@@ -52,8 +52,9 @@ export class Client {
     this.#timeoutMs = options.timeoutMs;
     this.#connectTimeoutMs = options.connectTimeoutMs ?? 2000;
     const brokers = addresses(options.address);
-    this.#hasChoice = brokers.length > 1 || !brokers[0]?.path;
-    this.#search = new Search(
+    // One host name may stand for several brokers.
+    this.#hasSeveralBrokers = brokers.length > 1 || !brokers[0]?.path;
+    this.#failover = new Failover(
       brokers,
       withEnvironment(options.credentials),
       this.#connectTimeoutMs,
@@ -80,15 +81,15 @@ export class Client {
     }
     checkDuration("timeoutMs", timeoutMs);
     signal?.throwIfAborted();
-    if (!(this.#link?.open && this.#link.ready)) {
+    if (!(this.#stream?.open && this.#stream.ready)) {
       const began = performance.now();
       await this.#connected(Math.min(this.#connectTimeoutMs, timeoutMs ?? Infinity), signal);
       signal?.throwIfAborted();
       if (timeoutMs) timeoutMs -= performance.now() - began;
     }
-    const decision = this.#link?.open
-      ? await this.#link.send({ hook, payload: bytes, traceparent }, timeoutMs, signal)
-      : unavailable(this.#search.trouble);
+    const decision = this.#stream?.open
+      ? await this.#stream.send({ hook, payload: bytes, traceparent }, timeoutMs, signal)
+      : unavailable(this.#failover.errors);
     return new Decision(decision, bytes);
   }
 
@@ -96,22 +97,23 @@ export class Client {
   async close(): Promise<void> {
     const finding = this.#finding;
     finding?.stop.abort();
-    await Promise.all([this.#search.hangUp(), finding?.done]);
+    await Promise.all([this.#failover.hangUp(), finding?.done]);
   }
 
+  /** Waits up to `waitMs` for an open stream, and prefers one whose broker is ready. */
   async #connected(waitMs: number, signal: AbortSignal | undefined): Promise<void> {
-    // One that `close` has stopped is about to end, and is not this event's.
+    // A search that `close` has stopped is about to end, so this event needs a new one.
     if (this.#finding?.stop.signal.aborted) await this.#finding.done;
     const now = performance.now();
-    // Even for an event in a hurry, so that the next one finds the connection made.
-    this.#search.wantedUntil = now + this.#connectTimeoutMs;
+    // The search may outlast this event's own wait, so that the next event finds a stream.
+    this.#failover.wantedUntil = now + this.#connectTimeoutMs;
     let finding;
-    if (this.#link?.open && this.#hasChoice && now > this.#foundAt + LOOK_EVERY_MS) {
+    if (this.#stream?.open && this.#hasSeveralBrokers && now > this.#foundAt + SEARCH_EVERY_MS) {
       finding = this.#find();
-      const left = Math.min(waitMs / 2, finding.beganAt + LOOK_WAIT_MS - now);
+      const left = Math.min(waitMs / 2, finding.beganAt + SEARCH_WAIT_MS - now);
       await within(left, [finding.done], signal);
     }
-    while (!this.#link?.open && !signal?.aborted && !finding?.stop.signal.aborted) {
+    while (!this.#stream?.open && !signal?.aborted && !finding?.stop.signal.aborted) {
       const left = now + waitMs - performance.now();
       if (left <= 0) return;
       finding = this.#find();
@@ -119,11 +121,14 @@ export class Client {
     }
   }
 
+  /** Starts a search for a broker, unless one is running. Returns that search. */
   #find() {
     if (!this.#finding) {
       const stop = new AbortController();
-      const done = this.#search.find(this.#link, stop.signal).then((link) => {
-        [this.#link, this.#finding, this.#foundAt] = [link, undefined, performance.now()];
+      const done = this.#failover.find(this.#stream, stop.signal).then((stream) => {
+        this.#stream = stream;
+        this.#finding = undefined;
+        this.#foundAt = performance.now();
       });
       this.#finding = { done, stop, beganAt: performance.now() };
     }

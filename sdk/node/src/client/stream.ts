@@ -14,6 +14,7 @@ interface HostFrame {
   wantsReceipt?: boolean;
 }
 
+/** An event that has been sent, and has no decision yet. */
 interface Pending {
   resolve: (decision: v1.IDecision | null | undefined) => void;
   reject: (error: unknown) => void;
@@ -26,8 +27,9 @@ const EMIT_STREAM: Method<HostFrame, v1.EmitStreamResponse> = {
   response: v1.EmitStreamResponse,
 };
 const GRACE_MS = 1000; // For a decision to arrive, after the broker's own limit on an event.
-const FRAMES_AHEAD = 3;
-const WORTH_A_FRAME = 32; // Events that cost about as much as a frame's trip down a chain.
+const NOT_SET = Infinity; // The time of an alarm that will not ring.
+const FRAMES_AHEAD = 3; // With so many frames unread, the writer waits for a receipt.
+const SPLIT_THRESHOLD = 32; // So many events cost about as much as one frame's trip down a chain.
 
 export function unavailable(why: string): v1.IDecision {
   return {
@@ -37,7 +39,12 @@ export function unavailable(why: string): v1.IDecision {
   };
 }
 
-export class Link {
+/**
+ * A host's stream to one broker. It connects as soon as it is made.
+ *
+ * It is `open` while it takes events, and `ready` while its broker says that it is ready.
+ */
+export class BrokerStream {
   open = false;
   ready = false;
   dialling = true;
@@ -57,7 +64,7 @@ export class Link {
   #eventTimeoutMs = 0;
   // One timer for all deadlines, since most are met and a timer each is costly.
   #alarm: NodeJS.Timeout | undefined;
-  #alarmAt = Infinity;
+  #alarmAt = NOT_SET;
 
   /** Throws if the credentials cannot be read. */
   constructor(
@@ -108,13 +115,14 @@ export class Link {
     const decided = new Promise<v1.IDecision | null | undefined>((resolve, reject) => {
       this.#pending.set(id, { resolve, reject, deadline });
     });
-    // With all its events in one frame, the host, the broker and the plugins would take turns.
-    if (count >= WORTH_A_FRAME && count * 2 >= this.#pending.size) this.#outbox.seal();
+    // A burst is split in two frames. With one, the host, the broker and the plugins would work
+    // in turn, and never at the same time.
+    if (count >= SPLIT_THRESHOLD && count * 2 >= this.#pending.size) this.#outbox.seal();
     if (!signal) return decided;
     const cancel = () => {
       this.#take(id)?.reject(signal.reason);
       if (this.open) this.#outbox.frame().cancelled.push(id);
-      else this.retire();
+      else this.drain();
     };
     signal.addEventListener("abort", cancel);
     return decided.finally(() => {
@@ -123,7 +131,7 @@ export class Link {
   }
 
   /** Takes no more events, and ends once those in flight have their decisions. */
-  retire(): void {
+  drain(): void {
     this.open = false;
     if (this.#pending.size) this.#outbox.close();
     else this.hangUp();
@@ -136,7 +144,8 @@ export class Link {
   }
 
   #end(why: string): void {
-    this.open = this.dialling = false;
+    this.open = false;
+    this.dialling = false;
     clearTimeout(this.#alarm);
     this.#answer?.(why);
     // They are never sent again, since an `on` handler may already have run.
@@ -145,13 +154,14 @@ export class Link {
 
   /** Small frames can be written faster than a busy broker reads them, and would pile up. */
   #write(frame: HostFrame, done: () => void): void {
-    frame.wantsReceipt = ++this.#framesWritten - this.#framesRead >= FRAMES_AHEAD;
-    const goOn = () => {
+    this.#framesWritten++;
+    frame.wantsReceipt = this.#framesWritten - this.#framesRead >= FRAMES_AHEAD;
+    const resume = () => {
       const tooFar = this.#framesWritten - this.#framesRead >= FRAMES_AHEAD;
-      this.#onReceipt = tooFar ? goOn : undefined;
+      this.#onReceipt = tooFar ? resume : undefined;
       if (!tooFar) done();
     };
-    this.#call.write(frame, goOn);
+    this.#call.write(frame, resume);
   }
 
   #receive(frame: v1.EmitStreamResponse): void {
@@ -163,7 +173,8 @@ export class Link {
       this.#eventTimeoutMs = welcome.eventTimeoutMs;
       this.ready = welcome.ready;
       if (this.dialling) {
-        [this.open, this.dialling] = [true, false];
+        this.open = true;
+        this.dialling = false;
         this.#answer?.();
       }
     }
@@ -172,7 +183,7 @@ export class Link {
       if (result.error) pending?.reject(new InvalidEvent(result.error));
       else pending?.resolve(result.decision);
     }
-    if (frame.draining || !this.open) this.retire();
+    if (frame.draining || !this.open) this.drain();
   }
 
   #setAlarm(when: number): void {
@@ -187,14 +198,15 @@ export class Link {
   #expire(): void {
     const now = performance.now();
     const before = this.#pending.size;
-    let next = (this.#alarmAt = Infinity);
+    this.#alarmAt = NOT_SET;
+    let next = NOT_SET;
     for (const [id, { deadline }] of this.#pending) {
       if (deadline <= now) this.#fail(id, "no decision came in time");
       else next = Math.min(next, deadline);
     }
     this.#setAlarm(next);
-    // A working broker answers in time, if only to say who did not.
-    if (this.#pending.size < before) this.retire();
+    // A working broker always answers in time, even if a plugin does not.
+    if (this.#pending.size < before) this.drain();
   }
 
   #fail(id: number, why: string): void {

@@ -5,17 +5,19 @@ import math
 import time
 from typing import Self
 
-from hookgate._client.failover import Search
-from hookgate._client.stream import Link, unavailable
+from hookgate._client.failover import Failover
+from hookgate._client.stream import BrokerStream, unavailable
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.request import Payload, prepare
 from hookgate._transport import grpc_setup
 
-# While its broker is not ready, how often a client looks for one that is, and for how long
-# events wait on the result.
-_LOOK_EVERY, _LOOK_WAIT = 1.0, 0.5
+# While its broker is not ready, a client searches this often for one that is. Events wait for the
+# result of that search, but only briefly.
+_SEARCH_EVERY_SECONDS = 1.0
+_SEARCH_WAIT_SECONDS = 0.5
+_NEVER = -math.inf
 
 
 class AsyncClient:
@@ -35,15 +37,17 @@ class AsyncClient:
         credentials: Credentials | None = None,
     ) -> None:
         brokers = addresses(address)
-        self._has_choice = len(brokers) > 1 or not brokers[0].path
+        # One host name may stand for several brokers.
+        self._has_several_brokers = len(brokers) > 1 or not brokers[0].path
         self._brokers = tuple(map(str, brokers))
         self._credentials = credentials or Credentials()
-        self._search = Search(brokers, self._credentials, connect_timeout)
+        self._failover = Failover(brokers, self._credentials, connect_timeout)
         self._timeout = timeout
         self._connect_timeout = connect_timeout
-        self._link: Link | None = None
+        self._stream: BrokerStream | None = None
         self._connecting: asyncio.Task[None] | None = None
-        self._began_at = self._ended_at = -math.inf
+        self._search_began_at = _NEVER
+        self._search_ended_at = _NEVER
 
     async def emit(
         self,
@@ -63,29 +67,30 @@ class AsyncClient:
         data, traceparent = prepare(hook, payload, timeout, traceparent)
         if grpc_setup.forked():
             return await self._emit_by_relay(hook, data, timeout, traceparent)
-        link = self._link
-        if link is None or not (link.open and link.ready):
+        stream = self._stream
+        if stream is None or not (stream.open and stream.ready):
             began = time.monotonic()
-            link = await self._connected(min(self._connect_timeout, timeout or math.inf))
-            if link is None:
-                return Decision(unavailable(self._search.trouble), data)
+            stream = await self._connected(min(self._connect_timeout, timeout or math.inf))
+            if stream is None:
+                return Decision(unavailable(self._failover.errors), data)
             if timeout is not None:
                 timeout -= time.monotonic() - began
-        event_id, decided = link.send(hook, data, timeout, traceparent)
+        event_id, decided = stream.send(hook, data, timeout, traceparent)
         try:
             return Decision(await decided, data)
         except asyncio.CancelledError:
-            link.cancel(event_id)
+            stream.cancel(event_id)
             raise
 
     async def close(self) -> None:
         """Hangs up. Events in flight are blocked."""
         if grpc_setup.forked():
             return
-        tasks = self._search.tasks
+        tasks = self._failover.tasks
         if self._connecting:
             tasks.append(self._connecting)
-        self._link = self._connecting = None
+        self._stream = None
+        self._connecting = None
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -101,41 +106,53 @@ class AsyncClient:
     ) -> Decision:
         from hookgate._client import fork_relay  # Only a forked process needs it.
 
-        settings = (self._brokers, self._connect_timeout, self._credentials)
-        deadline = timeout and time.monotonic() + timeout
-        event = fork_relay.Emit(*settings, hook, data, traceparent, deadline)
+        event = fork_relay.Emit(
+            brokers=self._brokers,
+            connect_timeout=self._connect_timeout,
+            credentials=self._credentials,
+            hook=hook,
+            payload=data,
+            traceparent=traceparent,
+            deadline=None if timeout is None else time.monotonic() + timeout,
+        )
         return Decision(await fork_relay.emit(event, timeout), data)
 
-    async def _connected(self, wait: float) -> Link | None:
+    async def _connected(self, wait: float) -> BrokerStream | None:
+        """An open stream, or None if there is none after `wait` seconds or the client closes."""
         now = time.monotonic()
         deadline = now + wait
-        if (
-            self._link
-            and self._link.open
-            and self._has_choice
-            and now > self._ended_at + _LOOK_EVERY
-        ):
-            looking = self._connect()
-            if (left := min(wait / 2, self._began_at + _LOOK_WAIT - time.monotonic())) > 0:
-                await asyncio.wait([looking], timeout=left)
-                if looking.cancelled():
+        is_search_due = now > self._search_ended_at + _SEARCH_EVERY_SECONDS
+        if self._is_open() and self._has_several_brokers and is_search_due:
+            # This broker is not ready, and another one may be.
+            searching = self._connect()
+            left = min(wait / 2, self._search_began_at + _SEARCH_WAIT_SECONDS - time.monotonic())
+            if left > 0:
+                await asyncio.wait([searching], timeout=left)
+                if searching.cancelled():
                     return None
-        # Even for an event in a hurry, so that the next one finds the connection made.
-        self._search.wanted_until = now + self._connect_timeout
-        while not (self._link and self._link.open):
-            if (left := deadline - time.monotonic()) <= 0:
+        # The search may outlast this event's own wait, so that the next event finds a stream.
+        self._failover.wanted_until = now + self._connect_timeout
+        while not self._is_open():
+            left = deadline - time.monotonic()
+            if left <= 0:
                 return None
             connecting = self._connect()
             await asyncio.wait([connecting], timeout=left)
             if connecting.cancelled():
                 return None
-        return self._link
+        return self._stream
+
+    def _is_open(self) -> bool:
+        return self._stream is not None and self._stream.open
 
     def _connect(self) -> asyncio.Task[None]:
+        """Starts a search for a broker, unless one is running. Returns that search."""
+
         async def connect() -> None:
-            self._link = await self._search.find(self._link)
-            self._ended_at = time.monotonic()
+            self._stream = await self._failover.find(self._stream)
+            self._search_ended_at = time.monotonic()
 
         if self._connecting is None or self._connecting.done():
-            self._connecting, self._began_at = asyncio.create_task(connect()), time.monotonic()
+            self._connecting = asyncio.create_task(connect())
+            self._search_began_at = time.monotonic()
         return self._connecting

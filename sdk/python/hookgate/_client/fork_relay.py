@@ -97,7 +97,8 @@ class Relay:
         self._process.wait()
 
     def _resolve(self, number: int, reply: bytes | InvalidEvent) -> None:
-        if future := self._waiting.pop(number, None):
+        future = self._waiting.pop(number, None)
+        if future:
             with contextlib.suppress(InvalidStateError):  # It has just been cancelled.
                 future.set_result(reply)
 

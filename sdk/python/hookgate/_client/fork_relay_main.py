@@ -29,8 +29,8 @@ class _Server:
                     os._exit(0)  # The broker cancels the events of a host that hangs up.
                 if event is not None:
                     self._running[number] = tasks.create_task(self._emit(number, event))
-                elif task := self._running.pop(number, None):
-                    task.cancel()
+                elif number in self._running:
+                    self._running.pop(number).cancel()
 
     async def _emit(self, number: int, event: Emit) -> None:
         timeout = event.deadline and max(event.deadline - time.monotonic(), 0.001)

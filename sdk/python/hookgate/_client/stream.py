@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from typing import NamedTuple
 
 import grpc
 
@@ -14,11 +15,12 @@ from hookgate._transport.channel import Target, call_metadata, explain, open_cha
 from hookgate._transport.outbox import Outbox
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 
-_GRACE = 1.0  # For a decision to arrive, after the broker's own limit on an event.
-_WORTH_A_FRAME = 32  # Events that cost about as much as a frame's trip down a chain.
+_GRACE_SECONDS = 1.0  # For a decision to arrive, after the broker's own limit on an event.
+_SPLIT_THRESHOLD = 32  # So many events cost about as much as one frame's trip down a chain.
 
 
 def unavailable(why: str) -> event_pb2.Decision:
+    """The decision for an event that no broker has decided."""
     return event_pb2.Decision(
         outcome=event_pb2.OUTCOME_BLOCK,
         failure=event_pb2.FAILURE_BROKER_UNAVAILABLE,
@@ -26,10 +28,19 @@ def unavailable(why: str) -> event_pb2.Decision:
     )
 
 
-class Link:
-    """`welcomed` resolves to None once events can be sent, or to the reason that none can.
+class _Pending(NamedTuple):
+    """An event that has been sent, and has no decision yet."""
 
-    It is cancelled if we hang up first.
+    decision: asyncio.Future[event_pb2.Decision]
+    deadline: float
+
+
+class BrokerStream:
+    """A host's stream to one broker. It connects as soon as it is made.
+
+    It is `open` while it takes events, and `ready` while its broker says that it is ready.
+    `welcomed` resolves to None once the stream opens, or to the reason why it never will.
+    It is cancelled if the host hangs up first.
     """
 
     def __init__(self, target: Target, credentials: Credentials) -> None:
@@ -39,7 +50,7 @@ class Link:
         self._loop = asyncio.get_running_loop()
         self.welcomed: asyncio.Future[str | None] = self._loop.create_future()
         self._outbox = Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt)
-        self._pending: dict[int, tuple[asyncio.Future[event_pb2.Decision], float]] = {}
+        self._pending: dict[int, _Pending] = {}
         self._ids = itertools.count(1)
         self._alarm = Alarm(self._expire)
         self._max_payload_bytes = 0
@@ -49,6 +60,7 @@ class Link:
     def send(
         self, hook: str, payload: bytes, timeout: float | None, traceparent: str
     ) -> tuple[int, asyncio.Future[event_pb2.Decision]]:
+        """Sends an event. Returns its id on this stream, and its decision to come."""
         if len(payload) > self._max_payload_bytes:
             raise InvalidEvent(
                 f"the payload is {len(payload):,} bytes, over the limit of "
@@ -56,20 +68,20 @@ class Link:
             )
         event_id = next(self._ids)
         events = self._outbox.frame(len(payload)).events
-        event = events.add()
-        event.id, event.hook, event.payload = event_id, hook, payload
-        wait = self._event_timeout + _GRACE
+        event = events.add(id=event_id, hook=hook, payload=payload, traceparent=traceparent)
+        wait = self._event_timeout + _GRACE_SECONDS
         if timeout is not None:
             # The broker gives up a little sooner, so that its decision can say who was slow.
             event.timeout_ms = wire.milliseconds(timeout - min(timeout / 5, 0.25))
             wait = min(wait, timeout)
-        if traceparent:
-            event.traceparent = traceparent
-        future, deadline = self._loop.create_future(), time.monotonic() + wait
-        self._pending[event_id] = future, deadline
+        future = self._loop.create_future()
+        deadline = time.monotonic() + wait
+        self._pending[event_id] = _Pending(future, deadline)
         self._alarm.set(deadline)
-        # With all its events in one frame, the host, the broker and the plugins would take turns.
-        if (count := len(events)) >= _WORTH_A_FRAME and count * 2 >= len(self._pending):
+        # A burst is split in two frames. With one, the host, the broker and the plugins would
+        # work in turn, and never at the same time.
+        count = len(events)
+        if count >= _SPLIT_THRESHOLD and count * 2 >= len(self._pending):
             self._outbox.seal()
         return event_id, future
 
@@ -77,9 +89,9 @@ class Link:
         if self._pending.pop(event_id, None):
             self._outbox.frame().cancelled.append(event_id)
             if not self.open:
-                self.retire()
+                self.drain()
 
-    def retire(self) -> None:
+    def drain(self) -> None:
         """Takes no more events, and ends once those in flight have their decisions."""
         self.open = False
         self._outbox.close()
@@ -98,7 +110,7 @@ class Link:
         except (grpc.aio.AioRpcError, OSError, ValueError) as error:
             why = explain(error)
         except asyncio.CancelledError:
-            # The task would keep the error, whose traceback keeps the call and so its socket.
+            # It is not raised again: the task would keep its traceback, and so the call's socket.
             self.welcomed.cancel()
         finally:
             self.open = False
@@ -119,25 +131,28 @@ class Link:
                 self.open = True
                 self.welcomed.set_result(None)
         for result in frame.results:
-            if (entry := self._pending.pop(result.id, None)) and not entry[0].done():
-                if result.error:
-                    entry[0].set_exception(InvalidEvent(result.error))
-                else:
-                    entry[0].set_result(result.decision)
+            pending = self._pending.pop(result.id, None)
+            if pending is None or pending.decision.done():
+                continue  # It has been cancelled, or has timed out.
+            if result.error:
+                pending.decision.set_exception(InvalidEvent(result.error))
+            else:
+                pending.decision.set_result(result.decision)
         if frame.draining or not self.open:
-            self.retire()
+            self.drain()
 
     def _expire(self, now: float) -> None:
-        expired = [event_id for event_id, (_, due) in self._pending.items() if due <= now]
+        expired = [event_id for event_id, one in self._pending.items() if one.deadline <= now]
         for event_id in expired:
             self._fail(event_id, "no decision came in time")
         if self._pending:
-            self._alarm.set(min(due for _, due in self._pending.values()))
+            self._alarm.set(min(one.deadline for one in self._pending.values()))
         if expired:
-            self.retire()  # A working broker answers in time, if only to say who did not.
+            # A working broker always answers in time, even if a plugin does not.
+            self.drain()
 
     def _fail(self, event_id: int, why: str) -> None:
-        future, _ = self._pending.pop(event_id)
+        future = self._pending.pop(event_id).decision
         if not future.done():
             future.set_result(unavailable(f"{self.target.address}: {why}"))
 

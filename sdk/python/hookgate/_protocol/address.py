@@ -36,7 +36,9 @@ class Address:
     """A socket's absolute `path`, or else a `host` and a `port`."""
 
     def __init__(self, text: str, base: str = "") -> None:
-        self.path, self.host, self.port = "", "", 0
+        self.path = ""
+        self.host = ""
+        self.port = 0
         if text.startswith("unix:") and text not in ("unix:", "unix://") and "\0" not in text:
             written = os.path.expanduser(text.removeprefix("unix:").removeprefix("//"))
             self.path = os.path.abspath(os.path.join(base, written))
@@ -49,7 +51,8 @@ class Address:
         is_number = port.isascii() and port.isdecimal() and len(port) <= 5
         if not _is_host(host) or not is_number or not 0 < int(port) < 65536:
             raise ValueError(f"{text!r} is not an address: write unix:PATH or HOST:PORT")
-        self.host, self.port = host.strip("[]"), int(port)
+        self.host = host.strip("[]")
+        self.port = int(port)
 
     @property
     def local(self) -> bool:
