@@ -23,6 +23,7 @@ from typing import NamedTuple
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths, shell
 from hookgate_guards._base.entry import Entry
+from hookgate_hosts import agents
 
 HOME, PROJECT = "/home/me", "/home/me/app"
 SESSION_PROJECT = "/testbed"  # As in SWE-bench's containers.
@@ -134,7 +135,7 @@ def main() -> None:
     os.environ["HOME"] = HOME
     guards = {
         "shell": Harness(shell.build(Entry("shell"))),
-        "paths": Harness(paths.build(Entry("paths"))),
+        "paths": Harness(paths.build(Entry("paths", tables={"agents": agents.protected_paths()}))),
     }
     totals, stops = Counter[str](), Counter[tuple[str, str]]()
     for sample in collect(arguments.directories):

@@ -9,6 +9,7 @@ from typing import Annotated
 import pydantic
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import ShellToolMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
@@ -225,3 +226,12 @@ def test_a_plugin_may_remove_an_argument_only_if_its_default_is_empty(gate):
     _, [ran] = run_job(gate, cmd="DROP force", force=True)
     assert ran["force"] is False
     assert run_job(gate, cmd="DROP folder", folder="/tmp")[1] == []
+
+
+@pytest.mark.parametrize("has_root", [True, False])
+def test_the_shell_middlewares_commands_are_placed_in_its_workspace(gate, tmp_path, has_root):
+    shell = ShellToolMiddleware(tmp_path if has_root else None)
+    middleware = [shell, HookgateMiddleware(address=gate.address)]
+    graph = create_agent(model("shell", command="pwd"), middleware=middleware)
+    state = graph.invoke({"messages": [("user", "go")]})
+    assert policy.seen(gate)["cwd"] == state["messages"][-2].text.strip()

@@ -6,6 +6,7 @@ from hookgate_broker.testing import Harness
 from hookgate_guards import paths
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._bash.model import Budget
+from hookgate_hosts import agents
 from rig import tool_call
 
 
@@ -23,9 +24,8 @@ def decide(tmp_path, monkeypatch):
     (project / "x").symlink_to(home / "dotfiles/x")
     (home / ".azure").symlink_to(home / "dotfiles/azure")
     monkeypatch.setenv("HOME", str(home))
-    plugin = paths.build(
-        Entry("paths", project / "hookgate.toml", {"plugins": {"p": {"script": "policy.py"}}})
-    )
+    tables = {"plugins": {"p": {"script": "policy.py"}}, "agents": agents.protected_paths()}
+    plugin = paths.build(Entry("paths", project / "hookgate.toml", tables))
 
     def decide(tool, settings=None, **parameters):
         harness = Harness(plugin, config={"plugins": {"paths": {"settings": settings or {}}}})

@@ -5,11 +5,13 @@ import pytest
 from hookgate_broker.testing import Harness
 from hookgate_guards import paths
 from hookgate_guards._base.entry import Entry
+from hookgate_hosts import agents
 from rig import tool_call
 
 
 def decide(tool, **parameters):
-    plugin = paths.build(Entry("paths", tables={"tools": ["mcp__wiki__*"]}))
+    tables = {"tools": ["mcp__wiki__*"], "agents": agents.protected_paths()}
+    plugin = paths.build(Entry("paths", tables=tables))
     payload = tool_call(tool, **parameters) | {"context": {"cwd": "/home/dev/shop"}}
     decision = Harness(plugin).emit("before_tool_call", payload)
     assert decision.failure is None

@@ -12,7 +12,7 @@ from hookgate_guards._base.settings import SetupError, parse
 from hookgate_guards._bash.model import Access, Reading, Unreadable, shown
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.tool_event import absolute, read_command
-from hookgate_guards.paths import disk, own_files, results, searches, tools
+from hookgate_guards.paths import disk, results, searches, tools
 from hookgate_guards.paths.protection import Protection, Settings
 from hookgate_guards.paths.searches import Search
 
@@ -52,9 +52,10 @@ class Guard:
     def _command(self, event: BeforeToolCall, cwd: str) -> Verdict | None:
         reading = read_command(event, cwd)
         if self._protection.settings.defaults:
+            agent_files = self._protection.agent_files
             for access in reading.accesses:
                 is_change = access.kind != "read"
-                if is_change and own_files.is_settings_by_variable(access, event.command or ""):
+                if is_change and agent_files.is_settings_by_variable(access, event.command or ""):
                     return self._protection.refusal(
                         f"{shown(access.path)} may not be changed: it holds an agent's hook "
                         "settings. Ask the user to do this step."

@@ -10,15 +10,45 @@ from pathlib import Path
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._bash.model import UNKNOWN, Access
 from hookgate_guards._bash.tool_event import absolute
-from hookgate_guards.paths.defaults import MOVED_SETTINGS
 
 _OUR_HOOK = re.compile(rb'"command"\s*:\s*"(?:[^"\\]|\\.){0,4096}?hookgate-hook')
 _MAX_SETTINGS_BYTES = 1 << 20
 _PACKAGE = Path(__file__).parents[1]
 # pipx and `uv tool` leave one of these in an environment that holds a single program.
 _RECEIPTS = ("pipx_metadata.json", "uv-receipt.toml")
-# Files that can switch off the hooks of the file beside them.
-_SWITCHES = {"config.toml": "hooks.json", "settings.local.json": "settings.json"}
+
+
+class AgentFiles:
+    """The coding agents' credentials and hook settings, as the broker has listed them."""
+
+    def __init__(self, entry: Entry) -> None:
+        listed = entry.tables.get("agents", {})
+        self.credentials: list[str] = listed.get("credentials", [])
+        self.settings: list[str] = list(listed.get("settings", []))
+        # The variables that move an agent's settings, and the files in the folder that each names.
+        self._moved: dict[str, list[str]] = listed.get("moved", {})
+        # Files that can switch off the hooks of the file beside them.
+        self._switches: dict[str, str] = listed.get("switches", {})
+        for variable, folder in entry.tables.get("agent_folders", {}).items():
+            for name in self._moved[variable]:
+                self.settings.append(glob.escape(absolute(f"{folder}/{name}", entry.directory)))
+
+    def is_hook_settings(self, path: str) -> bool:
+        """Whether `hookgate install` wrote to this file, in whatever folder it was told to."""
+        folder, name = os.path.split(path)
+        if name in self._switches and _has_our_hook(f"{folder}/{self._switches[name]}"):
+            return True
+        return name.endswith(".json") and _has_our_hook(path)
+
+    def holds_hook_settings(self, folder: str) -> bool:
+        return any(_has_our_hook(f"{folder}/{name}") for name in self._switches.values())
+
+    def is_settings_by_variable(self, access: Access, command: str) -> bool:
+        """As in `> $CODEX_HOME/hooks.json`, where only the agent's shell knows the value."""
+        folder, name = os.path.split(access.path)
+        return folder == UNKNOWN and any(
+            variable in command and name in names for variable, names in self._moved.items()
+        )
 
 
 def globs(entry: Entry) -> Iterator[str]:
@@ -39,9 +69,6 @@ def globs(entry: Entry) -> Iterator[str]:
             yield glob.escape(absolute(plugin["script"], entry.directory))
         if plugin.get("command"):
             yield from map(glob.escape, _files_of(plugin["command"], entry.directory))
-    for variable, folder in entry.tables.get("agent_folders", {}).items():
-        for name in MOVED_SETTINGS[variable]:
-            yield glob.escape(absolute(f"{folder}/{name}", entry.directory))
 
 
 def _installation() -> Iterator[str]:
@@ -67,18 +94,6 @@ def _files_of(command: list[str], directory: str) -> Iterator[str]:
     return filter(os.path.isfile, sorted(paths))
 
 
-def is_hook_settings(path: str) -> bool:
-    """Whether `hookgate install` wrote to this file, in whatever folder it was told to."""
-    folder, name = os.path.split(path)
-    if name in _SWITCHES and _has_our_hook(f"{folder}/{_SWITCHES[name]}"):
-        return True
-    return name.endswith(".json") and _has_our_hook(path)
-
-
-def holds_hook_settings(folder: str) -> bool:
-    return any(_has_our_hook(f"{folder}/{name}") for name in _SWITCHES.values())
-
-
 def _has_our_hook(path: str) -> bool:
     if not os.path.isfile(path):
         return False
@@ -88,11 +103,3 @@ def _has_our_hook(path: str) -> bool:
     except OSError:
         return False
     return b"hookgate-hook" in text and b'"hooks"' in text and bool(_OUR_HOOK.search(text))
-
-
-def is_settings_by_variable(access: Access, command: str) -> bool:
-    """As in `> $CODEX_HOME/hooks.json`, where only the agent's shell knows the value."""
-    folder, name = os.path.split(access.path)
-    return folder == UNKNOWN and any(
-        variable in command and name in names for variable, names in MOVED_SETTINGS.items()
-    )

@@ -37,13 +37,14 @@ class Protection:
             return compile_all(texts if settings.defaults else (), entry.directory)
 
         self.settings = settings
+        self.agent_files = own_files.AgentFiles(entry)
         self._homes = Homes()
         self._allowed = compile_all(settings.allow, entry.directory)
         self._no_read = compile_all(settings.no_read, entry.directory)
         self._no_write = compile_all(settings.no_write, entry.directory)
-        self._no_write += by_default(*defaults.HOOK_SETTINGS, *defaults.LOGINS)
+        self._no_write += by_default(*self.agent_files.settings, *defaults.LOGINS)
         self._no_write += by_default(*own_files.globs(entry))
-        self._credentials = by_default(*defaults.CREDENTIALS)
+        self._credentials = by_default(*defaults.CREDENTIALS, *self.agent_files.credentials)
         self._public = by_default(*defaults.PUBLIC)
         # What a search is checked for on the disk. The other credentials have fixed places, and
         # a search of a folder that holds one of those is asked about.
@@ -110,7 +111,7 @@ class Protection:
         for protected in self._unreadable(path) if is_read else self._no_write:
             if protected.covers(path):
                 return shown(protected.text)
-        if not is_read and self.settings.defaults and own_files.is_hook_settings(path.path):
+        if not is_read and self.settings.defaults and self.agent_files.is_hook_settings(path.path):
             return "an agent's hook settings"
         return None
 
@@ -118,7 +119,7 @@ class Protection:
         """Something protected that lies in the folder, in words for a reason."""
         if access.kind == "read":
             globs = self._credentials if is_searched else self._unreadable(folder)
-        elif self.settings.defaults and own_files.holds_hook_settings(folder.path):
+        elif self.settings.defaults and self.agent_files.holds_hook_settings(folder.path):
             return "an agent's hook settings"
         else:
             globs = self._no_write

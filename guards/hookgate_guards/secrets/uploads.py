@@ -14,7 +14,10 @@ from hookgate_guards.secrets.scanner import Scanner
 
 # Most commands are not parsed at all.
 _MAY_SEND = re.compile(r"\b(?:curl|wget|nc|ncat|netcat|gist|xh|https?(?= ))\b")
-_SENDING_TOOL = re.compile(r"(?i)upload|attach|send|put_?(?:object|file|blob)")
+# The last two are Claude Code's.
+_SENDING_TOOL = re.compile(
+    r"(?i)upload|attach|send|put_?(?:object|file|blob)|^Artifact$|^Projects$"
+)
 _SENDING_METHODS = ("POST", "PUT", "PATCH")
 _SENT_KEY = re.compile(r"(?i)source|src|document|media|ur[il]")
 _SENDERS = {"curl", "wget", "nc", "ncat", "netcat", "http", "https", "xh"}

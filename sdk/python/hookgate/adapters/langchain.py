@@ -1,11 +1,13 @@
 """Middleware for LangChain agents. Needs the `langchain` extra."""
 
 import dataclasses
+import inspect
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NotRequired, Unpack
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import AgentMiddleware, ShellToolMiddleware, ToolCallRequest
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
@@ -85,7 +87,8 @@ async def _guard(
     call_id = request.tool_call["id"]
     config = request.runtime.config.get("configurable", {})
     thread = config.get("thread_id")
-    call = Call(rule, "langchain", name, call_id, None if thread is None else str(thread))
+    conversation = None if thread is None else str(thread)
+    call = Call(rule, "langchain", name, call_id, conversation, _shell_workspace(request))
     try:
         arguments = request.tool_call["args"]
         validated = as_validated(request.tool, arguments)
@@ -110,6 +113,19 @@ async def _guard(
     except Blocked as blocked:
         return ToolMessage(str(blocked), name=name, tool_call_id=call_id, status="error")
     return checked
+
+
+def _shell_workspace(request: ToolCallRequest) -> str | None:
+    """Where ShellToolMiddleware's tool starts its shell. LangChain has no public way to ask."""
+    function = getattr(request.tool, "func", None)
+    if getattr(function, "__module__", None) != ShellToolMiddleware.__module__:
+        return None
+    assert function
+    folder = inspect.getclosurevars(function).nonlocals["self"]._workspace_root
+    resources = request.state.get("shell_session_resources")
+    if folder is None and resources:
+        folder = resources.tempdir.name
+    return os.path.abspath(folder) if folder else None
 
 
 def _was_rejected(config: dict[str, Any]) -> bool:

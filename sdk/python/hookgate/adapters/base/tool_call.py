@@ -20,10 +20,18 @@ class Call:
     """One call of a tool, from its arguments to its result. Each step may raise Blocked."""
 
     def __init__(
-        self, rule: Rule, host: str, name: str, call_id: str | None, conversation: str | None
+        self,
+        rule: Rule,
+        host: str,
+        name: str,
+        call_id: str | None,
+        conversation: str | None,
+        cwd: str | None = None,
     ) -> None:
         self._rule = rule
-        self._payload = tool_call(name, {}, call_id) | origin(host, conversation, os.getcwd())
+        self._payload = tool_call(name, {}, call_id) | origin(
+            host, conversation, cwd or os.getcwd()
+        )
         self._arguments: dict[str, Any] = {}
         self._context: Collection[str] = ()
         self._argument_role = Role.ARGUMENT
