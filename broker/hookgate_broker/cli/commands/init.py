@@ -15,7 +15,7 @@ hooks = ["before_tool_call"]
 """
 
 _PLUGIN = '''\
-"""A first plugin. Edit it, then run: hookgate plugin restart first"""
+"""A first plugin. Edit it, then run: hookgate reload"""
 
 from hookgate import Plugin, block
 
