@@ -1262,7 +1262,7 @@ func (*GetLabels) Descriptor() ([]byte, []int) {
 // blocked, if its host abandons it, or if every handler that counted it fails.
 type Count struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 1 to 128 characters.
+	// 1 to 1,024 characters.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The length of the sliding window, in seconds: more than 0, and at most 366 days.
 	Per float64 `protobuf:"fixed64,2,opt,name=per,proto3" json:"per,omitempty"`
@@ -1327,7 +1327,7 @@ func (x *Count) GetScope() Scope {
 // other handlers have set earlier on this event.
 type GetState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 1 to 128 characters.
+	// 1 to 1,024 characters.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Which events share the value.
 	Scope         Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=hookgate.v1.Scope" json:"scope,omitempty"`
@@ -1383,7 +1383,7 @@ func (x *GetState) GetScope() Scope {
 // unless the handler fails. A guard's second look replaces what its first look set.
 type SetState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 1 to 128 characters. A plugin may have 1,000 keys in one scope.
+	// 1 to 1,024 characters. A plugin may have 1,000 keys in one scope.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Which events share the value.
 	Scope Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=hookgate.v1.Scope" json:"scope,omitempty"`

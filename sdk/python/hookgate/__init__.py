@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hookgate._protocol.credentials import Credentials as Credentials
     from hookgate._protocol.decision import Decision as Decision
     from hookgate._protocol.errors import InvalidEvent as InvalidEvent
+    from hookgate._protocol.errors import StoreError as StoreError
     from hookgate._protocol.verdicts import Verdict as Verdict
     from hookgate._protocol.verdicts import answer as answer
     from hookgate._protocol.verdicts import ask as ask
@@ -23,6 +24,7 @@ _MODULES = {
     "Decision": "_protocol.decision",
     "InvalidEvent": "_protocol.errors",
     "Plugin": "_plugin.api",
+    "StoreError": "_protocol.errors",
     "Verdict": "_protocol.verdicts",
     "answer": "_protocol.verdicts",
     "ask": "_protocol.verdicts",

@@ -7,11 +7,15 @@ that reads and writes the payload's camelCase key, and the broker derives its sc
 
 import inspect
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hookgate._protocol import fast_json, spelling
+from hookgate._protocol.errors import StoreError
 from hookgate._protocol.hooks import HOOKS as HOOKS
-from hookgate.v1 import event_pb2
+from hookgate._protocol.wire import MAX_LABEL
+from hookgate.state import Scope, State, _CallStore, _count, _name
+from hookgate.v1 import event_pb2, plugin_pb2
 
 
 class _Fields:
@@ -61,12 +65,20 @@ class Message(_Fields):
 class Event(_Fields):
     """An event on any hook. To rewrite it, edit the hook's rewritable field in place."""
 
-    __slots__ = ("_payload", "_wire")
+    __slots__ = ("_call", "_open_store", "_payload", "_store", "_wire")
 
     conversation_id: str | None
 
-    def __init__(self, wire: event_pb2.Event) -> None:
+    def __init__(
+        self,
+        wire: event_pb2.Event,
+        call: plugin_pb2.Call | None = None,
+        open_store: Callable[[plugin_pb2.Call], _CallStore] | None = None,
+    ) -> None:
         self._wire = wire
+        self._call = call
+        self._open_store = open_store
+        self._store: _CallStore | None = None  # It is opened on first use.
         self._payload: dict[str, Any] | None = None  # It is parsed on first use.
 
     @property
@@ -93,6 +105,42 @@ class Event(_Fields):
     def context(self) -> dict[str, Any]:
         """Whatever else the host chose to say."""
         return self.payload.get("context") or {}
+
+    @property
+    def labels(self) -> frozenset[str]:
+        """Facts about this conversation, which all plugins share."""
+        return self._require_revision(1, "labels").labels()
+
+    def add_label(self, name: str) -> None:
+        """It is stored before the host gets the decision, unless the event is blocked."""
+        self._require_revision(1, "labels").add_label(_name("a label", name, MAX_LABEL))
+
+    def count(self, name: str, per: float, scope: Scope = "conversation") -> int:
+        """Counts this event, and returns how many have been counted in the last `per` seconds.
+
+        An event counts once, however often this is called. If it is blocked, it is taken out again.
+        """
+        return self._require_revision(1, "counters").request(_count(name, per, scope)).total
+
+    async def count_async(self, name: str, per: float, scope: Scope = "conversation") -> int:
+        """The same as `count`, for an `async` handler."""
+        store = self._require_revision(1, "counters")
+        result = await store.request_async(_count(name, per, scope))
+        return result.total
+
+    @property
+    def state(self) -> State:
+        """Small JSON values that only this plugin sees."""
+        return State(self._require_revision(1, "state"))
+
+    def _require_revision(self, revision: int, feature: str) -> _CallStore:
+        """Fails the handler if the broker is too old for a feature. Returns the call's store."""
+        if self._store is None:
+            if self._call is None or self._open_store is None:
+                raise StoreError(f"only an event from a broker or a Harness has {feature}")
+            self._store = self._open_store(self._call)
+        self._store.require_revision(revision, feature)
+        return self._store
 
     def _rewrite(self) -> bytes:
         """The payload as JSON if the handler changed it. As in the proto, empty means unchanged."""

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from hookgate import events
 from hookgate._plugin import slips, source_code
+from hookgate._plugin.label_reads import reads_labels
 from hookgate._plugin.slips import Slip
 from hookgate._plugin.source_code import Place
 from hookgate._protocol import wire
@@ -34,8 +35,10 @@ class Registered(Struct):
     function: Callable[..., Any]
     is_async: bool
     observes: bool
+    is_guard: bool
     event_type: type[events.Event]
     place: Place
+    labels: bool | None  # As it was subscribed: None leaves it to the SDK.
 
 
 class Declaration:
@@ -89,6 +92,7 @@ class Declaration:
         timeout: float | None = None,
         match: str | Iterable[str] = (),
         tool_kinds: str | Iterable[str] = (),
+        labels: bool | None = None,
     ) -> Callable[[Function], Function]:
         """The decorator behind `on`, `guard` and `observe`."""
         if not isinstance(hook, str):
@@ -110,8 +114,10 @@ class Declaration:
                 function=function,
                 is_async=inspect.iscoroutinefunction(function),
                 observes=kind == plugin_pb2.KIND_OBSERVE,
+                is_guard=kind == plugin_pb2.KIND_GUARD,
                 event_type=events.EVENT_TYPES.get(hook, events.Event),
                 place=place,
+                labels=labels,
             )
             self._subscriptions.append(
                 plugin_pb2.Subscription(
@@ -205,6 +211,8 @@ class Declaration:
         """The first message to a broker. After it, no more handlers can be subscribed."""
         if not self._checked:
             self._check()
+        if not self._registered:
+            self._mark_label_reads()
         self._registered = True
         return plugin_pb2.Register(
             id=self.id,
@@ -213,6 +221,15 @@ class Declaration:
             subscriptions=self._subscriptions,
             warms_up=bool(self._on_settings),
         )
+
+    def _mark_label_reads(self) -> None:
+        """This waits until now, since a handler may call a function that is defined after it."""
+        for subscription in self._subscriptions:
+            handler = self._handlers[subscription.hook, subscription.handler]
+            if handler.labels is None:
+                subscription.reads_labels = reads_labels(handler.function)
+            else:
+                subscription.reads_labels = handler.labels
 
     def _configure(self, settings: dict[str, Any]) -> None:
         """Takes the settings from a broker, and runs `on_settings` if they have changed."""

@@ -14,18 +14,20 @@ import inspect
 import time
 import traceback
 from collections import deque
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
 from hookgate._plugin.broker_clock import BrokerClock
 from hookgate._plugin.declaration import Declaration, Registered
 from hookgate._plugin.slips import OBSERVER_VERDICT
+from hookgate._plugin.store_client import LABELS_NOT_SENT, CallStore, StoreClient
 from hookgate._plugin.thread_pool import THREADS, Job, ThreadPool
 from hookgate._protocol import fast_json, wire
 from hookgate._protocol.decision import Decision
+from hookgate._protocol.errors import StoreError
 from hookgate._protocol.verdicts import is_objection, to_verdict
 from hookgate._transport.outbox import Outbox
 from hookgate.events import Event
@@ -55,6 +57,11 @@ class _Call(Struct):
     deadline: float
     task: asyncio.Task[None] | None = None
 
+    @property
+    def store(self) -> CallStore:
+        """Only for a call whose handler has used the store."""
+        return cast(CallStore, self.event._store)
+
     def invoke(self) -> Any:
         if self.decision is None:
             return self.handler.function(self.event)
@@ -69,6 +76,7 @@ class _Reply(Struct):
     payload: bytes = b""
     answer: bytes = b""
     error: str = ""
+    add_labels: Collection[str] = ()
 
 
 class Runner:
@@ -80,6 +88,8 @@ class Runner:
         self._plugin = plugin
         self._loop = asyncio.get_running_loop()
         self._calls: dict[int, _Call] = {}  # Those that the broker still waits for.
+        self._store = StoreClient(self.outbox, self._calls.__contains__)
+        self._open_store = self._store.open
         self._slice_ends = 0.0
         self._deferred: deque[_Call] = deque()
         self._starter: asyncio.Task[None] | None = None  # It runs while calls are deferred.
@@ -93,6 +103,7 @@ class Runner:
         now = time.monotonic()
         if frame.HasField("accepted"):
             self._max_payload_bytes = frame.accepted.max_payload_bytes
+            self._store.revision = frame.accepted.revision
             self._clock = BrokerClock(frame.accepted.sent_at, now)
             self._plugin._configure(fast_json.decode(frame.accepted.settings))
         requests = frame.calls
@@ -101,6 +112,8 @@ class Runner:
             self._slice_ends = now + _SLICE_SECONDS
             for request in requests:
                 self._start(request)
+        if frame.store_results:
+            self._store.receive(frame.store_results)
         for call_id in frame.cancelled:
             self._cancel(call_id)
         if frame.HasField("ping"):
@@ -129,7 +142,7 @@ class Runner:
         call = _Call(
             id=request.id,
             handler=handler,
-            event=handler.event_type(event),
+            event=handler.event_type(event, request, self._open_store),
             decision=Decision(request.decision, event.payload) if handler.observes else None,
             deadline=self._clock.to_local(request.sent_at) + timeout,
         )
@@ -148,6 +161,7 @@ class Runner:
         call = self._calls.pop(call_id, None)
         if call and call.task:
             call.task.cancel()
+        self._store.end(call_id)
 
     def _is_wanted(self, call: _Call) -> bool:
         return call.id in self._calls
@@ -181,7 +195,25 @@ class Runner:
             reply = self._reply(call, await call.invoke())
         except BaseException as error:
             reply = _failed(error)
-        self._finish(call, reply)
+        if call.event._store is not None and self._may_run_again(call):
+            await self._run_again_with_labels(call)
+        else:
+            self._finish(call, reply)
+
+    def _may_run_again(self, call: _Call) -> bool:
+        """Whether a guard stopped for want of the labels. Only a guard is safe to call twice."""
+        return call.store.missed_labels and call.handler.is_guard and not call.store.has_set
+
+    async def _run_again_with_labels(self, call: _Call) -> None:
+        self._plugin._warn(f"{call.handler.place}: {LABELS_NOT_SENT}, or it runs twice each time")
+        self._send_warnings()
+        try:
+            await call.store.fetch_labels()
+        except StoreError:
+            return  # The broker has cancelled the call.
+        first = call.event
+        call.event = call.handler.event_type(first._wire, first._call, self._open_store)
+        await self._run_async(call)
 
     def _run_sync(self, call: _Call) -> None:
         """Runs on a thread of the pool."""
@@ -199,6 +231,10 @@ class Runner:
     def _reply(self, call: _Call, returned: object) -> _Reply:
         """The reply for what a handler returned, and for its edits. Raises if either is invalid."""
         reply = _Reply()
+        if call.event._store is not None:
+            if call.store.failure is not None:
+                raise call.store.failure  # The handler caught it.
+            reply.add_labels = call.store.added_labels
         if call.handler.observes:
             if returned is not None and is_objection(returned):
                 self._plugin._warn(f"{call.handler.place}: {OBSERVER_VERDICT}")
@@ -226,11 +262,15 @@ class Runner:
     def _finish(self, call: _Call, reply: _Reply) -> None:
         if self._is_wanted(call):
             del self._calls[call.id]
+            if call.event._store is not None:
+                self._store.end(call.id)
             self._send(call.id, reply)
 
     def _send(self, call_id: int, reply: _Reply) -> None:
         size = len(reply.reason) + len(reply.payload) + len(reply.answer) + len(reply.error)
-        self.outbox.frame(size).replies.add(
+        if reply.add_labels:
+            size += sum(map(len, reply.add_labels))
+        sent = self.outbox.frame(size).replies.add(
             id=call_id,
             verdict=reply.verdict,
             reason=reply.reason,
@@ -238,6 +278,8 @@ class Runner:
             answer=reply.answer,
             error=reply.error,
         )
+        if reply.add_labels:
+            sent.add_labels.extend(reply.add_labels)
 
     def _send_warnings(self) -> None:
         for text in self._plugin._warnings[self._warnings_sent :]:

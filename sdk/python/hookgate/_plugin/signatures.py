@@ -22,3 +22,4 @@ class Options(TypedDict, total=False):
     timeout: float | None  # Seconds for each call.
     match: str | Iterable[str]  # Globs over the hook's match field, such as the tool's name.
     tool_kinds: str | Iterable[str]  # Kinds of tool, such as "shell".
+    labels: bool | None  # Whether it reads `event.labels`. By default, its source code tells.

@@ -9,5 +9,9 @@ class Refused(Exception):
     """The broker will not have this plugin."""
 
 
+class StoreError(RuntimeError):
+    """A handler cannot have its labels, count or state. It has failed, even if it catches this."""
+
+
 class SettingsFailed(RuntimeError):
     """An `on_settings` function raised. The message has its traceback."""

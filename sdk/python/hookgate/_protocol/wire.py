@@ -4,6 +4,12 @@ from typing import Any
 
 FRAME_BYTES = 1 << 20
 MAX_REASON = 4096
+REVISION = 1  # See Accepted.revision in plugin.proto.
+
+MAX_LABEL = 128  # Characters.
+MAX_LABELS = 256  # Of one conversation.
+MAX_KEY = 1024  # Characters in a counter's name, or in the key of a value.
+MAX_VALUE_BYTES = 64 << 10
 
 
 def max_frame_bytes(max_payload_bytes: int) -> int:
