@@ -74,5 +74,5 @@ def show_guards(problems: Mapping[str, str | None], config_path: str) -> None:
         click.echo(
             "A guard that is OFF protects nothing. To turn it on, install what it needs,\n"
             f"then uncomment its table in {printable(config_path)}. "
-            'Installing ".[guards]" brings all.'
+            'pip install ".[guards]" installs all.'
         )
