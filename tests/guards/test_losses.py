@@ -375,6 +375,7 @@ def test_submodules_nested_repositories_and_linked_trees(project, tmp_path):
     project.git("clone", str(other.root), "nested")
     project.git("worktree", "add", "linked")
     removals = ["rm -rf libs", "rm -rf nested", "rm -rf linked", "git clean -ffd"]
+    removals += ["git worktree remove --force linked"]
     removals += ["git -C linked checkout .", "git reset --hard --recurse-submodules"]
     assert project.asked(*removals) == []
     for folder in ("libs/sub", "nested", "linked"):
@@ -535,6 +536,18 @@ def test_the_backups_and_reports_of_the_agents_tools_may_go(project):
     project.agent(lambda: project.write("src/a.py.bak"), command="sed -i.bak s/a/b/ src/a.py")
     project.agent(lambda: project.write("htmlcov/keys.js"), command="pytest --cov")
     assert project.asked("rm -r src/a.py.bak htmlcov") == []
+
+
+def test_only_a_change_of_dependencies_is_expected_to_change_a_manifest(project):
+    for name in ("package.json", "pyproject.toml"):
+        project.write(name)
+    project.git("add", ".")
+    project.git("commit", "-m", "manifests")
+    project.agent(lambda: project.write("pyproject.toml", "x\n"), command="uv add httpx")
+    project.agent(lambda: project.write("package.json"), command="npm test")
+    assert project.asked("git checkout pyproject.toml", "git checkout package.json") == [
+        "git checkout package.json"
+    ]
 
 
 def test_settings_apply_to_losses(project):

@@ -20,6 +20,7 @@ from hookgate_guards._bash import (
     windows,
     wrappers,
 )
+from hookgate_guards._bash.interface import StatementWalker
 from hookgate_guards._bash.model import (
     FETCHED,
     LOCALS,
@@ -104,7 +105,7 @@ class Reader:
         self.has_fetched = False
         self.has_tested = False
         self.may_fail_to_enter = False
-        self._functions: dict[str, list[tuple[Walker, Node]]] = {}
+        self._functions: dict[str, list[tuple[StatementWalker, Node]]] = {}
         self._unused: set[str] = set()
         self._running: dict[str, int] = {}  # Each function under way, and `forks` at its start.
         self._aliases: dict[str, str] = {}
@@ -153,9 +154,11 @@ class Reader:
 
     def sibling(self, context: Context) -> "Reader":
         """A reader with the same view of the disk, that has found nothing yet."""
-        return Reader(
+        sibling = Reader(
             self._start, context, sees_disk=self._sees_disk, expects_failure=self._expects_failure
         )
+        sibling.stored.budget = self.stored.budget  # All scripts on disk share one.
+        return sibling
 
     def note(self, concern: Concern) -> None:
         if not self.context.is_conditional:
@@ -293,7 +296,7 @@ class Reader:
             if not append:
                 self.stored.replaced.add(path)
 
-    def define(self, name: str, walker: Walker, body: Node) -> None:
+    def define(self, name: str, walker: StatementWalker, body: Node) -> None:
         # Which of several definitions holds may depend on a branch, so each is read.
         definitions = self._functions.setdefault(name, [])
         if not any(body is known for _, known in definitions):

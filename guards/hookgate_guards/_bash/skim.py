@@ -1,18 +1,14 @@
 """Follows the simple commands of a script that cannot be followed as a whole."""
 
-from typing import TYPE_CHECKING
-
 from hookgate_guards._bash import rough
+from hookgate_guards._bash.interface import Collector
 from hookgate_guards._bash.model import UNKNOWN, Budget, Concern, Node, Shell, Unreadable
 from hookgate_guards._bash.walker import Walker
-
-if TYPE_CHECKING:
-    from hookgate_guards._bash.reader import Reader
 
 _STEPS_FOR_ONE = 50_000
 
 
-def skim(reader: "Reader", text: str, shell: Shell, stdin: str | None) -> str:
+def skim(reader: Collector, text: str, shell: Shell, stdin: str | None) -> str:
     """Each statement has a budget of its own, so that none can starve the next."""
     walker = Walker(reader, text)
     whole = reader.budget

@@ -9,9 +9,9 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from hookgate_guards._bash import builtins, disk, launches, makefile, packages
+from hookgate_guards._bash.interface import Collector
 from hookgate_guards._bash.model import (
     Access,
     Budget,
@@ -27,9 +27,6 @@ from hookgate_guards._bash.model import (
     resolve,
 )
 
-if TYPE_CHECKING:
-    from hookgate_guards._bash.reader import Reader
-
 _MAX_SCRIPT_BYTES = 1 << 16
 _MAX_TASK_FILE_BYTES = 1 << 18
 _STEPS_FOR_ALL = 3_000_000
@@ -41,9 +38,9 @@ _SHOWS = re.compile(r"<|cat|head|tail|less|more|base64|xxd|od|strings|cp|scp|cur
 class StoredScripts:
     """Finds the scripts on disk that one reader's calls would run, and reads them for it."""
 
-    def __init__(self, reader: "Reader") -> None:
+    def __init__(self, reader: Collector) -> None:
         self._reader = reader
-        self._budget = Budget(_STEPS_FOR_ALL)
+        self.budget = Budget(_STEPS_FOR_ALL)
         self.replaced: set[str] = set()  # The files that the command has overwritten.
 
     def tasks(self, call: Call) -> Iterator[Launch]:
@@ -51,7 +48,7 @@ class StoredScripts:
         if call.program in makefile.PROGRAMS:
             yield from makefile.written(call, self._reader.budget)
             with contextlib.suppress(Unreadable):
-                yield from makefile.stored(call, self._load, self._budget)
+                yield from makefile.stored(call, self._load, self.budget)
         elif call.program in packages.PROGRAMS:
             yield from packages.stored(call, self._load)
 
@@ -66,7 +63,7 @@ class StoredScripts:
     def read(self, script: Stored, shell: Shell) -> None:
         reader = self._reader
         outer = reader.context
-        if script in outer.scripts or self._budget.left <= 0:
+        if script in outer.scripts or self.budget.left <= 0:
             return
         # Only a script that another one sources shares its shell. The command's own stays as it is.
         if script.args is not None or not outer.file:
@@ -85,20 +82,19 @@ class StoredScripts:
             return
 
         inner = reader.sibling(context)
-        inner.stored._budget = self._budget
         inner.budget = budget = Budget(_STEPS_FOR_ONE)
         inner.read(script.script, shell)
-        self._budget.left -= _STEPS_FOR_ONE - max(budget.left, 0)
+        self.budget.left -= _STEPS_FOR_ONE - max(budget.left, 0)
         reader.may_fail_to_enter |= inner.may_fail_to_enter
         _keep_definite(inner.reading, script.file, reader.reading)
 
     def _load(self, path: str, limit: int = _MAX_TASK_FILE_BYTES) -> str | None:
         if path in self.replaced:
             return self._reader.files[path]
-        if not self._reader.sees_disk or self._budget.left <= 0:
+        if not self._reader.sees_disk or self.budget.left <= 0:
             return None
         text = disk.text(path, limit)
-        self._budget.left -= 200 + len(text or "") // 4
+        self.budget.left -= 200 + len(text or "") // 4
         return text
 
 

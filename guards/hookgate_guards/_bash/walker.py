@@ -4,10 +4,10 @@ import contextlib
 import itertools
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from hookgate_guards._bash import builtins, conditions, windows
 from hookgate_guards._bash.conditions import Chance
+from hookgate_guards._bash.interface import Collector
 from hookgate_guards._bash.model import (
     FETCHED,
     LOCALS,
@@ -23,9 +23,6 @@ from hookgate_guards._bash.model import (
 )
 from hookgate_guards._bash.words import Words
 
-if TYPE_CHECKING:
-    from hookgate_guards._bash.reader import Reader
-
 _SOCKET = ("/dev/tcp/", "/dev/udp/")
 _VARIABLE = re.compile(r'"?\$\{?(\w+)\}?"?(?:\s|$)')
 _NAMEREF = re.compile(r"(declare|local|typeset) +-\w*n")
@@ -38,7 +35,7 @@ _ENDLESS = re.compile(r"true|:|\[+ *1 *\]+|\(\( *1 *\)\)")
 class Walker:
     """Walks the tree of `source`. Each method returns what the statement would print."""
 
-    def __init__(self, reader: "Reader", source: bytes | str) -> None:
+    def __init__(self, reader: Collector, source: bytes | str) -> None:
         self._reader = reader
         self._source = source
 

@@ -10,7 +10,7 @@ from hookgate_guards._bash.model import HERE, Reading
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.reader import read
 from hookgate_guards._bash.tool_event import absolute, home, read_command
-from hookgate_guards.shell import writes
+from hookgate_guards.shell import tool_writes, writes
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.conversation import Conversation, Conversations
 from hookgate_guards.shell.judge import Judge, Settings
@@ -70,9 +70,9 @@ def build(entry: Entry) -> Plugin:
         paths = [absolute(path, cwd) for path in event.paths]
         authorship = Authorship(conversation, conversations.lock)
         authorship.next_call_arrived()
-        foreseen = writes.of_file_tool(event.tool_name, paths, event.parameters)
+        foreseen = tool_writes.of_file_tool(event.tool_name, paths, event.parameters)
         authorship.call_begins(_call_id(event), foreseen)
-        names = writes.deleted_by_file_tool(event.tool_name, event.paths, event.parameters)
+        names = tool_writes.deleted_by_file_tool(event.tool_name, event.paths, event.parameters)
         deleted = [absolute(name, cwd) for name in names]
         return judge.verdict_on_deletion(deleted, project, Work(conversation, _LOOK_SECONDS))
 

@@ -92,13 +92,26 @@ class Drop:
     revisions: Sequence[str]
 
 
-def discard(git: GitCall, earlier: Sequence[GitCall]) -> Restore | Clean | Drop | None:
+@dataclass(frozen=True)
+class RemoveTree:
+    """A linked working tree is deleted, with whatever is in it."""
+
+    path: str
+
+
+Discard = Restore | Clean | Drop | RemoveTree
+
+
+def discard(git: GitCall, earlier: Sequence[GitCall]) -> Discard | None:
     """None if the call discards nothing, or if looking at the repository cannot judge it.
 
     `earlier` are the calls of git that come before it in the same command.
     """
     if not git.is_plain or git_keeps_files(git.subcommand, git.options):
         return None
+    if git.subcommand == "worktree" and git.options.operands[:1] == ["remove"]:
+        path = os.path.realpath(posixpath.join(git.directory, git.options.operands[-1]))
+        return RemoveTree(path) if os.path.isfile(f"{path}/.git") else None
     if git.subcommand == "apply":
         return _reversed_diff(git, earlier[-1]) if earlier else None
     if git.subcommand in ("stash", "branch"):

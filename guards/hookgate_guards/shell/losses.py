@@ -11,7 +11,15 @@ from typing import NamedTuple
 from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash.model import Access, Call, Reading, is_known, shown
 from hookgate_guards.shell import files, overwrites, writes
-from hookgate_guards.shell.discards import WHOLE_TREE, Clean, Drop, GitCall, Restore, discard
+from hookgate_guards.shell.discards import (
+    WHOLE_TREE,
+    Clean,
+    Drop,
+    GitCall,
+    RemoveTree,
+    Restore,
+    discard,
+)
 from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of
 from hookgate_guards.shell.targets import Target
 from hookgate_guards.shell.work import MAX_FILES, Work
@@ -150,6 +158,8 @@ class Losses:
                 repository = self._work.repository(os.path.realpath(git.directory))
                 if isinstance(action, Clean):
                     lost = _counted(self._cleaned(action, repository))
+                elif isinstance(action, RemoveTree):
+                    lost = _counted(self._work.deleted([action.path]))
                 elif isinstance(action, Drop):
                     is_theirs = self._work.has_their_commits(repository, *action.revisions)
                     lost = [f"{repository.root}/.git"] if is_theirs else []

@@ -1,13 +1,12 @@
-"""Which files a tool call is likely to change, as far as its words say.
+"""Which files a shell command is likely to change, as far as its words say.
 
 A change counts as the agent's only if it is foreseen here, so a miss costs a question and no more.
 """
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from hookgate_guards._bash.interpreters import is_interpreter
 from hookgate_guards._bash.model import RESERVED, Call, Reading, resolve
@@ -16,7 +15,7 @@ from hookgate_guards.shell import files
 from hookgate_guards.shell.conversation import MAX_PATHS
 from hookgate_guards.shell.discards import GitCall
 
-_MAX_NAMES = 200
+MAX_NAMES = 200
 _MAX_SCRIPT = 1 << 16
 # These make no file, other than those that the reading of the command names.
 _MAKES_NOTHING = re.compile(
@@ -43,15 +42,20 @@ _TESTS = re.compile(
     r"|\S+ (run )?(test|check|pytest)(:\S*)?)( .*)?"
 )
 _INSTALLS = re.compile(r"bun|bundle|cargo|composer|go|npm|pipenv|pnpm|poetry|uv|yarn")
+_CHANGES_DEPENDENCIES = re.compile(
+    r"\S+ (mod )?(add|remove|rm|i|install|uninstall|up|update|upgrade|require|get|tidy|version|init"
+    r"|pkg|audit)( .*)?"
+)
 _MANIFESTS = (
-    "package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.toml",
-    "Cargo.lock", "go.mod", "go.sum", "Gemfile.lock", "composer.json", "composer.lock",
-    "Pipfile.lock", "poetry.lock", "uv.lock",
+    "package.json", "Cargo.toml", "go.mod", "Gemfile", "composer.json", "Pipfile", "pyproject.toml",
+)  # fmt: skip
+_LOCK_FILES = (
+    "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.lock", "go.sum",
+    "Gemfile.lock", "composer.lock", "Pipfile.lock", "poetry.lock", "uv.lock",
 )  # fmt: skip
 _WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i""")
 _QUOTED_NAME = re.compile(r"""["']([\w./@+-]{1,200})["']""")
 _PATCHED_NAME = re.compile(r"(?m)^\+\+\+ (?:b/)?(\S+)")
-_DELETED_NAME = re.compile(r"(?m)^[^\S\n]*\*\*\* Delete File:(.*)")
 _MOVES_IN_CODE = re.compile(r"\b(rename(Sync)?|move|os\.replace)\(")
 
 
@@ -71,55 +75,8 @@ class Writes:
     commits_untracked: bool = False  # Whether untracked files may go into that commit.
 
     def name(self, path: str) -> None:
-        if len(self.named) < _MAX_NAMES and not RESERVED.search(path):
-            self.named.update(dict.fromkeys(files.matches(path, _MAX_NAMES)))
-
-
-def of_file_tool(tool_name: str, paths: Sequence[str], parameters: Mapping[str, Any]) -> Writes:
-    is_move = "move" in tool_name or "*** Move to:" in _patch(parameters)
-    # What arrives under a new name may be a person's.
-    paths = [path for path in paths[:_MAX_NAMES] if not is_move or os.path.lexists(path)]
-    if len(paths) == 1:
-        return Writes({paths[0]: _expected(paths[0], parameters)})
-    return Writes(dict.fromkeys(paths))
-
-
-def deleted_by_file_tool(
-    tool_name: str, paths: Sequence[str], parameters: Mapping[str, Any]
-) -> Sequence[str]:
-    """Those of a call's paths that it deletes, as they were written."""
-    if "delete" in tool_name.lower():
-        return paths
-    return [name.strip() for name in _DELETED_NAME.findall(_patch(parameters))]
-
-
-def _patch(parameters: Mapping[str, Any]) -> str:
-    texts = (parameters.get(key) for key in ("command", "input", "patch"))
-    return "\n".join(text for text in texts if isinstance(text, str))
-
-
-def _expected(path: str, parameters: Mapping[str, Any]) -> int | None:
-    """The checksum of a file after a call that gives its text, or replaces one text by another."""
-    content = parameters.get("content")
-    if isinstance(content, str) and parameters.get("mode") != "append":
-        return files.checksum(_encoded(content))
-    edits = parameters.get("edits")
-    data = (files.contents(path) or b"").replace(b"\r\n", b"\n")
-    for edit in edits if isinstance(edits, list) else [parameters]:
-        if not isinstance(edit, Mapping):
-            return None
-        old = edit.get("old_string", edit.get("oldText"))
-        new = edit.get("new_string", edit.get("newText"))
-        if not (old and isinstance(old, str) and isinstance(new, str) and _encoded(old) in data):
-            return None
-        if data.count(_encoded(old)) * len(new) > files.MAX_READ:
-            return None
-        data = data.replace(_encoded(old), _encoded(new))
-    return files.checksum(data)
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="replace")
+        if len(self.named) < MAX_NAMES and not RESERVED.search(path):
+            self.named.update(dict.fromkeys(files.matches(path, MAX_NAMES)))
 
 
 def of_command(reading: Reading) -> Writes:
@@ -198,7 +155,7 @@ def _add_edit_in_place(path: str, call: Call, writes: Writes) -> None:
         return
     writes.name(path)
     for backup in filter(None, map(_BACKUP_SUFFIX.fullmatch, call.args)):
-        for edited in files.matches(path, _MAX_NAMES):
+        for edited in files.matches(path, MAX_NAMES):
             writes.name(edited + backup[1])
 
 
@@ -236,7 +193,8 @@ def _add_program(call: Call, writes: Writes) -> None:
         for name in Options(call.args, "-p -i -d -o").operands[:1]:
             writes.name(resolve(name, call.cwd))
     elif _INSTALLS.fullmatch(call.program):
-        writes.rewrites += (f"{call.cwd}/{name}" for name in _MANIFESTS)
+        manifests = _MANIFESTS if _CHANGES_DEPENDENCIES.fullmatch(line) else ()
+        writes.rewrites += (f"{call.cwd}/{name}" for name in (*manifests, *_LOCK_FILES))
     elif is_interpreter(call.program):
         code = _text_given(call)
         if _MOVES_IN_CODE.search(code):
