@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import datetime
 import itertools
 import json
@@ -214,6 +215,33 @@ def test_ordinary_things_keep_working(rig):
     assert (shown["app"]["user"], shown["app"]["db"]) == ("dana", "<Connection>")
     assert (shown["url"], shown["limit"]) == ("a://b", "Infinity")
     assert seen(rig, "after_tool_call")["mean"] == "NaN"
+
+
+def test_a_result_with_a_clock_in_it_is_returned(rig):
+    ticks = itertools.count()
+
+    class Job:
+        age = property(lambda self: next(ticks))
+
+    class Report(pydantic.BaseModel):
+        @pydantic.computed_field
+        def age(self) -> int:
+            return next(ticks)
+
+    for result in Job(), [Report()]:
+        assert guarded(address=rig.address)(lambda ctx=result: ctx)() is result
+
+
+def test_an_infinite_default_in_a_record_is_no_reason_to_refuse(rig):
+    class Query(pydantic.BaseModel):
+        limit: float = math.inf
+
+    tool = guarded(address=rig.address)(lambda query: "ran")
+    for kind in Query, dataclasses.make_dataclass("Query", [("limit", float, math.inf)]):
+        assert tool(kind()) == "ran"
+        assert seen(rig)["query"] == {"limit": "Infinity"}
+        with pytest.raises(Blocked, match="not a finite number"):
+            tool(kind(limit=json.loads("1e999")))
 
 
 class Private:

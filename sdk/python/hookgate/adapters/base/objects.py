@@ -54,14 +54,14 @@ def is_resource(value: object) -> bool:
     return any(hasattr(type(value), name) for name in ("close", "aclose", "__exit__", "__aexit__"))
 
 
-def record_fields(value: Any) -> dict[str, Any] | None:
+def record_fields(value: Any, *, computed: bool) -> dict[str, Any] | None:
     """The data of a dataclass, a Pydantic model or a msgspec struct. None for anything else."""
     kind = type(value)
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(value)]
         extra = public_attributes(value)
     elif hasattr(kind, "model_computed_fields"):
-        names = [*kind.model_fields, *kind.model_computed_fields]
+        names = [*kind.model_fields, *(kind.model_computed_fields if computed else ())]
         extra = value.model_extra or {}
     elif hasattr(kind, "__struct_fields__"):
         names = list(kind.__struct_fields__)
@@ -69,6 +69,16 @@ def record_fields(value: Any) -> dict[str, Any] | None:
     else:
         return None
     return {name: getattr(value, name) for name in names if hasattr(value, name)} | extra
+
+
+def defaulted_fields(record: Any) -> set[str]:
+    """The fields of a dataclass or a Pydantic model that hold their declared default itself."""
+    if dataclasses.is_dataclass(record):
+        defaults = {field.name: field.default for field in dataclasses.fields(record)}
+    else:
+        fields = getattr(type(record), "model_fields", {})
+        defaults = {name: field.default for name, field in fields.items()}
+    return {name for name, default in defaults.items() if getattr(record, name, None) is default}
 
 
 def public_attributes(value: object) -> dict[str, Any]:

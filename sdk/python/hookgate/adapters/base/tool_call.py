@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from typing import Any
 
 from hookgate.adapters.base import values
@@ -74,11 +74,15 @@ class Call:
 
     async def after(self, result: Any, error: str | None = None) -> Any:
         """The result to use: the same object, unless a plugin rewrote it or it has changed."""
-        checked = shown_or_blocked(result, Role.RESULT)
+        with _refused_if_hidden():
+            snapshot = values.Snapshot(result)
+        checked = snapshot.shown
         ruling = await self._rule(AFTER, self._payload | {"result": checked, "error": error})
         if ruling.refusal:
             raise Blocked(ruling.refusal)
         try:
+            if not ruling.rewritten and snapshot.is_current():
+                return result
             return values.edited(result, ruling.value if ruling.rewritten else checked, Role.RESULT)
         except ValueError as problem:
             if ruling.rewritten:
@@ -130,7 +134,13 @@ class Call:
 
 
 def shown_or_blocked(value: Any, role: Role) -> Any:
-    try:
+    with _refused_if_hidden():
         return values.shown(value, role)
+
+
+@contextlib.contextmanager
+def _refused_if_hidden() -> Iterator[None]:
+    try:
+        yield
     except values.Hidden as hidden:
         raise Blocked(Ruling.unchecked(hidden).refusal) from None

@@ -39,19 +39,43 @@ class Hidden(ValueError):
 
 def shown(value: Any, role: Role = Role.ARGUMENT) -> Any:
     """The value as JSON values, which share nothing with it. Raises Hidden."""
-    try:
-        return _View(role).show(value)
-    except RecursionError:
-        raise Hidden("a value holds itself, or is too deep") from None
+    return _View(role).show_whole(value)
+
+
+class Snapshot:
+    """A result as plugins are shown it, with a way to tell whether it has changed since.
+
+    A property may give a new value each time, as a clock does. So only stored data is compared.
+    """
+
+    def __init__(self, result: Any) -> None:
+        self._result = result
+        view = _View(Role.RESULT)
+        self.shown = view.show_whole(result)
+        self._stored = self._read_stored() if view.met_an_object else self.shown
+
+    def is_current(self) -> bool:
+        return same(self._read_stored(), self._stored)
+
+    def _read_stored(self) -> Any:
+        return _View(Role.RESULT, computed=False).show_whole(self._result)
 
 
 class _View:
-    """One walk over a value."""
+    """One walk over a value. Without `computed`, it leaves out all properties."""
 
-    def __init__(self, role: Role) -> None:
+    def __init__(self, role: Role, computed: bool = True) -> None:
+        self.met_an_object = False  # Whether the value is more than plain JSON.
+        self._computed = computed
         self._shows_secrets = role is Role.MODEL_ARGUMENT
         self._role = Role.ARGUMENT if role is Role.MODEL_ARGUMENT else role
         self._within: list[object] = []  # The plain objects around the current value.
+
+    def show_whole(self, value: Any) -> Any:
+        try:
+            return self.show(value)
+        except RecursionError:
+            raise Hidden("a value holds itself, or is too deep") from None
 
     def show(self, value: Any) -> Any:
         if type(value) in _EXACT:
@@ -65,6 +89,7 @@ class _View:
         return self._other(value)
 
     def _other(self, value: Any) -> Any:
+        self.met_an_object = True
         if isinstance(value, enum.Enum):
             return self.show(value.value)
         if objects.is_code(value):
@@ -81,15 +106,24 @@ class _View:
             return self.show(value.pattern)
         if isinstance(value, io.StringIO | io.BytesIO) and not value.closed:
             return self.show(value.getvalue())
-        fields = None if isinstance(value, Mapping) else objects.record_fields(value)
-        if fields:
-            return self._mapping(fields)
+        if not isinstance(value, Mapping):
+            fields = objects.record_fields(value, computed=self._computed)
+            if fields:
+                return self._record(value, fields)
         if isinstance(value, str | int | float | bytes | dict | list | tuple):
             # A subclass may keep more data beside the value.
             extra = objects.public_attributes(value)
             if extra and vars(value) is not value:
                 return {"value": self._built_in(value), **self._inside(value, extra)}
         return self._built_in(value)
+
+    def _record(self, record: Any, fields: dict[str, Any]) -> dict[str, Any]:
+        """The program chose a field's default, so a default is no reason to refuse an argument."""
+        defaults = objects.defaulted_fields(record) if self._role is Role.ARGUMENT else set()
+        return {
+            name: shown(item, Role.CONTEXT) if name in defaults else self.show(item)
+            for name, item in fields.items()
+        }
 
     def _built_in(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -133,7 +167,7 @@ class _View:
             return _name(value)
         if isinstance(value, Iterator | AsyncIterator):
             raise _hidden(value, "which is an iterator, not a list")
-        attributes = objects.attributes(value, computed=is_result)
+        attributes = objects.attributes(value, computed=is_result and self._computed)
         if attributes is None:
             return self._unreadable(value, "whose data cannot be read")
         return self._inside(value, attributes) if attributes else _name(value)
