@@ -158,7 +158,7 @@ class Pool:
                 self._end(call, _DIED)
 
     def wake(self, *, present: bool) -> None:
-        """Lets waiting calls go on, now that the plugin has arrived or has been removed or disabled."""
+        """Lets waiting calls go on, now that the plugin has arrived, or is removed or disabled."""
         waiting = [call for call in self._calls.values() if call.replica is None]
         for call in self._unended(waiting):
             if call.handler.is_placeholder:
