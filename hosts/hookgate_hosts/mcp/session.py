@@ -49,6 +49,7 @@ class Session:
     """Decides what each side gets for each message from the other.
 
     `log` takes a note for the operator. The `checks` of each message run in the given task group.
+    With `errors_only`, calls and good results pass: the client's own hook checks those.
     """
 
     def __init__(
@@ -59,12 +60,14 @@ class Session:
         to_client: Send,
         to_server: Send,
         log: Callable[[str], None],
+        errors_only: bool = False,
     ) -> None:
         self._gate = gate
         self._name = server_name
         self._send_to_client = to_client
         self._send_to_server = to_server
         self._log = log
+        self._errors_only = errors_only
         self._origin = origin("mcp-proxy", str(uuid.uuid4()), os.getcwd())
         self._approvals = Approvals(to_client)
         self._requests: dict[object, _Request] = {}  # By the client's id.
@@ -165,6 +168,11 @@ class Session:
         message = request.message
         params = message["params"]
         call = self._call(params["name"], params.get("arguments") or {}, str(message["id"]))
+        if self._errors_only:
+            request.call = call
+            if self._is_wanted(request):
+                self._to_server(request, message)
+            return
         ruling = await rule_spelled(self._gate, BEFORE, call)
         if not self._is_wanted(request):
             return
@@ -275,6 +283,8 @@ class Session:
     async def _replacement(self, call: Json, result: Any) -> Json | None:
         """The result to give in place of a tool's own, or None if plugins left it as it is."""
         error = "the tool reported an error" if field(result, "isError") else None
+        if self._errors_only and not error:
+            return None
         ruling = await rule_spelled(self._gate, AFTER, call | {"result": result, "error": error})
         if ruling.refusal:
             return text_result(ruling.refusal, error=True)

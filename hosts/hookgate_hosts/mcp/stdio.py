@@ -107,9 +107,18 @@ async def relay(
     client: Pipe,
     server: Pipe,
     wait_for_exit: Callable[[], int],
+    *,
+    errors_only: bool = False,
 ) -> int:
     """Runs one session. Returns the server's exit code, once the client has all of its output."""
-    session = Session(gate, server_name, to_client=client.send, to_server=server.send, log=log)
+    session = Session(
+        gate,
+        server_name,
+        to_client=client.send,
+        to_server=server.send,
+        log=log,
+        errors_only=errors_only,
+    )
     async with asyncio.TaskGroup() as tasks:
         reading_client = tasks.create_task(_read_client(session, client, server))
         writing_server = tasks.create_task(server.deliver())

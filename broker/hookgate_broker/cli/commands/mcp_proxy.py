@@ -26,15 +26,20 @@ from hookgate_hosts.mcp.stdio import Pipe, Unwritable, log, relay
     metavar="NAME",
     help="Plugins see the server's tools as mcp__NAME__TOOL.",
 )
+@click.option(
+    "--errors-only",
+    is_flag=True,
+    help="Check only failed calls' results, for a client whose hook checks all else.",
+)
 @address_option
-def mcp_proxy(command: tuple[str, ...], name: str, address: str | None) -> None:
+def mcp_proxy(command: tuple[str, ...], name: str, errors_only: bool, address: str | None) -> None:
     """Run a stdio MCP server, with its tool calls and results checked by the broker."""
     if not re.fullmatch(r"[\w.-]+", name):
         raise BadInput('--name takes letters, digits, "_", "." and "-"')
-    process_tuning.run(_run(command, name, address))
+    process_tuning.run(_run(command, name, errors_only, address))
 
 
-async def _run(command: tuple[str, ...], name: str, address: str | None) -> None:
+async def _run(command: tuple[str, ...], name: str, errors_only: bool, address: str | None) -> None:
     # The server is what is being guarded: it gets none of the proxy's credentials.
     env = environment.stripped()
     try:
@@ -52,7 +57,7 @@ async def _run(command: tuple[str, ...], name: str, address: str | None) -> None
     server_pipe = Pipe("server", server.stdout, server.stdin)
     code = 1
     try:
-        code = await relay(gate, name, client, server_pipe, server.wait)
+        code = await relay(gate, name, client, server_pipe, server.wait, errors_only=errors_only)
     except* Unwritable as errors:
         server.terminate()
         log(str(errors.exceptions[0]))
