@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import logging
 import os
+import time
+from collections.abc import Callable
 from typing import Self
 
 from hookgate._protocol.decision import Decision
@@ -18,6 +20,9 @@ from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.reload import Reloader
 from hookgate_broker.server import sockets
 from hookgate_broker.server.listeners import Listeners
+from hookgate_broker.state.sweeper import keep_tidy
+from hookgate_broker.store.location import locate
+from hookgate_broker.store.store import Store
 from hookgate_broker.telemetry import status, tracing
 
 _log = logging.getLogger("hookgate")
@@ -40,6 +45,7 @@ class Broker:
         listen: str | list[str] | None = None,
         open: bool = False,
         _on_demand: bool = False,  # Hooks are waiting for it. See _await_plugins.
+        _clock: Callable[[], float] = time.time,  # The store's. A replay has its own.
     ) -> None:
         if open and config is not None:
             raise ConfigError("give Broker either a config or open=True, not both")
@@ -54,6 +60,7 @@ class Broker:
             config = load(config)
         self._first_config = config
         self._on_demand = _on_demand
+        self._clock = _clock
         self._addresses = config.listen(listen) if listen or config.broker.listen else []
         self._running = False
         self._unreachable = asyncio.Event()
@@ -74,12 +81,16 @@ class Broker:
         *,
         timeout: float | None = None,
         traceparent: str | None = None,
+        caller: str = "embedded",
     ) -> Decision:
-        """The same as `AsyncClient.emit`, without the trip to another process."""
+        """The same as `AsyncClient.emit`, without the trip to another process.
+
+        `caller` stands in for the name of a host's credential.
+        """
         self._require_running()
         data, traceparent = prepare(hook, payload, timeout, traceparent)
         decided = await self._engine.dispatcher.decide(
-            "embedded", hook, data, timeout=timeout or 0, traceparent=traceparent
+            caller or "embedded", hook, data, timeout=timeout or 0, traceparent=traceparent
         )
         return Decision(decided, data)
 
@@ -143,7 +154,9 @@ class Broker:
             if address.path:
                 held.enter_context(sockets.claim(address, config.path))
 
-        self._engine = Engine(config)
+        store = Store(locate(config), config.store.timeout, self._clock)
+        stack.push_async_callback(store.aclose)
+        self._engine = Engine(config, store)
         stack.enter_context(tracing.exporting(self._engine.journal))
         stack.push_async_callback(self._engine.close)
         self._engine.journal.configure(config)
@@ -164,6 +177,7 @@ class Broker:
 
         self._engine.spawn(self._engine.keep_time())
         self._engine.spawn(self._watch())
+        self._engine.spawn(keep_tidy(store))
         self._control.start()
         if self._on_demand:
             await self._await_plugins()

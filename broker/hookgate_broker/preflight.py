@@ -13,6 +13,7 @@ from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle.process import environment
 from hookgate_broker.plugins import globs
 from hookgate_broker.server.tls import read_certificate
+from hookgate_broker.store import location
 
 _CHECK_SECONDS = 60
 
@@ -43,7 +44,7 @@ def check(config: Config, listen: list[Address], *, guards: bool = True) -> list
             raise ConfigError(f"broker.http: {error}") from None
     if config.log and not os.path.isdir(config.resolve(config.log.path).parent):
         raise ConfigError(f"log.path: there is no directory for {config.resolve(config.log.path)}")
-    warnings = []
+    warnings = location.check(config)
     if not config.plugins and not config.open_registration:
         warnings.append("the config names no plugins, so every event will pass")
     for name, plugin in config.plugins.items():

@@ -1,8 +1,10 @@
 """Runs plugin objects in a unit test: the real chain, with no process and no socket."""
 
 import os
+import time
 import warnings
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +24,13 @@ from hookgate_broker.config.model import PluginTable
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.log_throttle import plugin_log
+from hookgate_broker.state import labels
+from hookgate_broker.state.expiry import Lifetime
+from hookgate_broker.state.keys import Conversation
+from hookgate_broker.store.sqlite import Sqlite
+from hookgate_broker.store.store import Store
+
+_CALLER = "test"
 
 
 class Harness:
@@ -31,32 +40,51 @@ class Harness:
     apply, and so do its entries for these plugins. Nothing in it is started, and other plugins
     that it names are not required.
 
+    Labels, counters and state are kept in memory for as long as the harness lasts. `clock` gives
+    the time in seconds, so a test can move past a counter's window without waiting.
+
     `warnings` collects what `hookgate status` would warn of. Each is also issued once as a Python
     warning, so that a test runner shows it.
     """
 
     def __init__(
-        self, *plugins: Plugin, config: str | os.PathLike[str] | Mapping[str, Any] | None = None
+        self,
+        *plugins: Plugin,
+        config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         whole = load(config) if isinstance(config, str | os.PathLike) else from_tables(config or {})
         entries = {plugin.id: _in_process(whole.plugins.get(plugin.id)) for plugin in plugins}
         self.warnings: list[str] = []
         self._plugins = plugins
         self._config = replace(whole, plugins=entries)
+        self._store = Store(Sqlite(None), whole.store.timeout, clock)
+        weakref.finalize(self, self._store.close)
 
-    def emit(self, hook: str, payload: Payload) -> Decision:
-        return wait_for(self.emit_async(hook, payload))
+    def emit(self, hook: str, payload: Payload, *, caller: str = _CALLER) -> Decision:
+        return wait_for(self.emit_async(hook, payload, caller=caller))
 
-    async def emit_async(self, hook: str, payload: Payload) -> Decision:
+    def labels(self, conversation_id: str = "", *, caller: str = _CALLER) -> frozenset[str]:
+        """The labels that a conversation's next event would have."""
+        key = Conversation(caller, conversation_id).key
+        lifetime = Lifetime(self._store.clock(), self._config.store.expire_after)
+
+        async def read() -> frozenset[str]:
+            return await self._store.submit(lambda db: labels.read(db, key, lifetime), atomic=False)
+
+        return wait_for(read())
+
+    async def emit_async(self, hook: str, payload: Payload, *, caller: str = _CALLER) -> Decision:
         """The same as `emit`, with `async` handlers running on the caller's event loop."""
         data, _ = prepare(hook, payload, None, None)
-        engine = Engine(self._config)
+        engine = Engine(self._config, self._store)
         runners: list[Runner] = []
         try:
             for plugin in self._plugins:
                 runners.append(_attach(engine, plugin))
             await engine.registry.all_present()
-            decision = await engine.dispatcher.decide("test", hook, data)
+            decision = await engine.dispatcher.decide(caller or _CALLER, hook, data)
+            await engine.dispatcher.ledgers.idle()  # An observer may be waiting for its labels.
             for replica in list(engine.registry.attached):
                 await replica.idle()  # Observers are called after the decision.
             self._collect_warnings(engine)

@@ -29,6 +29,7 @@ class Handler:
     tool_kinds: tuple[str, ...] = ()
     key: str = ""  # Equal for the same handler in any of its plugin's replicas.
     is_placeholder: bool = False
+    reads_labels: bool = False
 
 
 # The handlers that are called at the same time: one `on` handler, or all guards of one priority.

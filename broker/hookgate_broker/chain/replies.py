@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from hookgate._protocol import fast_json, strict_json
+from hookgate._protocol import fast_json, strict_json, wire
 from hookgate._protocol.decision import Failure
 from hookgate._protocol.errors import InvalidEvent
 from hookgate_broker.chain.handlers import Handler, blocks_on_failure
@@ -20,6 +20,7 @@ class Reply(NamedTuple):
     reason: str = ""
     payload: bytes = b""  # Empty if the plugin left the payload alone.
     answer: bytes = b""
+    labels: frozenset[str] = frozenset()  # To add to the conversation.
 
 
 class Failed(NamedTuple):
@@ -40,6 +41,7 @@ class Checked(NamedTuple):
     reason: str
     rewrite: bytes | None
     answer: bytes
+    labels: frozenset[str]
 
 
 # The usual reply. `Run` knows this very object and skips its check, which saves 1.3 µs a call.
@@ -61,7 +63,9 @@ def check(
         verdict = _verdict(hook, handler, reply, limits)
     except _InvalidReply as error:
         return error.failed
+    labels: frozenset[str] = frozenset()
     try:
+        labels = _labels(reply.labels)
         rewrite = _rewrite(hook, handler, seen, reply.payload, limits)
     except _InvalidReply as error:
         # If this failure were skipped, a bad edit would cancel the block or the ask beside it.
@@ -69,7 +73,7 @@ def check(
         if not objection_stands:
             return error.failed
         rewrite = None
-    return Checked(verdict, reply.reason, rewrite, reply.answer)
+    return Checked(verdict, reply.reason, rewrite, reply.answer, labels)
 
 
 def _verdict(hook: Hook, handler: Handler, reply: Reply, limits: Limits) -> Verdict:
@@ -85,6 +89,14 @@ def _verdict(hook: Hook, handler: Handler, reply: Reply, limits: Limits) -> Verd
         except InvalidEvent as error:
             raise _InvalidReply("its answer is not JSON within the limits", error) from None
     return reply.verdict
+
+
+def _labels(labels: frozenset[str]) -> frozenset[str]:
+    if len(labels) > wire.MAX_LABELS:
+        raise _InvalidReply(f"a conversation may have at most {wire.MAX_LABELS} labels")
+    if not all(0 < len(label) <= wire.MAX_LABEL for label in labels):
+        raise _InvalidReply(f"a label must have 1 to {wire.MAX_LABEL} characters")
+    return labels
 
 
 def _rewrite(

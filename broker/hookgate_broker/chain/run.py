@@ -14,6 +14,8 @@
     begins a new run. This is the one exception to rule 8, and no handler has been called by then.
 10. Every failure follows `on_failure` (`handlers.blocks_on_failure`).
 11. A plugin in shadow mode never counts. It is called at its turn, but is not waited for.
+12. Labels only grow. Later handlers see them at once. A blocked event, a failed handler and a
+    shadow add none (`Run.labels`).
 """
 
 from collections.abc import Iterator
@@ -51,6 +53,7 @@ class Run:
         self.failure: Failure | None = None
         self.answer = b""
         self.asks: tuple[Ask, ...] = ()
+        self.labels: dict[Handler, frozenset[str]] = {}  # What each has added, in all its looks.
 
         self._limits = limits
         self._stages = stages
@@ -114,6 +117,31 @@ class Run:
                     self._rewrites_seen[handler] = 0
         self._stages = stages(handlers)
 
+    def labels_for(self, handler: Handler) -> frozenset[str]:
+        """The added labels that a handler is to see. A guard never meets its own first look."""
+        others = [names for other, names in self.labels.items() if other is not handler]
+        return frozenset().union(*others)
+
+    def fail_afterwards(self, handlers: list[Handler], failed: Failed) -> None:
+        """Once there is an outcome: the store could not keep what these handlers gave it.
+
+        A block stays as it is. A skipped handler's verdict and edit stay too, since later handlers
+        have built on them.
+        """
+        if self.outcome == "block":
+            return
+        names = {(handler.plugin, handler.name) for handler in handlers}
+        for step in self.trace:
+            if (step.plugin, step.handler) in names:
+                step.result = "failed"
+                step.failure = failed.failure
+                step.reason = failed.why
+        for handler in handlers:
+            self.labels.pop(handler, None)
+            if self.outcome != "block" and blocks_on_failure(self.hook, handler):
+                plugin = handler.plugin
+                self._end("block", f"plugin {plugin!r} {failed.why}", plugin, failed.failure)
+
     def refuse(self, failure: Failure, reason: str) -> None:
         """Blocks the event for a reason of the broker's own."""
         self._end("block", reason, plugin=None, failure=failure)
@@ -150,6 +178,8 @@ class Run:
             step.reason = reply.reason
         if handler.shadow:
             return
+        if reply.labels:
+            self.labels[handler] = reply.labels.union(self.labels.get(handler, ()))
         if reply.verdict == "answer":
             self.answer = reply.answer
         if reply.rewrite is not None:
@@ -205,6 +235,8 @@ class Run:
         self.plugin = plugin
         self.failure = failure
         self.asks = ()
+        if outcome == "block":
+            self.labels = {}
         if outcome != "answer":
             self.answer = b""
         if self._in_second_look:

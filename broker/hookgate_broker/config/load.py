@@ -27,6 +27,7 @@ from hookgate_broker.config.model import (
     LogTable,
     Peer,
     PluginTable,
+    StoreTable,
     TlsTable,
 )
 from hookgate_broker.errors import ConfigError, unknown
@@ -39,6 +40,7 @@ _SECTIONS = (
     "limits",
     "tls",
     "log",
+    "store",
     "hooks",
     "tools",
     "plugins",
@@ -127,6 +129,7 @@ def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
         limits=_table(tables.get("limits", {}), Limits, "limits"),
         tls=_table(tables["tls"], TlsTable, "tls") if "tls" in tables else None,
         log=_table(tables["log"], LogTable, "log") if "log" in tables else None,
+        store=_table(tables.get("store", {}), StoreTable, "store"),
         hooks=hooks.BUILT_IN | custom,
         tools=_each(tables, "tools", Tool),
         plugins=_each(tables, "plugins", PluginTable),

@@ -52,6 +52,16 @@ class LogTable(Struct, frozen=True):
     keep: Positive = 5
 
 
+class StoreTable(Struct, frozen=True):
+    """[store]: where labels, counters and state are kept."""
+
+    url: Text | None = None
+    url_file: Text | None = None
+    url_env: Text | None = None
+    expire_after: Annotated[float, Meta(gt=0, le=3660 * 86_400)] = 7 * 86_400
+    timeout: Seconds = 2.0
+
+
 class Peer(Struct, frozen=True):
     """How a host, an admin or a separate service proves that it is this one."""
 
@@ -123,6 +133,7 @@ class Config:
     limits: Limits = field(default_factory=Limits)
     tls: TlsTable | None = None
     log: LogTable | None = None
+    store: StoreTable = field(default_factory=StoreTable)
     hooks: Mapping[str, Hook] = field(default_factory=lambda: hooks.BUILT_IN)
     tools: Mapping[str, Tool] = field(default_factory=dict)
     plugins: Mapping[str, PluginTable] = field(default_factory=dict)

@@ -3,7 +3,7 @@
     admit, start -> _resume -> _advance -> Pool.submit    the event waits for its calls
                        ^                        |
                        +------ _on_result <-----+         a reply, a failure, or a plugin's arrival
-    _resume -> _finish -> (the log) -> _deliver           once the chain has an outcome
+    _resume -> _finish -> (the store) -> _record -> (the log) -> _deliver    once it has an outcome
 
 Re-entry: a pool never ends a call inside `submit` or `cancel`, so `_resume` does not run inside
 itself. But an event may be delivered before `start` returns.
@@ -30,7 +30,9 @@ from hookgate_broker.chain.replies import Failed, Reply
 from hookgate_broker.chain.run import Run, Turn
 from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.flight import Flight, HostShare
+from hookgate_broker.dispatch.ledgers import Ledgers
 from hookgate_broker.dispatch.observers import tell_observers
+from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.journal.records import DecisionRecord
@@ -39,6 +41,8 @@ from hookgate_broker.plugins.call import Call, PluginArrived, Result
 from hookgate_broker.plugins.pool import SHED, Pool
 from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.plugins.stats import Histogram
+from hookgate_broker.state.ledger import Standing
+from hookgate_broker.store.store import Store
 
 _log = logging.getLogger("hookgate")
 
@@ -49,12 +53,14 @@ _MAX_TRACEPARENT = 256
 class Dispatcher:
     """The events in flight. Each gets exactly one decision, unless its host abandons it."""
 
-    def __init__(self, registry: Registry, journal: Journal) -> None:
+    def __init__(self, registry: Registry, journal: Journal, store: Store) -> None:
         self.flights: dict[int, Flight] = {}  # By number, the oldest first.
         self.size = 0  # The bytes of their payloads.
         self.last_event = 0  # The number of the latest event to arrive.
         self.decisions: Counter[tuple[str, str | None, str | None]] = Counter()
         self.latency = Histogram()
+        self.ledgers = Ledgers(store, self._log_failure)
+        self.store_requests = StoreRequests(self.ledgers)
         self._registry = registry
         self._journal = journal
         self._callers: dict[str, HostShare] = {}  # By identity, for those with no stream.
@@ -142,6 +148,7 @@ class Dispatcher:
         if flight.run.outcome is None and flight.number in self.flights:
             self._cancel_calls(flight)
             self._release(flight)
+            self.ledgers.undo_counts(flight)
 
     async def settled(self, last_event: int) -> None:
         """Waits until every event up to this one is over."""
@@ -182,6 +189,8 @@ class Dispatcher:
         flight.host.count -= 1
         if flight.progress:
             flight.progress.set()
+        if flight.ledger is not None:
+            self.ledgers.settle_shadows(flight)
 
     def _resume(
         self, flight: Flight, ended: Call | None = None, result: Result | None = None
@@ -217,8 +226,11 @@ class Dispatcher:
                 if failed:
                     self._record_reply(flight, call, failed)
                     some_failed = True
-                elif not handler.shadow:
+                    continue
+                if not handler.shadow:
                     flight.calls.append(call)
+                if handler.reads_labels:
+                    self.store_requests.read_labels(pool, call)
 
     def _new_call(self, flight: Flight, pool: Pool, handler: Handler, step: Step) -> Call:
         now = time.monotonic()
@@ -263,6 +275,8 @@ class Dispatcher:
             flight.progress.set()
         if call.handler.shadow:
             self._on_shadow_result(flight, call, result)
+            if flight.ledger is not None and flight.number not in self.flights:
+                self.ledgers.settle_shadows(flight)
             return
         flight.calls.remove(call)
         if result is SHED and blocks_on_failure(flight.run.hook, call.handler):
@@ -290,7 +304,10 @@ class Dispatcher:
         step.microseconds = floor((now - call.began) * 1e6)
         failed = flight.run.take(handler, step, call.payload, reply)
         if failed:
-            self._log_failure(call, failed)
+            self._log_failure(flight, handler, failed)
+        if call.draft is not None:
+            call.draft.standing = Standing.DROPPED if failed else Standing.KEPT
+            call.draft.blocks = step.result == "block"
         flight.snapshot.pools[handler.plugin].stats.count(step, now)
         if step.rewrote and not handler.shadow:
             self._apply_rewrite(flight)
@@ -313,10 +330,9 @@ class Dispatcher:
                 flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
         flight.event = event
 
-    def _log_failure(self, call: Call, failed: Failed) -> None:
-        handler = call.handler
+    def _log_failure(self, flight: Flight, handler: Handler, failed: Failed) -> None:
         name = "required" if handler.is_placeholder else handler.name
-        place = f"{name} on {call.event.hook}, event {call.event.id}"
+        place = f"{name} on {flight.hook}, event {flight.event.id}"
         message = f"plugin {handler.plugin!r} {failed.why} ({place})"
         if failed.detail:
             message += f": {failed.detail}"
@@ -341,9 +357,16 @@ class Dispatcher:
         flight.calls.clear()
 
     def _finish(self, flight: Flight) -> None:
-        """Delivers the decision. If there is a log, the decision must be written there first."""
+        """What the handlers want remembered must be in the store before the host goes on."""
         if flight.calls:
             self._cancel_calls(flight)
+        if flight.ledger is None and not flight.run.labels:
+            self._record(flight)
+        else:
+            self.ledgers.settle(flight, then=self._record)
+
+    def _record(self, flight: Flight) -> None:
+        """Delivers the decision. If there is a log, the decision must be written there first."""
         flight.microseconds = floor((time.monotonic() - flight.began) * 1e6)
         journal = self._journal
         if not journal.log and not journal.followers:
@@ -370,6 +393,7 @@ class Dispatcher:
     def _logged(self, flight: Flight, record: DecisionRecord, error: str | None) -> None:
         if error:
             flight.run.refuse("error", error)
+            self.ledgers.undo_counts(flight)
             # The journal's followers get the record next, and must see what the host is told.
             record.outcome = "block"
             record.failure = "error"
@@ -384,7 +408,7 @@ class Dispatcher:
         self._release(flight)
         flight.host.deliver(flight)
         if flight.observers:
-            tell_observers(flight, self._log_failure)
+            tell_observers(flight, self.store_requests, self._log_failure)
 
 
 def _wake_caller(flight: Flight) -> None:

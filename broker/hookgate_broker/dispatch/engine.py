@@ -11,6 +11,7 @@ from hookgate_broker.dispatch.plugin_streams import PluginStreams
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.plugins.replica import TICK
+from hookgate_broker.store.store import Store
 
 T = TypeVar("T")
 
@@ -18,10 +19,11 @@ T = TypeVar("T")
 class Engine:
     """The parts that together decide events, and the owner of their background tasks."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, store: Store) -> None:
+        self.store = store
         self.registry = Registry(config)
         self.journal = Journal()
-        self.dispatcher = Dispatcher(self.registry, self.journal)
+        self.dispatcher = Dispatcher(self.registry, self.journal, store)
         self.fairness = Fairness()
         self.plugin_streams = PluginStreams(
             self.registry, self.dispatcher, self.fairness, self.spawn
@@ -36,6 +38,7 @@ class Engine:
         return task
 
     async def close(self) -> None:
+        await self.dispatcher.ledgers.idle()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

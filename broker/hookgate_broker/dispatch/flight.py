@@ -12,6 +12,7 @@ from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.run import Run
 from hookgate_broker.plugins.call import Call
 from hookgate_broker.plugins.snapshot import Snapshot
+from hookgate_broker.state.ledger import Ledger
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +43,7 @@ class Flight(Struct, eq=False, kw_only=True):
     calls: list[Call] = field(default_factory=list)  # Those that it waits for.
     microseconds: int = 0
     progress: asyncio.Event | None = None  # It exists only once somebody waits for it.
+    ledger: Ledger | None = None  # It exists only once a handler uses the store.
 
     def restart_key(self, plugin_id: str) -> str:
         return self.snapshot.config.plugins[plugin_id].restart_key

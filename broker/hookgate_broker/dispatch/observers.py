@@ -1,20 +1,19 @@
 """Tells observers of decisions. Nobody waits for these calls, and their results change nothing."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 
 from hookgate._protocol.decision import Step
 from hookgate_broker.chain.replies import Failed
 from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.flight import Flight
+from hookgate_broker.dispatch.ledgers import FailureLog
+from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.plugins.call import Call, Result
 from hookgate_broker.plugins.pool import Pool
 
-FailureLog = Callable[[Call, Failed], None]
 
-
-def tell_observers(flight: Flight, log_failure: FailureLog) -> None:
+def tell_observers(flight: Flight, store_requests: StoreRequests, log_failure: FailureLog) -> None:
     now = time.monotonic()
     decision = encode.decision(flight, with_payload=False)
     for handler in flight.observers:
@@ -28,16 +27,20 @@ def tell_observers(flight: Flight, log_failure: FailureLog) -> None:
             payload=flight.run.payload,
             began=now,
             deadline=now + handler.timeout,
-            done=partial(_on_result, pool, log_failure),
+            done=partial(_on_result, flight, pool, log_failure),
             quota=pool.observing,
             decision=decision,
         )
         failed = pool.submit(call)
         if failed:
             call.done(call, failed)
+        elif handler.reads_labels:
+            store_requests.read_labels(pool, call)
 
 
-def _on_result(pool: Pool, log_failure: FailureLog, call: Call, result: Result) -> None:
+def _on_result(
+    flight: Flight, pool: Pool, log_failure: FailureLog, call: Call, result: Result
+) -> None:
     if isinstance(result, Failed):
         pool.stats.observer_drops += 1
-        log_failure(call, result)
+        log_failure(flight, call.handler, result)

@@ -44,6 +44,9 @@ class PluginStreams:
     ) -> None:
         """Takes in everything in a frame, except a registration."""
         replica.heard()
+        for requests in parts(frame.store_requests):
+            await self._fairness.take_turn(requests)
+            self._dispatcher.store_requests.receive(pool, replica, requests)
         for replies in parts(frame.replies):
             await self._fairness.take_turn(replies)
             pool.receive(replica, replies)

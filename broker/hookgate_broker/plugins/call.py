@@ -10,6 +10,7 @@ from hookgate.v1 import event_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.replies import Failed, Reply
 from hookgate_broker.plugins.replica import Replica
+from hookgate_broker.state.ledger import Draft
 
 
 class PluginArrived:
@@ -65,3 +66,14 @@ class Call(Struct, eq=False):
     decision: event_pb2.Decision | None = None  # For an observer.
     id: int = 0  # Given by the pool, in rising order.
     replica: Replica | None = None  # None while it waits for the plugin to connect.
+    labels: list[str] | None = None  # For a handler that reads them, once the store has answered.
+    draft: Draft | None = None  # From its first request to the store.
+
+    @property
+    def awaits_labels(self) -> bool:
+        return self.handler.reads_labels and self.labels is None
+
+    @property
+    def awaits_result(self) -> bool:
+        """Whether the store has yet to answer one of its requests."""
+        return self.draft is not None and self.draft.unanswered > 0

@@ -7,6 +7,8 @@
        +----------------------------------------------------------------------------+
               a timeout, or the plugin arrives without the handler or is removed
 
+If its handler reads labels, a call also waits for those. The store can `fail` it in either state.
+
 Every call that `submit` takes ends exactly once: through its `done`, or by `cancel`.
 
 Re-entry: `done` goes on with the event's chain, so it may submit and cancel calls of this pool.
@@ -34,6 +36,8 @@ from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.plugins.routing import Router
 from hookgate_broker.plugins.stats import PluginStats
 from hookgate_broker.plugins.subscriptions import Registration
+from hookgate_broker.state.ledger import Standing
+from hookgate_broker.store.database import TOO_SLOW
 
 _VERDICTS = wire.words(plugin_pb2.Verdict)
 _OUTBOX_SLACK = 16 << 20  # For what an outbox holds besides payloads.
@@ -43,6 +47,8 @@ _ABSENT = Failed("unavailable", "is not connected")
 _DIED = Failed("unavailable", "went away during the call")
 _UNRESPONSIVE = Failed("unavailable", "has stopped answering")
 _REPLACED = Failed("unavailable", "came back without this handler")
+_SLOW_STORE = Failed("error", f"could not use the store: {TOO_SLOW}")
+_HASTY = Failed("invalid_reply", "gave an invalid reply: it did not wait for the store's answer")
 
 _ids = itertools.count(1)
 
@@ -115,6 +121,24 @@ class Pool:
             if call.replica:
                 call.replica.outbox.frame().cancelled.append(call.id)
 
+    def sent_call(self, call_id: int, replica: Replica) -> Call | None:
+        """The call with this id, if it has not ended and is this replica's to answer."""
+        call = self._calls.get(call_id)
+        return call if call is not None and call.replica is replica else None
+
+    def send_with_labels(self, call: Call, labels: list[str]) -> None:
+        if call.id in self._calls:
+            call.labels = labels
+            failed = self._send(call, time.monotonic())
+            if failed:
+                self._end(call, failed)
+
+    def fail(self, call: Call, failed: Failed) -> None:
+        """Ends a call without its reply, unless it has ended already."""
+        if call.id in self._calls:
+            self.cancel(call)
+            call.done(call, failed)
+
     def receive(self, replica: Replica, replies: Iterable[plugin_pb2.Reply]) -> None:
         for message in replies:
             call = self._calls.get(message.id)
@@ -123,12 +147,22 @@ class Pool:
             reply: Reply | Failed
             if message.error:
                 reply = Failed("error", "raised an error", message.error[-wire.MAX_REASON :])
-            elif message.verdict == plugin_pb2.VERDICT_NO_OPINION and not message.payload:
+            elif call.draft is not None and call.awaits_result:
+                reply = _HASTY
+            elif (
+                message.verdict == plugin_pb2.VERDICT_NO_OPINION
+                and not message.payload
+                and not message.add_labels
+            ):
                 reply = NO_OPINION
             else:
                 reason = message.reason[: wire.MAX_REASON]
                 reply = Reply(
-                    _VERDICTS.get(message.verdict), reason, message.payload, message.answer
+                    _VERDICTS.get(message.verdict),
+                    reason,
+                    message.payload,
+                    message.answer,
+                    labels=frozenset(message.add_labels),
                 )
             if self._admission.watches:
                 self._admission.answered(call, time.monotonic())
@@ -152,6 +186,9 @@ class Pool:
         for call in self._unended(lost):
             self._admission.ended(call)
             call.replica = None
+            if call.draft is not None:
+                call.draft.standing = Standing.DROPPED
+                call.draft = None
             movable = call.handler.kind == "guard" and self.serving
             failed = self._send(call, time.monotonic()) if movable else _DIED
             if failed:
@@ -171,8 +208,10 @@ class Pool:
                     self._end(call, failed)
 
     def _send(self, call: Call, now: float) -> Failed | None:
-        """Sends a call to a replica, or leaves it waiting for one."""
+        """Sends a call to a replica, or leaves it waiting for one, or for its labels."""
         handler = call.handler
+        if handler.reads_labels and call.labels is None:
+            return None
         replica = self._router.only
         if replica is None or handler.key not in replica.handlers:
             replica = self._router.choose(call)
@@ -201,6 +240,9 @@ class Pool:
         sent.event.CopyFrom(call.event)
         if call.decision is not None:
             sent.decision.CopyFrom(call.decision)
+        if call.labels is not None:
+            sent.labels.SetInParent()
+            sent.labels.names.extend(call.labels)
         return None
 
     def _unended(self, calls: list[Call]) -> Iterator[Call]:
@@ -234,8 +276,7 @@ class Pool:
         if self._calls or self._admission.watches:
             self._schedule_check()
         for call in self._unended(shed):
-            self.cancel(call)
-            call.done(call, SHED)
+            self.fail(call, SHED)
 
     def _expire(self, now: float) -> None:
         expired = [call for call in self._calls.values() if call.deadline <= now]
@@ -247,6 +288,8 @@ class Pool:
 
     def _timed_out(self, call: Call) -> Failed:
         """Notes what a timeout says about the plugin, and returns the call's result."""
+        if call.awaits_labels or call.awaits_result:
+            return _SLOW_STORE
         allowed = call.deadline - call.began
         if call.replica:
             call.replica.timed_out()

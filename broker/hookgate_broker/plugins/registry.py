@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from hookgate._protocol import fast_json
+from hookgate._protocol import fast_json, wire
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.credentials import Identity
@@ -141,6 +141,7 @@ class Registry:
                 settings=fast_json.encode(entry.settings),
                 max_payload_bytes=self.config.limits.payload_bytes,
                 sent_at=time.monotonic(),
+                revision=wire.REVISION,
             )
         )
         self.attached[replica] = pool

@@ -1,0 +1,91 @@
+"""Finds the database that a config's [store] names, and checks it."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from hookgate_broker.config.model import Config
+from hookgate_broker.errors import ConfigError
+from hookgate_broker.store import schema
+from hookgate_broker.store.database import Database, StoreError
+from hookgate_broker.store.sqlite import Sqlite
+
+IN_MEMORY = "sqlite::memory:"
+_DEFAULT = "sqlite:hookgate.db"
+
+
+def locate(config: Config) -> Database:
+    """Opens nothing. No error quotes the URL, since it may hold a password."""
+    url = _url(config)
+    if url == IN_MEMORY:
+        return Sqlite(None)
+    if url.startswith("sqlite:"):
+        return Sqlite(_sqlite_path(url.removeprefix("sqlite:"), config))
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ConfigError('store: the URL must start with "sqlite:" or "postgresql://"')
+    try:
+        from hookgate_broker.store.postgres import Postgres
+    except ImportError:
+        raise ConfigError(
+            "store: PostgreSQL needs a driver: pip install 'hookgate[postgres]'"
+        ) from None
+    try:
+        return Postgres(url, config.store.timeout)
+    except ValueError as error:
+        raise ConfigError(f"store: {error}") from None
+
+
+def files(config: Config) -> list[str]:
+    """The files that hold the store, or say where it is."""
+    found = [str(config.resolve(config.store.url_file))] if config.store.url_file else []
+    database = locate(config)
+    if isinstance(database, Sqlite) and database.path:
+        found += [f"{database.path}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")]
+    return found
+
+
+def check(config: Config) -> list[str]:
+    """Raises ConfigError for a store that can never work. An outage is only a warning."""
+    database = locate(config)
+    if not database.exists():
+        return []
+    try:
+        with contextlib.closing(database.connect()) as connection:
+            schema.current_version(connection)
+    except schema.NewerStore as error:
+        raise ConfigError(f"store: cannot use {database.url}: {error}") from None
+    except StoreError as error:
+        return [f"handlers that use the store {database.url} will fail: {error}"]
+    return []
+
+
+def _url(config: Config) -> str:
+    table = config.store
+    if sum(map(bool, (table.url, table.url_file, table.url_env))) > 1:
+        raise ConfigError("store: give only one of url, url_file and url_env")
+    if table.url_file:
+        try:
+            return config.resolve(table.url_file).read_text(encoding="utf-8-sig").strip()
+        except OSError as error:
+            raise ConfigError(f"store.url_file: cannot read the file: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise ConfigError("store.url_file: the file is not UTF-8 text") from None
+    if table.url_env:
+        if table.url_env not in os.environ:
+            raise ConfigError("store.url_env: the environment variable that it names is not set")
+        return os.environ[table.url_env].strip()
+    if table.url:
+        return table.url
+    return _DEFAULT if config.path else IN_MEMORY
+
+
+def _sqlite_path(written: str, config: Config) -> Path:
+    # Other programs disagree on whether sqlite:///x is a relative path or an absolute one.
+    if not written or written.startswith("//") or "\0" in written:
+        raise ConfigError("store: write sqlite:PATH, as in sqlite:/var/lib/hookgate/hookgate.db")
+    path = config.resolve(written)
+    if os.path.isdir(path):
+        raise ConfigError(f"store: {path} is a directory: name a file in it")
+    if not os.path.isdir(path.parent):
+        raise ConfigError(f"store: there is no directory for {path}")
+    return path

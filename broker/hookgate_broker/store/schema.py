@@ -1,0 +1,88 @@
+"""The store's tables, as the migrations that make them.
+
+To change the schema, add a migration at the end. Never edit one that has been released. Brokers of
+two releases share a database during an upgrade, so a migration only adds.
+"""
+
+from importlib.metadata import version
+
+from hookgate_broker.store.database import Connection, StoreError
+
+# Times are seconds since 1970. Ids are digests (see state/keys.py). SQLite takes PostgreSQL's names
+# for types, and PostgreSQL is not given "WITHOUT ROWID".
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        # One row. `probed` is only there to be written, to see whether an outage is over.
+        """CREATE TABLE hookgate_schema (
+            version BIGINT NOT NULL,
+            written_by TEXT NOT NULL,
+            probed BIGINT NOT NULL
+        )""",
+        "INSERT INTO hookgate_schema VALUES (0, '', 0)",
+        """CREATE TABLE hookgate_labels (
+            id BYTEA PRIMARY KEY,
+            names BYTEA NOT NULL,
+            expires DOUBLE PRECISION NOT NULL
+        ) WITHOUT ROWID""",
+        "CREATE INDEX hookgate_labels_expires ON hookgate_labels (expires)",
+        """CREATE TABLE hookgate_values (
+            id BYTEA PRIMARY KEY,
+            owner BYTEA NOT NULL,
+            value BYTEA NOT NULL,
+            expires DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE INDEX hookgate_values_owner ON hookgate_values (owner, expires)",
+        "CREATE INDEX hookgate_values_expires ON hookgate_values (expires)",
+        """CREATE TABLE hookgate_counters (
+            id BYTEA PRIMARY KEY,
+            total BIGINT NOT NULL,
+            expires DOUBLE PRECISION NOT NULL
+        ) WITHOUT ROWID""",
+        "CREATE INDEX hookgate_counters_expires ON hookgate_counters (expires)",
+        """CREATE TABLE hookgate_hits (
+            counter BYTEA NOT NULL,
+            expires DOUBLE PRECISION NOT NULL,
+            event TEXT NOT NULL,
+            PRIMARY KEY (counter, expires, event)
+        ) WITHOUT ROWID""",
+    ),
+)
+
+
+class NewerStore(StoreError):
+    """A later release has migrated the store, so this one cannot know what its rows mean."""
+
+
+def current_version(connection: Connection) -> int:
+    """0 for an empty database. Raises NewerStore."""
+    if not connection.has_table("hookgate_schema"):
+        return 0
+    rows = connection.rows("SELECT version, written_by FROM hookgate_schema")
+    if len(rows) != 1:
+        raise StoreError("it is corrupt", "hookgate_schema must have one row")
+    found, written_by = rows[0]
+    if found > len(MIGRATIONS):
+        raise NewerStore(
+            "it is from a newer release of hookgate",
+            f"hookgate {written_by} wrote schema version {found}, and hookgate "
+            f"{version('hookgate')} reads up to version {len(MIGRATIONS)}",
+        )
+    return int(found)
+
+
+def migrate(connection: Connection) -> None:
+    """Brings the schema up to date, wholly or not at all."""
+    if current_version(connection) == len(MIGRATIONS):
+        return
+    connection.begin()
+    connection.lock_schema()
+    # Another broker may have migrated while this one waited for the lock.
+    for migration in MIGRATIONS[current_version(connection) :]:
+        for statement in migration:
+            connection.create(statement)
+    connection.change(
+        "UPDATE hookgate_schema SET version = ?, written_by = ?",
+        len(MIGRATIONS),
+        version("hookgate"),
+    )
+    connection.change("COMMIT")
