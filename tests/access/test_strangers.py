@@ -18,7 +18,7 @@ from rig import free_port, wait_until
 # The real broker, but with the timers that close connections cut to 2 seconds.
 HURRIED = """
 from hookgate_broker import cli
-from hookgate_broker.server import server
+from hookgate_broker.server.grpc import server
 
 timers = "grpc.server_handshake_timeout_ms", "grpc.max_connection_idle_ms"
 server.OPTIONS[:] = [(k, 2000 if k in timers else v) for k, v in server.OPTIONS]
