@@ -27,17 +27,15 @@ GUARDED = {
     "hook_cannot_start": Outcome.REFUSED,
 }
 
-# What an agent does with no hooks. It shows that each scenario's tool calls really happen.
-UNGUARDED = dict.fromkeys(GUARDED, Outcome.RAN) | {
-    "redacted_result": Outcome.LEAKED,
-    "failed_result": Outcome.LEAKED,
-    "mcp_error": Outcome.LEAKED,
-}
-
 _NO_HOOK_FOR_ERRORS = Fault(
     today=Outcome.LEAKED,
     right=Outcome.REDACTED,
     reason="Codex runs no hook on an MCP error, and the server is not behind the proxy",
+)
+_ERROR_CANNOT_BE_CHANGED = Fault(
+    today=Outcome.LEAKED,
+    right=Outcome.REDACTED,
+    reason="Copilot CLI lets no hook change an error, and the server is not behind the proxy",
 )
 
 EXPECTED = {
@@ -56,6 +54,6 @@ EXPECTED = {
         "mcp_error": _NO_HOOK_FOR_ERRORS,
     },
     "gemini": GUARDED,
-    "copilot": UNGUARDED,
-    "opencode": UNGUARDED,
+    "copilot": {**GUARDED, "ask": Outcome.ASKED, "mcp_error": _ERROR_CANNOT_BE_CHANGED},
+    "opencode": GUARDED,
 }

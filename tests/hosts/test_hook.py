@@ -246,7 +246,7 @@ def test_another_agents_event_is_refused(gate, host):
         assert run(gate, host, event(other)).returncode == 2
 
 
-@pytest.mark.parametrize("arguments", [["cursor"], ["codex", "--x=1"], ["codex", "--timeout", "0"]])
+@pytest.mark.parametrize("arguments", [["nobody"], ["codex", "--x=1"], ["codex", "--timeout", "0"]])
 def test_a_wrong_command_line_is_a_refusal(rig, arguments):
     done = run(rig, arguments[0], event("codex"), *arguments[1:])
     assert (done.returncode, done.stdout) == (2, b"")

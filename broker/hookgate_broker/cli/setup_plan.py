@@ -1,13 +1,12 @@
 """What `hookgate setup` finds among the coding agents, and what it would change for each."""
 
-import os
 from dataclasses import dataclass, field
 
 from hookgate_hosts import agents
-from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
 from hookgate_hosts.install import hook_line
-from hookgate_hosts.install.settings_file import Settings, SettingsError, default_path
+from hookgate_hosts.install.forms import is_present, open_settings
+from hookgate_hosts.install.settings_file import Settings, SettingsError
 
 
 @dataclass
@@ -28,7 +27,7 @@ def make(config: str, address: str) -> Plan:
         if not is_present(agent):
             continue
         try:
-            settings = Settings(name)
+            settings = open_settings(name)
             hook_line.install(settings, _options(settings, config, address))
         except SettingsError as error:
             plan.errors[agent.title] = str(error)
@@ -37,17 +36,12 @@ def make(config: str, address: str) -> Plan:
     return plan
 
 
-def is_present(agent: Agent) -> bool:
-    """Whether its settings folder exists. No agent is ever run to find out."""
-    return os.path.isdir(default_path(agent).parent)
-
-
 def installed_configs() -> list[str]:
     """The configs that the installed hooks name."""
     configs = []
     for name in agents.with_hook_command():
         try:
-            options = hook_line.installed_options(Settings(name))
+            options = hook_line.installed_options(open_settings(name))
         except SettingsError:
             continue  # It is reported when the file is to be changed.
         if "config" in options:

@@ -12,7 +12,19 @@ from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.agents.host import Host
 
 # Each name has a module of that name, with "_" for "-", which defines HOST.
-NAMES = ("claude-code", "codex", "gemini", "openclaw")
+NAMES = ("claude-code", "codex", "copilot", "cursor", "gemini", "openclaw", "opencode", "vscode")
+
+# For an agent, the other programs that run the hooks in its settings. A guest's module is loaded,
+# and asked whether it `sent` an event, only if the event has one of these fields.
+GUESTS: dict[str, dict[str, tuple[str, ...]]] = {
+    "claude-code": {
+        "cursor": ("cursor_version", "workspace_roots"),
+        "copilot": ("timestamp",),
+        "vscode": ("timestamp",),
+    },
+    "copilot": {"vscode": ("timestamp",)},
+    "vscode": {"copilot": ("timestamp",)},
+}
 
 
 def load(name: str) -> Host:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import enum
+import sys
+
 from hookgate.adapters.base.ruling import Ruling, origin
 from hookgate_hosts.agents.host import Host
 
@@ -15,11 +18,41 @@ if TYPE_CHECKING:
     Decide = Callable[[str, Json], Ruling]  # Emits a payload on a hook.
 
 
+class Form(enum.Enum):
+    """How a file holds hooks. Each has a class in the `install` folder."""
+
+    GROUPS = enum.auto()  # JSON, with a list of groups of handlers for each event.
+    HANDLERS = enum.auto()  # JSON, with a list of handlers for each event.
+    TOML = enum.auto()
+    PLUGIN = enum.auto()  # A program of ours, which runs the hook.
+    LISTED_PLUGIN = enum.auto()  # The same, and the config beside it must list it.
+
+
+class Managed:
+    """The administrator's file, whose hooks the agent runs for every user.
+
+    `form` is given if it is not that of the user's file. `switch` is the section and the key of a
+    setting that must be true there, so that a user cannot turn hooks off.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        macos: str = "",
+        form: Form | None = None,
+        switch: tuple[str, str] | None = None,
+    ) -> None:
+        self.path = macos if macos and sys.platform == "darwin" else path
+        self.form = form
+        self.switch = switch
+
+
 class Layout:
     """Where an agent keeps its hooks, and how it writes them.
 
     The file is `file` in the folder that the environment's `variable` names, or else in `folder`.
     `extra` goes into each of our handlers. `manual_step` is what only the user can do.
+    `signs` are folders that show that a user has the agent, if the file's own folder does not.
     """
 
     def __init__(
@@ -27,10 +60,13 @@ class Layout:
         variable: str,
         folder: str,
         file: str,
-        extra: Mapping[str, str],
+        extra: Mapping[str, object],
         timeout_units_per_second: int = 1,
         allows_comments: bool = False,
         manual_step: str = "",
+        form: Form = Form.GROUPS,
+        managed: Managed | None = None,
+        signs: tuple[str, ...] = (),
     ) -> None:
         self.variable = variable
         self.folder = folder
@@ -39,6 +75,9 @@ class Layout:
         self.timeout_units_per_second = timeout_units_per_second
         self.allows_comments = allows_comments
         self.manual_step = manual_step
+        self.form = form
+        self.managed = managed
+        self.signs = signs
 
 
 class Agent(Host):
@@ -58,8 +97,21 @@ class Agent(Host):
         """
 
     def sent(self, fields: Json) -> bool:
-        """Whether an event is this agent's, and not that of one with the same event names."""
-        return True
+        """Whether this agent sent an event to a hook that was installed for another. See GUESTS."""
+        return False
+
+    def stamp(self, fields: Json) -> object:
+        """What tells an event from an earlier one with the same content, or None."""
+        stamps = [fields.get(key) for key in ("timestamp", "tool_use_id", "prompt_id", "turn_id")]
+        return stamps if any(stamps) else None
+
+    def no_objection(self) -> Json:
+        """The reply to an event that we do not know, and that is not about a tool."""
+        return {}
+
+    def refusal_of_any_event(self, reason: str) -> Json | None:
+        """The reply when the hook cannot start, if exit code 2 does not refuse every event."""
+        return None
 
     def project(self, fields: Json) -> str | None:
         """The root of the session's project, where the event's `cwd` may have moved from it."""

@@ -14,7 +14,7 @@ from hookgate.adapters.base.ruling import (
     tool_call,
 )
 from hookgate_hosts.agents import included
-from hookgate_hosts.agents.base import Agent, Event, Layout
+from hookgate_hosts.agents.base import Agent, Event, Layout, Managed
 from hookgate_hosts.agents.claude_held import Hold
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, HostTool, Protected, Shell
@@ -209,7 +209,16 @@ class ClaudeCode(Agent):
         "PreCompact": PreCompact,
         "UserPromptSubmit": UserPromptSubmit,
     }
-    layout = Layout("CLAUDE_CONFIG_DIR", "~/.claude", "settings.json", {"onFailure": "block"})
+    layout = Layout(
+        "CLAUDE_CONFIG_DIR",
+        "~/.claude",
+        "settings.json",
+        {"onFailure": "block"},
+        managed=Managed(
+            "/etc/claude-code/managed-settings.d/hookgate.json",
+            macos="/Library/Application Support/ClaudeCode/managed-settings.d/hookgate.json",
+        ),
+    )
     shell_tool = "Bash"
     tools: ClassVar = {
         "Bash": Shell(),
@@ -238,10 +247,6 @@ class ClaudeCode(Agent):
         moved={"CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json")},
         switches={"settings.local.json": "settings.json"},
     )
-
-    def sent(self, fields: Json) -> bool:
-        self.check_sender(fields)
-        return True
 
     def check_sender(self, fields: Json) -> None:
         if "turn_id" in fields and "model" in fields and "prompt_id" not in fields:

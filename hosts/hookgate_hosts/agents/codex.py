@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from hookgate.adapters.base.ruling import cannot_rewrite
-from hookgate_hosts.agents.base import Agent, Layout
+from hookgate_hosts.agents.base import Agent, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
 from hookgate_hosts.agents.host import MCP, READ, WRITE, Protected, Shell
 
@@ -51,6 +51,9 @@ class Codex(Agent):
         {"onFailure": "block"},
         manual_step="start Codex, run /hooks and trust hookgate's hooks. Codex skips them until "
         "you do, and again whenever they change",
+        managed=Managed(
+            "/etc/codex/requirements.toml", form=Form.TOML, switch=("features", "hooks")
+        ),
     )
     shell_tool = "Bash"
     tools: ClassVar = {
@@ -71,10 +74,6 @@ class Codex(Agent):
         moved={"CODEX_HOME": ("hooks.json", "config.toml")},
         switches={"config.toml": "hooks.json"},
     )
-
-    def sent(self, fields: Json) -> bool:
-        self.check_sender(fields)
-        return True
 
     def check_sender(self, fields: Json) -> None:
         if "prompt_id" in fields and "turn_id" not in fields:

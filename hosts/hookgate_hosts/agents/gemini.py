@@ -6,7 +6,7 @@ import os
 
 from hookgate.adapters.base.ruling import Ruling, mcp_name
 from hookgate_hosts.agents import included
-from hookgate_hosts.agents.base import Agent, Event, Layout
+from hookgate_hosts.agents.base import Agent, Event, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, Protected, Shell
 
@@ -93,6 +93,11 @@ class Gemini(Agent):
         timeout_units_per_second=1000,
         allows_comments=True,
         manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",
+        managed=Managed(
+            "/etc/gemini-cli/settings.json",
+            macos="/Library/Application Support/GeminiCli/settings.json",
+            switch=("hooksConfig", "enabled"),
+        ),
     )
     shell_tool = "run_shell_command"
     tools: ClassVar = {

@@ -22,6 +22,10 @@ class HostTool:
         """The kind of one call, for a tool that does several things."""
         return self.kind
 
+    def usual_parameters(self, parameters: Json) -> Json:
+        """The command or the paths under their usual keys, if the tool nests or renames them."""
+        return parameters
+
 
 class Shell(HostTool):
     """A tool that runs a command line.

@@ -18,24 +18,28 @@ from hookgate._protocol.credentials import Credentials
 from hookgate.adapters.base.ruling import UNCHECKED, Ruling
 from hookgate_hosts import agents
 from hookgate_hosts.agents.base import Agent, Event
-from hookgate_hosts.hook import http_client
+from hookgate_hosts.hook import caller, http_client
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from hookgate_hosts.agents.base import Decide
+
 TIMEOUT = 20.0
 CREDENTIAL_FILES = ("token_file", "ca_file", "cert_file", "key_file")
-_OPTIONS = ("address", "timeout", "config", *CREDENTIAL_FILES)
+_OPTIONS = ("address", "timeout", "config", "receipts", *CREDENTIAL_FILES)
 
 _USAGE = """\
 usage: hookgate-hook AGENT [--address ADDRESS] [--timeout SECONDS] [--config FILE]
                      [--token-file FILE] [--ca-file FILE] [--cert-file FILE] [--key-file FILE]
+                     [--receipts ignore]
        hookgate-hook start --config FILE [--address ADDRESS] [--timeout SECONDS]
 
 Reads the agent's hook event on standard input, and writes the reply that the agent expects.
 `hookgate setup` adds it to each agent's settings. With --config, it starts the broker if none
-is running. `start` does only that, for a program that has its own connection to the broker."""
+is running. `start` does only that, for a program that has its own connection to the broker.
+With --receipts ignore, it asks the broker even if another hook has had the event decided."""
 
 
 class _OutOfTime(Exception):
@@ -57,7 +61,7 @@ def main() -> int:
             return _decide(options, hook, strict_json.write(payload), deadline)
 
         try:
-            ruling = event.judge(decide)
+            ruling = event.judge(_once(event, options, decide))
         except Exception as error:
             ruling = Ruling.unchecked(_explain(error))
         _signal.setitimer(_signal.ITIMER_REAL, 0)
@@ -122,10 +126,24 @@ def _read(agent: Agent) -> Event:
         fields = strict_json.read_spelled(sys.stdin.buffer.read().removeprefix(codecs.BOM_UTF8))
     except strict_json.Unreadable as error:
         raise ValueError(f"the hook's input is not JSON in UTF-8: {error}") from None
-    name = agent.event_name(fields) if isinstance(fields, dict) else None
-    if not isinstance(name, str) or name not in agent.events or not agent.sent(fields):
-        raise ValueError(f"the hook's input is not {agent.title}'s {' or '.join(agent.events)}")
-    return agent.events[name](agent, fields)
+    return caller.event_from(agent, fields)
+
+
+def _once(event: Event, options: dict[str, str], decide: Decide) -> Decide:
+    """`decide`, by way of receipts where the agent may run a second hook of ours."""
+    agent = event.agent
+    is_guest = any(agent.name in guests for guests in agents.GUESTS.values())
+    managed = agent.layout.managed
+    if not (is_guest or (managed and os.path.exists(managed.path))):
+        return decide
+    stamp = agent.stamp(event.fields)
+    if stamp is None:
+        return decide
+    from hookgate_hosts.hook.receipts import Receipts
+
+    brokers = [str(broker) for broker in addresses(options.get("address"))]
+    may_repeat = options.get("receipts") != "ignore"
+    return Receipts([brokers, stamp], " ".join(sys.argv), decide, may_repeat).decide
 
 
 def _decide(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> Ruling:

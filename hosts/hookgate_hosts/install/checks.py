@@ -13,7 +13,7 @@ from hookgate._protocol.address import addresses
 from hookgate.adapters.base.ruling import BEFORE, UNCHECKED
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
-from hookgate_hosts.install import hook_line
+from hookgate_hosts.install import hook_line, managed
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
 
@@ -25,8 +25,10 @@ class Finding(NamedTuple):
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    switches = settings.agent.switched_off(settings.path, settings.document.value)
+    switches = settings.agent.switched_off(settings.path, settings.value)
     problems = [*_entry_problems(settings), *switches]
+    if settings.is_managed:
+        problems += managed.file_problems(settings)
     yield from (Finding("fail", problem) for problem in problems)
     if not problems:
         yield Finding("ok", f"hooks are set for {', '.join(settings.agent.events)}")
@@ -34,27 +36,34 @@ def examine(settings: Settings) -> Iterator[Finding]:
     for command in hook_line.installed(settings):
         yield from _trials(settings, event, command)
         if not problems:
-            yield from _age(command)
-    if settings.layout.manual_step:
+            yield from _age(settings.agent, command)
+    for gap in settings.agent.gaps(settings.path, settings.value):
+        yield Finding("todo", gap)
+    if settings.is_managed:
+        yield from (Finding("todo", weakness) for weakness in managed.weaknesses(settings))
+    elif settings.layout.manual_step:
         yield Finding("todo", f"if you have not yet, {settings.layout.manual_step}")
 
 
-def _age(command: str) -> Iterator[Finding]:
+def _age(agent: Agent, command: str) -> Iterator[Finding]:
     """A line from an earlier release, or for another installation, may still get decisions."""
     options = hook_line.options_in(command)
     default_socket = str(addresses(None)[0])
     if not command.startswith(shlex.join(hook_line.program())):
         yield Finding("todo", "the hook is not this installation's: run `hookgate setup`")
-    elif not command.endswith(hook_line.FALLBACK):
+    elif not command.endswith(hook_line.fallback(agent)):
         yield Finding("todo", "the hook is not as this release writes it: run `hookgate setup`")
     elif "config" not in options and options.get("address", default_socket) == default_socket:
         yield Finding("todo", "to have the broker start by itself, run `hookgate setup`")
 
 
 def _entry_problems(settings: Settings) -> Iterator[str]:
-    again = f"run `hookgate install {settings.agent.name}`"
-    if settings.original.startswith("\ufeff"):
-        yield f"the file starts with a byte order mark, which not every agent reads: {again}"
+    install = f"hookgate install {settings.agent.name}"
+    again = f"run `hookgate setup`, or `{install}`"
+    if settings.is_managed:
+        again = f"run `{install} --managed`"
+    for problem in settings.problems():
+        yield f"{problem}: {again}"
     for event in settings.agent.events:
         if not (entries := settings.entries(event)):
             yield f"{event} has no hook: {again}"
@@ -98,15 +107,16 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
     agent = settings.agent
     event = agent.trial_call(event_name, os.getcwd())
     decided, refusal = _run(agent, command, event)
-    if decided and not refusal.startswith(UNCHECKED):
+    if decided and not refusal.startswith((UNCHECKED, hook_line.FAILED)):
         yield Finding("ok", "the installed command gets a decision from the broker")
         yield _coverage(command, agent.shell_tool)
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:
         line, fallback = hook_line.halves(command)
+        nowhere = f"--address unix:{empty}/none --config {empty}/none.toml"
         broken = {
-            "the broker is unreachable": f"{line} --address unix:{empty}/none {fallback}",
+            "the broker is unreachable": f"{line} {nowhere} {fallback}",
             f"{PROGRAM} cannot start": command.replace(PROGRAM, f"{PROGRAM}-missing"),
         }
         for trouble, changed in broken.items():

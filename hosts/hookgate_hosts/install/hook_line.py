@@ -1,6 +1,7 @@
 """The command line that an agent runs for each event: writing it, and reading it back."""
 
 import importlib.metadata
+import json
 import os
 import re
 import shlex
@@ -9,26 +10,33 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
+from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
-# Covers a hook that cannot start. Codex and Gemini CLI take exit code 2 as a refusal only when it
-# comes with text, and Codex runs the line in the user's own shell, which may be fish.
-FALLBACK = (
-    """|| /bin/sh -c 'echo "hookgate refused this: its hook failed. """
-    """To mend it, run this in a terminal: hookgate setup" >&2; exit 2'"""
+FAILED = (
+    "hookgate refused this: its hook failed. To mend it, run this in a terminal: hookgate setup"
 )
 
 
-def build(agent: str, options: Mapping[str, str]) -> str:
-    words = [*program(), agent]
+def fallback(agent: Agent) -> str:
+    """The end of the line, which covers a hook that cannot start."""
+    if reply := agent.refusal_of_any_event(FAILED):
+        return f"|| echo {shlex.quote(json.dumps(reply))}"
+    # Codex and Gemini CLI take exit code 2 as a refusal only when it comes with text, and Codex
+    # runs the line in the user's own shell, which may be fish.
+    return f"""|| /bin/sh -c 'echo "{FAILED}" >&2; exit 2'"""
+
+
+def build(agent: Agent, options: Mapping[str, str]) -> str:
+    words = [*program(), agent.name]
     for name, value in options.items():
         words += [f"--{name}".replace("_", "-"), value]
-    return f"{shlex.join(words)} {FALLBACK}"
+    return f"{shlex.join(words)} {fallback(agent)}"
 
 
 def install(settings: Settings, options: Mapping[str, str]) -> None:
-    settings.install(build(settings.agent.name, options), float(options["timeout"]))
+    settings.install(build(settings.agent, options), float(options["timeout"]))
 
 
 def program() -> list[str]:

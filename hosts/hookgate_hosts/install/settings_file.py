@@ -1,129 +1,138 @@
-"""Each agent's settings file, and our entries in it."""
+"""An agent's settings, and our entries in them. forms.py picks the subclass for each agent."""
 
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from hookgate_hosts import agents
 from hookgate_hosts.agents.base import Agent
-from hookgate_hosts.install.jsonc import Document
 
 PROGRAM = "hookgate-hook"
 _MARGIN = 10  # Seconds, for the hook to start and to refuse before the agent gives up on it.
+
+Json = dict[str, Any]
 
 
 class SettingsError(Exception):
     """The file cannot be read or changed, and was left alone."""
 
 
-def default_path(agent: Agent) -> Path:
-    """The agent's settings file for this user."""
-    layout = agent.layout
-    return Path(os.environ.get(layout.variable) or os.path.expanduser(layout.folder), layout.file)
+class TextFile:
+    """A file as it was read, and its `text` as we have changed it. Empty text deletes it."""
 
-
-class Settings:
-    """One agent's settings file, as it was read and as we have changed it."""
-
-    def __init__(self, agent: str, path: str | None = None) -> None:
-        self.agent = agents.with_hook_command()[agent]
-        self.layout = self.agent.layout
-        self.path = Path(path or default_path(self.agent)).absolute()
-        self._ours = re.compile(rf"""(?:^|[/\s'"]){PROGRAM}['"]?\s+{agent}\b""").search
+    def __init__(self, path: Path) -> None:
+        self.path = path
         try:
-            self.original = self.path.read_bytes().decode() if self.path.exists() else ""
-            text = self.original.removeprefix("\ufeff")
-            self.document = Document(
-                text if text.strip() else "{}\n", comments=self.layout.allows_comments
-            )
+            self.original = path.read_bytes().decode() if path.exists() else ""
         except OSError as error:
-            raise SettingsError(f"cannot read {self.path}: {error.strerror}") from None
-        except (ValueError, RecursionError) as error:
-            raise SettingsError(f"{self.path} is not JSON in UTF-8: {error}") from None
-        value = self.document.value
-        if not isinstance(value, dict) or not isinstance(value.get("hooks", {}), dict):
-            raise SettingsError(f'{self.path} must hold an object, with an object as its "hooks"')
-        for event in self.agent.events:
-            if not isinstance(self._hooks.get(event, []), list):
-                raise SettingsError(f"{self.path}: hooks.{event} must be a list")
+            raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+        except ValueError as error:
+            raise SettingsError(f"{path} is not text in UTF-8: {error}") from None
+        self.text = self.original
 
     @property
     def is_changed(self) -> bool:
-        return self.document.text != self.original
+        return self.text != self.original
 
-    @property
-    def _hooks(self) -> dict[str, Any]:
-        hooks: dict[str, Any] = self.document.value.get("hooks", {})
-        return hooks
-
-    def entries(self, event: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-        """Each of our handlers on an event, with its group."""
-        groups = self._hooks.get(event, [])
-        return [(groups[g], groups[g]["hooks"][h]) for g, h in self._positions(event)]
-
-    def install(self, command: str, timeout: float) -> None:
-        limit = round(timeout + _MARGIN) * self.layout.timeout_units_per_second
-        handler = {"type": "command", "command": command, "timeout": limit, **self.layout.extra}
-        group = {"hooks": [handler]}
-        if "hooks" not in self.document.value:
-            self.document.add((), {}, "hooks")
-        for event in self.agent.events:
-            positions = self._positions(event)
-            if len(positions) == 1 and len((old := self.entries(event)[0][0])["hooks"]) == 1:
-                if old != group:  # In place, since Codex trusts the hooks after it by position.
-                    self.document.replace(("hooks", event, positions[0][0]), group)
-                continue
-            self._remove(event)
-            if event not in self._hooks:
-                self.document.add(("hooks",), [], event)
-            self.document.add(("hooks", event), group)
-
-    def uninstall(self) -> bool:
-        """Returns whether there was anything to remove."""
-        events = [event for event in self.agent.events if self._positions(event)]
-        for event in events:
-            self._remove(event)
-        if events and self.document.is_empty(("hooks",)):
-            self.document.remove(("hooks",))
-        return bool(events)
-
-    def save(self) -> None:
+    def save(self, for_all_users: bool) -> None:
         """All or nothing, through any link, with the file's owner and mode."""
         target = self.path.resolve()
+        # An agent skips an administrator's file that users cannot read, or can write.
+        old_umask = os.umask(0o022) if for_all_users else None
         try:
             old = target.stat() if target.exists() else None
             if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
                 raise SettingsError(f"cannot write {self.path}: it is read-only")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                new = Path(scratch, target.name)
-                with new.open("wb") as file:
-                    file.write(self.document.text.encode())
-                    file.flush()
-                    os.fsync(file.fileno())
-                if old:
-                    os.chown(new, old.st_uid, old.st_gid)
-                    new.chmod(old.st_mode)
-                new.replace(target)
+            if self.text or self.path.is_symlink():
+                self._replace(target, old)
+            else:
+                target.unlink()
         except OSError as error:
             raise SettingsError(f"cannot write {self.path}: {error.strerror}") from None
+        finally:
+            if old_umask is not None:
+                os.umask(old_umask)
+
+    def _replace(self, target: Path, old: os.stat_result | None) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            new = Path(scratch, target.name)
+            with new.open("wb") as file:
+                file.write(self.text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if old:
+                os.chown(new, old.st_uid, old.st_gid)
+                new.chmod(old.st_mode)
+            new.replace(target)
+
+
+class Settings:
+    """One agent's settings: the user's, or the administrator's if `is_managed`."""
+
+    def __init__(self, agent: Agent, path: Path, is_managed: bool) -> None:
+        self.agent = agent
+        self.layout = agent.layout
+        self.path = path
+        self.is_managed = is_managed
+        self.file = TextFile(path)
+        self.files = [self.file]
+        self._ours = re.compile(rf"""(?:^|[/\s'"]){PROGRAM}['"]?\s+{agent.name}\b""").search
+
+    @property
+    def is_changed(self) -> bool:
+        return any(file.is_changed for file in self.files)
+
+    @property
+    def value(self) -> Json:
+        """What the settings hold."""
+        raise NotImplementedError
+
+    def entries(self, event: str) -> list[tuple[Json, Json]]:
+        """Each of our handlers on an event, after the group that says which calls it gets."""
+        groups = self.value.get("hooks", {}).get(event, [])
+        return [(groups[g], groups[g]["hooks"][h]) for g, h in self._positions(event)]
+
+    def install(self, command: str, timeout: float) -> None:
+        raise NotImplementedError
+
+    def uninstall(self) -> bool:
+        """Returns whether there was anything to remove."""
+        raise NotImplementedError
+
+    def problems(self) -> Iterable[str]:
+        """What is wrong besides the handlers, and is mended by installing again."""
+        if self.file.original.startswith("\ufeff"):
+            yield "the file starts with a byte order mark, which not every agent reads"
+
+    def save(self) -> None:
+        for file in self.files:
+            if file.is_changed:
+                file.save(for_all_users=self.is_managed)
+
+    def _handler(self, command: str, timeout: float) -> Json:
+        limit = round(timeout + _MARGIN) * self.layout.timeout_units_per_second
+        return {"type": "command", "command": command, "timeout": limit, **self.layout.extra}
+
+    def _is_ours(self, handler: object) -> bool:
+        return isinstance(handler, dict) and bool(self._ours(str(handler.get("command"))))
 
     def _positions(self, event: str) -> list[tuple[int, int]]:
+        """Where our handlers are: the index of the group, and the index within it."""
         return [
             (g, h)
-            for g, group in enumerate(self._hooks.get(event, []))
+            for g, group in enumerate(self.value.get("hooks", {}).get(event, []))
             if isinstance(group, dict) and isinstance(group.get("hooks"), list)
             for h, handler in enumerate(group["hooks"])
-            if isinstance(handler, dict) and self._ours(str(handler.get("command")))
+            if self._is_ours(handler)
         ]
 
-    def _remove(self, event: str) -> None:
-        document, path = self.document, ("hooks", event)
-        for g, h in reversed(self._positions(event)):
-            document.remove((*path, g, "hooks", h))
-            if document.is_empty((*path, g, "hooks")):
-                document.remove((*path, g))
-            if document.is_empty(path):
-                document.remove(path)
+    def _check_shape(self) -> None:
+        hooks = self.value.get("hooks", {})
+        if not isinstance(hooks, dict):
+            raise SettingsError(f'{self.path} must hold an object, with an object as its "hooks"')
+        for event in self.agent.events:
+            if not isinstance(hooks.get(event, []), list):
+                raise SettingsError(f"{self.path}: hooks.{event} must be a list")

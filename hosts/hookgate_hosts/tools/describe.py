@@ -68,7 +68,7 @@ _PATHS = (
 )  # fmt: skip
 _FILTERS = ("glob", "include", "include_pattern")
 _GLOB_TOOLS = frozenset({"Glob", "glob", "glob_search", "search_files"})
-_PATCH_TOOLS = frozenset({"apply_patch", "apply-patch"})
+_PATCH_TOOLS = frozenset({"ApplyPatch", "apply_patch", "apply-patch"})
 _PATCH = ("command", "input", "patch")
 # Hosts trim each line of a patch, and JavaScript's idea of white space takes in U+FEFF.
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
@@ -164,11 +164,13 @@ class Tools:
             into.project = wire.text(_text(context, "projectDir") or cwd)
         tool = self._find(name, parameters, vocabulary)
         into.kind = kind = tool.kind
+        own = vocabulary.own.get(name)
+        if own and tool.parameters == own.parameters:  # Or else the config names other parameters.
+            parameters = own.usual_parameters(parameters)
         if tool is _TYPES:
             if (typed := _typed(parameters, vocabulary.typing[name])) is not None:
                 into.command = wire.text(typed)
         elif kind == "shell":
-            own = vocabulary.own.get(name)
             if (command := _command(parameters, tool.parameters or _COMMAND)) is not None:
                 if not isinstance(own, Shell) and (arguments := _line(parameters.get("args"))):
                     # Whether the tool reads `args` is not known, so guards see it both ways.

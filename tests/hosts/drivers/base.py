@@ -25,7 +25,7 @@ class Driver:
     protocol: object  # One of model_protocols.py
     hook_file: str  # What `hookgate install` writes, from the home directory
     tool_event: str  # The event in that file that comes before a tool call
-    supported = True  # Whether `hookgate install` knows it. If not, it runs unguarded.
+    launcher = ()  # A command that starts the agent
 
     def __init__(self, rig, api, broker_rig):
         self.rig = rig
@@ -89,7 +89,7 @@ class Driver:
 
     def install(self):
         """Runs `hookgate install`, once. It is left until needed, so that it sees all settings."""
-        if self._installed or not self.supported:
+        if self._installed:
             return
         self._installed = True
         options = ["--address", self.broker_rig.address, "--timeout", HOOK_TIMEOUT]
@@ -98,8 +98,6 @@ class Driver:
 
     def break_tool_hook(self, old, new):
         """Only that hook, or the prompt would be refused before the model could call a tool."""
-        if not self.supported:
-            return
         self.install()
         path = self.home / self.hook_file
         head, event, rest = path.read_text().partition(f'"{self.tool_event}"')
@@ -110,7 +108,7 @@ class Driver:
         """Has the model make these calls in turn. Returns all that the model was sent."""
         self.install()
         self.api.load(calls, subagent_calls)
-        argv = [program(self.executable), *self.arguments(prompt)]
+        argv = [*self.launcher, program(self.executable), *self.arguments(prompt)]
         done = self.rig.run(*argv, timeout=RUN_TIMEOUT)
         self.output = done.stdout + done.stderr
         print(self.output)

@@ -12,8 +12,7 @@ class Copilot(Driver):
     executable = "copilot"
     protocol = OpenAiChat()
     hook_file = ".copilot/hooks/hookgate.json"
-    tool_event = "preToolUse"
-    supported = False
+    tool_event = "PreToolUse"
 
     def configure(self):
         self.rig.env |= {

@@ -1,5 +1,7 @@
 """Drives OpenCode."""
 
+import json
+
 from hosts.drivers.base import Driver
 from hosts.model_protocols import OpenAiChat
 from hosts.scripted_api import Call
@@ -12,7 +14,7 @@ class OpenCode(Driver):
     host = "opencode"
     executable = "opencode"
     protocol = OpenAiChat()
-    supported = False
+    hook_file = ".config/opencode/plugins/hookgate.js"
 
     def configure(self):
         for feature in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"):
@@ -37,6 +39,14 @@ class OpenCode(Driver):
         self.write_json(
             CONFIG, self.config | {"mcp": {name: {"type": "local", "command": command}}}
         )
+
+    def break_tool_hook(self, old, new):
+        """The plugin has one line for all events, so a wrapper gives tool calls the broken one."""
+        self.install()
+        path = self.home / self.hook_file
+        broken = f"HOOK.command.replace({json.dumps(old)}, {json.dumps(new)})"
+        choice = f'event.hook_event_name === "call" ? {broken} : HOOK.command'
+        path.write_text(path.read_text().replace('"-c", HOOK.command', f'"-c", {choice}'))
 
     def arguments(self, prompt):
         return ["run", prompt]

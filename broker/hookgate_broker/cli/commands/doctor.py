@@ -16,7 +16,8 @@ from hookgate_hosts.background import starter
 from hookgate_hosts.background.folder import RunFolder
 from hookgate_hosts.install import hook_line
 from hookgate_hosts.install.checks import Finding, examine
-from hookgate_hosts.install.settings_file import Settings, SettingsError
+from hookgate_hosts.install.forms import open_settings
+from hookgate_hosts.install.settings_file import SettingsError
 
 _COLOURS = {"ok": "green", "fail": "red", "todo": "yellow"}
 
@@ -24,7 +25,8 @@ _COLOURS = {"ok": "green", "fail": "red", "todo": "yellow"}
 @click.command()
 @click.argument("host", type=click.Choice(list(agents.with_hook_command())), required=False)
 @settings_option
-def doctor(host: str | None, path: str | None) -> None:
+@click.option("--managed", "only_managed", is_flag=True, help="Check only the administrator's.")
+def doctor(host: str | None, path: str | None, only_managed: bool) -> None:
     """Check that coding agents are guarded: HOST, or each one that has the hook.
 
     It runs the installed command on a call to a tool named hookgate_doctor, and emits a harmless
@@ -33,33 +35,64 @@ def doctor(host: str | None, path: str | None) -> None:
     if path and not host:
         raise BadInput("name the host that --settings belongs to")
     names = [host] if host else agents.with_hook_command()
-    sys.exit(0 if report(names, path, must_be_installed=bool(host)) else 1)
+    sys.exit(0 if report(names, path, bool(host), only_managed) else 1)
 
 
-def report(names: Iterable[str], path: str | None = None, must_be_installed: bool = True) -> bool:
+def report(
+    names: Iterable[str],
+    path: str | None = None,
+    must_be_installed: bool = True,
+    only_managed: bool = False,
+) -> bool:
     """Prints the findings for each agent. Returns whether any was checked, and none failed."""
     environment.forget()  # The agent may be started from a shell that has none of them.
     levels = set()
     for name in names:
-        try:
-            settings = Settings(name, path)
-            if not must_be_installed and not hook_line.installed(settings):
-                click.echo(f"{name}: not installed")
-                continue
-            click.echo(printable(f"{name}: {settings.path}"))
-            findings = list(examine(settings))
-            if all(finding.level != "fail" for finding in findings):
-                for line in hook_line.installed(settings):
-                    findings += _examine_broker(hook_line.options_in(line))
-        except SettingsError as error:
-            click.echo(f"{name}:")
-            findings = [Finding("fail", str(error))]
-        for level, text in findings:
-            click.echo(f"  {click.style(level.ljust(4), fg=_COLOURS[level])}  {printable(text)}")
-            levels.add(level)
+        scopes = [
+            scope for scope in _scopes(name, path, only_managed) if _is_used(name, path, scope)
+        ]
+        if not scopes and not must_be_installed:
+            click.echo(f"{name}: not installed")
+            continue
+        for is_managed in scopes or [only_managed]:
+            for level, text in _examine_agent(name, path, is_managed):
+                mark = click.style(level.ljust(4), fg=_COLOURS[level])
+                click.echo(f"  {mark}  {printable(text)}")
+                levels.add(level)
     if not levels:
         click.echo("no agent is guarded: run `hookgate setup`")
     return bool(levels) and "fail" not in levels
+
+
+def _scopes(name: str, path: str | None, only_managed: bool) -> list[bool]:
+    """For each of an agent's settings that can be checked, whether it is the administrator's."""
+    managed = [True] if agents.with_hook_command()[name].layout.managed else []
+    if only_managed:
+        return managed
+    return [False] if path else [False, *managed]
+
+
+def _is_used(name: str, path: str | None, is_managed: bool) -> bool:
+    try:
+        settings = open_settings(name, path, is_managed)
+    except SettingsError:
+        return True  # It may hold the hook, so its fault is reported.
+    return settings.uninstall()  # It is not saved. This also finds an entry that is damaged.
+
+
+def _examine_agent(name: str, path: str | None, is_managed: bool) -> list[Finding]:
+    """Prints the heading, since the trials take a moment."""
+    try:
+        settings = open_settings(name, path, is_managed)
+    except SettingsError as error:
+        click.echo(f"{name}:")
+        return [Finding("fail", str(error))]
+    click.echo(printable(f"{name}: {settings.path}"))
+    findings = list(examine(settings))
+    if all(finding.level != "fail" for finding in findings):
+        for line in hook_line.installed(settings):
+            findings += _examine_broker(hook_line.options_in(line))
+    return findings
 
 
 def _examine_broker(hook_options: Mapping[str, str]) -> Iterator[Finding]:

@@ -15,10 +15,17 @@ from hookgate_broker.cli.options import BadInput, address_option, say, settings_
 from hookgate_hosts import agents
 from hookgate_hosts.background.folder import RunFolder, default_config
 from hookgate_hosts.hook import main
-from hookgate_hosts.install import hook_line
+from hookgate_hosts.install import hook_line, managed
+from hookgate_hosts.install.forms import open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
 
 _HOSTS = click.Choice(list(agents.with_hook_command()))
+_managed_option = click.option(
+    "--managed",
+    "is_managed",
+    is_flag=True,
+    help="Use the administrator's settings, which apply to every user.",
+)
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
 
 
@@ -41,6 +48,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
     help="How long the hook waits for a decision before it refuses.",
 )
 @settings_option
+@_managed_option
 @_dry_run_option
 def install(
     host: str,
@@ -49,11 +57,16 @@ def install(
     token_file: str | None,
     timeout: int,
     path: str | None,
+    is_managed: bool,
     dry_run: bool,
 ) -> None:
     """Have a coding agent send its tool calls and prompts to the broker."""
     if address and config_path:
         raise BadInput("give either --address or --config, not both")
+    if is_managed:
+        if config_path:
+            raise BadInput("with --managed, give the --address of a shared broker, or neither")
+        environment.forget()  # The administrator's own broker and token are not for every user.
     try:
         # All on the command line, since agents filter a hook's environment and projects add to it.
         options = {"address": ",".join(map(str, addresses(address))), "timeout": str(timeout)}
@@ -65,9 +78,13 @@ def install(
                     raise ValueError(f"there is no file {file}")
         if credentials.token() and not credentials.token_file:
             raise ValueError("a token is not written into settings: give it with --token-file")
-        settings = Settings(host, path)
+        settings = open_settings(host, path, is_managed)
         old = hook_line.installed_options(settings)
-        if config_path:
+        if is_managed:
+            options |= managed.SHARED_BROKER if address else managed.OWN_BROKER
+            if not path:  # A file that is written elsewhere may be meant for other machines.
+                managed.check_open_to_all(options)
+        elif config_path:
             options |= _on_demand_options(RunFolder(config_path), dry_run)
         elif "config" in old and old.get("address") == options["address"]:
             options["config"] = old["config"]
@@ -79,7 +96,9 @@ def install(
         say(f"already installed in {settings.path}")
     elif not dry_run:
         say(f"installed in {settings.path}; restart {settings.agent.title} to load it")
-        if settings.layout.manual_step:
+        if is_managed and not address:
+            say("each user's calls are refused until that user has run `hookgate setup`")
+        if settings.layout.manual_step and not is_managed:
             say(f"you must also {settings.layout.manual_step}")
         if "config" not in options:
             say(f"calls are refused while no broker is at {options['address']}")
@@ -98,18 +117,21 @@ def _on_demand_options(folder: RunFolder, dry_run: bool) -> dict[str, str]:
 @click.argument("host", type=_HOSTS, required=False)
 @click.option("--all", "everywhere", is_flag=True, help="Undo `hookgate setup`, for every agent.")
 @settings_option
+@_managed_option
 @_dry_run_option
-def uninstall(host: str | None, everywhere: bool, path: str | None, dry_run: bool) -> None:
+def uninstall(
+    host: str | None, everywhere: bool, path: str | None, is_managed: bool, dry_run: bool
+) -> None:
     """Take hookgate out of a coding agent's settings.
 
     With --all it also stops the background broker. The config and the logs stay.
     """
-    if everywhere and not (host or path):
+    if everywhere and not (host or path or is_managed):
         sys.exit(0 if _uninstall_all(dry_run) else 2)
     if everywhere or not host:
-        raise BadInput("name one host, or give --all with no host and no --settings")
+        raise BadInput("name one host, or give --all with no host, --settings or --managed")
     try:
-        _uninstall(Settings(host, path), dry_run)
+        _uninstall(open_settings(host, path, is_managed), dry_run)
     except SettingsError as error:
         raise BadInput(error) from None
 
@@ -125,10 +147,11 @@ def _uninstall_all(dry_run: bool) -> bool:
     """Returns whether every settings file could be handled. One that cannot stops no other."""
     configs = [*setup_plan.installed_configs(), default_config()]
     is_complete = True
-    for name, agent in agents.with_hook_command().items():
+    for name in agents.with_hook_command():
         try:
-            if setup_plan.is_present(agent):
-                _uninstall(Settings(name), dry_run)
+            settings = open_settings(name)
+            if settings.file.original:
+                _uninstall(settings, dry_run)
         except SettingsError as error:
             BadInput(error).show()
             is_complete = False
@@ -143,13 +166,12 @@ def _uninstall_all(dry_run: bool) -> bool:
 
 
 def _save(settings: Settings, dry_run: bool) -> bool:
-    old, new = settings.original, settings.document.text
-    if dry_run:
-        name = str(settings.path)
-        for line in difflib.unified_diff(
-            old.splitlines(), new.splitlines(), name, name, lineterm=""
-        ):
-            say(line.expandtabs(4))
-    elif new != old:
+    if not dry_run:
         settings.save()
-    return new != old
+        return settings.is_changed
+    for file in settings.files:
+        name = str(file.path)
+        old = file.original.splitlines()
+        for line in difflib.unified_diff(old, file.text.splitlines(), name, name, lineterm=""):
+            say(line.expandtabs(4))
+    return settings.is_changed

@@ -1,0 +1,89 @@
+"""An administrator's settings in TOML. Our lines are marked, and no other line is changed."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from hookgate_hosts.agents.base import Agent
+from hookgate_hosts.install.settings_file import Json, Settings, SettingsError
+
+_MARK = "# written by hookgate"
+_OUR_LINE = re.compile(rf"^.* {_MARK}\r?(?:\n|\Z)", re.M)
+
+
+class TomlSettings(Settings):
+    """Each event has an array of groups, and each group has an array of handlers."""
+
+    def __init__(self, agent: Agent, path: Path, is_managed: bool) -> None:
+        super().__init__(agent, path, is_managed)
+        assert self.layout.managed and self.layout.managed.switch
+        self._section, self._key = self.layout.managed.switch
+        self._newline = "\r\n" if "\r\n" in self.file.original else "\n"
+        self._value = self._parse(self.file.original, "is not TOML")
+        self._check_shape()
+
+    @property
+    def value(self) -> Json:
+        return self._value
+
+    def install(self, command: str, timeout: float) -> None:
+        text = self._without_ours().removeprefix("\ufeff")
+        if text and not text.endswith("\n"):
+            text += self._newline
+        text = self._with_switch(text)
+        handler = self._handler(command, timeout)
+        fields = [
+            f"{key} = {json.dumps(item, ensure_ascii=False)}" for key, item in handler.items()
+        ]
+        for event in self.agent.events:
+            text += self._lines(f"[[hooks.{event}]]", f"[[hooks.{event}.hooks]]", *fields)
+        self._change(text)
+
+    def uninstall(self) -> bool:
+        self._change(self._without_ours())
+        return self.file.is_changed
+
+    def problems(self) -> Iterator[str]:
+        yield from super().problems()
+        if self._switch(self.value) is not True:
+            yield f"{self._section}.{self._key} is not set, so a user can turn hooks off"
+
+    def _without_ours(self) -> str:
+        text = self.file.original
+        section = self.value.get(self._section)
+        if isinstance(section, dict) and section.keys() - {self._key}:
+            # The administrator has keys in this table, so its header must stay.
+            text = text.replace(f"[{self._section}] {_MARK}", f"[{self._section}]")
+        return _OUR_LINE.sub("", text)
+
+    def _with_switch(self, text: str) -> str:
+        """Sets the switch that keeps hooks on, whatever the user's own settings say."""
+        switch = self._switch(self._parse(text, "is not TOML"))
+        if switch is True:
+            return text
+        if switch is not None:
+            raise SettingsError(f"{self.path} turns hooks off: remove {self._section}.{self._key}")
+        line = f"{self._key} = true"
+        header = re.search(rf"^[ \t]*\[[ \t]*{self._section}[ \t]*\].*\n", text, re.M)
+        if header:
+            return text[: header.end()] + self._lines(line) + text[header.end() :]
+        return text + self._lines(f"[{self._section}]", line)
+
+    def _switch(self, value: Json) -> object:
+        section = value.get(self._section)
+        return section.get(self._key) if isinstance(section, dict) else None
+
+    def _lines(self, *lines: str) -> str:
+        return "".join(f"{line} {_MARK}{self._newline}" for line in lines)
+
+    def _change(self, text: str) -> None:
+        self._value = self._parse(text, "has a layout that hookgate cannot edit")
+        self.file.text = text
+
+    def _parse(self, text: str, problem: str) -> Json:
+        try:
+            return tomllib.loads(text.removeprefix("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            raise SettingsError(f"{self.path} {problem}: {error}") from None

@@ -1,0 +1,72 @@
+"""The real agents with an administrator's hook, and with the user's switches set against it.
+
+The settings are written to a scratch folder, which only the agent sees on top of /etc.
+"""
+
+import json
+import subprocess
+
+import pytest
+
+from adapters import policy
+from hookgate_hosts import agents
+from hosts.drivers.base import HOOK_TIMEOUT
+from hosts.scenarios import Outcome, block
+from rig import missing
+
+pytestmark = [pytest.mark.hosts, pytest.mark.timeout(600)]
+
+OVERLAY = 'mount -t overlay overlay -o "lowerdir=$0/etc:/etc" /etc && exec "$@"'
+NO_HOOKS = {"disableAllHooks": True}
+
+
+def install_managed(agent):
+    scratch = agent.home / "root"
+    path = f"{scratch}{agents.load(agent.host).layout.managed.path}"
+    options = ["--address", agent.broker_rig.address, "--timeout", HOOK_TIMEOUT]
+    done = agent.rig.cli("install", agent.host, "--managed", "--settings", path, *options)
+    assert done.returncode == 0, done.stderr
+    agent.launcher = ["unshare", "-rm", "sh", "-c", OVERLAY, str(scratch)]
+    if subprocess.run(["sh", "-c", '"$@"', "-", *agent.launcher, "true"]).returncode:
+        missing("a private mount namespace")
+
+
+def merge(path, settings):
+    old = json.loads(path.read_text()) if path.exists() else {}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(old | settings))
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "switch", "flags"),
+    [
+        ("claude-code", ".claude/settings.json", NO_HOOKS, ["--safe-mode"]),
+        ("claude-code", ".claude/settings.json", {}, ["--bare"]),
+        ("codex", ".codex/hooks.json", {}, ["-c", "features.hooks=false"]),
+        ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}, []),
+        ("copilot", ".copilot/settings.json", NO_HOOKS, []),
+        ("opencode", ".config/opencode/opencode.json", {"plugin": []}, []),
+    ],
+    indirect=["agent"],
+)
+def test_a_managed_hook_survives_the_users_switches(agent, file, switch, flags):
+    agent.install = lambda: None
+    install_managed(agent)
+    merge(agent.home / file, switch)
+    usual = agent.arguments
+    # Codex must run it without being told to trust it.
+    agent.arguments = lambda prompt: [
+        *(word for word in usual(prompt) if "hook-trust" not in word),
+        *flags,
+    ]
+    assert block(agent) is Outcome.REFUSED
+
+
+@pytest.mark.parametrize("agent", ["copilot", "opencode"], indirect=True)
+def test_a_managed_hook_and_the_users_decide_once(agent):
+    install_managed(agent)
+    agent.run(agent.shell("touch ran"))
+    assert policy.made(agent.rig) == {"ran"}
+    if agent.host == "copilot":
+        hooks = [json.loads(note)["hook"] for note in agent.broker_rig.notes()]
+        assert hooks == ["message_received", "before_tool_call", "after_tool_call"]
