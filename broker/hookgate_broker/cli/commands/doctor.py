@@ -132,5 +132,7 @@ def _examine_process(status: StatusResponse, config: str | None) -> Iterator[Fin
         if state.pid == status.pid and starter.is_outdated(state):
             yield Finding("fail", f"hookgate was upgraded or moved under the broker: run {setup}")
             return
-    if status.version != importlib.metadata.version("hookgate"):
-        yield Finding("todo", f"the broker runs hookgate {status.version}: start it again")
+    # An install from a clone keeps its version, but a broker of release 0.1.0 reports no pid.
+    if status.version != importlib.metadata.version("hookgate") or not status.pid:
+        problem = f"the broker runs another release of hookgate ({status.version})"
+        yield Finding("todo", f"{problem}: stop it, and start it again")

@@ -157,10 +157,11 @@ def _uninstall_all(dry_run: bool) -> bool:
             is_complete = False
     if dry_run:
         return is_complete
-    for config in filter(os.path.lexists, dict.fromkeys(configs)):
+    for config in dict.fromkeys(configs):
         if control.stop_broker(RunFolder(config)):
             say("stopped the broker")
-        say(f"kept {config}, and its logs")
+        if os.path.lexists(config):
+            say(f"kept {config}, and its logs")
     say("restart any agent that is running: until then, it may go on using the hook")
     return is_complete
 
