@@ -168,6 +168,8 @@ def test_the_doctor_fails_when_a_plugin_is_disabled_or_says_that_it_cannot_tell(
     rig.cli("plugin", "disable", "q", env={"HOOKGATE_TOKEN": "o" * 20} if admins else {})
     if admins:
         assert "todo  as an admin, run `hookgate status`" in cli(rig, "doctor")
+        as_admin = rig.cli("doctor", env={"HOOKGATE_TOKEN": "o" * 20})
+        assert (as_admin.returncode, "plugin q is disabled" in as_admin.stdout) == (1, True)
     else:
         assert "fail  plugin q is disabled" in cli(rig, "doctor", code=1)
 

@@ -20,11 +20,13 @@ _MISTAKES = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.FAILED_PRECONDITION
 
 
 @contextlib.asynccontextmanager
-async def admin_method(address: str | None, name: str) -> AsyncIterator[Any]:
+async def admin_method(
+    address: str | None, name: str, credentials: Credentials | None = None
+) -> AsyncIterator[Any]:
     """A method of the first broker's admin service. Its errors become the command's."""
     try:
         first = addresses(address)[0]
-        credentials = Credentials()
+        credentials = credentials or Credentials()
         metadata = call_metadata(credentials)
         channel = open_channel((await resolve(first))[0], credentials)
     except (OSError, ValueError) as error:
@@ -45,16 +47,24 @@ async def admin_method(address: str | None, name: str) -> AsyncIterator[Any]:
         raise click.ClickException(problem) from None
 
 
-def call_admin(address: str | None, name: str, request: object, timeout: float = 300) -> Any:
+def call_admin(
+    address: str | None,
+    name: str,
+    request: object,
+    timeout: float = 300,
+    credentials: Credentials | None = None,
+) -> Any:
     async def call() -> Any:
-        async with admin_method(address, name) as method:
+        async with admin_method(address, name, credentials) as method:
             return await method(request, timeout=timeout)
 
     return asyncio.run(call())
 
 
-def fetch_status(address: str | None) -> admin_pb2.StatusResponse:
+def fetch_status(
+    address: str | None, credentials: Credentials | None = None
+) -> admin_pb2.StatusResponse:
     response: admin_pb2.StatusResponse = call_admin(
-        address, "Status", admin_pb2.StatusRequest(), timeout=10
+        address, "Status", admin_pb2.StatusRequest(), timeout=10, credentials=credentials
     )
     return response

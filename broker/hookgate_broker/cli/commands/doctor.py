@@ -1,11 +1,13 @@
 """hookgate doctor"""
 
+import contextlib
 import importlib.metadata
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
+from hookgate import Credentials
 from hookgate._protocol import environment
 from hookgate.v1.admin_pb2 import StatusResponse
 from hookgate_broker.cli.admin_client import fetch_status
@@ -45,6 +47,10 @@ def report(
     only_managed: bool = False,
 ) -> bool:
     """Prints the findings for each agent. Returns whether any was checked, and none failed."""
+    try:
+        admin = Credentials()  # The shell's own, which serve only to read the broker's status.
+    except ValueError:
+        admin = None
     environment.forget()  # The agent may be started from a shell that has none of them.
     levels = set()
     for name in names:
@@ -55,7 +61,7 @@ def report(
             click.echo(f"{name}: not installed")
             continue
         for is_managed in scopes or [only_managed]:
-            for level, text in _examine_agent(name, path, is_managed):
+            for level, text in _examine_agent(name, path, is_managed, admin):
                 mark = click.style(level.ljust(4), fg=_COLOURS[level])
                 click.echo(f"  {mark}  {printable(text)}")
                 levels.add(level)
@@ -80,7 +86,9 @@ def _is_used(name: str, path: str | None, is_managed: bool) -> bool:
     return settings.uninstall()  # It is not saved. This also finds an entry that is damaged.
 
 
-def _examine_agent(name: str, path: str | None, is_managed: bool) -> list[Finding]:
+def _examine_agent(
+    name: str, path: str | None, is_managed: bool, admin: Credentials | None
+) -> list[Finding]:
     """Prints the heading, since the trials take a moment."""
     try:
         settings = open_settings(name, path, is_managed)
@@ -91,15 +99,24 @@ def _examine_agent(name: str, path: str | None, is_managed: bool) -> list[Findin
     findings = list(examine(settings))
     if all(finding.level != "fail" for finding in findings):
         for line in hook_line.installed(settings):
-            findings += _examine_broker(hook_line.options_in(line))
+            findings += _examine_broker(hook_line.options_in(line), admin)
     return findings
 
 
-def _examine_broker(hook_options: Mapping[str, str]) -> Iterator[Finding]:
+def _read_status(address: str | None, admin: Credentials | None) -> StatusResponse | None:
+    """Asks with no credentials first, since the shell's may be a host's or another broker's."""
+    for credentials in (None, admin):
+        with contextlib.suppress(click.ClickException):
+            return fetch_status(address, credentials)
+    return None
+
+
+def _examine_broker(
+    hook_options: Mapping[str, str], admin: Credentials | None
+) -> Iterator[Finding]:
     """Finds what no trial event shows, such as a guard that the config names and that is off."""
-    try:
-        status = fetch_status(hook_options.get("address"))
-    except click.ClickException:
+    status = _read_status(hook_options.get("address"), admin)
+    if status is None:
         yield Finding("todo", "as an admin, run `hookgate status` to see that every plugin is up")
         return
     yield from _examine_process(status, hook_options.get("config"))
