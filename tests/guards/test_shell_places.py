@@ -58,3 +58,11 @@ def test_an_allowed_command_may_hold_variables(entry, command):
 )
 def test_an_allowed_variable_excuses_no_other_value(command):
     assert outcome(command, allow=['rm -rf "$BUILD_DIR"/*']) != "pass"
+
+
+def test_a_home_in_the_temporary_folder_is_kept_even_from_there(monkeypatch):
+    monkeypatch.setenv("HOME", "/tmp/homes/dev")
+    guard = Harness(shell.build(Entry("shell")))
+    for command, expected in (("rm -rf ~", "block"), ("rm -rf /tmp/build", "pass")):
+        payload = tool_call(command=command) | {"context": {"cwd": "/tmp"}}
+        assert guard.emit("before_tool_call", payload).outcome == expected

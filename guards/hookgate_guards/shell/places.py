@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash.model import FETCHED, HERE, SOME, UNKNOWN, Access, is_known
 from hookgate_guards.shell import layout
+from hookgate_guards.shell.files import is_under
 from hookgate_guards.shell.layout import is_disk, portable
 
 _EMPTIES = (">", ">|", "&>", "truncate", "dd", "tee")
@@ -241,8 +242,9 @@ class Places:
         if layout.CACHE.fullmatch(plain):
             return True
         # A project or a home that lies in /tmp is no less precious for it.
-        is_kept = any(f"{path}/".startswith(f"{place}/") for place in (self._project, self._home))
-        return bool(layout.TEMPORARY.fullmatch(plain)) and (not is_kept or self._project == "/tmp")
+        kept = {self._home, self._project} - {"/", "/tmp"}
+        is_kept = any(is_under(path, place) for place in kept)
+        return bool(layout.TEMPORARY.fullmatch(plain)) and not is_kept
 
     def _is_system_root(self, path: str) -> bool:
         """The root, a home, or a system directory of the first or second level."""
