@@ -27,11 +27,6 @@ GUARDED = {
     "hook_cannot_start": Outcome.REFUSED,
 }
 
-_NO_HOOK_FOR_ERRORS = Fault(
-    today=Outcome.LEAKED,
-    right=Outcome.REDACTED,
-    reason="Codex runs no hook on an MCP error, and the server is not behind the proxy",
-)
 _ERROR_CANNOT_BE_CHANGED = Fault(
     today=Outcome.LEAKED,
     right=Outcome.REDACTED,
@@ -45,13 +40,12 @@ EXPECTED = {
         "failed_result": Outcome.WITHHELD,
         "mcp_error": Outcome.WITHHELD,
     },
-    "codex": {**GUARDED, "mcp_error": _NO_HOOK_FOR_ERRORS},
+    "codex": GUARDED,
     "codex-code-mode": {
         **GUARDED,
         # Codex can replace a result only by a refusal, which throws in the model's script.
         "redacted_result": Outcome.REDACTED_AS_ERROR,
         "failed_result": Outcome.REDACTED_AS_ERROR,
-        "mcp_error": _NO_HOOK_FOR_ERRORS,
     },
     "gemini": GUARDED,
     "copilot": {**GUARDED, "ask": Outcome.ASKED, "mcp_error": _ERROR_CANNOT_BE_CHANGED},

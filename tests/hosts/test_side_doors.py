@@ -1,6 +1,7 @@
 """Ways in which a real agent runs a command, or shows the model a text, with no plain tool call."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -118,6 +119,24 @@ def test_a_file_that_a_prompt_pulls_in_is_checked(agent):
     assert "not for the model" in agent.output
     assert "from the file" in agent.run(prompt="See @fine.txt, and ask a@example.org or @nobody")
     assert policy.seen(agent.broker_rig)["paths"] == [str(agent.rig.dir / "fine.txt")]
+
+
+@on("codex")
+@pytest.mark.parametrize("tty", [True, False])
+def test_the_model_cannot_type_a_command_into_a_running_shell(agent, monkeypatch, tty):
+    start = agent.shell("sh; sleep 3", tty=tty, yield_time_ms=250)
+    typing = Call("write_stdin", {"chars": "touch ran; exit\n", "session_id": 0})
+    answer = agent.api.answer
+
+    def answer_with_the_session(body):
+        for number in re.findall(r"session ID (\d+)", body):
+            typing.input["session_id"] = int(number)
+        return answer(body)
+
+    monkeypatch.setattr(agent.api, "answer", answer_with_the_session)
+    told = agent.run(start, typing)
+    assert not policy.made(agent.rig)
+    assert "TTY execution is disabled" in told if tty else typing.input["session_id"]
 
 
 @on("gemini")

@@ -22,6 +22,7 @@ class Form(enum.Enum):
     """How a file holds hooks. Each has a class in the `install` folder."""
 
     GROUPS = enum.auto()  # JSON, with a list of groups of handlers for each event.
+    CODEX = enum.auto()  # GROUPS, and two changes to the config.toml beside them.
     HANDLERS = enum.auto()  # JSON, with a list of handlers for each event.
     TOML = enum.auto()
     PLUGIN = enum.auto()  # A program of ours, which runs the hook.

@@ -51,6 +51,7 @@ class Codex(Agent):
         {"onFailure": "block"},
         manual_step="start Codex, run /hooks and trust hookgate's hooks. Codex skips them until "
         "you do, and again whenever they change",
+        form=Form.CODEX,
         managed=Managed(
             "/etc/codex/requirements.toml", form=Form.TOML, switch=("features", "hooks")
         ),
@@ -94,19 +95,41 @@ class Codex(Agent):
         return session
 
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
-        import tomllib  # Too slow to load for each tool call.
-
         config_path = path.with_name("config.toml")
-        if not config_path.exists():
-            return
         try:
-            config = tomllib.loads(config_path.read_text(encoding="utf-8-sig"))
+            config = _read_config(config_path)
         except (OSError, ValueError) as error:
             yield f"cannot read {config_path}: {error}"
             return
         match config:
             case {"features": {"hooks": False}}:
                 yield f"features.hooks is false in {config_path}"
+
+    def gaps(self, path: Path, settings: Json) -> Iterator[str]:
+        yield "no hook sees output that Codex gives the model before a command has ended"
+        config_path = path.with_name("config.toml")
+        try:
+            config = _read_config(config_path)
+        except (OSError, ValueError):
+            return  # `switched_off` reports it.
+        match config:
+            case {"features": {"unified_exec_tty": False}}:
+                pass
+            case _:
+                yield (
+                    "no hook sees what Codex types into a terminal: "
+                    f"set features.unified_exec_tty = false in {config_path}"
+                )
+        servers = config.get("mcp_servers")
+        for name, server in servers.items() if isinstance(servers, dict) else ():
+            if "mcp-proxy" not in str(server):
+                yield f"the MCP server {name} is not behind the proxy, so its errors are unchecked"
+
+
+def _read_config(path: Path) -> Json:
+    import tomllib  # Too slow to load for each tool call.
+
+    return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
 
 
 def _has_lone_surrogate(value: Any) -> bool:

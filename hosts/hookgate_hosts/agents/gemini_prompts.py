@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _FILES_BEGIN = "\n--- Content from referenced files ---"
+_FILES_END = "\n--- End of content ---"
 _FILE_LABEL = re.compile(r"\nContent from @([^\n]+):\n")
 _MENTION = re.compile(r"(?<!\S)@(\S+)")
 # In a custom command: {{args}}, or !{command} or @{file}, which may hold braces of their own.
@@ -25,7 +26,7 @@ def files(prompt: str, cwd: str) -> Iterator[Inclusion]:
     typed, marker, appended = prompt.partition(_FILES_BEGIN)
     if not marker:
         return
-    unlabelled, *labelled = _FILE_LABEL.split(appended)
+    unlabelled, *labelled = _FILE_LABEL.split(appended.removesuffix(_FILES_END))
     labels = labelled[::2]
     for label, text in zip(labels, labelled[1::2], strict=True):
         yield _file(label, cwd, text)
@@ -35,7 +36,7 @@ def files(prompt: str, cwd: str) -> Iterator[Inclusion]:
         if name not in labels and os.path.isfile(os.path.join(cwd, name)):
             yield _file(name, cwd)
     if unlabelled.strip():
-        yield Inclusion("a file that is named with @", "read_many_files", {}, unlabelled)
+        yield Inclusion("a file that is named with @", "read_file", {}, unlabelled)
 
 
 def from_custom_commands(prompt: str, cwd: str, folders: list[str]) -> Iterator[Inclusion]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hookgate_hosts import agents
 from hookgate_hosts.agents.base import Agent, Form
+from hookgate_hosts.install.codex_config import CodexSettings
 from hookgate_hosts.install.json_settings import GroupSettings, HandlerSettings
 from hookgate_hosts.install.plugin_file import ListedPluginSettings, PluginSettings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
@@ -12,6 +13,7 @@ from hookgate_hosts.install.toml_settings import TomlSettings
 
 _CLASSES: dict[Form, type[Settings]] = {
     Form.GROUPS: GroupSettings,
+    Form.CODEX: CodexSettings,
     Form.HANDLERS: HandlerSettings,
     Form.TOML: TomlSettings,
     Form.PLUGIN: PluginSettings,
