@@ -71,7 +71,11 @@ def typescript_table() -> str:
     for hook in BUILT_IN.values():
         fields = ", ".join(f'"{key}"' for key in hook.schema["properties"])
         lines += [f'  ["{hook.name}", [{fields}]],']
-    return "\n".join([*lines, "]);", ""])
+    lines += ["]);", ""]
+    fail_open = ", ".join(f'"{hook.name}"' for hook in BUILT_IN.values() if hook.fails_open)
+    lines += ["/** The hooks whose events pass when the broker fails. */"]
+    lines += [f"export const FAIL_OPEN_HOOKS: readonly string[] = [{fail_open}];", ""]
+    return "\n".join(lines)
 
 
 def _typescript_field(hook: Hook, key: str) -> str:
@@ -92,8 +96,8 @@ def _typescript_field(hook: Hook, key: str) -> str:
 
 def _nested_class(hook: Hook, key: str) -> type:
     view = events.EVENT_TYPES[hook.name]
-    classes = {getattr(view, name).key: kind for name, kind in typing.get_type_hints(view).items()}
-    nested: type = classes[key]
+    fields = [getattr(view, name) for name in typing.get_type_hints(view)]
+    nested: type = next(field.nested for field in fields if field.key == key)
     return nested
 
 
@@ -117,12 +121,12 @@ def _field_list(schema: Schema) -> str:
     """The fields, except for the optional ones that every payload may have."""
     names = []
     for key, field in schema["properties"].items():
+        is_required = key in schema.get("required", ())
+        name = key if is_required else f"{key}?"
         if "properties" in field:
-            names.append(f"{key} {{{_field_list(field)}}}")
-        elif key in schema.get("required", ()):
-            names.append(key)
-        elif key not in _COMMON_FIELDS:
-            names.append(f"{key}?")
+            names.append(f"{name} {{{_field_list(field)}}}")
+        elif is_required or key not in _COMMON_FIELDS:
+            names.append(name)
     return ", ".join(names)
 
 

@@ -19,6 +19,7 @@ from rig import ROOT
 TOOL, RECEIVED, SENT = (
     BUILT_IN[name] for name in ("before_tool_call", "message_received", "message_sent")
 )
+STOP = BUILT_IN["before_stop"]
 FAILURES = ["timeout", "unavailable", "error", "overloaded"]
 
 
@@ -29,10 +30,10 @@ class Script(NamedTuple):
     acts: list
 
 
-def payload_for(hook, marks):
+def payload_for(hook, marks, attempt):
     if hook is TOOL:
         return {"toolName": "t", "parameters": {"marks": marks}}
-    return {"message": {"marks": marks}}
+    return {"message": {"marks": marks}, "attempt": attempt}
 
 
 def marks_in(payload):
@@ -40,19 +41,32 @@ def marks_in(payload):
     return (value.get("parameters") or value["message"])["marks"]
 
 
-def model(hook, scripts):
-    """Returns the outcome, the plugin, the failure, the marks, and who asks."""
+def note_of(handler, marks):
+    """Some looks leave a note and some do not, so that a second look can also take one away."""
+    if (int(handler.name[1:]) + len(marks)) % 3:
+        return f"{handler.name} after {len(marks)} rewrites"
+    return None
+
+
+def model(hook, scripts, attempt):
+    """Returns the outcome, its plugin and rule, the failure, the marks, who asks, and the notes."""
     order = sorted(
         (script for script in scripts if not script.handler.shadow),
         key=lambda s: (-s.handler.priority, s.handler.kind == "guard", s.handler.plugin),
     )
-    marks, saw, asking = [], {}, set()
+    marks, saw, asking, noted = [], {}, set(), {}
+
+    def notes():
+        return [(h.plugin, noted[h]) for h, _ in order if noted.get(h)]
+
     guards = [script for script in order if script.handler.kind == "guard"]
     for position, (handler, acts) in enumerate(order + guards):
         if position >= len(order) and saw[handler] == marks:
             continue
         saw[handler] = marks
         verdict, rewrites = acts[len(marks) % len(acts)]
+        note = note_of(handler, marks)
+        noted[handler] = None
         is_guard = handler.kind == "guard"
         failure = verdict if verdict in FAILURES else None
         if not failure and (
@@ -62,24 +76,28 @@ def model(hook, scripts):
         ):
             failure = "invalid_reply"
         if failure:
-            if hook.verdicts and handler.on_failure == "block":
-                return "block", handler.plugin, failure, marks, []
+            if hook.verdicts and hook is not STOP and handler.on_failure == "block":
+                return "block", handler.plugin, None, failure, marks, [], notes()
             if verdict not in hook.verdicts - {"answer"}:
                 continue
             rewrites = False  # Skipping drops a bad edit, but not the objection beside it.
+        noted[handler] = note
         marks = [*marks, handler.name] if rewrites else marks
         if verdict in ("block", "answer"):
-            return verdict, handler.plugin, None, marks, []
+            outcome = "pass" if hook is STOP and attempt >= 5 else verdict
+            return outcome, handler.plugin, f"r-{handler.name}", None, marks, [], notes()
         asking = asking | {handler} if verdict == "ask" else asking - {handler}
     askers = [handler for handler, _ in order if handler in asking]
-    first = askers[0].plugin if askers else None
-    return "ask" if askers else "pass", first, None, marks, [h.name for h in askers]
+    if not askers:
+        return "pass", None, None, None, marks, [], notes()
+    asks = [(h.name, f"r-{h.name}") for h in askers]
+    return "ask", askers[0].plugin, asks[0][1], None, marks, asks, notes()
 
 
-def play(hook, scripts, random):
+def play(hook, scripts, attempt, random):
     """Runs the real chain, with replies arriving in any order. Returns it, and what was seen."""
     acts = dict(scripts)
-    run = Run(hook, stages(acts), json.dumps(payload_for(hook, [])).encode(), Limits())
+    run = Run(hook, stages(acts), json.dumps(payload_for(hook, [], attempt)).encode(), Limits())
     pending, seen = [], []
     while True:
         for handler, step in run.advance():
@@ -90,11 +108,14 @@ def play(hook, scripts, random):
         handler, step, payload = pending.pop(random.randrange(len(pending)))
         marks = marks_in(payload)
         verdict, rewrites = acts[handler][len(marks) % len(acts[handler])]
-        rewrite = json.dumps(payload_for(hook, [*marks, handler.name])).encode() * rewrites
-        reply = Reply(verdict, handler.name, rewrite, b'"canned"')
+        rewrite = json.dumps(payload_for(hook, [*marks, handler.name], attempt)).encode() * rewrites
+        notes = tuple(filter(None, [note_of(handler, marks)]))
+        reply = Reply(
+            verdict, handler.name, rewrite, b'"canned"', rule=f"r-{handler.name}", notes=notes
+        )
         if verdict in FAILURES:
             reply = Failed(verdict, "failed")
-        elif verdict == "no_opinion" and not rewrites and random.random() < 0.5:
+        elif verdict == "no_opinion" and not rewrites and not notes and random.random() < 0.5:
             reply = NO_OPINION
         run.take(handler, step, payload, reply)
 
@@ -123,20 +144,25 @@ def chains(draw):
 
 
 @settings(max_examples=1000)
-@given(st.sampled_from([TOOL, TOOL, TOOL, RECEIVED, SENT]), chains(), st.randoms())
-def test_the_chain_decides_as_a_plain_sequential_model_does(hook, scripts, random):
-    run, seen = play(hook, scripts, random)
-    asks = [ask.reason for ask in run.asks]
-    assert (run.outcome, run.plugin, run.failure, marks_in(run.payload), asks) == model(
-        hook, scripts
-    )
+@given(
+    st.sampled_from([TOOL, TOOL, TOOL, RECEIVED, SENT, STOP]),
+    chains(),
+    st.integers(3, 6),
+    st.randoms(),
+)
+def test_the_chain_decides_as_a_plain_sequential_model_does(hook, scripts, attempt, random):
+    run, seen = play(hook, scripts, attempt, random)
+    asks = [(ask.reason, ask.rule) for ask in run.asks]
+    notes = [(note.plugin, note.text) for note in run.notes]
+    ending = run.outcome, run.plugin, run.rule, run.failure, marks_in(run.payload), asks, notes
+    assert ending == model(hook, scripts, attempt)
     assert run.answer == (b'"canned"' if run.outcome == "answer" else b"")
     assert run.rewritten == (run.payload is not run.original) == bool(marks_in(run.payload))
     assert sum(not step.second_look for step in run.trace) == len(scripts)
     for handler, _ in scripts:
         looks = [payload for looker, payload in seen if looker is handler]
         assert len(looks) <= (2 if handler.kind == "guard" else 1)
-        if handler.kind == "guard" and run.outcome in ("pass", "ask"):
+        if handler.kind == "guard" and run.outcome in ("pass", "ask") and hook is not STOP:
             assert looks[-1] == run.payload
 
 

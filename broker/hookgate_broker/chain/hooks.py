@@ -22,8 +22,11 @@ class Hook:
     verdicts: frozenset[str] = frozenset()
     match: str | None = None
     on_failure: Literal["block", "skip"] = "block"
+    fails_open: bool = False
+    last_attempt: int | None = None
     has_tool: bool = False
     is_built_in: bool = False
+    is_opt_in: bool = False  # It is newer than the first release, so stored configs do not mean it.
     _validate: Callable[[object], object] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -69,8 +72,11 @@ def _built_in(name: str, spec: HookSpec) -> Hook:
         verdicts=frozenset(spec.verdicts),
         match=spec.match,
         on_failure=spec.on_failure,
+        fails_open=spec.fails_open,
+        last_attempt=spec.last_attempt,
         has_tool=issubclass(event_type, events.ToolEvent),
         is_built_in=True,
+        is_opt_in=not spec.reserved,
     )
 
 

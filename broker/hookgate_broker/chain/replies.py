@@ -1,5 +1,6 @@
 """What a call can come back with, and whether a reply keeps to its hook's rules."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
 from hookgate._protocol import fast_json, strict_json, wire
@@ -12,6 +13,9 @@ from hookgate_broker.chain.payload import parse
 
 Verdict = Literal["no_opinion", "block", "ask", "answer"]
 
+_RULE = re.compile(rf"[A-Za-z0-9_.:/-]{{1,{wire.MAX_RULE}}}")
+_RULE_IN_WORDS = f"a rule's name must match [A-Za-z0-9_.:/-], up to {wire.MAX_RULE} characters"
+
 
 class Reply(NamedTuple):
     """What a plugin said, not yet checked. `verdict` is None if it gave none that we know."""
@@ -21,6 +25,8 @@ class Reply(NamedTuple):
     payload: bytes = b""  # Empty if the plugin left the payload alone.
     answer: bytes = b""
     labels: frozenset[str] = frozenset()  # To add to the conversation.
+    rule: str = ""
+    notes: tuple[str, ...] = ()
 
 
 class Failed(NamedTuple):
@@ -42,6 +48,8 @@ class Checked(NamedTuple):
     rewrite: bytes | None
     answer: bytes
     labels: frozenset[str]
+    rule: str | None
+    notes: tuple[str, ...]
 
 
 # The usual reply. `Run` knows this very object and skips its check, which saves 1.3 µs a call.
@@ -63,17 +71,26 @@ def check(
         verdict = _verdict(hook, handler, reply, limits)
     except _InvalidReply as error:
         return error.failed
+    rule = None
     labels: frozenset[str] = frozenset()
     try:
+        if reply.rule and verdict != "no_opinion":
+            rule = _rule(reply.rule)
         labels = _labels(reply.labels)
         rewrite = _rewrite(hook, handler, seen, reply.payload, limits)
     except _InvalidReply as error:
-        # If this failure were skipped, a bad edit would cancel the block or the ask beside it.
+        # If this failure were skipped, a bad edit or name would cancel the block or ask beside it.
         objection_stands = verdict in ("block", "ask") and not blocks_on_failure(hook, handler)
         if not objection_stands:
             return error.failed
         rewrite = None
-    return Checked(verdict, reply.reason, rewrite, reply.answer, labels)
+    return Checked(verdict, reply.reason, rewrite, reply.answer, labels, rule, reply.notes)
+
+
+def _rule(name: str) -> str:
+    if not _RULE.fullmatch(name):
+        raise _InvalidReply(_RULE_IN_WORDS, f"it is {name!r:.80}")
+    return name
 
 
 def _verdict(hook: Hook, handler: Handler, reply: Reply, limits: Limits) -> Verdict:

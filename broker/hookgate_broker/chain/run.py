@@ -16,15 +16,18 @@
 11. A plugin in shadow mode never counts. It is called at its turn, but is not waited for.
 12. Labels only grow. Later handlers see them at once. A blocked event, a failed handler and a
     shadow add none (`Run.labels`).
+13. Notes stop nothing. They count when their handler's verdict does (`notes.Notes`).
 """
 
 from collections.abc import Iterator
 
-from hookgate._protocol.decision import Ask, Failure, Outcome, Step
+from hookgate._protocol import fast_json
+from hookgate._protocol.decision import Ask, Failure, Note, Outcome, Step
 from hookgate_broker.chain import replies
 from hookgate_broker.chain.handlers import Handler, Stage, blocks_on_failure, stages
 from hookgate_broker.chain.hooks import Hook
 from hookgate_broker.chain.limits import Limits
+from hookgate_broker.chain.notes import Notes
 from hookgate_broker.chain.replies import NO_OPINION, Checked, Failed, Reply
 
 # A handler that is due to be called, and the step of the trace that will hold its result.
@@ -50,10 +53,12 @@ class Run:
         self.outcome: Outcome | None = None
         self.reason = ""
         self.plugin: str | None = None
+        self.rule: str | None = None
         self.failure: Failure | None = None
         self.answer = b""
         self.asks: tuple[Ask, ...] = ()
         self.labels: dict[Handler, frozenset[str]] = {}  # What each has added, in all its looks.
+        self.notes: tuple[Note, ...] = ()
 
         self._limits = limits
         self._stages = stages
@@ -64,7 +69,8 @@ class Run:
         self._pending: set[Handler] = set()
         self._rewrites = 0
         self._rewrites_seen: dict[Handler, int] = {}  # By each guard, when it last looked.
-        self._asking: dict[Handler, str] = {}  # Each handler that asks, with its reason.
+        self._asking: dict[Handler, Ask] = {}
+        self._notes: Notes | None = None  # It is made for the first note.
 
     def advance(self) -> list[Turn]:
         """Goes on until a reply is needed or there is an outcome. Returns the calls to make."""
@@ -136,15 +142,22 @@ class Run:
                 step.result = "failed"
                 step.failure = failed.failure
                 step.reason = failed.why
+                step.rule = None
         for handler in handlers:
             self.labels.pop(handler, None)
-            if self.outcome != "block" and blocks_on_failure(self.hook, handler):
+            if self._notes:
+                self._notes.count(handler)  # It has offered none since, so it is left with none.
+                self.notes = self._notes.in_order(self._stages)
+        for handler in handlers:
+            if blocks_on_failure(self.hook, handler):
                 plugin = handler.plugin
                 self._end("block", f"plugin {plugin!r} {failed.why}", plugin, failed.failure)
+                return
 
     def refuse(self, failure: Failure, reason: str) -> None:
-        """Blocks the event for a reason of the broker's own."""
-        self._end("block", reason, plugin=None, failure=failure)
+        """Blocks the event for a reason of the broker's own, unless its hook fails open."""
+        outcome: Outcome = "pass" if self.hook.fails_open else "block"
+        self._end(outcome, reason, plugin=None, failure=failure)
 
     def _begin_turn(self, handler: Handler) -> Turn:
         # A step keeps this result if the chain ends before its reply comes.
@@ -176,10 +189,14 @@ class Run:
         else:
             step.result = reply.verdict
             step.reason = reply.reason
+            step.rule = reply.rule
         if handler.shadow:
             return
         if reply.labels:
             self.labels[handler] = reply.labels.union(self.labels.get(handler, ()))
+        if reply.notes:
+            self._notes = self._notes or Notes()
+            self._notes.offer(handler, reply.notes)
         if reply.verdict == "answer":
             self.answer = reply.answer
         if reply.rewrite is not None:
@@ -194,6 +211,8 @@ class Run:
             if handler in self._pending:
                 return
             del self._unapplied[0]
+            if self._notes:
+                self._notes.count(handler)
             if step.result in ("no_opinion", "rewrite", "not_reached"):
                 self._asking.pop(handler, None)  # A guard's second verdict replaces its first.
             else:
@@ -201,42 +220,64 @@ class Run:
 
     def _apply_verdict_or_failure(self, handler: Handler, step: Step) -> None:
         plugin = handler.plugin
-        if step.result == "block":
-            self._end("block", step.reason or f"blocked by plugin {plugin!r}", plugin)
+        if step.result == "block" and self._is_last_attempt():
+            reason = f"a block no longer counts from attempt {self.hook.last_attempt} on"
+            self._end("pass", reason, plugin, rule=step.rule)
+        elif step.result == "block":
+            reason = step.reason or f"blocked by plugin {plugin!r}"
+            self._end("block", reason, plugin, rule=step.rule)
         elif step.result == "answer":
-            self._end("answer", step.reason, plugin)
+            self._end("answer", step.reason, plugin, rule=step.rule)
         elif step.result == "ask":
-            self._asking[handler] = step.reason or f"plugin {plugin!r} asks for approval"
+            reason = step.reason or f"plugin {plugin!r} asks for approval"
+            self._asking[handler] = Ask(plugin, reason, step.rule)
         elif blocks_on_failure(self.hook, handler):
             self._end("block", f"plugin {plugin!r} {step.reason}", plugin, step.failure)
         # A failure that is skipped changes nothing. It does not withdraw an earlier ask.
+
+    def _is_last_attempt(self) -> bool:
+        """Whether blocks have kept the agent working for long enough. The host counts them."""
+        if self.hook.last_attempt is None:
+            return False
+        attempt: int = fast_json.decode(self.original)["attempt"]
+        return attempt >= self.hook.last_attempt
 
     def _conclude(self) -> None:
         """Ends a chain in which no verdict was terminal."""
         if not self._asking:
             self.outcome = "pass"
+            if self._notes:
+                self.notes = self._notes.in_order(self._stages)
             return
         asks = tuple(
-            Ask(handler.plugin, self._asking[handler])
+            self._asking[handler]
             for stage in self._stages
             for handler in stage
             if handler in self._asking
         )
         distinct_reasons = dict.fromkeys(ask.reason for ask in asks)
-        self._end("ask", "; ".join(distinct_reasons), asks[0].plugin)
+        self._end("ask", "; ".join(distinct_reasons), asks[0].plugin, rule=asks[0].rule)
         self.asks = asks
 
     def _end(
-        self, outcome: Outcome, reason: str, plugin: str | None, failure: Failure | None = None
+        self,
+        outcome: Outcome,
+        reason: str,
+        plugin: str | None,
+        failure: Failure | None = None,
+        rule: str | None = None,
     ) -> None:
         """Sets the outcome. `refuse` may replace an earlier one, so nothing of that is kept."""
         self.outcome = outcome
         self.reason = reason
         self.plugin = plugin
+        self.rule = rule
         self.failure = failure
         self.asks = ()
         if outcome == "block":
             self.labels = {}
+        if self._notes:
+            self.notes = self._notes.in_order(self._stages)
         if outcome != "answer":
             self.answer = b""
         if self._in_second_look:

@@ -92,7 +92,7 @@ class Dispatcher:
 
         self.last_event += 1
         event_id = f"{self._id_prefix}-{self.last_event:x}"
-        event = event_pb2.Event(id=event_id, hook=hook, payload=payload)
+        event = event_pb2.Event(id=event_id, hook=hook, payload=payload, caller=host.name)
         if traceparent and len(traceparent) <= _MAX_TRACEPARENT:
             event.traceparent = traceparent
         tool_kind = snapshot.tools.describe(value, event.tool) if chain.hook.has_tool else ""
@@ -320,7 +320,11 @@ class Dispatcher:
         old = flight.event
         payload = flight.run.payload
         event = event_pb2.Event(
-            id=old.id, hook=old.hook, payload=payload, traceparent=old.traceparent
+            id=old.id,
+            hook=old.hook,
+            payload=payload,
+            traceparent=old.traceparent,
+            caller=old.caller,
         )
         if flight.run.hook.has_tool:
             tool_kind = flight.snapshot.tools.describe(fast_json.decode(payload), event.tool)
@@ -395,10 +399,12 @@ class Dispatcher:
             flight.run.refuse("error", error)
             self.ledgers.undo_counts(flight)
             # The journal's followers get the record next, and must see what the host is told.
-            record.outcome = "block"
+            assert flight.run.outcome
+            record.outcome = flight.run.outcome
             record.failure = "error"
             record.reason = error
             record.plugin = None
+            record.rule = None
         self._deliver(flight)
 
     def _deliver(self, flight: Flight) -> None:

@@ -28,14 +28,18 @@ def write_decision(flight: Flight, message: event_pb2.Decision, *, with_payload:
     message.event_id = flight.event.id
     message.outcome = _OUTCOMES[run.outcome]
     message.microseconds = flight.microseconds
-    if run.outcome != "pass":
+    if run.outcome != "pass" or run.reason:
         message.reason = run.reason
         message.plugin = run.plugin or ""
         message.answer = run.answer
         if run.failure:
             message.failure = _FAILURES[run.failure]
+        if run.rule:
+            message.rule = run.rule
         for ask in run.asks:
-            message.asks.add(plugin=ask.plugin, reason=ask.reason)
+            message.asks.add(plugin=ask.plugin, reason=ask.reason, rule=ask.rule)
+    for note in run.notes:
+        message.notes.add(plugin=note.plugin, text=note.text)
     if run.rewritten:
         message.rewritten = True
     if with_payload:
@@ -52,6 +56,8 @@ def write_decision(flight: Flight, message: event_pb2.Decision, *, with_payload:
             written.failure = _FAILURES[step.failure]
         if step.reason:
             written.reason = step.reason
+        if step.rule:
+            written.rule = step.rule
         if step.rewrote:
             written.rewrote = True
         if step.second_look:
@@ -79,6 +85,8 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         trace=run.trace,
         tool=_label(flight.subject) if run.hook.has_tool else None,
         traceparent=flight.event.traceparent,
+        rule=run.rule,
+        notes=run.notes,
     )
     if with_payloads:
         record.payload = records.one_line(run.original)

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from hookgate._protocol.decision import Failure, Outcome, Step
+from hookgate._protocol.decision import Failure, Note, Outcome, Step
 from hookgate_broker.masking import masked
 
 VERSION = 1
@@ -36,6 +36,8 @@ class DecisionRecord(_Record, tag="decision"):
     trace: list[Step]
     tool: str | None = None
     traceparent: str = ""
+    rule: str | None = None
+    notes: tuple[Note, ...] = ()
     payload: Raw = Raw()
     final_payload: Raw = Raw()
     answer: Raw = Raw()
@@ -88,6 +90,8 @@ def mask_reasons(record: Record) -> None:
     elif isinstance(record, DecisionRecord):
         if record.reason:
             record.reason = masked(record.reason)
+        if record.notes:
+            record.notes = tuple(Note(note.plugin, masked(note.text)) for note in record.notes)
         for step in record.trace:
             if step.reason:
                 record.trace = [_masked_step(each) for each in record.trace]

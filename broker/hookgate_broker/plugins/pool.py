@@ -27,6 +27,7 @@ from math import ceil
 from hookgate._protocol import wire
 from hookgate._transport.alarm import Alarm
 from hookgate.v1 import plugin_pb2
+from hookgate_broker.chain import notes
 from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.replies import NO_OPINION, Failed, Reply
 from hookgate_broker.config.model import PluginTable
@@ -153,17 +154,11 @@ class Pool:
                 message.verdict == plugin_pb2.VERDICT_NO_OPINION
                 and not message.payload
                 and not message.add_labels
+                and not message.notes
             ):
                 reply = NO_OPINION
             else:
-                reason = message.reason[: wire.MAX_REASON]
-                reply = Reply(
-                    _VERDICTS.get(message.verdict),
-                    reason,
-                    message.payload,
-                    message.answer,
-                    labels=frozenset(message.add_labels),
-                )
+                reply = _read_reply(message, replica)
             if self._admission.watches:
                 self._admission.answered(call, time.monotonic())
             self._release(call)
@@ -299,3 +294,17 @@ class Pool:
         if allowed > call.handler.timeout / 2 and call.quota is self.deciding:
             self._breaker_is_open = True
         return _ABSENT
+
+
+def _read_reply(message: plugin_pb2.Reply, replica: Replica) -> Reply:
+    if not notes.are_within_bounds(message.notes):
+        replica.warnings.add(notes.WERE_CUT)
+    return Reply(
+        verdict=_VERDICTS.get(message.verdict),
+        reason=message.reason[: wire.MAX_REASON],
+        payload=message.payload,
+        answer=message.answer,
+        labels=frozenset(message.add_labels),
+        rule=message.rule,
+        notes=notes.bounded(message.notes),
+    )

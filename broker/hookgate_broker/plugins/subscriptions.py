@@ -1,6 +1,6 @@
 """Checks what a plugin asks for, and lays the operator's config over it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -73,7 +73,20 @@ def warnings(register: plugin_pb2.Register, entry: PluginTable, config: Config) 
     subscribed = {subscription.hook for subscription in register.subscriptions}
     for hook in sorted(set(entry.hooks or ()) - subscribed):
         found.append(f"its entry lists {hook}, but it has no handler there")
+    if not entry.hooks and not config.open_registration:
+        for hook in _unprotected_at_start(register, config):
+            found.append(f"events on {hook} pass until it connects: list its hooks in its entry")
     return found[:MAX_WARNINGS]
+
+
+def _unprotected_at_start(register: plugin_pb2.Register, config: Config) -> list[str]:
+    """The hooks that a plugin guards, but is not required on unless its entry lists them."""
+    deciding = {s.hook for s in register.subscriptions if s.kind != plugin_pb2.KIND_OBSERVE}
+    return [
+        name
+        for name, hook in config.hooks.items()
+        if name in deciding and hook.is_opt_in and hook.on_failure == "block"
+    ]
 
 
 def case_warning(register: plugin_pb2.Register, handler: Handler, subject: str) -> str:
@@ -140,11 +153,10 @@ def handlers(
     2. on all its hooks after a reload that needs a new process, whose handlers may match more;
     3. on the hook of each subscription that the config no longer allows.
     """
+    subscriptions = registration.register.subscriptions if registration else []
     awaited: set[str] = set()
     if registration is None or registration.restart_key != entry.restart_key:
-        deciding_hooks = [name for name, hook in config.hooks.items() if hook.verdicts]
-        awaited.update(entry.hooks or deciding_hooks)
-    subscriptions = registration.register.subscriptions if registration else []
+        awaited.update(entry.hooks or _default_hooks(subscriptions, config))
     for subscription in subscriptions:
         try:
             _check(subscription, entry, config)
@@ -158,6 +170,16 @@ def handlers(
     for hook in awaited:
         nameless = plugin_pb2.Subscription(hook=hook, kind=plugin_pb2.KIND_GUARD)
         yield hook, replace(_handler(plugin_id, nameless, entry, config), is_placeholder=True)
+
+
+def _default_hooks(subscriptions: Iterable[plugin_pb2.Subscription], config: Config) -> list[str]:
+    """Where an entry with no `hooks` list is required. A release that adds a hook adds no more."""
+    subscribed = {subscription.hook for subscription in subscriptions}
+    return [
+        name
+        for name, hook in config.hooks.items()
+        if hook.verdicts and (name in subscribed or not hook.is_opt_in)
+    ]
 
 
 def _handler(
@@ -174,4 +196,5 @@ def _handler(
         match=tuple(subscription.match),
         tool_kinds=tuple(subscription.tool_kinds),
         key=key(subscription),
+        reads_labels=subscription.reads_labels,
     )

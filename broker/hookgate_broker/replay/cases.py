@@ -14,14 +14,17 @@ from hookgate_broker.errors import unknown
 from hookgate_broker.journal import reader
 from hookgate_broker.journal.records import DecisionRecord
 
-_KEYS = "hook", "payload", "expected", "name"
+_KEYS = "hook", "payload", "expected", "name", "caller", "rule"
 _OUTCOMES: dict[str, Outcome] = {word: word for word in typing.get_args(Outcome)}
 _OUTCOMES["cancel"] = "block"
 _NOT_UTF8 = "it is not UTF-8 text: save the file as UTF-8"
 
 
 class Case(NamedTuple):
-    """An event to replay. `name` is a recorded event's id, or what the person called the case."""
+    """An event to replay. `name` is a recorded event's id, or what the person called the case.
+
+    `rule` is the one that the person expects to give the outcome.
+    """
 
     line: int
     name: str
@@ -29,6 +32,8 @@ class Case(NamedTuple):
     payload: bytes
     expected: Outcome | None
     record: DecisionRecord | None = None
+    caller: str = "local"
+    rule: str | None = None
 
 
 class Unusable(NamedTuple):
@@ -46,6 +51,8 @@ class _Typed(msgspec.Struct):
     payload: Raw
     expected: str | None = None
     name: str | None = None
+    caller: str | None = None
+    rule: str | None = None
 
 
 def read(source: BinaryIO, max_line: int) -> Iterator[Case | Unusable]:
@@ -96,7 +103,8 @@ def _item(number: int, line: str) -> Case | Unusable | None:
         return None
     if not record.payload:
         return Unusable(number, "no_payload")
-    return Case(number, record.event_id, record.hook, bytes(record.payload), record.outcome, record)
+    payload = bytes(record.payload)
+    return Case(number, record.event_id, record.hook, payload, record.outcome, record, record.host)
 
 
 def _typed(number: int, data: bytes) -> Case:
@@ -109,4 +117,14 @@ def _typed(number: int, data: bytes) -> Case:
     if word is not None and word not in _OUTCOMES:
         raise ValueError(unknown("outcome", word, _OUTCOMES))
     expected = None if word is None else _OUTCOMES[word]
-    return Case(number, typed.name or "", typed.hook, bytes(typed.payload), expected)
+    if typed.rule and expected in (None, "pass"):
+        raise ValueError('a "rule" needs "expected" to be "block", "ask" or "answer"')
+    return Case(
+        line=number,
+        name=typed.name or "",
+        hook=typed.hook,
+        payload=bytes(typed.payload),
+        expected=expected,
+        caller=typed.caller or "local",
+        rule=typed.rule,
+    )

@@ -44,6 +44,10 @@ def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     if case.expected is None:
         return Finding("unchecked", _named(now.plugin), now.reason)
     if record is None:
+        rules = [now.rule, *(ask.rule for ask in now.asks)]
+        if case.rule and now.outcome == case.expected and case.rule not in rules:
+            why = f"by the rule {now.rule or 'with no name'}, and not by {case.rule}"
+            return Finding("changed", _named(now.plugin), why)
         status: Status = "same" if now.outcome == case.expected else "changed"
         return Finding(status, _named(now.plugin), now.reason)
     finding = _against_record(record, before, now, ignore)

@@ -131,7 +131,8 @@ class Metrics(Collector):
 def _possible_decisions(hook: Hook) -> Iterator[tuple[str, str | None, str | None]]:
     """Each hook, outcome and failure that a decision on this hook can have."""
     yield from ((hook.name, outcome, None) for outcome in ("pass", *sorted(hook.verdicts)))
-    yield from ((hook.name, "block", failure) for failure in _FAILURES)
+    after_failure = "pass" if hook.fails_open else "block"
+    yield from ((hook.name, after_failure, failure) for failure in _FAILURES)
 
 
 def _split(signature: str) -> tuple[str, list[str]]:

@@ -1,4 +1,4 @@
-"""One vocabulary for every host's tools: a kind, and the command or the paths."""
+"""One vocabulary for every host's tools: a kind, and the command, paths or addresses."""
 
 import fnmatch
 import posixpath
@@ -16,13 +16,15 @@ from hookgate.v1 import event_pb2
 from hookgate_hosts import agents
 from hookgate_hosts.agents.host import Host, Shell
 from hookgate_hosts.tools import shell_tools
+from hookgate_hosts.tools.failure import has_failed
+from hookgate_hosts.tools.urls import named_urls
 
 Kind = Literal["shell", "file_read", "file_write", "fetch", "mcp", "other"]
 KINDS: tuple[str, ...] = typing.get_args(Kind)
 
 
 class Tool(Struct, frozen=True):
-    """`parameters` are those that hold the command or the paths, if not the usual ones."""
+    """`parameters` are those that hold the command, paths or addresses, if not the usual ones."""
 
     kind: Kind
     parameters: tuple[str, ...] = ()
@@ -182,6 +184,10 @@ class Tools:
                     break
         elif kind in ("file_read", "file_write"):
             into.paths.extend(map(wire.text, _paths(_own_name(name), tool, parameters)))
+        elif kind == "fetch":
+            into.urls.extend(map(wire.text, named_urls(name, parameters, tool.parameters)))
+        if ("result" in payload or "error" in payload) and has_failed(payload, kind):
+            into.failed = True
         if cwd:
             into.cwd = wire.text(cwd)
         return kind

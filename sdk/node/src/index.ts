@@ -13,9 +13,10 @@ export type {
 export { runPlugin, type RunOptions } from "./plugin/connection.js";
 export { Client, type ClientOptions, type EmitOptions } from "./client/client.js";
 export type { Credentials } from "./protocol/credentials.js";
-export type { Decision, Failure, Outcome, Result, Step } from "./protocol/decision.js";
+export type { Decision, Failure, Note, Outcome, Result, Step } from "./protocol/decision.js";
 export { InvalidEvent, Refused } from "./protocol/errors.js";
 export type {
+  EventBase,
   HookEvent,
   HookName,
   Hooks,
@@ -25,4 +26,11 @@ export type {
   ToolKind,
 } from "./protocol/hooks.js";
 export { type JsonObject, stringify } from "./protocol/json.js";
-export { answer, ask, block, cancel, type Verdict } from "./protocol/verdicts.js";
+export {
+  answer,
+  ask,
+  block,
+  cancel,
+  type Verdict,
+  type VerdictOptions,
+} from "./protocol/verdicts.js";

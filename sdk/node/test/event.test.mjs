@@ -3,15 +3,43 @@ import { test } from "node:test";
 import { inspect } from "node:util";
 
 import { Incoming } from "../dist/plugin/event.js";
+import { Misreads } from "../dist/plugin/misreads.js";
 
-const incoming = (payload, tool) =>
-  new Incoming({ payload: Buffer.from(JSON.stringify(payload)), tool });
+const incoming = (payload, tool, more = {}) =>
+  new Incoming(
+    { payload: Buffer.from(JSON.stringify(payload)), tool, caller: "ci", ...more },
+    new Misreads({ add() {} }),
+  );
+
+test("no payload can set the caller", () => {
+  assert.equal(incoming({ caller: "x" }, null, { hook: "session_start" }).event.caller, "ci");
+  assert.equal(incoming({}, null, { hook: "custom" }).event.caller, "ci");
+  const ambiguous = incoming({ caller: "x" }, null, { hook: "custom" });
+  assert.throws(() => ambiguous.event.caller, /two meanings/);
+  assert.equal(JSON.stringify(ambiguous.event), '{"caller":"x"}');
+});
+
+test("a custom hook keeps its own field named note", () => {
+  assert.equal(incoming({ note: "x" }, null, { hook: "custom" }).event.note, "x");
+  const one = incoming({ note: "x" }, null, { hook: "session_start" });
+  one.event.note("hello");
+  assert.deepEqual(one.notes, ["hello"]);
+});
+
+test("what an old broker does not send fails the call, even if the error is caught", () => {
+  for (const key of ["caller", "failed", "urls"]) {
+    const one = incoming({}, { kind: "fetch", paths: [], urls: [], failed: false }, { caller: "" });
+    assert.deepEqual({ ...one.event }, { toolKind: "fetch", paths: [] });
+    assert.throws(() => one.event[key], /too old/);
+    assert.throws(() => one.misreads.rethrow(), /too old/);
+  }
+});
 
 test("an event can be spread, written as JSON and printed", () => {
   const payload = { toolName: "exec", parameters: { command: "ls" }, id: 7 };
-  const { event } = incoming(payload, { kind: "shell", command: "ls", paths: [] });
+  const { event } = incoming(payload, { kind: "shell", command: "ls", paths: [], urls: [] });
   const copy = { ...event };
-  assert.deepEqual(copy, { ...payload, toolKind: "shell", command: "ls", paths: [] });
+  assert.deepEqual(copy, { ...payload, toolKind: "shell", command: "ls", paths: [], urls: [] });
   assert.equal(JSON.stringify(event), JSON.stringify(payload));
   assert.equal(inspect(event), inspect(copy));
 });

@@ -13,9 +13,9 @@ test("the helpers make verdicts, whatever the reason is", () => {
     [block(new Error("r")), "block"],
     [{ block: true, reason: /r/.exec("r") }, "block"],
   ]) {
-    assert.deepEqual(toVerdict(returned), { kind, reason: "r" });
+    assert.deepEqual(toVerdict(returned), { kind, reason: "r", rule: "" });
   }
-  assert.deepEqual(toVerdict(answer(null)), { kind: "answer", reason: "", result: null });
+  assert.deepEqual(toVerdict(answer(null)), { kind: "answer", reason: "", rule: "", result: null });
 });
 
 test("undefined is no opinion, and other values of JavaScript's own are errors", () => {

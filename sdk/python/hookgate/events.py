@@ -7,6 +7,7 @@ that reads and writes the payload's camelCase key, and the broker derives its sc
 
 import inspect
 import re
+import typing
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -34,14 +35,17 @@ class _Field:
 
     def __init__(self, name: str, annotation: Any) -> None:
         self.key = re.sub("_(.)", lambda match: match[1].upper(), name)
-        self.annotation = annotation
-        self._nested = isinstance(annotation, type) and issubclass(annotation, _Fields)
+        # The class of a nested object, such as `Message`, whether or not it is optional.
+        self.nested: Any = None
+        for kind in typing.get_args(annotation) or [annotation]:
+            if isinstance(kind, type) and issubclass(kind, _Fields):
+                self.nested = kind
 
     def __get__(self, view: Any, owner: type) -> Any:
         if view is None:  # It was read from the class, as when a schema is derived.
             return self
         value = view.payload.get(self.key)
-        return self.annotation(value) if self._nested else value
+        return self.nested(value) if self.nested and value is not None else value
 
     def __set__(self, view: Any, value: Any) -> None:
         view.payload[self.key] = value.payload if isinstance(value, Message) else value
@@ -65,7 +69,7 @@ class Message(_Fields):
 class Event(_Fields):
     """An event on any hook. To rewrite it, edit the hook's rewritable field in place."""
 
-    __slots__ = ("_call", "_open_store", "_payload", "_store", "_wire")
+    __slots__ = ("_call", "_notes", "_open_store", "_payload", "_store", "_wire")
 
     conversation_id: str | None
 
@@ -80,6 +84,7 @@ class Event(_Fields):
         self._open_store = open_store
         self._store: _CallStore | None = None  # It is opened on first use.
         self._payload: dict[str, Any] | None = None  # It is parsed on first use.
+        self._notes: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -88,6 +93,11 @@ class Event(_Fields):
     @property
     def hook(self) -> str:
         return self._wire.hook
+
+    @property
+    def caller(self) -> str:
+        """The name of the credential that the host used, or "local". No payload can set it."""
+        return self._since_revision_1("event.caller").caller
 
     @property
     def traceparent(self) -> str | None:
@@ -105,6 +115,10 @@ class Event(_Fields):
     def context(self) -> dict[str, Any]:
         """Whatever else the host chose to say."""
         return self.payload.get("context") or {}
+
+    def note(self, text: str) -> None:
+        """Leaves words for the model. They stop nothing, and go with any verdict."""
+        self._notes += (str(text),)
 
     @property
     def labels(self) -> frozenset[str]:
@@ -142,6 +156,12 @@ class Event(_Fields):
         self._store.require_revision(revision, feature)
         return self._store
 
+    def _since_revision_1(self, field: str) -> event_pb2.Event:
+        """For a field that an older broker leaves empty. Only such a broker names no caller."""
+        if not self._wire.caller:
+            self._require_revision(1, field)
+        return self._wire
+
     def _rewrite(self) -> bytes:
         """The payload as JSON if the handler changed it. As in the proto, empty means unchanged."""
         if self._payload is None:
@@ -153,7 +173,7 @@ class Event(_Fields):
 
 
 class ToolEvent(Event):
-    """A tool call. `tool_kind`, `command`, `paths`, `cwd` and `project` suit every host.
+    """A tool call. Its properties, from `tool_kind` on, mean the same on every host.
 
     They describe the call as it reached this handler, before any edit of its own.
     """
@@ -179,6 +199,16 @@ class ToolEvent(Event):
     def paths(self) -> list[str]:
         """The paths that a file tool names, as they were written."""
         return list(self._wire.tool.paths)
+
+    @property
+    def urls(self) -> list[str]:
+        """The addresses that a fetch tool names, as they were written."""
+        return list(self._since_revision_1("event.urls").tool.urls)
+
+    @property
+    def failed(self) -> bool:
+        """Whether the tool has run and failed."""
+        return self._since_revision_1("event.failed").tool.failed
 
     @property
     def cwd(self) -> str | None:
@@ -233,6 +263,15 @@ class MessageSent(MessageEvent):
     __slots__ = ()
 
     error: str | None
+
+
+class BeforeStop(Event):
+    """The agent is about to end its turn. A block keeps it working, and the reason says why."""
+
+    __slots__ = ()
+
+    message: Message | None
+    attempt: int
 
 
 class Session(Event):

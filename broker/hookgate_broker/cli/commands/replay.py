@@ -110,7 +110,7 @@ async def _decide(broker: Broker, item: Case | Unusable) -> Decision | Unusable:
     if isinstance(item, Unusable):
         return item
     try:
-        return await broker.emit(item.hook, item.payload)
+        return await broker.emit(item.hook, item.payload, caller=item.caller)
     except InvalidEvent as error:
         return Unusable(item.line, "bad", str(error))
 

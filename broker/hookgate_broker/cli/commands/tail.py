@@ -92,6 +92,8 @@ def _lines(record: Record) -> list[str]:
         subject = f"{event} {printable(record.tool or '')}".rstrip()
         facts = [subject, duration(record.microseconds), cause(record)]
         facts += [_step(s) for s in record.trace if _noteworthy(s, record)]
+        noting = dict.fromkeys(note.plugin for note in record.notes)
+        facts += [printable(f"{plugin}: note") for plugin in noting]
         lines.append(f"{time} {outcome_label(record.outcome)} {'  '.join(filter(None, facts))}")
     for step in record.trace if isinstance(record, DecisionRecord) else [record.step]:
         if step.shadow and records.acted(step):

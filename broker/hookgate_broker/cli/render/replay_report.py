@@ -68,7 +68,7 @@ class Report:
             return
         if self._as_json:
             where = {"file": file, "line": case.line, "name": case.name, "hook": case.hook}
-            outcomes = {"expected": case.expected, "outcome": now.outcome}
+            outcomes = {"expected": case.expected, "outcome": now.outcome, "rule": now.rule}
             echo_json({"type": "event", **where, **outcomes, **finding._asdict()})
             return
         why = f"differs at {', '.join(finding.fields)}" if finding.fields else finding.reason

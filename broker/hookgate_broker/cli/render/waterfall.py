@@ -62,6 +62,7 @@ def waterfall(hook: str, decision: Decided) -> str:
         lines.append(row)
     if decision.event_id and not trace:
         lines.append(click.style("  no handler ran", dim=True))
+    lines += [f"  note from {printable(f'{note.plugin}: {note.text}')}" for note in decision.notes]
     return "\n".join(lines)
 
 
@@ -77,8 +78,13 @@ def show(hook: str, decision: Decision) -> None:
 
 
 def cause(decision: Decided) -> str:
-    """The reason, after the plugin that chose the outcome or the failure that forced it."""
-    source = f"[{decision.failure}]" if decision.failure else f"{decision.plugin}:"
+    """The reason, after the plugin and rule or the failure that gave the outcome."""
+    if decision.failure:
+        source = f"[{decision.failure}]"
+    elif decision.rule:
+        source = f"{decision.plugin} [{decision.rule}]:"
+    else:
+        source = f"{decision.plugin}:"
     return printable(f"{source} {decision.reason}") if decision.reason else ""
 
 
@@ -90,12 +96,15 @@ def step_result(step: Step) -> str:
     words: str = step.failure or step.result
     if step.rewrote and step.result != "rewrite":
         words += " + rewrite"
-    notes = []
+    words = words.replace("_", " ")
+    if step.rule:
+        words += f" [{printable(step.rule)}]"
+    remarks = []
     if step.second_look:
-        notes.append("second look")
+        remarks.append("second look")
     if step.shadow:
-        notes.append("shadow")
-    return words.replace("_", " ") + (f" ({', '.join(notes)})" if notes else "")
+        remarks.append("shadow")
+    return f"{words} ({', '.join(remarks)})" if remarks else words
 
 
 def _aligned(cells: list[str]) -> list[str]:

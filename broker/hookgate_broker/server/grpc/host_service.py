@@ -91,6 +91,8 @@ class _Stream:
         welcome.max_payload_bytes = registry.config.limits.payload_bytes
         welcome.event_timeout_ms = wire.milliseconds(registry.config.broker.event_timeout)
         welcome.ready = not readiness.problems(self._engine)
+        hooks = registry.config.hooks.values()
+        welcome.fail_open_hooks[:] = [hook.name for hook in hooks if hook.fails_open]
 
     def drain(self) -> None:
         if not self.all_read.is_set() and self._cutoff_at is None:
@@ -168,6 +170,8 @@ class _Stream:
         run = flight.run
         rewritten = run.rewritten  # Otherwise the host has the payload already.
         size = len(run.answer) + len(run.reason)
+        for note in run.notes:
+            size += len(note.text)
         if rewritten:
             size += len(run.payload)
         result = self._outbox.frame(size).results.add()

@@ -4,12 +4,13 @@ import { addresses } from "../protocol/address.js";
 import { type Credentials, withEnvironment } from "../protocol/credentials.js";
 import { Decision } from "../protocol/decision.js";
 import { InvalidEvent, messageOf } from "../protocol/errors.js";
+import { FAIL_OPEN_HOOKS } from "../protocol/hook-table.js";
 import type { HookName, Payload } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
 import { type BrokerStream, unavailable } from "./stream.js";
 import { Failover } from "./failover.js";
 import { within } from "../transport/timers.js";
-import { checkDuration } from "../protocol/wire.js";
+import { checkDuration, v1 } from "../protocol/wire.js";
 
 // While its broker is not ready, a client searches this often for one that is. Events wait for the
 // result of that search, but only briefly.
@@ -65,6 +66,7 @@ export class Client {
    * Has the broker decide on an event. `payload` is an object, or JSON bytes.
    *
    * If no broker answers, the decision is a block with the failure "broker_unavailable".
+   * On `before_stop` it is a pass with that failure, so that the agent can stop.
    * Rejects with InvalidEvent for an unknown hook or a payload that the hook cannot take.
    */
   async emit<H extends HookName>(
@@ -90,7 +92,22 @@ export class Client {
     const decision = this.#stream?.open
       ? await this.#stream.send({ hook, payload: bytes, traceparent }, timeoutMs, signal)
       : unavailable(this.#failover.errors);
+    if (
+      decision?.failure === v1.Failure.FAILURE_BROKER_UNAVAILABLE &&
+      this.#failsOpen(hook, bytes)
+    ) {
+      decision.outcome = v1.Outcome.OUTCOME_PASS;
+    }
     return new Decision(decision, bytes);
+  }
+
+  /**
+   * A config may declare a hook with a built-in one's name, and that one fails closed. So the last
+   * broker's word counts. Until one has been reached, the built-in hook is known by its payload.
+   */
+  #failsOpen(hook: string, payload: Uint8Array): boolean {
+    if (this.#stream) return this.#stream.failOpenHooks.includes(hook);
+    return FAIL_OPEN_HOOKS.includes(hook) && hasAttempt(payload);
   }
 
   /** Hangs up, which lets the process exit. Events in flight are blocked. */
@@ -133,6 +150,14 @@ export class Client {
       this.#finding = { done, stop, beganAt: performance.now() };
     }
     return this.#finding;
+  }
+}
+
+function hasAttempt(payload: Uint8Array): boolean {
+  try {
+    return Number.isInteger((json.parse(json.decode(payload)) as json.JsonObject).attempt);
+  } catch {
+    return false;
   }
 }
 

@@ -47,6 +47,7 @@ export function unavailable(why: string): v1.IDecision {
 export class BrokerStream {
   open = false;
   ready = false;
+  failOpenHooks: readonly string[] = [];
   dialling = true;
   readonly dialledAt = performance.now();
   /** Resolves when dialling is over: to the reason, if the connection failed. */
@@ -172,6 +173,7 @@ export class BrokerStream {
       this.#maxPayloadBytes = welcome.maxPayloadBytes;
       this.#eventTimeoutMs = welcome.eventTimeoutMs;
       this.ready = welcome.ready;
+      this.failOpenHooks = welcome.failOpenHooks;
       if (this.dialling) {
         this.open = true;
         this.dialling = false;

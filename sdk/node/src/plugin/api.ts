@@ -35,6 +35,10 @@ export interface HandlerOptions {
 export interface Call {
   readonly eventId: string;
   readonly hook: string;
+  /** The same as `event.caller`, for a custom hook whose payload has a field of that name. */
+  readonly caller: string;
+  /** The payload as a plain object, for a field that has the name of one of the event's own. */
+  readonly payload: JsonObject;
   /** The W3C trace context to continue. */
   readonly traceparent: string | undefined;
   /** Aborted when nobody waits for the verdict any longer. */

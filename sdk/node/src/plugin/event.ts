@@ -2,6 +2,8 @@
 
 import { inspect } from "node:util";
 
+import { messageOf } from "../protocol/errors.js";
+import { PAYLOAD_FIELDS } from "../protocol/hook-table.js";
 import type { Tool, ToolKind } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
 import type { Misreads } from "./misreads.js";
@@ -12,20 +14,26 @@ const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
   toolKind: (tool) => tool.kind as ToolKind,
   command: (tool) => tool.command ?? undefined,
   paths: (tool) => Object.freeze(tool.paths), // An edit here would be lost with no error.
+  urls: (tool) => Object.freeze(tool.urls),
+  failed: (tool) => tool.failed,
   cwd: (tool) => tool.cwd || undefined,
   project: (tool) => tool.project || undefined,
 };
+
+const SINCE_REVISION_1 = ["urls", "failed"];
 
 /** An event from the broker, with the view of it that a handler reads and edits. */
 export class Incoming {
   /** What the handler gets. */
   readonly event: object = new Proxy(this, VIEW);
+  /** What the handler has left for the model, if anything. */
+  notes: string[] | undefined;
   #source = "";
   #payload: json.JsonObject | undefined;
 
   constructor(
     readonly wire: v1.Event,
-    readonly misreads?: Misreads,
+    readonly misreads: Misreads,
   ) {}
 
   get payload(): json.JsonObject {
@@ -34,6 +42,22 @@ export class Incoming {
       this.#payload = json.parse(this.#source) as json.JsonObject;
     }
     return this.#payload;
+  }
+
+  get caller(): string {
+    this.requireRevision1("caller");
+    return this.wire.caller;
+  }
+
+  note(text: unknown): void {
+    this.notes ??= [];
+    this.notes.push(messageOf(text));
+  }
+
+  /** An older broker leaves the newer fields empty, and a guard must not judge by that. */
+  requireRevision1(key: string): void {
+    if (this.wire.caller) return;
+    this.misreads.fail(`this broker is too old for event.${key}: upgrade it`, read);
   }
 
   /** The payload if the handler changed it. */
@@ -53,6 +77,20 @@ function isToolField({ wire }: Incoming, key: string | symbol): key is keyof Too
   return Boolean(wire.tool) && Object.hasOwn(TOOL, key);
 }
 
+/** Whether a custom hook's payload has a field with the name of one of the event's own. */
+function isCustomField(incoming: Incoming, key: string): boolean {
+  return !PAYLOAD_FIELDS.has(incoming.wire.hook) && Object.hasOwn(incoming.payload, key);
+}
+
+function readCaller(incoming: Incoming): string {
+  // Either meaning could make a guard pass: one may be forged, and the other is not the field.
+  if (isCustomField(incoming, "caller")) {
+    const choice = "read `caller` or `payload.caller` of the handler's last argument";
+    incoming.misreads.fail(`event.caller has two meanings in this payload: ${choice}`, read);
+  }
+  return incoming.caller;
+}
+
 function editable(incoming: Incoming, key: string | symbol): json.JsonObject {
   if (isToolField(incoming, key)) {
     throw new TypeError(`event.${key} is read-only: edit event.parameters`);
@@ -61,21 +99,27 @@ function editable(incoming: Incoming, key: string | symbol): json.JsonObject {
 }
 
 function read(incoming: Incoming, key: string | symbol): unknown {
-  if (isToolField(incoming, key)) return TOOL[key](incoming.wire.tool as v1.Tool);
+  if (isToolField(incoming, key)) {
+    if (SINCE_REVISION_1.includes(key)) incoming.requireRevision1(key);
+    return TOOL[key](incoming.wire.tool as v1.Tool);
+  }
+  if (key === "caller") return readCaller(incoming);
+  if (key === "note" && !isCustomField(incoming, key)) return incoming.note.bind(incoming);
   const { payload } = incoming;
   const value: unknown = Reflect.get(payload, key);
   if (value === undefined && key === "toJSON") return () => payload; // Without the tool's fields.
   if (value === undefined && typeof key === "string" && !(key in payload)) {
-    incoming.misreads?.missingField(incoming.wire.hook, payload, key, read);
+    incoming.misreads.missingField(incoming.wire.hook, payload, key, read);
   }
   return value;
 }
 
 /** The tool's fields are listed too, or a guard that reads `{ ...event }` would see no command. */
 function keysOf(incoming: Incoming): (string | symbol)[] {
-  const toolFields = Object.keys(TOOL).filter(
-    (key) => isToolField(incoming, key) && read(incoming, key) !== undefined,
-  );
+  const isOldBroker = !incoming.wire.caller;
+  const toolFields = Object.keys(TOOL)
+    .filter((key) => !(isOldBroker && SINCE_REVISION_1.includes(key)))
+    .filter((key) => isToolField(incoming, key) && read(incoming, key) !== undefined);
   return [...new Set([...Reflect.ownKeys(incoming.payload), ...toolFields])];
 }
 

@@ -10,9 +10,10 @@ import { PAYLOAD_FIELDS } from "../protocol/hook-table.js";
 import { type AnyFunction, callerOf, show, type Warnings } from "./warnings.js";
 
 /** The fields of all built-in events together, since one handler may serve several hooks. */
-const FIELDS = new Set(
-  [...PAYLOAD_FIELDS.values(), ["toolKind", "command", "paths", "cwd", "project"]].flat(),
-);
+const FIELDS = new Set([
+  ...[...PAYLOAD_FIELDS.values()].flat(),
+  ...["toolKind", "command", "paths", "urls", "failed", "cwd", "project", "caller", "note"],
+]);
 
 /** What the language and common libraries look for on any object. */
 // prettier-ignore
@@ -66,7 +67,12 @@ export class Misreads {
 
   /** `getter` is the running function that the plugin's read has called. */
   refuse(name: string, instead: string, getter: AnyFunction): never {
-    const message = `${show(callerOf(getter))}: ${name} does not exist in hookgate: use ${instead}`;
+    this.fail(`${name} does not exist in hookgate: use ${instead}`, getter);
+  }
+
+  /** Throws for a read that has no right value. */
+  fail(problem: string, getter: AnyFunction): never {
+    const message = `${show(callerOf(getter))}: ${problem}`;
     this.warnings.add(message);
     const error = new TypeError(message);
     this.#first ??= error;

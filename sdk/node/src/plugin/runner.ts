@@ -35,6 +35,10 @@ const VERDICTS = {
 // This is not a payload, so the broker rejects the edit but still sees the verdict beside it.
 const BAD_EDIT = Buffer.from("null");
 const OBSERVER_VERDICT = "an observer's verdict is ignored; to stop an event, use guard or on";
+const OBSERVER_NOTE =
+  "an observer's note is ignored, since the host has its decision; use guard or on";
+// One more than the broker keeps, so that it sees that notes were left out, and warns of that.
+const MAX_NOTES = 17;
 // Handlers that compute hold the event loop. After this long, no more are started until the
 // replies so far have been written. Otherwise a long burst would be answered all at once, too late.
 const SLICE_MS = 20;
@@ -46,17 +50,26 @@ class RunningCall implements Call {
   readonly hook: string;
   readonly traceparent: string | undefined;
   #controller: AbortController | undefined; // Made on first use, which saves about 5 µs a call.
-  readonly #misreads: Misreads;
+  readonly #incoming: Incoming;
 
   static {
-    refuseOpenClawContext(this.prototype, (call) => call.#misreads);
+    refuseOpenClawContext(this.prototype, (call) => call.#incoming.misreads);
   }
 
-  constructor(event: v1.Event, misreads: Misreads) {
-    this.#misreads = misreads;
+  constructor(incoming: Incoming) {
+    const event = incoming.wire;
+    this.#incoming = incoming;
     this.eventId = event.id;
     this.hook = event.hook;
     this.traceparent = event.traceparent || undefined;
+  }
+
+  get caller(): string {
+    return this.#incoming.caller;
+  }
+
+  get payload(): json.JsonObject {
+    return this.#incoming.payload;
   }
 
   get signal(): AbortSignal {
@@ -147,18 +160,19 @@ export class Runner {
     const wire = call.event as v1.Event;
     const key = keyOf(call.id);
     const misreads = new Misreads(this.plugin.warnings);
-    const running = new RunningCall(wire, misreads);
+    const incoming = new Incoming(wire, misreads);
+    const running = new RunningCall(incoming);
     this.#running.set(key, running);
     let reply: v1.IReply = { id: call.id, verdict: v1.Verdict.VERDICT_NO_OPINION };
     try {
       const handler = this.plugin.handlers.get(wire.hook)?.get(call.handler);
       if (!handler) throw new Error(`there is no handler "${call.handler}" on ${wire.hook}`);
       const { run, observes, place } = handler;
-      const incoming = new Incoming(wire, misreads);
       if (observes) {
         const decision = new Decision(call.decision, wire.payload);
         const returned = await run(incoming.event, decision, running);
         if (isObjection(returned)) this.plugin.warnings.add(`${show(place)}: ${OBSERVER_VERDICT}`);
+        if (incoming.notes) this.plugin.warnings.add(`${show(place)}: ${OBSERVER_NOTE}`);
       } else {
         this.#fill(reply, incoming, await run(incoming.event, running));
         if (reply.verdict === v1.Verdict.VERDICT_NO_OPINION) misreads.rethrow();
@@ -169,7 +183,8 @@ export class Runner {
     this.#sendWarnings();
     if (this.#running.delete(key)) {
       const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
-      const characters = (reply.reason ?? reply.error ?? "").length;
+      let characters = (reply.reason ?? reply.error ?? "").length;
+      if (reply.notes) characters += reply.notes.join("").length;
       this.outbox.frame(bytes + MAX_BYTES_PER_CHARACTER * characters).replies.push(reply);
     }
   }
@@ -191,9 +206,12 @@ export class Runner {
       if (!verdict) throw error;
       reply.payload = BAD_EDIT;
     }
+    if (incoming.notes) reply.notes = incoming.notes.slice(0, MAX_NOTES).map(text);
     if (verdict) {
       reply.verdict = VERDICTS[verdict.kind];
       reply.reason = text(verdict.reason);
+      // The broker judges the name. An error here could get the objection skipped.
+      if (verdict.rule) reply.rule = text(verdict.rule);
       if (verdict.kind === "answer") {
         reply.answer = this.#limited(Buffer.from(json.stringify(verdict.result)));
       }

@@ -23,6 +23,13 @@ export interface Step {
   rewrote: boolean;
   secondLook: boolean;
   shadow: boolean;
+  rule: string | null;
+}
+
+/** Words that a plugin left for the model. */
+export interface Note {
+  plugin: string;
+  text: string;
 }
 
 const OUTCOMES = words(v1.Outcome) as Outcome[];
@@ -50,7 +57,7 @@ export class Decision<Payload = json.JsonObject> {
     return OUTCOMES[this.#wire.outcome] ?? "block";
   }
 
-  /** Why, in words that a person or a model may read. Empty on a pass. */
+  /** Why, in words that a person or a model may read. Empty if nobody objected. */
   get reason(): string {
     return this.#wire.reason;
   }
@@ -58,6 +65,16 @@ export class Decision<Payload = json.JsonObject> {
   /** The plugin whose verdict or failure gave the outcome. */
   get plugin(): string | null {
     return this.#wire.plugin || null;
+  }
+
+  /** The name of the rule that gave the outcome. With several asks, that of the first. */
+  get rule(): string | null {
+    return this.#wire.rule || null;
+  }
+
+  /** Words for the model, in the chain's order. They may come with any outcome. */
+  get notes(): Note[] {
+    return (this.#wire.notes as v1.Note[]).map(({ plugin, text }) => ({ plugin, text }));
   }
 
   /** What went wrong. Null when a plugin chose the outcome, or nobody objected. */
@@ -89,8 +106,9 @@ export class Decision<Payload = json.JsonObject> {
   }
 
   /** With the outcome "ask", every request for approval. */
-  get asks(): { plugin: string; reason: string }[] {
-    return (this.#wire.asks as v1.Ask[]).map(({ plugin, reason }) => ({ plugin, reason }));
+  get asks(): { plugin: string; reason: string; rule: string | null }[] {
+    const asks = this.#wire.asks as v1.Ask[];
+    return asks.map(({ plugin, reason, rule }) => ({ plugin, reason, rule: rule || null }));
   }
 
   /** The event's time in the broker. */
@@ -111,14 +129,15 @@ export class Decision<Payload = json.JsonObject> {
       rewrote: step.rewrote,
       secondLook: step.secondLook,
       shadow: step.shadow,
+      rule: step.rule || null,
     }));
   }
 
   toJSON(): json.JsonObject {
-    const { eventId, outcome, reason, plugin, failure, payload, rewritten } = this;
-    const { answer, asks, microseconds, trace } = this;
-    const verdict = { eventId, outcome, reason, plugin, failure };
-    return { ...verdict, payload, rewritten, answer, asks, microseconds, trace };
+    const { eventId, outcome, reason, plugin, rule, failure, payload, rewritten } = this;
+    const { answer, asks, notes, microseconds, trace } = this;
+    const verdict = { eventId, outcome, reason, plugin, rule, failure };
+    return { ...verdict, payload, rewritten, answer, asks, notes, microseconds, trace };
   }
 
   /** @internal */

@@ -46,6 +46,15 @@ export interface BuiltInHooks {
     };
     verdict: Block;
   };
+  before_stop: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly message?: Message | null;
+      readonly attempt: number;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block;
+  };
   message_sent: {
     payload: {
       readonly conversationId?: string | null;
@@ -90,8 +99,12 @@ export const PAYLOAD_FIELDS = new Map([
   ["after_tool_call", ["conversationId", "toolName", "parameters", "toolCallId", "result", "error", "context"]],
   ["message_received", ["conversationId", "message", "channel", "context"]],
   ["message_sending", ["conversationId", "message", "channel", "context"]],
+  ["before_stop", ["conversationId", "message", "attempt", "context"]],
   ["message_sent", ["conversationId", "message", "channel", "error", "context"]],
   ["conversation_binding_resolved", ["conversationId", "agentId", "channelId", "context"]],
   ["session_start", ["conversationId", "context"]],
   ["session_end", ["conversationId", "context"]],
 ]);
+
+/** The hooks whose events pass when the broker fails. */
+export const FAIL_OPEN_HOOKS: readonly string[] = ["before_stop"];

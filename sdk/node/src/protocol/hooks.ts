@@ -19,10 +19,22 @@ export interface Tool {
   readonly command: string | undefined;
   /** The paths that a file tool names, as they were written. */
   readonly paths: readonly string[];
+  /** The addresses that a fetch tool names, as they were written. */
+  readonly urls: readonly string[];
+  /** Whether the tool has run and failed. */
+  readonly failed: boolean;
   /** The directory that the call runs in, if the host said. */
   readonly cwd: string | undefined;
   /** The root of the session's project, if the host said. It stays when `cwd` moves. */
   readonly project: string | undefined;
+}
+
+/** What every event has beside its payload's fields. */
+export interface EventBase {
+  /** The name of the credential that the host used, or "local". No payload can set it. */
+  readonly caller: string;
+  /** Leaves words for the model. They stop nothing, and go with any verdict. */
+  readonly note: (text: string) => void;
 }
 
 /** Every hook's payload and verdicts. Add your own hooks by declaration merging. */
@@ -34,6 +46,7 @@ export type HookName = keyof Hooks | (string & {});
 
 export type Payload<H extends HookName> = H extends keyof Hooks ? Hooks[H]["payload"] : JsonObject;
 
-export type HookEvent<H extends HookName> = H extends ToolHook ? Payload<H> & Tool : Payload<H>;
+export type HookEvent<H extends HookName> = EventBase &
+  (H extends ToolHook ? Payload<H> & Tool : Payload<H>);
 
 export type HookVerdict<H extends HookName> = H extends keyof Hooks ? Hooks[H]["verdict"] : Verdict;

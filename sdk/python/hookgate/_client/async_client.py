@@ -5,6 +5,7 @@ import math
 import time
 from typing import Self
 
+from hookgate._client.fail_open import FAIL_OPEN_HOOKS, pass_outage
 from hookgate._client.failover import Failover
 from hookgate._client.stream import BrokerStream, unavailable
 from hookgate._protocol.address import addresses
@@ -12,6 +13,7 @@ from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.request import Payload, prepare
 from hookgate._transport import grpc_setup
+from hookgate.v1 import event_pb2
 
 # While its broker is not ready, a client searches this often for one that is. Events wait for the
 # result of that search, but only briefly.
@@ -45,6 +47,7 @@ class AsyncClient:
         self._timeout = timeout
         self._connect_timeout = connect_timeout
         self._stream: BrokerStream | None = None
+        self._last_stream: BrokerStream | None = None  # It stays when the client closes.
         self._connecting: asyncio.Task[None] | None = None
         self._search_began_at = _NEVER
         self._search_ended_at = _NEVER
@@ -60,6 +63,7 @@ class AsyncClient:
         """Has the broker decide on an event. `payload` is a dict, or JSON bytes.
 
         If no broker answers, the decision is a block with the failure "broker_unavailable".
+        On `before_stop` it is a pass with that failure, so that the agent can stop.
         Raises InvalidEvent for an unknown hook or a payload that the hook cannot take.
         """
         if timeout is None:
@@ -72,12 +76,12 @@ class AsyncClient:
             began = time.monotonic()
             stream = await self._connected(min(self._connect_timeout, timeout or math.inf))
             if stream is None:
-                return Decision(unavailable(self._failover.errors), data)
+                return self._decision(unavailable(self._failover.errors), hook, data)
             if timeout is not None:
                 timeout -= time.monotonic() - began
         event_id, decided = stream.send(hook, data, timeout, traceparent)
         try:
-            return Decision(await decided, data)
+            return self._decision(await decided, hook, data)
         except asyncio.CancelledError:
             stream.cancel(event_id)
             raise
@@ -117,6 +121,12 @@ class AsyncClient:
         )
         return Decision(await fork_relay.emit(event, timeout), data)
 
+    def _decision(self, decided: event_pb2.Decision, hook: str, data: bytes) -> Decision:
+        if hook in FAIL_OPEN_HOOKS:
+            announced = self._last_stream.fail_open_hooks if self._last_stream else None
+            pass_outage(decided, hook, data, announced)
+        return Decision(decided, data)
+
     async def _connected(self, wait: float) -> BrokerStream | None:
         """An open stream, or None if there is none after `wait` seconds or the client closes."""
         now = time.monotonic()
@@ -150,6 +160,7 @@ class AsyncClient:
 
         async def connect() -> None:
             self._stream = await self._failover.find(self._stream)
+            self._last_stream = self._stream or self._last_stream
             self._search_ended_at = time.monotonic()
 
         if self._connecting is None or self._connecting.done():

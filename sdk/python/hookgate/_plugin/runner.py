@@ -36,6 +36,7 @@ from hookgate.v1 import plugin_pb2
 _VERDICTS = wire.numbers(plugin_pb2.Verdict)
 # This is not a payload, so the broker rejects the edit but still sees the verdict beside it.
 _BAD_EDIT = b"null"
+_OBSERVER_NOTE = "an observer's note is ignored, since the host has its decision; use guard or on"
 
 # Handlers that compute hold the event loop. After this long, no more are started until the
 # replies so far have been written. Otherwise a long burst would be answered all at once, too late.
@@ -76,6 +77,8 @@ class _Reply(Struct):
     payload: bytes = b""
     answer: bytes = b""
     error: str = ""
+    rule: str = ""
+    notes: tuple[str, ...] = ()
     add_labels: Collection[str] = ()
 
 
@@ -237,10 +240,13 @@ class Runner:
             reply.add_labels = call.store.added_labels
         if call.handler.observes:
             if returned is not None and is_objection(returned):
-                self._plugin._warn(f"{call.handler.place}: {OBSERVER_VERDICT}")
-                self._loop.call_soon_threadsafe(self._send_warnings)
+                self._warn(call, OBSERVER_VERDICT)
+            if call.event._notes:
+                self._warn(call, _OBSERVER_NOTE)
             return reply
         verdict = to_verdict(returned)
+        if call.event._notes:
+            reply.notes = _just_over_the_bounds(call.event._notes)
         try:
             reply.payload = self._limited(call.event._rewrite())
         except Exception:
@@ -250,9 +256,16 @@ class Runner:
         if verdict is not None:
             reply.verdict = _VERDICTS[verdict.kind]
             reply.reason = wire.text(verdict.reason[: wire.MAX_REASON])
+            # The broker judges the name. An error here could get the objection skipped.
+            reply.rule = wire.text(verdict.rule[: wire.MAX_RULE + 1])
             if verdict.kind == "answer":
                 reply.answer = self._limited(fast_json.encode_strict(verdict.result))
         return reply
+
+    def _warn(self, call: _Call, problem: str) -> None:
+        """Any thread may call this."""
+        self._plugin._warn(f"{call.handler.place}: {problem}")
+        self._loop.call_soon_threadsafe(self._send_warnings)
 
     def _limited(self, data: bytes) -> bytes:
         if len(data) > self._max_payload_bytes:
@@ -270,6 +283,8 @@ class Runner:
         size = len(reply.reason) + len(reply.payload) + len(reply.answer) + len(reply.error)
         if reply.add_labels:
             size += sum(map(len, reply.add_labels))
+        if reply.notes:
+            size += sum(map(len, reply.notes))
         sent = self.outbox.frame(size).replies.add(
             id=call_id,
             verdict=reply.verdict,
@@ -278,6 +293,10 @@ class Runner:
             answer=reply.answer,
             error=reply.error,
         )
+        if reply.rule:
+            sent.rule = reply.rule
+        if reply.notes:
+            sent.notes.extend(reply.notes)
         if reply.add_labels:
             sent.add_labels.extend(reply.add_labels)
 
@@ -285,6 +304,11 @@ class Runner:
         for text in self._plugin._warnings[self._warnings_sent :]:
             self.outbox.frame(len(text)).warnings.append(wire.text(text))
             self._warnings_sent += 1
+
+
+def _just_over_the_bounds(notes: tuple[str, ...]) -> tuple[str, ...]:
+    """Keeps a reply small, but lets the broker see that it must cut the notes, and warn of that."""
+    return tuple(wire.text(note[: wire.MAX_NOTE + 1]) for note in notes[: wire.MAX_NOTES + 1])
 
 
 def _failed(error: BaseException) -> _Reply:

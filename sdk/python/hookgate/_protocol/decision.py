@@ -34,11 +34,22 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     rewrote: bool = False
     second_look: bool = False
     shadow: bool = False
+    rule: str | None = None
 
 
 class Ask(NamedTuple):
+    """One handler's request that a person approve the event."""
+
     plugin: str
     reason: str
+    rule: str | None = None
+
+
+class Note(msgspec.Struct, frozen=True, gc=False):
+    """Words that a plugin left for the model."""
+
+    plugin: str
+    text: str
 
 
 class Decision:
@@ -59,13 +70,23 @@ class Decision:
 
     @property
     def reason(self) -> str:
-        """Why, in words that a person or a model may read. Empty on a pass."""
+        """Why, in words that a person or a model may read. Empty if nobody objected."""
         return self._wire.reason
 
     @property
     def plugin(self) -> str | None:
         """The plugin whose verdict or failure gave the outcome."""
         return self._wire.plugin or None
+
+    @property
+    def rule(self) -> str | None:
+        """The name of the rule that gave the outcome. With several asks, that of the first."""
+        return self._wire.rule or None
+
+    @property
+    def notes(self) -> list[Note]:
+        """Words for the model, in the chain's order. They may come with any outcome."""
+        return [Note(note.plugin, note.text) for note in self._wire.notes]
 
     @property
     def failure(self) -> Failure | None:
@@ -99,7 +120,7 @@ class Decision:
     @property
     def asks(self) -> list[Ask]:
         """With the outcome "ask", every request for approval."""
-        return [Ask(ask.plugin, ask.reason) for ask in self._wire.asks]
+        return [Ask(ask.plugin, ask.reason, ask.rule or None) for ask in self._wire.asks]
 
     @property
     def microseconds(self) -> int:
@@ -121,6 +142,7 @@ class Decision:
                 step.rewrote,
                 step.second_look,
                 step.shadow,
+                step.rule or None,
             )
             for step in self._wire.trace
         ]
@@ -140,11 +162,13 @@ class Decision:
             "outcome": self.outcome,
             "reason": self.reason,
             "plugin": self.plugin,
+            "rule": self.rule,
             "failure": self.failure,
             "payload": payload,
             "rewritten": self.rewritten,
             "answer": answer,
             "asks": [ask._asdict() for ask in self.asks],
+            "notes": msgspec.to_builtins(self.notes),
             "microseconds": self.microseconds,
             "trace": msgspec.to_builtins(self.trace),
         }

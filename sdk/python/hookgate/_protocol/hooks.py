@@ -20,9 +20,14 @@ class HookSpec:
     on_failure: what a handler's failure does to the event, unless the operator chose "skip".
     rewritable: the one top-level field that `on` handlers may change.
     match: the top-level field that `match` globs look at.
+    last_attempt: a block no longer counts once the payload's `attempt` has reached this.
     subject: what a refusal calls the event, as in "hookgate blocked this call".
     reserved: whether a config is refused if it declares a hook of this name. A new hook must not
-        be reserved, because a stored config may already use its name.
+        be reserved, because a stored config may already use its name. For the same reason, an
+        entry with no `hooks` list is not required on a new hook until its plugin subscribes to it.
+
+    A hook that has verdicts and skips failures `fails_open`: its events also pass when the broker
+    itself fails, or cannot be reached.
     """
 
     def __init__(
@@ -33,6 +38,7 @@ class HookSpec:
         verdicts: tuple[Literal["block", "ask", "answer"], ...] = (),
         rewritable: str | None = None,
         match: str | None = None,
+        last_attempt: int | None = None,
         subject: str = "this event",
         reserved: bool = False,
     ) -> None:
@@ -41,8 +47,10 @@ class HookSpec:
         self.verdicts = verdicts
         self.rewritable = rewritable
         self.match = match
+        self.last_attempt = last_attempt
         self.subject = subject
         self.reserved = reserved
+        self.fails_open = bool(verdicts) and on_failure == "skip"
 
 
 HOOKS = {
@@ -81,6 +89,13 @@ HOOKS = {
         match="channel",
         subject="this message",
         reserved=True,
+    ),
+    "before_stop": HookSpec(
+        "BeforeStop",
+        on_failure="skip",  # A block keeps the agent working, so a failure must not be one.
+        verdicts=("block",),
+        last_attempt=5,
+        subject="the end of this turn",
     ),
     "message_sent": HookSpec("MessageSent", on_failure="skip", match="channel", reserved=True),
     "conversation_binding_resolved": HookSpec(

@@ -15,24 +15,25 @@ class Verdict:
     kind: Literal["block", "ask", "answer"]
     reason: str = ""
     result: Any = None
+    rule: str = ""
 
 
-def block(reason: str = "") -> Verdict:
-    """Stop the event. A model or a user may read the reason."""
-    return Verdict("block", str(reason))
+def block(reason: str = "", *, rule: str | None = None) -> Verdict:
+    """Stop the event. A model or a user may read the reason. `rule` is a short, stable name."""
+    return Verdict("block", str(reason), rule=str(rule or ""))
 
 
 cancel = block
 
 
-def ask(reason: str = "") -> Verdict:
+def ask(reason: str = "", *, rule: str | None = None) -> Verdict:
     """Have a person approve the event, unless a later handler blocks it."""
-    return Verdict("ask", str(reason))
+    return Verdict("ask", str(reason), rule=str(rule or ""))
 
 
-def answer(result: Any, reason: str = "") -> Verdict:
+def answer(result: Any, reason: str = "", *, rule: str | None = None) -> Verdict:
     """Stop the event, and give the host a JSON value to use instead."""
-    return Verdict("answer", str(reason), result)
+    return Verdict("answer", str(reason), result, str(rule or ""))
 
 
 def to_verdict(returned: object) -> Verdict | None:
@@ -41,14 +42,15 @@ def to_verdict(returned: object) -> Verdict | None:
         return returned
     if not isinstance(returned, Mapping):
         raise _not_a_verdict(f"a {type(returned).__name__}")
-    keys = [key for key in returned if key not in _REASONS]
+    keys = [key for key in returned if key not in _REASONS and key != "rule"]
+    rule = returned.get("rule")
     reason = next((returned[key] for key in _REASONS if returned.get(key)), "")
     if keys == ["answer"]:
-        return answer(returned["answer"], reason)
+        return answer(returned["answer"], reason, rule=rule)
     if keys and all(key in _FLAGS and isinstance(returned[key], bool) for key in keys):
         if returned.get("block") or returned.get("cancel"):
-            return block(reason)
-        return ask(reason) if returned.get("ask") else None
+            return block(reason, rule=rule)
+        return ask(reason, rule=rule) if returned.get("ask") else None
     raise _not_a_verdict(f"a dict with the keys {list(returned)!r:.200}")
 
 

@@ -4,6 +4,9 @@ from typing import Any
 
 FRAME_BYTES = 1 << 20
 MAX_REASON = 4096
+MAX_RULE = 64
+MAX_NOTE = 4096
+MAX_NOTES = 16  # In one reply.
 REVISION = 1  # See Accepted.revision in plugin.proto.
 
 MAX_LABEL = 128  # Characters.
