@@ -9,6 +9,7 @@ import os
 from typing import Any
 
 from hookgate_broker.config.model import Config
+from hookgate_broker.store import location
 from hookgate_hosts import agents
 
 
@@ -36,8 +37,9 @@ def tables(plugin_id: str, config: Config) -> dict[str, Any]:
 
 
 def _add_protected_files(shared: dict[str, Any], config: Config) -> None:
-    """The `paths` guard keeps an agent from changing the log, the plugins and its own hooks."""
+    """The `paths` guard keeps an agent from changing the log, the store, plugins and hooks."""
     shared["log"] = {"path": config.log and config.log.path}
+    shared["store"] = {"files": location.files(config), "url_file": config.store.url_file}
     shared["tools"] = list(config.tools)
     shared["agents"] = agents.protected_paths()
     moved = [variable for variable in shared["agents"]["moved"] if os.environ.get(variable)]

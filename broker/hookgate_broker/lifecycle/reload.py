@@ -94,13 +94,15 @@ def _read_again(old: Config) -> Config:
 
 
 def _fixed(config: Config) -> dict[str, object]:
-    """What the listening sockets were made from."""
+    """What the listening sockets and the store were made from."""
     return {
         "broker.listen": config.broker.listen,
         "broker.http": config.broker.http,
         "limits.payload_bytes": config.limits.payload_bytes,
         "the use of [tls]": bool(config.tls),
         "the use of tls.client_ca_file": bool(config.tls and config.tls.client_ca_file),
+        "the store's URL": (config.store.url, config.store.url_file, config.store.url_env),
+        "store.timeout": config.store.timeout,
     }
 
 

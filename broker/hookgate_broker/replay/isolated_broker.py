@@ -10,8 +10,9 @@ from dataclasses import replace
 import msgspec
 
 from hookgate_broker.broker import Broker
-from hookgate_broker.config.model import Config
+from hookgate_broker.config.model import Config, StoreTable
 from hookgate_broker.errors import ConfigError, unknown
+from hookgate_broker.store.location import IN_MEMORY
 
 
 def private_config(
@@ -43,6 +44,7 @@ def private_config(
         broker=broker,
         tls=None,
         log=None,
+        store=StoreTable(url=IN_MEMORY, expire_after=config.store.expire_after),
         hosts={},
         admins={},
         plugins=plugins,

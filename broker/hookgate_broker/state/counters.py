@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 from hookgate_broker.store.database import Transaction
 
+# A million hits can expire together. Deleting them all at once could outlast the store's timeout.
+_PRUNED_AT_ONCE = 5000
+
 
 class Hit(NamedTuple):
     """One event in one counter, with the ends of its lease and of its window."""
@@ -51,6 +54,14 @@ def take_out(db: Transaction, hit: Hit) -> None:
     _adjust(db, hit.counter, -deleted)
 
 
+def prune(db: Transaction, counter: bytes, now: float) -> int:
+    """Deletes some of a counter's expired hits, and returns how many."""
+    _adjust(db, counter, 0)  # For the lock.
+    deleted = _delete_expired(db, counter, now)
+    _adjust(db, counter, -deleted)
+    return deleted
+
+
 def _add(db: Transaction, hit: Hit, expires: float, now: float) -> int:
     [(total,)] = db.rows(
         "INSERT INTO hookgate_counters AS old VALUES (?, 1, ?) ON CONFLICT (id) DO UPDATE SET"
@@ -61,9 +72,7 @@ def _add(db: Transaction, hit: Hit, expires: float, now: float) -> int:
         hit.counter,
         hit.window_ends,
     )
-    expired = db.change(
-        "DELETE FROM hookgate_hits WHERE counter = ? AND expires <= ?", hit.counter, now
-    )
+    deleted = _delete_expired(db, hit.counter, now)
     added = db.change(
         "INSERT INTO hookgate_hits VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
         hit.counter,
@@ -71,10 +80,28 @@ def _add(db: Transaction, hit: Hit, expires: float, now: float) -> int:
         hit.event,
     )
     # The first statement assumed the usual case: one hit is added, and none has expired.
-    correction = added - 1 - expired
+    correction = added - 1 - deleted
     if correction:
         _adjust(db, hit.counter, correction)
-    return int(total) + correction
+    left_over = _count_expired(db, hit.counter, now) if deleted >= _PRUNED_AT_ONCE else 0
+    return int(total) + correction - left_over
+
+
+def _delete_expired(db: Transaction, counter: bytes, now: float) -> int:
+    return db.change(
+        "DELETE FROM hookgate_hits WHERE counter = ? AND expires IN ("
+        " SELECT expires FROM hookgate_hits WHERE counter = ? AND expires <= ?"
+        " ORDER BY expires LIMIT ?)",
+        counter,
+        counter,
+        now,
+        _PRUNED_AT_ONCE,
+    )
+
+
+def _count_expired(db: Transaction, counter: bytes, now: float) -> int:
+    query = "SELECT count(*) FROM hookgate_hits WHERE counter = ? AND expires <= ?"
+    return int(db.rows(query, counter, now)[0][0])
 
 
 def _adjust(db: Transaction, counter: bytes, by: int) -> None:

@@ -1,14 +1,8 @@
-"""When rows expire, and the sweep that deletes them.
-
-Every query leaves out rows that have expired, so the sweep only frees space.
-"""
+"""When labels and values expire. Every query leaves out the rows that have."""
 
 from typing import NamedTuple
 
 from hookgate_broker.store.database import Transaction
-
-# The sweep deletes this many rows of a table at a time, and events get their turn in between.
-BATCH = 250
 
 
 class Lifetime(NamedTuple):
@@ -35,26 +29,3 @@ def renew(db: Transaction, table: str, row: bytes, lifetime: Lifetime) -> None:
         row,
         lifetime.expires,
     )
-
-
-def sweep(db: Transaction, now: float) -> bool:
-    """Deletes some of the expired rows. Returns whether there may be more."""
-    labels = _delete_expired(db, "hookgate_labels", now)
-    values = _delete_expired(db, "hookgate_values", now)
-    counters = _delete_expired(db, "hookgate_counters", now)
-    if counters:
-        marks = ", ".join("?" * len(counters))
-        db.change(f"DELETE FROM hookgate_hits WHERE counter IN ({marks})", *counters)
-    return BATCH in (len(labels), len(values), len(counters))
-
-
-def _delete_expired(db: Transaction, table: str, now: float) -> list[bytes]:
-    # The time is tested twice, since another broker may renew a row after it has been selected.
-    rows = db.rows(
-        f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE expires <= ? LIMIT ?)"
-        " AND expires <= ? RETURNING id",
-        now,
-        BATCH,
-        now,
-    )
-    return [row[0] for row in rows]

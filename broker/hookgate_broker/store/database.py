@@ -38,6 +38,9 @@ class Transaction(Protocol):
 class Connection(Transaction, Protocol):
     """A connection, used by one thread. Outside `begin` and COMMIT, each statement stands alone."""
 
+    def prepare(self) -> None:
+        """Applies the store's settings. Until then, the connection has changed nothing."""
+
     def begin(self) -> None:
         """Begins a transaction that will write."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 from pathlib import Path
 
 from hookgate_broker.config.model import Config
@@ -36,12 +37,16 @@ def locate(config: Config) -> Database:
 
 
 def files(config: Config) -> list[str]:
-    """The files that hold the store, or say where it is."""
-    found = [str(config.resolve(config.store.url_file))] if config.store.url_file else []
-    database = locate(config)
-    if isinstance(database, Sqlite) and database.path:
-        found += [f"{database.path}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")]
-    return found
+    """The files that hold the store."""
+    try:
+        database = locate(config)
+    except ConfigError:
+        return []  # Only a replay gets this far, and it has a store of its own.
+    if not isinstance(database, Sqlite) or database.path is None:
+        return []
+    target = os.path.realpath(database.path)  # SQLite puts its side files beside a link's target.
+    side_files = [f"{target}-{suffix}" for suffix in ("wal", "shm", "journal")]
+    return [os.path.abspath(database.path), *side_files]
 
 
 def check(config: Config) -> list[str]:
@@ -51,7 +56,12 @@ def check(config: Config) -> list[str]:
         return []
     try:
         with contextlib.closing(database.connect()) as connection:
-            schema.current_version(connection)
+            timer = threading.Timer(config.store.timeout, connection.interrupt)
+            timer.start()
+            try:
+                schema.current_version(connection)
+            finally:
+                timer.cancel()
     except schema.NewerStore as error:
         raise ConfigError(f"store: cannot use {database.url}: {error}") from None
     except StoreError as error:

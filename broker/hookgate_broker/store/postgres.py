@@ -77,14 +77,21 @@ class _Connection:
     def change(self, query: str, *parameters: Parameter) -> int:
         return self._execute(query, parameters).rowcount
 
-    def begin(self) -> None:
-        # The queries lock the rows that they depend on, whatever the server's default isolation.
-        # The timeouts keep a broker that hangs from holding, or queuing for, those locks.
+    def prepare(self) -> None:
+        """With these, the server also gives up on what the broker has stopped waiting for.
+
+        A wait for a lock ends early and is tried again, so that the error can name the cause.
+        """
         self.change(
-            "BEGIN ISOLATION LEVEL READ COMMITTED;"
-            f"SET LOCAL lock_timeout = {math.ceil(self._milliseconds / 4)};"
-            f"SET LOCAL idle_in_transaction_session_timeout = {self._milliseconds}"
+            f"SET statement_timeout = {self._milliseconds};"
+            f"SET idle_in_transaction_session_timeout = {self._milliseconds};"
+            f"SET lock_timeout = {math.ceil(self._milliseconds / 10)};"
+            # The queries lock the rows that they depend on, and need nothing stricter.
+            "SET default_transaction_isolation = 'read committed'"
         )
+
+    def begin(self) -> None:
+        self.change("BEGIN")
 
     def lock_schema(self) -> None:
         self.rows("SELECT pg_advisory_xact_lock(?)", _MIGRATION_LOCK)

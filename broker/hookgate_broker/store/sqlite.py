@@ -64,12 +64,10 @@ class _Connection:
             )
         except sqlite3.Error as error:
             raise _translated(error) from None
-        try:
-            for setting in _SETTINGS:
-                self.rows(f"PRAGMA {setting}")
-        except StoreError:
-            self.close()
-            raise
+
+    def prepare(self) -> None:
+        for setting in _SETTINGS:
+            self.rows(f"PRAGMA {setting}")
 
     def rows(self, query: str, *parameters: Parameter) -> Sequence[Sequence[Any]]:
         try:

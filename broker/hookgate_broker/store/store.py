@@ -225,6 +225,7 @@ class _Worker:
             if not job.is_wanted:  # Its timer has gone by, and would interrupt nothing.
                 self._disconnect()
                 raise _Unwanted
+            self._connection.prepare()
             schema.migrate(self._connection)
         job.connection = self._connection
         return self._connection

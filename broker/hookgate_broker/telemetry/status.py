@@ -12,6 +12,7 @@ from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.supervisor import Supervisor
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.plugins.registry import Registry
+from hookgate_broker.store.store import Store
 
 _KINDS = wire.numbers(plugin_pb2.Kind)
 _MANY_FAILURES = 5
@@ -34,15 +35,28 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         hooks=hooks,
         unknown_tools=sorted(registry.snapshot.tools.unknown),
         problems=control.problems,
-        warnings=_warnings(registry),
+        warnings=_warnings(registry, control.engine.store),
         config=wire.text(str(registry.config.path or "")),
         open_mode=registry.config.open_registration,
         pid=os.getpid(),
+        store=_store(control.engine.store),
     )
 
 
-def _warnings(registry: Registry) -> list[str]:
+def _store(store: Store) -> admin_pb2.StoreStatus:
+    return admin_pb2.StoreStatus(
+        url=wire.text(store.url),
+        state=store.health,
+        error=wire.text(str(store.error or "")),
+        operations=store.operations,
+        failures=store.failures,
+    )
+
+
+def _warnings(registry: Registry, store: Store) -> list[str]:
     warnings = []
+    if store.error:  # The broker stays ready: another one would find the same store.
+        warnings.append(wire.text(f"handlers that use the store {store.url} fail: {store.error}"))
     if registry.config.open_registration:
         warnings.append("open mode is for development: any plugin may join, and none is required")
     stages = [

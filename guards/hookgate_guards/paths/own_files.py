@@ -52,7 +52,7 @@ class AgentFiles:
 
 
 def globs(entry: Entry) -> Iterator[str]:
-    """The config, its plugins' programs, and the decision log that says what the agent did."""
+    """The config, its plugins' programs, the store, and the decision log."""
     if not entry.config:
         return
     yield glob.escape(str(entry.config))
@@ -64,11 +64,20 @@ def globs(entry: Entry) -> Iterator[str]:
         current = glob.escape(absolute(log, entry.directory))
         yield current
         yield f"{current}.[0-9]*"
+    yield from map(glob.escape, entry.tables.get("store", {}).get("files", []))
+    yield from secret_globs(entry)
     for plugin in entry.tables.get("plugins", {}).values():
         if plugin.get("script"):
             yield glob.escape(absolute(plugin["script"], entry.directory))
         if plugin.get("command"):
             yield from map(glob.escape, _files_of(plugin["command"], entry.directory))
+
+
+def secret_globs(entry: Entry) -> Iterator[str]:
+    """The file with the store's URL, whose password would let an agent change the store."""
+    url_file = entry.tables.get("store", {}).get("url_file")
+    if url_file:
+        yield glob.escape(absolute(url_file, entry.directory))
 
 
 def _installation() -> Iterator[str]:

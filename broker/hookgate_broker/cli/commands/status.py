@@ -130,6 +130,8 @@ def _heading(response: admin_pb2.StatusResponse) -> Text:
     heading.append(f", {response.event_timeout:g} s per event\n")
     if response.config:
         heading.append(f"{printable(response.config)}, process {response.pid}\n", "dim")
+    if response.store.state == "ok":
+        heading.append(f"store {printable(response.store.url)}: ok\n", "dim")
     for problem in response.problems:
         heading.append(f"{printable(problem)}\n", "red")
     for warning in response.warnings:
