@@ -8,6 +8,13 @@ import pytest
 from rig import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PACKAGES = [
+    "broker/hookgate_broker",
+    "guards/hookgate_guards",
+    "hosts/hookgate_hosts",
+    "sdk/node/src",
+    "sdk/python/hookgate",
+]
 
 
 def write_files(rig, *pages):
@@ -56,3 +63,36 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             slugs = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
             assert anchor in slugs, f"{path}#{anchor}"
+
+
+def paths_in_the_architecture_page():
+    """Each file or folder that the page names.
+
+    A name is relative to the folder in its heading. In a table of layers, the later names in a row
+    are relative to the folder that begins the row.
+    """
+    section = ROOT
+    for line in (ROOT / "docs/architecture.md").read_text("utf-8").splitlines():
+        names = re.findall(r"`([\w./-]*(?:/|\.py|\.ts|\.importlinter))`", line)
+        if line.startswith("#"):
+            section = ROOT / names[0] if names else ROOT
+            yield section
+        elif line.startswith("| `") and names and names[0].endswith("/") and section != ROOT:
+            yield section / names[0]
+            yield from (section / names[0] / name for name in names[1:])
+        else:
+            yield from (section / name for name in names)
+
+
+def test_the_architecture_page_names_only_what_exists():
+    paths = list(paths_in_the_architecture_page())
+    assert len(paths) > 100
+    assert [path for path in paths if not path.exists()] == []
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_the_architecture_page_names_every_folder_of_a_package(package):
+    folders = {path for path in (ROOT / package).iterdir() if path.is_dir()}
+    folders = {folder for folder in folders if [*folder.glob("*.py"), *folder.glob("*.ts")]}
+    assert folders
+    assert folders - set(paths_in_the_architecture_page()) == set()
