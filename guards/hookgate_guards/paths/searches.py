@@ -36,7 +36,7 @@ _TYPES = {
     "all": "*",
 }  # fmt: skip
 _SEARCH_TOOL = re.compile(r"(?i)grep|search_?(file_?)?(content|code|text)|(code|text)_?search")
-_FOLDER_KEYS = ("path", "dir_path", "directory", "SearchPath")
+_FOLDER_KEYS = ("path", "paths", "dir_path", "directory", "SearchPath")
 _FILTER_KEYS = ("glob", "include", "include_pattern", "includePattern", "file_pattern")
 
 
@@ -303,8 +303,9 @@ def in_tool(event: ToolEvent, cwd: str) -> list[Search]:
     for text in _texts(event, _FILTER_KEYS):
         _add_globs(search, re.findall(r"(?:\{[^{}]*\}|[^\s,])+", text))
     search.include += map(_type_glob, _texts(event, ("type",)))
-    is_claude = event.tool_name == "Grep" and event.context.get("host") == "claude-code"
-    mode = parameters.get("output_mode", "files_with_matches" if is_claude else "content")
+    host = event.context.get("host")
+    lists_names = event.tool_name == "Grep" and host in ("claude-code", "copilot")
+    mode = parameters.get("output_mode", "files_with_matches" if lists_names else "content")
     names_only = mode in ("files_with_matches", "count") or parameters.get("names_only") is True
     search.shows_lines = not names_only
     search.exclusion = "a folder or a file pattern that does not take in {}"
@@ -323,5 +324,8 @@ def _many_files(path: str) -> Search:
 
 
 def _texts(event: ToolEvent, keys: tuple[str, ...]) -> list[str]:
-    values = (event.parameters.get(key) for key in keys)
+    values: list[object] = []
+    for key in keys:
+        given = event.parameters.get(key)
+        values += given if isinstance(given, list) else [given]
     return [value for value in values if isinstance(value, str) and value]

@@ -30,13 +30,13 @@ def deleted_by_file_tool(
 
 
 def _patch(parameters: Mapping[str, Any]) -> str:
-    texts = (parameters.get(key) for key in ("command", "input", "patch"))
+    texts = (parameters.get(key) for key in ("command", "input", "patch", "patchText"))
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def _expected(path: str, parameters: Mapping[str, Any]) -> int | None:
     """The checksum of a file after a call that gives its text, or replaces one text by another."""
-    content = parameters.get("content")
+    content = parameters.get("content", parameters.get("file_text"))
     if isinstance(content, str) and parameters.get("mode") != "append":
         return files.checksum(_encoded(content))
     edits = parameters.get("edits")
@@ -44,14 +44,20 @@ def _expected(path: str, parameters: Mapping[str, Any]) -> int | None:
     for edit in edits if isinstance(edits, list) else [parameters]:
         if not isinstance(edit, Mapping):
             return None
-        old = edit.get("old_string", edit.get("oldText"))
-        new = edit.get("new_string", edit.get("newText"))
+        old = _edit_text(edit, "old")
+        new = _edit_text(edit, "new")
         if not (old and isinstance(old, str) and isinstance(new, str) and _encoded(old) in data):
             return None
         if data.count(_encoded(old)) * len(new) > files.MAX_READ:
             return None
         data = data.replace(_encoded(old), _encoded(new))
     return files.checksum(data)
+
+
+def _edit_text(edit: Mapping[str, Any], which: str) -> Any:
+    """An edit's "old" or "new" text, however the agent spells the key."""
+    keys = (f"{which}{ending}" for ending in ("_string", "_str", "String", "Text"))
+    return next((edit[key] for key in keys if key in edit), None)
 
 
 def _encoded(text: str) -> bytes:
