@@ -27,11 +27,6 @@ GUARDED = {
     "hook_cannot_start": Outcome.REFUSED,
 }
 
-_ERROR_CANNOT_BE_CHANGED = Fault(
-    today=Outcome.LEAKED,
-    right=Outcome.REDACTED,
-    reason="Copilot CLI lets no hook change an error, and the server is not behind the proxy",
-)
 
 EXPECTED = {
     "claude-code": {
@@ -48,6 +43,6 @@ EXPECTED = {
         "failed_result": Outcome.REDACTED_AS_ERROR,
     },
     "gemini": GUARDED,
-    "copilot": {**GUARDED, "ask": Outcome.ASKED, "mcp_error": _ERROR_CANNOT_BE_CHANGED},
+    "copilot": {**GUARDED, "ask": Outcome.ASKED},
     "opencode": GUARDED,
 }

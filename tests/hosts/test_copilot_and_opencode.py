@@ -1,7 +1,6 @@
 """What the table of scenarios leaves out, on the real Copilot CLI and OpenCode."""
 
 import json
-import shutil
 
 import pytest
 
@@ -46,17 +45,6 @@ def test_copilot_withholds_a_result_when_the_hook_cannot_start(agent):
     agent.break_tool_hook("/hookgate-hook", "/gone/hookgate-hook")
     told = agent.run(agent.shell(PRINT_SECRET))
     assert "its hook failed" in told
-    assert SECRET not in told
-
-
-@copilot
-def test_the_proxy_keeps_an_mcp_error_from_copilots_model(agent):
-    add = agent.add_mcp_server
-    proxy = [shutil.which("hookgate"), "mcp-proxy", "--address", agent.broker_rig.address, "--"]
-    agent.add_mcp_server = lambda name, command: add(name, [*proxy, *command])
-    agent.add_failing_mcp_server("vault")
-    told = agent.run(agent.mcp("vault", "fail"))
-    assert "[redacted]" in told
     assert SECRET not in told
 
 

@@ -11,6 +11,7 @@ import pytest
 from hookgate_hosts import agents
 from hookgate_hosts.install import hook_line, managed
 from hookgate_hosts.install.forms import is_present, open_settings
+from hookgate_hosts.install.jsonc import Document
 from hookgate_hosts.install.settings_file import SettingsError
 from hosts.test_install import cli
 
@@ -23,6 +24,16 @@ FILES = {
 CURSOR = (
     '{\n\t// Été\n\t"version": 1,\n\t"hooks": {\n\t\t"preToolUse": [{"command": "mine"}]\n\t}\n}\n'
 )
+SERVERS = """{"mcpServers": {
+  "files": {"command": "npx", "args": [
+    "-y", // Ask nothing.
+    "été"
+  ]},
+  "bare": {"command": "server", "args": []},
+  "line": {"command": "npx -y server"},
+  "remote": {"url": "https://example.com"}
+}}
+"""
 CODEX = '# Été\n[features] # ours\nother = true\n\n[[hooks.PreToolUse]]\nmatcher = "Bash"\n'
 
 
@@ -74,6 +85,24 @@ def test_other_peoples_settings_survive(tmp_path, host, text, mark, newline):
     assert path.read_bytes() == original
 
 
+@pytest.mark.parametrize(("host", "name"), [("copilot", "mcp-config.json"), ("cursor", "mcp.json")])
+def test_local_mcp_servers_go_behind_the_proxy_and_come_back(tmp_path, host, name):
+    config = tmp_path / FILES[host].partition("/")[0] / name
+    config.parent.mkdir()
+    config.write_text(SERVERS)
+    hooks = tmp_path / FILES[host]
+    assert "MCP server files" in " ".join(open_settings(host, str(hooks)).problems())
+    install(host, hooks)
+    assert not install(host, hooks).is_changed
+    assert not list(open_settings(host, str(hooks)).problems())
+    servers = Document(config.read_text(), comments=True).value["mcpServers"]
+    assert servers["files"]["args"][-4:] == ["--", "npx", "-y", "été"]
+    assert servers["bare"]["args"][-2:] == ["--", "server"]
+    assert servers["line"] == {"command": "npx -y server"}
+    uninstall(host, hooks)
+    assert config.read_text() == SERVERS
+
+
 def test_a_key_that_an_administrator_added_to_our_table_stays_in_it(tmp_path):
     path = tmp_path / "requirements.toml"
     install("codex", path, is_managed=True)
@@ -92,7 +121,7 @@ def test_a_key_that_an_administrator_added_to_our_table_stays_in_it(tmp_path):
         ("opencode", "export const Mine = 1", "not hookgate's plugin"),
         ("codex", "[hooks", "not TOML"),
         ("codex", "hooks = {}", "cannot edit"),
-        ("codex", "[features]\nhooks = false", "turns hooks off"),
+        ("codex", "[features]\nhooks = false", "needs features.hooks = true"),
         ("vscode", "{}", "no settings file"),
     ],
 )

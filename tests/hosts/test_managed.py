@@ -10,6 +10,7 @@ import pytest
 
 from adapters import policy
 from hookgate_hosts import agents
+from hookgate_hosts.install.jsonc import Document
 from hosts.drivers.base import HOOK_TIMEOUT
 from hosts.scenarios import Outcome, block
 from rig import missing
@@ -20,10 +21,10 @@ OVERLAY = 'mount -t overlay overlay -o "lowerdir=$0/etc:/etc" /etc && exec "$@"'
 NO_HOOKS = {"disableAllHooks": True}
 
 
-def install_managed(agent):
+def install_managed(agent, *options):
     scratch = agent.home / "root"
     path = f"{scratch}{agents.load(agent.host).layout.managed.path}"
-    options = ["--address", agent.broker_rig.address, "--timeout", HOOK_TIMEOUT]
+    options += ("--timeout", HOOK_TIMEOUT)
     done = agent.rig.cli("install", agent.host, "--managed", "--settings", path, *options)
     assert done.returncode == 0, done.stderr
     agent.launcher = ["unshare", "-rm", "sh", "-c", OVERLAY, str(scratch)]
@@ -32,7 +33,8 @@ def install_managed(agent):
 
 
 def merge(path, settings):
-    old = json.loads(path.read_text()) if path.exists() else {}
+    text = path.read_text("utf-8-sig") if path.exists() else "{}"
+    old = Document(text, comments=True).value
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(old | settings))
 
@@ -51,7 +53,7 @@ def merge(path, settings):
 )
 def test_a_managed_hook_survives_the_users_switches(agent, file, switch, flags):
     agent.install = lambda: None
-    install_managed(agent)
+    install_managed(agent, "--address", agent.broker_rig.address)
     merge(agent.home / file, switch)
     usual = agent.arguments
     # Codex must run it without being told to trust it.
@@ -64,9 +66,14 @@ def test_a_managed_hook_survives_the_users_switches(agent, file, switch, flags):
 
 @pytest.mark.parametrize("agent", ["copilot", "opencode"], indirect=True)
 def test_a_managed_hook_and_the_users_decide_once(agent):
+    """Both go to the user's own socket, which is a link to the broker of these tests."""
+    (agent.home / ".hookgate").mkdir(0o700)
+    socket = agent.broker_rig.address.removeprefix("unix:")
+    (agent.home / ".hookgate/gate.sock.http").symlink_to(f"{socket}.http")
+    agent.rig.cli("install", agent.host)
+    agent.install = lambda: None
     install_managed(agent)
     agent.run(agent.shell("touch ran"))
     assert policy.made(agent.rig) == {"ran"}
-    if agent.host == "copilot":
-        hooks = [json.loads(note)["hook"] for note in agent.broker_rig.notes()]
-        assert hooks == ["message_received", "before_tool_call", "after_tool_call"]
+    hooks = [json.loads(note)["hook"] for note in agent.broker_rig.notes()]
+    assert hooks == ["message_received", "before_tool_call", "after_tool_call"]

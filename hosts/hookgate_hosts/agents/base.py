@@ -24,6 +24,7 @@ class Form(enum.Enum):
     GROUPS = enum.auto()  # JSON, with a list of groups of handlers for each event.
     CODEX = enum.auto()  # GROUPS, and two changes to the config.toml beside them.
     HANDLERS = enum.auto()  # JSON, with a list of handlers for each event.
+    PROXIED = enum.auto()  # The same, and the MCP servers in `mcp_file` go behind the proxy.
     TOML = enum.auto()
     PLUGIN = enum.auto()  # A program of ours, which runs the hook.
     LISTED_PLUGIN = enum.auto()  # The same, and the config beside it must list it.
@@ -32,8 +33,9 @@ class Form(enum.Enum):
 class Managed:
     """The administrator's file, whose hooks the agent runs for every user.
 
-    `form` is given if it is not that of the user's file. `switch` is the section and the key of a
-    setting that must be true there, so that a user cannot turn hooks off.
+    `form` is given if it is not that of the user's file. `switches` are settings that are fixed
+    there, in the table `section`, so that a user cannot get around the hook. `command_key` is a
+    second key for the hook's command. `gap` is a way around it that remains, for `doctor`.
     """
 
     def __init__(
@@ -41,11 +43,17 @@ class Managed:
         path: str,
         macos: str = "",
         form: Form | None = None,
-        switch: tuple[str, str] | None = None,
+        section: str = "",
+        switches: Mapping[str, bool] | None = None,
+        command_key: str = "",
+        gap: str = "",
     ) -> None:
         self.path = macos if macos and sys.platform == "darwin" else path
         self.form = form
-        self.switch = switch
+        self.section = section
+        self.switches = switches or {}
+        self.command_key = command_key
+        self.gap = gap
 
 
 class Layout:
@@ -68,6 +76,7 @@ class Layout:
         form: Form = Form.GROUPS,
         managed: Managed | None = None,
         signs: tuple[str, ...] = (),
+        mcp_file: str = "",
     ) -> None:
         self.variable = variable
         self.folder = folder
@@ -79,6 +88,7 @@ class Layout:
         self.form = form
         self.managed = managed
         self.signs = signs
+        self.mcp_file = mcp_file
 
 
 class Agent(Host):

@@ -53,7 +53,10 @@ class Codex(Agent):
         "you do, and again whenever they change",
         form=Form.CODEX,
         managed=Managed(
-            "/etc/codex/requirements.toml", form=Form.TOML, switch=("features", "hooks")
+            "/etc/codex/requirements.toml",
+            form=Form.TOML,
+            section="features",
+            switches={"hooks": True, "unified_exec_tty": False},
         ),
     )
     shell_tool = "Bash"

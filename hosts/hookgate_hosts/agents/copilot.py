@@ -129,8 +129,9 @@ class Copilot(Agent):
         "~/.copilot",
         "hooks/hookgate.json",
         {},
-        form=Form.HANDLERS,
-        managed=Managed("/etc/github-copilot/policy.d/hookgate.json"),
+        form=Form.PROXIED,
+        mcp_file="mcp-config.json",
+        managed=Managed("/etc/github-copilot/policy.d/hookgate.json", command_key="bash"),
         signs=("~/.copilot", "$COPILOT_HOME"),
     )
     shell_tool = "Bash"
@@ -186,7 +187,7 @@ class Copilot(Agent):
     def gaps(self, path: Path, settings: Json) -> Iterator[str]:
         yield (
             "Copilot CLI shows the model a failed tool's error, whatever a hook replies: "
-            "put each MCP server behind `hookgate mcp-proxy`"
+            "only the local MCP servers in mcp-config.json have their errors checked first"
         )
 
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:

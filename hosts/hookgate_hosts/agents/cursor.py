@@ -142,7 +142,8 @@ class Cursor(Agent):
         "hooks.json",
         {"failClosed": True},
         allows_comments=True,
-        form=Form.HANDLERS,
+        form=Form.PROXIED,
+        mcp_file="mcp.json",
         managed=Managed(
             "/etc/cursor/hooks.json", macos="/Library/Application Support/Cursor/hooks.json"
         ),
@@ -166,6 +167,7 @@ class Cursor(Agent):
         settings=(
             "**/.cursor/hooks.json",
             "~/.cursor/hooks.json",
+            "~/.cursor/mcp.json",
             "/etc/cursor",
             "/Library/Application Support/Cursor",
         ),
@@ -208,7 +210,7 @@ class Cursor(Agent):
     def gaps(self, path: Path, settings: Json) -> Iterator[str]:
         yield (
             "Cursor lets no hook withhold the output of a command or a search, or a failed "
-            "tool's error: put each MCP server behind `hookgate mcp-proxy`"
+            "tool's error: only the local MCP servers in mcp.json have their errors checked first"
         )
 
 

@@ -96,7 +96,9 @@ class Gemini(Agent):
         managed=Managed(
             "/etc/gemini-cli/settings.json",
             macos="/Library/Application Support/GeminiCli/settings.json",
-            switch=("hooksConfig", "enabled"),
+            section="hooksConfig",
+            switches={"enabled": True},
+            gap="a user can still turn this hook off, by listing it in hooksConfig.disabled",
         ),
     )
     shell_tool = "run_shell_command"

@@ -149,12 +149,8 @@ class VsCode(Agent):
             FETCH,
         ),
     }  # fmt: skip
-    protected = Protected(
-        settings=(
-            "**/.vscode/settings.json",  # `chat.useHooks` and `chat.hookFilesLocations`
-            *(f"{folder}/settings.json" for folder in _USER_FOLDERS),
-        ),
-    )
+    # A workspace's settings are ordinary work, and VS Code asks before its agent edits them.
+    protected = Protected(settings=tuple(f"{folder}/settings.json" for folder in _USER_FOLDERS))
 
     def event_name(self, fields: Json) -> object:
         """Its manual and its source spell the common fields differently."""

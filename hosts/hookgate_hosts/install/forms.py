@@ -7,6 +7,7 @@ from hookgate_hosts import agents
 from hookgate_hosts.agents.base import Agent, Form
 from hookgate_hosts.install.codex_config import CodexSettings
 from hookgate_hosts.install.json_settings import GroupSettings, HandlerSettings
+from hookgate_hosts.install.mcp_config import ProxiedSettings
 from hookgate_hosts.install.plugin_file import ListedPluginSettings, PluginSettings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
 from hookgate_hosts.install.toml_settings import TomlSettings
@@ -15,6 +16,7 @@ _CLASSES: dict[Form, type[Settings]] = {
     Form.GROUPS: GroupSettings,
     Form.CODEX: CodexSettings,
     Form.HANDLERS: HandlerSettings,
+    Form.PROXIED: ProxiedSettings,
     Form.TOML: TomlSettings,
     Form.PLUGIN: PluginSettings,
     Form.LISTED_PLUGIN: ListedPluginSettings,

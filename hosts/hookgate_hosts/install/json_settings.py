@@ -75,15 +75,16 @@ class GroupSettings(_JsonSettings):
 
     def _prepare(self) -> None:
         """An administrator's switch wins over the user's only if it is written out."""
-        if not (self.is_managed and self.layout.managed and self.layout.managed.switch):
+        managed = self.layout.managed
+        if not (self.is_managed and managed and managed.switches):
             return
-        section, key = self.layout.managed.switch
-        if section not in self.value:
-            self._document.add((), {}, section)
-        if not isinstance(self.value[section], dict):
-            raise SettingsError(f"{self.path}: {section} must be an object")
-        if key not in self.value[section]:
-            self._document.add((section,), True, key)
+        if managed.section not in self.value:
+            self._document.add((), {}, managed.section)
+        if not isinstance(self.value[managed.section], dict):
+            raise SettingsError(f"{self.path}: {managed.section} must be an object")
+        for key, wanted in managed.switches.items():
+            if key not in self.value[managed.section]:
+                self._document.add((managed.section,), wanted, key)
 
     def _set(self, event: str, handler: Json) -> None:
         group = {"hooks": [handler]}
@@ -121,6 +122,8 @@ class HandlerSettings(_JsonSettings):
             raise SettingsError(f'{self.path}: hookgate knows only "version": 1 of this format')
 
     def _set(self, event: str, handler: Json) -> None:
+        if self.is_managed and self.layout.managed and self.layout.managed.command_key:
+            handler = handler | {self.layout.managed.command_key: handler["command"]}
         if self.entries(event) != [(handler, handler)]:
             self._remove(event)
             self._append(event, handler)

@@ -52,6 +52,20 @@ class Document:
         else:
             self._load(text[:at] + item + self._margin(len(path)) + text[container.end - 1 :])
 
+    def prepend(self, path: Path, values: list[str]) -> None:
+        """Puts texts at the start of an array, on one line."""
+        array = self._find(path)
+        items = self._items(array)
+        at = items[0].start if items else array.value + 1
+        added = ", ".join(json.dumps(value, ensure_ascii=False) for value in values)
+        self._load(self.text[:at] + added + (", " if items else "") + self.text[at:])
+
+    def remove_first(self, path: Path, count: int) -> None:
+        """Undoes `prepend`."""
+        items = self._items(self._find(path))
+        end = items[count].start if count < len(items) else items[-1].end
+        self._load(self.text[: items[0].start] + self.text[end:])
+
     def replace(self, path: Path, value: object) -> None:
         item = self._find(path)
         self._load(self.text[: item.value] + self._format(value, len(path)) + self.text[item.end :])

@@ -54,6 +54,8 @@ def weaknesses(settings: Settings) -> Iterator[str]:
     for path in [*(file.path for file in settings.files if file.original), *_programs()]:
         if path.stat().st_uid != 0:
             yield f"the owner of {path} can change the hook: give it to root"
+    if settings.layout.managed and settings.layout.managed.gap:
+        yield settings.layout.managed.gap
     if "config" in hook_line.installed_options(settings):
         yield "each user's own config decides: to impose one, install with a shared --address"
 

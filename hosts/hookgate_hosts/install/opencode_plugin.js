@@ -63,7 +63,7 @@ function replaceInPlace(target, source) {
   Object.defineProperties(target, Object.getOwnPropertyDescriptors(source));
 }
 
-export const Hookgate = async ({ directory }) => {
+export const Hookgate = async ({ client, directory }) => {
   let mcpServers = [];
   const ownRefusals = new Set();
   const lateReplies = new Map(); // By the id of a part in the history.
@@ -169,7 +169,10 @@ export const Hookgate = async ({ directory }) => {
     if ("value" in reply) await refuseMessage("hookgate refused this: a plugin rewrote an attachment");
   }
 
+  /** OpenCode reports what we throw here as an unexpected error, without its text. */
   async function refuseMessage(reason) {
+    if (process.argv.includes("run")) console.error(reason);
+    await client.tui.showToast({ body: { message: reason, variant: "error", duration: 15000 } });
     throw new Error(reason);
   }
 

@@ -18,8 +18,9 @@ class TomlSettings(Settings):
 
     def __init__(self, agent: Agent, path: Path, is_managed: bool) -> None:
         super().__init__(agent, path, is_managed)
-        assert self.layout.managed and self.layout.managed.switch
-        self._section, self._key = self.layout.managed.switch
+        assert self.layout.managed
+        self._section = self.layout.managed.section
+        self._switches = self.layout.managed.switches
         self._newline = "\r\n" if "\r\n" in self.file.original else "\n"
         self._value = self._parse(self.file.original, "is not TOML")
         self._check_shape()
@@ -32,7 +33,7 @@ class TomlSettings(Settings):
         text = self._without_ours().removeprefix("\ufeff")
         if text and not text.endswith("\n"):
             text += self._newline
-        text = self._with_switch(text)
+        text = self._with_switches(text)
         handler = self._handler(command, timeout)
         fields = [
             f"{key} = {json.dumps(item, ensure_ascii=False)}" for key, item in handler.items()
@@ -47,33 +48,35 @@ class TomlSettings(Settings):
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()
-        if self._switch(self.value) is not True:
-            yield f"{self._section}.{self._key} is not set, so a user can turn hooks off"
+        for key in self._switches.keys() - self._table(self.value).keys():
+            yield f"{self._section}.{key} is not set, so a user can get around the hook"
 
     def _without_ours(self) -> str:
         text = self.file.original
-        section = self.value.get(self._section)
-        if isinstance(section, dict) and section.keys() - {self._key}:
+        ours = {line.partition(" = ")[0] for line in _OUR_LINE.findall(text)}
+        if self._table(self.value).keys() - ours:
             # The administrator has keys in this table, so its header must stay.
             text = text.replace(f"[{self._section}] {_MARK}", f"[{self._section}]")
         return _OUR_LINE.sub("", text)
 
-    def _with_switch(self, text: str) -> str:
-        """Sets the switch that keeps hooks on, whatever the user's own settings say."""
-        switch = self._switch(self._parse(text, "is not TOML"))
-        if switch is True:
-            return text
-        if switch is not None:
-            raise SettingsError(f"{self.path} turns hooks off: remove {self._section}.{self._key}")
-        line = f"{self._key} = true"
+    def _with_switches(self, text: str) -> str:
+        """Adds the settings that hold whatever the user's own say."""
+        table = self._table(self._parse(text, "is not TOML"))
+        lines = []
+        for key, wanted in self._switches.items():
+            line = f"{key} = {json.dumps(wanted)}"
+            if key not in table:
+                lines.append(line)
+            elif table[key] != wanted:
+                raise SettingsError(f"{self.path}: the hook needs {self._section}.{line}")
         header = re.search(rf"^[ \t]*\[[ \t]*{self._section}[ \t]*\].*\n", text, re.M)
         if header:
-            return text[: header.end()] + self._lines(line) + text[header.end() :]
-        return text + self._lines(f"[{self._section}]", line)
+            return text[: header.end()] + self._lines(*lines) + text[header.end() :]
+        return text + self._lines(f"[{self._section}]", *lines) if lines else text
 
-    def _switch(self, value: Json) -> object:
-        section = value.get(self._section)
-        return section.get(self._key) if isinstance(section, dict) else None
+    def _table(self, value: Json) -> Json:
+        table = value.get(self._section)
+        return table if isinstance(table, dict) else {}
 
     def _lines(self, *lines: str) -> str:
         return "".join(f"{line} {_MARK}{self._newline}" for line in lines)
