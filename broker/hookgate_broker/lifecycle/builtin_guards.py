@@ -33,7 +33,24 @@ def tables(plugin_id: str, config: Config) -> dict[str, Any]:
     }
     if entry.builtin == "paths":
         _add_protected_files(shared, config)
+    if entry.builtin == "rules":
+        shared["plugins"][plugin_id]["settings"] = {"rules": _outline(entry.settings.get("rules"))}
     return shared
+
+
+def _outline(rules: object) -> list[dict[str, str]]:
+    """Of the `rules` guard's rules, only what its subscriptions depend on.
+
+    The whole of them might not fit in a variable. The guard itself reports malformed ones.
+    """
+    outline = []
+    for rule in rules if isinstance(rules, list) else ():
+        if isinstance(rule, dict):
+            keys = ("hook", "mode", "name") if rule.get("mode") == "shadow" else ("hook",)
+            part = {key: rule[key] for key in keys if isinstance(rule.get(key), str)}
+            if part not in outline:
+                outline.append(part)
+    return outline
 
 
 def _add_protected_files(shared: dict[str, Any], config: Config) -> None:

@@ -192,7 +192,7 @@ def _handler(
         priority=subscription.priority if entry.priority is None else entry.priority,
         timeout=timeout(subscription, entry, config),
         on_failure=entry.on_failure,
-        shadow=entry.mode == "shadow",
+        shadow=entry.mode == "shadow" or subscription.shadow,
         match=tuple(subscription.match),
         tool_kinds=tuple(subscription.tool_kinds),
         key=key(subscription),

@@ -32,9 +32,9 @@ class Finding(NamedTuple):
 def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     """A failure is never taken for policy, on either side."""
     record = case.record
-    before = [step for step in record.trace if not step.shadow] if record else []
+    before = _counted(record.trace) if record else []
     failed_before = {(step.plugin, step.failure) for step in before if step.failure}
-    for step in now.trace:
+    for step in _counted(now.trace):
         if step.failure and (step.plugin, step.failure) not in failed_before:
             return Finding("failed", (step.plugin,), f"[{step.failure}] {step.reason}")
     if record and record.failure:
@@ -65,7 +65,7 @@ def _against_record(
         lifted = _STRICTNESS[now.outcome] < _STRICTNESS[record.outcome]
         strict: DecisionRecord | Decision = record if lifted else now
         # The stricter verdict came or went: by itself, or because of a rewrite ahead of it.
-        steps = before if lifted else now.trace
+        steps = before if lifted else _counted(now.trace)
         verdict = [
             step_key(s) for s in steps if (s.plugin, s.result) == (strict.plugin, strict.outcome)
         ]
@@ -91,6 +91,10 @@ def _against_record(
     return Finding("same")
 
 
+def _counted(trace: list[Step]) -> list[Step]:
+    return [step for step in trace if not step.shadow]
+
+
 def _named(plugin: str | None) -> tuple[str, ...]:
     return (plugin,) if plugin else ()
 
@@ -98,4 +102,4 @@ def _named(plugin: str | None) -> tuple[str, ...]:
 def _rewriters(trace: list[Step], until: Sequence[object] = ()) -> set[str]:
     """The plugins that rewrote, before the first step whose key is in `until`."""
     ahead = itertools.takewhile(lambda step: step_key(step) not in until, trace)
-    return {step.plugin for step in ahead if step.rewrote}
+    return {step.plugin for step in ahead if step.rewrote and not step.shadow}

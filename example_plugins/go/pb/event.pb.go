@@ -433,11 +433,11 @@ type Decision struct {
 	EventId string `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
 	// Go ahead only on OUTCOME_PASS. Treat a value that you do not know as OUTCOME_BLOCK.
 	Outcome Outcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=hookgate.v1.Outcome" json:"outcome,omitempty"`
-	// Why, in words that a person or a model may read. Empty on a pass.
+	// Why, in words that a person or a model may read. Empty if nobody objected.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The plugin whose verdict or failure gave the outcome. Empty if there is none.
 	Plugin string `protobuf:"bytes,4,opt,name=plugin,proto3" json:"plugin,omitempty"`
-	// What went wrong, if no plugin chose the outcome.
+	// What went wrong, if no plugin chose the outcome. On a hook that fails open, that is a pass.
 	Failure Failure `protobuf:"varint,5,opt,name=failure,proto3,enum=hookgate.v1.Failure" json:"failure,omitempty"`
 	// The final payload: the one to act on. If `rewritten` is false, it is the host's own bytes in
 	// an EmitResponse, and left out elsewhere because the receiver has them already.
@@ -453,7 +453,7 @@ type Decision struct {
 	// From the event's arrival at the broker to its decision.
 	Microseconds uint64 `protobuf:"varint,11,opt,name=microseconds,proto3" json:"microseconds,omitempty"`
 	// The name of the rule that gave the outcome. With OUTCOME_ASK, that of the first ask. Empty if
-	// the verdict named none, on a pass, and on a failure.
+	// the verdict named none, if nobody objected, and on a failure.
 	Rule string `protobuf:"bytes,12,opt,name=rule,proto3" json:"rule,omitempty"`
 	// Words for the model, in the chain's order. They may come with any outcome, and are never a
 	// reason to refuse.
@@ -723,7 +723,7 @@ type Step struct {
 	Rewrote bool `protobuf:"varint,8,opt,name=rewrote,proto3" json:"rewrote,omitempty"`
 	// Whether this is a guard's second look, at a payload that changed after its first.
 	SecondLook bool `protobuf:"varint,9,opt,name=second_look,json=secondLook,proto3" json:"second_look,omitempty"`
-	// Whether the plugin is in shadow mode, so that the step did not count.
+	// Whether the plugin or the handler is in shadow mode, so that the step did not count.
 	Shadow bool `protobuf:"varint,10,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// The name of the rule that gave the verdict, or empty.
 	Rule          string `protobuf:"bytes,11,opt,name=rule,proto3" json:"rule,omitempty"`

@@ -547,7 +547,10 @@ type Subscription struct {
 	Source string `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
 	// Each call is to carry the conversation's labels. If the store cannot give them, the handler
 	// has failed, and is not called. Since revision 1.
-	ReadsLabels   bool `protobuf:"varint,9,opt,name=reads_labels,json=readsLabels,proto3" json:"reads_labels,omitempty"`
+	ReadsLabels bool `protobuf:"varint,9,opt,name=reads_labels,json=readsLabels,proto3" json:"reads_labels,omitempty"`
+	// Puts this one handler in shadow mode: it is called and recorded, but never counts. An older
+	// broker would let it count. Since revision 1.
+	Shadow        bool `protobuf:"varint,10,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -641,6 +644,13 @@ func (x *Subscription) GetSource() string {
 func (x *Subscription) GetReadsLabels() bool {
 	if x != nil {
 		return x.ReadsLabels
+	}
+	return false
+}
+
+func (x *Subscription) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
 	}
 	return false
 }
@@ -1643,7 +1653,7 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12?\n" +
 	"\rsubscriptions\x18\x04 \x03(\v2\x19.hookgate.v1.SubscriptionR\rsubscriptions\x12\x19\n" +
-	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\x8e\x02\n" +
+	"\bwarms_up\x18\x05 \x01(\bR\awarmsUp\"\xa6\x02\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04hook\x18\x01 \x01(\tR\x04hook\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12%\n" +
@@ -1655,7 +1665,9 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"tool_kinds\x18\a \x03(\tR\ttoolKinds\x12\x16\n" +
 	"\x06source\x18\b \x01(\tR\x06source\x12!\n" +
-	"\freads_labels\x18\t \x01(\bR\vreadsLabels\"\x87\x01\n" +
+	"\freads_labels\x18\t \x01(\bR\vreadsLabels\x12\x16\n" +
+	"\x06shadow\x18\n" +
+	" \x01(\bR\x06shadow\"\x87\x01\n" +
 	"\bAccepted\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x12*\n" +
 	"\x11max_payload_bytes\x18\x02 \x01(\rR\x0fmaxPayloadBytes\x12\x17\n" +

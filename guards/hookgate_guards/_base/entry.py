@@ -51,9 +51,25 @@ class Entry:
         }
         return {name: verdicts for name, verdicts in stopping.items() if verdicts}
 
+    @property
+    def listed_hooks(self) -> list[str]:
+        """The entry's `hooks`. Empty if it has no such list."""
+        return list(self._own.get("hooks") or ())
+
+    @property
+    def early_settings(self) -> Mapping[str, Any]:
+        """The part of the guard's settings that its subscriptions depend on."""
+        settings: Mapping[str, Any] = self._own.get("settings", {})
+        return settings
+
+    @property
+    def _own(self) -> Mapping[str, Any]:
+        own: Mapping[str, Any] = self.tables.get("plugins", {}).get(self.id, {})
+        return own
+
     def hooks(self, useful: Iterable[str]) -> list[str]:
         """Those of the hooks that the entry lets the guard subscribe to."""
-        listed = self.tables.get("plugins", {}).get(self.id, {}).get("hooks")
+        listed = self.listed_hooks
         hooks = [hook for hook in useful if not listed or hook in listed]
         if hooks:
             return hooks

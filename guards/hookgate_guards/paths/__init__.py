@@ -34,7 +34,7 @@ class Guard:
                 return self._command(event, cwd)
             return self._tool(event, cwd)
         except Unreadable:
-            return ask("This call names too many paths to check. Split it.")
+            return ask("This call names too many paths to check. Split it.", rule="unreadable")
 
     def after(self, event: AfterToolCall) -> Verdict | None:
         cwd = absolute(event.cwd or ".", self._entry.directory)
@@ -44,7 +44,10 @@ class Guard:
         roots = [root for search in found for root in search.roots]
         lines = results.Filter(self._protection, cwd, roots)
         if lines.apply(event.error) != event.error:  # No plugin may rewrite an error.
-            return block("The output was withheld: it holds lines of a protected file.")
+            return block(
+                "The output was withheld: it holds lines of a protected file.",
+                rule="protected-output",
+            )
         if "result" in event.payload:
             event.result = lines.apply(event.result)
         return None
@@ -58,7 +61,8 @@ class Guard:
                 if is_change and agent_files.is_settings_by_variable(access, event.command or ""):
                     return self._protection.refusal(
                         f"{shown(access.path)} may not be changed: it holds an agent's hook "
-                        "settings. Ask the user to do this step."
+                        "settings. Ask the user to do this step.",
+                        rule="protected-write",
                     )
         accesses = [*reading.accesses, *_read_from_git(reading)]
         verdict = self._files(accesses, searches.in_command(reading), cwd)
@@ -66,7 +70,10 @@ class Guard:
             return verdict
         for concern in reading.concerns:
             if concern.rule == "unreadable":
-                return ask(f"The paths in this command cannot be checked: {concern.part}.")
+                return ask(
+                    f"The paths in this command cannot be checked: {concern.part}.",
+                    rule="unreadable",
+                )
         return None
 
     def _tool(self, event: BeforeToolCall, cwd: str) -> Verdict | None:
@@ -98,7 +105,8 @@ class Guard:
                 exclusion = search.exclusion.format(shown(os.path.basename(path))[1:-1])
                 return self._protection.refusal(
                     f"This search would show lines of {shown(path)}, which may not be read. "
-                    f"Search again without that file: use {exclusion}"
+                    f"Search again without that file: use {exclusion}",
+                    rule="protected-search",
                 )
         return None
 

@@ -51,8 +51,8 @@ class Protection:
         # a search of a folder that holds one of those is asked about.
         self.sought = self._no_read + [glob for glob in self._credentials if glob.floats]
 
-    def refusal(self, reason: str) -> Verdict:
-        return Verdict(self.settings.verdict, reason)
+    def refusal(self, reason: str, *, rule: str) -> Verdict:
+        return Verdict(self.settings.verdict, reason, rule=rule)
 
     def _allows(self, path: str, cwd: str) -> bool:
         if not self._allowed:
@@ -85,7 +85,8 @@ class Protection:
                 if protected:
                     return self.refusal(
                         f"{shown(path)} may not be {verb}: it is protected as {protected}. "
-                        "Ask the user to do this step."
+                        "Ask the user to do this step.",
+                        rule="protected-read" if access.kind == "read" else "protected-write",
                     )
                 if question or not _is_tree(access, path):
                     continue
@@ -93,7 +94,8 @@ class Protection:
                 if held:
                     question = ask(
                         f"{shown(path)} holds {held}, which may not be {verb}. "
-                        "Name only the files that you need."
+                        "Name only the files that you need.",
+                        rule="protected-folder",
                     )
         return question
 

@@ -96,6 +96,7 @@ def build(entry: Entry) -> Plugin:
                 settings.tool_calls,
                 f"This call holds a credential ({', '.join(kinds)}). Leave the value out, and "
                 "refer to an environment variable instead.",
+                rule="credential-in-call",
             )
         return overwrite or uploads.verdict(event, cwd, scanner)
 
@@ -114,13 +115,15 @@ def build(entry: Entry) -> Plugin:
         if kinds:
             return block(
                 f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that "
-                "could not be redacted."
+                "could not be redacted.",
+                rule="credential-not-redacted",
             )
         error = event.payload.get("error")
         redacted = marks.redact(scanner, error)
         if redacted != error:
             text = _shortened(str(redacted))
-            return block(f"The tool failed. Its error, with credentials redacted:\n{text}")
+            reason = f"The tool failed. Its error, with credentials redacted:\n{text}"
+            return block(reason, rule="credential-in-error")
         return None
 
     for hook in entry.hooks(_HOOKS):

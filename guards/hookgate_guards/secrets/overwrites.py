@@ -128,7 +128,10 @@ def _judge(
     target: Target, written: set[Written], has_note: bool, cwd: str, scanner: Scanner
 ) -> Verdict | None:
     name = shown(target.path) if target.path else "the destination"
-    stop = block(f"This call would put a mark in the place of a credential in {name}. {_ADVICE}")
+    stop = block(
+        f"This call would put a mark in the place of a credential in {name}. {_ADVICE}",
+        rule="mark-written-back",
+    )
     if target.path == _ELSEWHERE:
         return stop if any(mark.use is Use.SETTING for mark in written) else None
     talks_of_marks = _ABOUT_MARKS.search(target.path.removeprefix(cwd))
@@ -139,7 +142,8 @@ def _judge(
             return stop if use >= Use.VALUE else None
         if use is Use.SETTING:
             return ask(
-                f"This call may put a mark in the place of a credential in {name}. {_ADVICE}"
+                f"This call may put a mark in the place of a credential in {name}. {_ADVICE}",
+                rule="mark-written-back",
             )
         return None
     present = set(_marks(text))

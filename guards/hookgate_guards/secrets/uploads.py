@@ -45,7 +45,8 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
             holds = "may hold credentials"
         else:
             continue
-        return ask(f"This call sends {shown(path)}, which {holds}, to another machine.")
+        reason = f"This call sends {shown(path)}, which {holds}, to another machine."
+        return ask(reason, rule="credential-upload")
     return None
 
 

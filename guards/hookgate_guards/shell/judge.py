@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from hookgate import Verdict
+from hookgate import Verdict, ask, block
+from hookgate_guards._base import rule_names
 from hookgate_guards._base.settings import SetupError, Table, Text, unknown
 from hookgate_guards._bash.model import Access, Call, Reading, resolve
 from hookgate_guards._bash.quoting import quote
@@ -106,7 +107,9 @@ class Judge:
             found = [f for f in first.values() if self._rules[f.rule].verdict == verdict]
             if found:
                 reasons = " ".join(self._reason(f, reading.command) for f in found[:_MAX_REASONS])
-                return Verdict("block" if verdict == "block" else "ask", reasons)
+                if verdict == "block":
+                    return block(reasons, rule=found[0].rule)
+                return ask(reasons, rule=rule_names.joined(finding.rule for finding in found))
         return None
 
     def verdict_on_deletion(self, paths: Sequence[str], project: str, work: Work) -> Verdict | None:
@@ -117,7 +120,7 @@ class Judge:
             if loss.paths or not loss.is_complete:
                 reason = f"This call {loss.described(project)} [{_DISCARDS}]"
                 is_block = self._rules[_DISCARDS].verdict == "block"
-                return Verdict("block" if is_block else "ask", reason)
+                return Verdict("block" if is_block else "ask", reason, rule=_DISCARDS)
         return None
 
     def _reason(self, finding: Finding, command: str) -> str:

@@ -93,6 +93,7 @@ class Declaration:
         match: str | Iterable[str] = (),
         tool_kinds: str | Iterable[str] = (),
         labels: bool | None = None,
+        shadow: bool = False,
     ) -> Callable[[Function], Function]:
         """The decorator behind `on`, `guard` and `observe`."""
         if not isinstance(hook, str):
@@ -128,6 +129,7 @@ class Declaration:
                     timeout_ms=wire.milliseconds(timeout) if timeout else 0,
                     match=globs,
                     tool_kinds=kinds,
+                    shadow=shadow,
                     source=wire.text(str(place))[-_MAX_SOURCE_LENGTH:],
                 )
             )

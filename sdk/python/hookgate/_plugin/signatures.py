@@ -23,3 +23,4 @@ class Options(TypedDict, total=False):
     match: str | Iterable[str]  # Globs over the hook's match field, such as the tool's name.
     tool_kinds: str | Iterable[str]  # Kinds of tool, such as "shell".
     labels: bool | None  # Whether it reads `event.labels`. By default, its source code tells.
+    shadow: bool  # Whether it is only recorded, and never counts.

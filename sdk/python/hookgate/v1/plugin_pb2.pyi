@@ -102,7 +102,7 @@ class Register(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., subscriptions: _Optional[_Iterable[_Union[Subscription, _Mapping]]] = ..., warms_up: bool = ...) -> None: ...
 
 class Subscription(_message.Message):
-    __slots__ = ("hook", "handler", "kind", "priority", "timeout_ms", "match", "tool_kinds", "source", "reads_labels")
+    __slots__ = ("hook", "handler", "kind", "priority", "timeout_ms", "match", "tool_kinds", "source", "reads_labels", "shadow")
     HOOK_FIELD_NUMBER: _ClassVar[int]
     HANDLER_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +112,7 @@ class Subscription(_message.Message):
     TOOL_KINDS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     READS_LABELS_FIELD_NUMBER: _ClassVar[int]
+    SHADOW_FIELD_NUMBER: _ClassVar[int]
     hook: str
     handler: str
     kind: Kind
@@ -121,7 +122,8 @@ class Subscription(_message.Message):
     tool_kinds: _containers.RepeatedScalarFieldContainer[str]
     source: str
     reads_labels: bool
-    def __init__(self, hook: _Optional[str] = ..., handler: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., priority: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., match: _Optional[_Iterable[str]] = ..., tool_kinds: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ..., reads_labels: bool = ...) -> None: ...
+    shadow: bool
+    def __init__(self, hook: _Optional[str] = ..., handler: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., priority: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., match: _Optional[_Iterable[str]] = ..., tool_kinds: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ..., reads_labels: bool = ..., shadow: bool = ...) -> None: ...
 
 class Accepted(_message.Message):
     __slots__ = ("settings", "max_payload_bytes", "sent_at", "revision")

@@ -1,0 +1,95 @@
+"""One of the operator's rules: its table in the config, and whether it applies to an event."""
+
+import hashlib
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from hookgate.events import HOOKS, Event
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.settings import SetupError, Table, Text, unknown
+from hookgate_guards.rules import variables
+from hookgate_guards.rules.expression import Expression
+
+DEFAULT_HOOK = "before_tool_call"
+
+_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,64}")  # "/" joins the names of rules that ask together.
+_LONGEST_WINDOW = 366 * 86_400
+
+
+class CountTable(Table, frozen=True):
+    """A rule's `count`: it applies once `when` has held for more than `over` events."""
+
+    over: Annotated[int, Meta(ge=0)]
+    per: Annotated[float, Meta(gt=0, le=_LONGEST_WINDOW)]
+    scope: Literal["conversation", "caller", "all"] = "conversation"
+    by: Text | None = None
+
+
+class RuleTable(Table, frozen=True):
+    """A rule, as the config has it. docs/guards.md explains each key."""
+
+    when: Text
+    name: str | None = None
+    hook: str = DEFAULT_HOOK
+    reason: Text | None = None
+    verdict: Literal["block", "ask"] | None = None
+    note: Annotated[Text, Meta(max_length=4096)] | None = None
+    label: Annotated[Text, Meta(max_length=128)] | None = None
+    count: CountTable | None = None
+    mode: Literal["enforce", "shadow"] = "enforce"
+
+
+class Rule:
+    """A rule that has been checked and compiled. `key` is its place in the config, for errors."""
+
+    def __init__(self, key: str, table: RuleTable, entry: Entry) -> None:
+        self.table = table
+        self.verdict = table.verdict or ("block" if table.reason else None)
+        self._check_keys(key)
+        self._check_hook(key, entry)
+        declared = variables.declarations(variables.event_type_of(table.hook, entry))
+        self._when = Expression(f"{key}.when", table.when, "true or false", declared)
+        self._by = None
+        if table.count and table.count.by:
+            self._by = Expression(f"{key}.count.by", table.count.by, "text", declared)
+        self.reads_labels = self._when.reads_labels or bool(self._by and self._by.reads_labels)
+
+    def applies(self, event: Event, values: dict[str, Any]) -> bool:
+        """Also counts the event, if the rule has a `count` and its `when` holds."""
+        if not self._when.evaluate(values):
+            return False
+        count = self.table.count
+        if count is None:
+            return True
+        counter = f"{self.table.name}"
+        if self._by:
+            # The value may be long, or a secret.
+            counter += " " + hashlib.sha256(self._by.evaluate(values).encode()).hexdigest()
+        return event.count(counter, count.per, count.scope) > count.over
+
+    def _check_keys(self, key: str) -> None:
+        table = self.table
+        if table.name is not None and not _NAME.fullmatch(table.name):
+            raise SetupError(f'{key}.name: a name is 1 to 64 letters, digits, "_", ".", ":" or "-"')
+        if table.name is None and (table.count or table.mode == "shadow"):
+            raise SetupError(f"{key}: missing key `name`, which `count` and shadow mode need")
+        if table.verdict and not table.reason:
+            raise SetupError(f"{key}: missing key `reason`")
+        if not (table.reason or table.note or table.label):
+            raise SetupError(f"{key}: missing key `reason`, `note` or `label`")
+        if table.label and self.verdict == "block":
+            raise SetupError(f"{key}.label: a blocked event adds no label, so leave out `reason`")
+        if table.mode == "shadow" and not self.verdict:
+            raise SetupError(f"{key}.mode: a shadow only records its verdict, so give a `reason`")
+
+    def _check_hook(self, key: str, entry: Entry) -> None:
+        hook = self.table.hook
+        known = [*HOOKS, *entry.custom_hooks]
+        if hook not in known:
+            raise SetupError(f"{key}.hook: {unknown('hook', hook, known)}")
+        if hook not in entry.hooks(known):
+            raise SetupError(f"{key}.hook: add {hook} to the hooks of this plugin's entry")
+        if self.verdict and self.verdict not in entry.verdicts.get(hook, ()):
+            raise SetupError(f"{key}.verdict: {hook} does not allow {self.verdict}")
