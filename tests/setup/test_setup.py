@@ -168,3 +168,11 @@ def test_an_upgrade_and_a_move_are_noticed_and_setup_mends_them(machine, copy):
     assert hookgate("setup", "--yes").returncode == 0
     machine.kill_brokers()
     assert "not this one" in machine.call("forbidden")
+
+
+def test_setup_shows_what_it_changes_beside_the_hooks(machine):
+    machine.configure()
+    machine.write(".codex/config.toml", '[mcp_servers.files]\ncommand = "serve"\n')
+    shown = machine.set_up().stdout
+    assert f"and  {machine.dir}/.codex/config.toml" in shown
+    assert "+ unified_exec_tty = false" in shown

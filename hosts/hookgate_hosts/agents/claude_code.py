@@ -242,7 +242,6 @@ class ClaudeCode(Agent):
             "~/.claude/settings.json",
             "/etc/claude-code",
             "/Library/Application Support/ClaudeCode",
-            "**/.cursor/hooks.json",  # Cursor runs these beside Claude Code's.
         ),
         moved={"CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json")},
         switches={"settings.local.json": "settings.json"},

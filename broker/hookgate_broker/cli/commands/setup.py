@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import textwrap
 
 import click
 
@@ -23,7 +24,7 @@ from hookgate_hosts.background import starter
 from hookgate_hosts.background.folder import RunFolder, default_config
 from hookgate_hosts.hook import http_client
 from hookgate_hosts.install import hook_line
-from hookgate_hosts.install.settings_file import SettingsError
+from hookgate_hosts.install.settings_file import SettingsError, TextFile
 
 
 @click.command()
@@ -120,9 +121,22 @@ def _show(plan: Plan, folder: RunFolder, is_new: bool) -> None:
         say(f"{settings.agent.title}: will change {settings.path}")
         say(f"  on   {', '.join(settings.agent.events)}")
         say(f"  run  {hook_line.installed(settings)[0]}")
+        for file in settings.files[1:]:
+            _show_added_lines(file)
     for title, error in plan.errors.items():
         say(f"{title}: will be left alone: {error}")
     click.echo()
+
+
+def _show_added_lines(file: TextFile) -> None:
+    """For a file that must change besides the one with the hooks. Its other lines may hold keys."""
+    if not file.is_changed:
+        return
+    say(f"  and  {file.path}")
+    old_lines = set(file.original.splitlines())
+    for line in file.text.splitlines():
+        if line.strip() and line not in old_lines:
+            say(f"       + {textwrap.shorten(line, 100)}")
 
 
 def _confirm() -> None:
