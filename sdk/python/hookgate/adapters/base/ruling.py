@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 BEFORE, AFTER, PROMPT = "before_tool_call", "after_tool_call", "message_received"
+START, END, STOP = "session_start", "session_end", "before_stop"
 UNCHECKED = "hookgate could not check this, so it is refused"
 
 
@@ -33,18 +34,31 @@ def mcp_name(server: str, tool: str) -> str:
 class Ruling:
     """Stop if there is a `refusal`, and else ask a person if there is a `question`.
 
-    `value` is the hook's rewritable field, as it must be used if it was `rewritten`.
+    `value` is the hook's rewritable field, as it must be used if it was `rewritten`. `notes` are
+    for the model, whatever the outcome. If a plugin has answered a prompt, `answer` is its text.
     """
 
     def __init__(
         self, refusal: str = "", question: str = "", rewritten: bool = False, value: Any = None
     ) -> None:
-        self.refusal, self.question = refusal, question
-        self.rewritten, self.value = rewritten, value
+        self.refusal = refusal
+        self.question = question
+        self.rewritten = rewritten
+        self.value = value
+        self.notes: list[str] = []
+        self.answer: str | None = None
 
     @classmethod
     def of(cls, hook: str, decision: dict[str, Any]) -> Ruling:
-        outcome, reason = decision["outcome"], decision["reason"] or "no reason was given"
+        ruling = cls._of_outcome(hook, decision)
+        for note in decision.get("notes", ()):  # A 0.1.0 broker's HTTP reply has no such key.
+            ruling.notes.append(f"Note from hookgate ({note['plugin']}): {note['text']}")
+        return ruling
+
+    @classmethod
+    def _of_outcome(cls, hook: str, decision: dict[str, Any]) -> Ruling:
+        outcome = decision["outcome"]
+        reason = decision["reason"] or "no reason was given"
         if outcome in ("pass", "ask"):
             question = f"hookgate asks for approval: {reason}" if outcome == "ask" else ""
             value = decision["payload"].get(HOOKS[hook].rewritable)
@@ -52,7 +66,9 @@ class Ruling:
         if outcome == "answer":
             answer = decision["answer"]
             text = answer.get("text", answer) if isinstance(answer, dict) else answer
-            return cls(f"hookgate answered: {text}")
+            ruling = cls(f"hookgate answered: {text}")
+            ruling.answer = str(text)
+            return ruling
         if decision["failure"]:
             return cls.unchecked(reason)
         return cls(f"hookgate blocked {HOOKS[hook].subject}: {reason}")
@@ -60,6 +76,24 @@ class Ruling:
     @classmethod
     def unchecked(cls, why: object) -> Ruling:
         return cls(f"{UNCHECKED}: {why}")
+
+
+def with_notes(text: str, notes: list[str]) -> str:
+    """The text, and then each note as a paragraph."""
+    return "\n\n".join([text, *notes] if text else notes)
+
+
+def reason_to_continue(ruling: Ruling, attempt: int) -> str:
+    """What to tell a model that wants to stop, or "" if it may.
+
+    Only a plugin's own block keeps it working. A failure does not, and neither does a broker that
+    is too old to know the hook. The broker applies the limit too, unless its config declares a
+    hook of the same name.
+    """
+    last_attempt = HOOKS[STOP].last_attempt or 0
+    if not ruling.refusal or ruling.refusal.startswith(UNCHECKED) or attempt >= last_attempt:
+        return ""
+    return with_notes(ruling.refusal, ruling.notes)
 
 
 def cannot_ask(question: str, why: str) -> str:
