@@ -1,12 +1,16 @@
 """What the table of scenarios leaves out, on the real Copilot CLI and OpenCode."""
 
+import http.client
 import json
+import subprocess
 
 import pytest
 
 from adapters import policy
+from hosts.npm_programs import program
 from hosts.scenarios import PRINT_SECRET, SECRET
 from hosts.scripted_api import PROMPT
+from rig import free_port
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(600)]
 copilot = pytest.mark.parametrize("agent", ["copilot"], indirect=True)
@@ -66,3 +70,47 @@ def test_opencode_sends_nothing_when_hookgate_is_gone(agent):
     plugin.write_text(plugin.read_text().replace("/hookgate-hook", "/gone/hookgate-hook"))
     assert PROMPT not in agent.run(agent.shell("touch ran"))
     assert "hookgate setup" in agent.output
+
+
+@opencode
+def test_the_output_of_opencodes_custom_command_is_redacted(agent):
+    agent.rig.write(".opencode/commands/show.md", f"{PROMPT} Output: !`{PRINT_SECRET}`\n")
+    agent.arguments = lambda prompt: ["run", "--command", "show"]
+    told = agent.run()
+    assert "Output: [redacted]" in told
+    assert SECRET not in told
+
+
+@opencode
+def test_an_error_stays_redacted_when_opencodes_session_is_resumed(agent):
+    agent.add_failing_mcp_server("vault")
+    agent.run(agent.mcp("vault", "fail"))
+    agent.arguments = lambda prompt: ["run", "--continue", prompt]
+    told = agent.run()
+    assert "[redacted]" in told
+    assert SECRET not in told
+
+
+@opencode
+def test_the_output_of_a_command_typed_in_opencode_is_redacted(agent):
+    """Only its server lets a test type one. OpenCode would also send it to get a title."""
+    agent.install()
+    port = free_port()
+    argv = [program("opencode"), "serve", "--hostname", "127.0.0.1", "--port", str(port)]
+
+    def post(path, body):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
+        connection.request("POST", path, json.dumps(body), {"content-type": "application/json"})
+        return json.load(connection.getresponse())
+
+    options = {"env": agent.rig.env, "cwd": agent.rig.dir, "stdout": subprocess.PIPE}
+    with subprocess.Popen(argv, **options) as server:
+        try:
+            assert any(b"listening" in line for line in server.stdout)
+            session = f"/session/{post('/session', {})['id']}"
+            post(f"{session}/shell", {"agent": "build", "command": PRINT_SECRET})
+            post(f"{session}/message", {"parts": [{"type": "text", "text": PROMPT}]})
+        finally:
+            server.kill()
+    assert [request[:200] for request in agent.api.requests if SECRET in request] == []
+    assert "[redacted]" in agent.api.requests[-1]

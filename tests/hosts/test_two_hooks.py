@@ -7,7 +7,7 @@ import pytest
 
 from adapters import policy
 from hosts.documented_events import EVENTS, shell_call
-from hosts.test_hook import reply
+from hosts.test_hook import event, reply
 
 
 def decisions(gate):
@@ -65,3 +65,11 @@ def test_a_spoiled_receipt_is_ignored_and_none_holds_the_original(gate, tmp_path
     receipt.write_text("[")
     assert reply(gate, "claude-code", call, env=home) == {}
     assert len(decisions(gate)) == 2
+
+
+def test_a_projects_hook_and_the_users_decide_once(gate, tmp_path):
+    (tmp_path / ".gemini").mkdir()
+    (tmp_path / ".gemini/settings.json").write_text('{"command": "hookgate-hook gemini"}')
+    call = event("gemini", cwd=str(tmp_path), timestamp=str(tmp_path))
+    assert reply(gate, "gemini", call) == reply(gate, "gemini", call, "--timeout", "30") == {}
+    assert decisions(gate) == ["ls"]

@@ -189,6 +189,7 @@ class Copilot(Agent):
             "Copilot CLI shows the model a failed tool's error, whatever a hook replies: "
             "only the local MCP servers in mcp-config.json have their errors checked first"
         )
+        yield "Copilot CLI shows no hook the files that you attach to a prompt"
 
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
         if settings.get("disableAllHooks"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hookgate._protocol import strict_json
-from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_rewrite, origin
+from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_ask, cannot_rewrite, origin
 from hookgate_hosts.agents import included
 from hookgate_hosts.agents.base import Agent, Event, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
@@ -90,7 +90,16 @@ class BeforeReadFile(Event):
 
     def judge(self, decide: Decide) -> Ruling:
         file = _file(self.fields["file_path"], self.fields["content"])
-        return included.judge(self, decide, [file])
+
+        def all_or_nothing(hook: str, payload: Json) -> Ruling:
+            ruling = decide(hook, payload)
+            if ruling.question:
+                return Ruling(cannot_ask(ruling.question, "a hook cannot ask a person in Cursor"))
+            if ruling.rewritten:
+                return Ruling(cannot_rewrite("Cursor cannot change a file that it reads"))
+            return ruling
+
+        return included.judge(self, all_or_nothing, [file])
 
     def reply(self, ruling: Ruling) -> Json:
         return _denial(ruling.refusal) if ruling.refusal else _ALLOW

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from hookgate.adapters.base.ruling import Ruling
 from hookgate_hosts import agents
 from hookgate_hosts.agents.base import Agent, Event
@@ -10,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hookgate_hosts.agents.base import Decide, Json
 
+_MAX_SETTINGS_BYTES = 1 << 20
 # An event with one of these may be about a tool, so it must not pass unchecked.
 _TOOL_FIELDS = frozenset({
     "tool_name", "tool_input", "tool_calls", "toolName", "toolArgs", "toolInput", "command",
@@ -41,6 +44,30 @@ def event_from(named: Agent, fields: object) -> Event:
     if name and isinstance(name, str) and _TOOL_FIELDS.isdisjoint(fields):
         return Unknown(agent, fields)
     raise ValueError(f"the hook's input is not {agent.title}'s {' or '.join(agent.events)}")
+
+
+def may_have_second_hook(event: Event) -> bool:
+    """Whether the agent may also run another agent's hook, an administrator's or a project's."""
+    agent = event.agent
+    layout = agent.layout
+    if any(agent.name in guests for guests in agents.GUESTS.values()):
+        return True
+    if layout.managed and os.path.exists(layout.managed.path):
+        return True
+    # A project's settings have the same place in it as the user's have in the home.
+    project = agent.project(event.fields) or event.fields.get("cwd")
+    shared = f"{project}{layout.folder.removeprefix('~')}/{layout.file}"
+    return any(map(_names_our_hook, [shared, shared.removesuffix(".json") + ".local.json"]))
+
+
+def _names_our_hook(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return b"hookgate-hook" in file.read(_MAX_SETTINGS_BYTES)
+    except OSError:
+        return False
 
 
 def _sender(named: Agent, fields: Json) -> Agent:

@@ -131,13 +131,8 @@ def _read(agent: Agent) -> Event:
 
 def _once(event: Event, options: dict[str, str], decide: Decide) -> Decide:
     """`decide`, by way of receipts where the agent may run a second hook of ours."""
-    agent = event.agent
-    is_guest = any(agent.name in guests for guests in agents.GUESTS.values())
-    managed = agent.layout.managed
-    if not (is_guest or (managed and os.path.exists(managed.path))):
-        return decide
-    stamp = agent.stamp(event.fields)
-    if stamp is None:
+    stamp = event.agent.stamp(event.fields)
+    if stamp is None or not caller.may_have_second_hook(event):
         return decide
     from hookgate_hosts.hook.receipts import Receipts
 

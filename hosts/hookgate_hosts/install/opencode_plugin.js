@@ -66,6 +66,8 @@ function replaceInPlace(target, source) {
 export const Hookgate = async ({ client, directory }) => {
   let mcpServers = [];
   const ownRefusals = new Set();
+  const prompted = new Set(); // Sessions
+  const begunWithCommand = new Set();
   const lateReplies = new Map(); // By the id of a part in the history.
 
   const ask = (name, sessionID, fields) =>
@@ -143,6 +145,7 @@ export const Hookgate = async ({ client, directory }) => {
 
   /** By now OpenCode has read each attached file, and added its text as a synthetic part. */
   async function checkMessage({ sessionID }, { parts }) {
+    prompted.add(sessionID);
     for (const part of parts) {
       if (part.type === "file") await checkAttachment(sessionID, part);
     }
@@ -176,7 +179,21 @@ export const Hookgate = async ({ client, directory }) => {
     throw new Error(reason);
   }
 
+  /**
+   * To get a title, OpenCode sends the start of a session to a model, and no hook can change that
+   * request. A session that begins with a typed command, whose output is unchecked, gets no title.
+   */
+  async function checkTitleRequest({ sessionID, agent }) {
+    if (agent === "title" && begunWithCommand.has(sessionID)) {
+      throw new Error("hookgate refused this: the request holds output that was not checked");
+    }
+  }
+
   return {
+    "shell.env": async ({ sessionID }) => {
+      if (!prompted.has(sessionID)) begunWithCommand.add(sessionID);
+    },
+    "chat.params": checkTitleRequest,
     config: async (config) => {
       mcpServers = Object.keys(config.mcp ?? {});
     },
