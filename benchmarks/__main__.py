@@ -71,6 +71,14 @@ GROUPS = {
         ),
         rounds=15,
     ),
+    "store": Group(
+        {
+            "a no-op guard": Case(plugins=1, handler="guard"),
+            "a guard that reads labels and counts": Case(plugins=1, handler="counting-guard"),
+        },
+        (Target("p50", "a guard that reads labels and counts", ("a no-op guard",), 2.5),),
+        rounds=15,
+    ),
     "interfaces": Group(
         {
             "AsyncClient": Case(),

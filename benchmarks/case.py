@@ -11,7 +11,7 @@ class Case:
 
     via: str = "async_client"  # A method of ours.Interfaces, or "cpex-grpc" or "cpex-socket".
     plugins: int = 3
-    handler: str = "async"  # Or "def", "sleeping-guard", "node" or "go".
+    handler: str = "async"  # Or "def", "guard", "sleeping-guard", "counting-guard", "node" or "go".
     size: int = 250
     nested: bool = False
     misses: int = 0  # Further handlers, whose `match` misses.

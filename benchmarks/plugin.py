@@ -23,8 +23,17 @@ async def sleeping_guard(event: Event) -> None:
     await asyncio.sleep(0.02)
 
 
+async def counting_guard(event: Event) -> None:
+    if "private" in event.labels or await event.count_async("calls", per=3600) < 1:
+        raise AssertionError("the store gave a wrong answer")
+
+
 if kind == "sleeping-guard":
     plugin.guard("before_tool_call")(sleeping_guard)
+elif kind == "guard":
+    plugin.guard("before_tool_call")(async_handler)
+elif kind == "counting-guard":
+    plugin.guard("before_tool_call")(counting_guard)
 elif kind == "other-hook":
     plugin.register_hook("message_sending", async_handler)
 else:

@@ -48,8 +48,18 @@ def note_of(handler, marks):
     return None
 
 
-def model(hook, scripts, attempt):
-    """Returns the outcome, its plugin and rule, the failure, the marks, who asks, and the notes."""
+def labels_of(handler, marks):
+    """Some looks add a label, and the two looks of a guard add different ones."""
+    if (int(handler.name[1:]) + len(marks)) % 2:
+        return frozenset([f"{handler.name}/{len(marks)}"])
+    return frozenset()
+
+
+def model(hook, scripts, attempt, labels):
+    """Returns the outcome, its plugin and rule, the failure, the marks, who asks, and the notes.
+
+    The labels of each look that counts are added to `labels`.
+    """
     order = sorted(
         (script for script in scripts if not script.handler.shadow),
         key=lambda s: (-s.handler.priority, s.handler.kind == "guard", s.handler.plugin),
@@ -82,6 +92,7 @@ def model(hook, scripts, attempt):
                 continue
             rewrites = False  # Skipping drops a bad edit, but not the objection beside it.
         noted[handler] = note
+        labels |= labels_of(handler, marks)
         marks = [*marks, handler.name] if rewrites else marks
         if verdict in ("block", "answer"):
             outcome = "pass" if hook is STOP and attempt >= 5 else verdict
@@ -113,9 +124,14 @@ def play(hook, scripts, attempt, random):
         reply = Reply(
             verdict, handler.name, rewrite, b'"canned"', rule=f"r-{handler.name}", notes=notes
         )
+        reply = reply._replace(labels=labels_of(handler, marks))
         if verdict in FAILURES:
             reply = Failed(verdict, "failed")
-        elif verdict == "no_opinion" and not rewrites and not notes and random.random() < 0.5:
+        elif (
+            verdict == "no_opinion"
+            and not (rewrites or notes or reply.labels)
+            and random.random() < 0.5
+        ):
             reply = NO_OPINION
         run.take(handler, step, payload, reply)
 
@@ -155,7 +171,13 @@ def test_the_chain_decides_as_a_plain_sequential_model_does(hook, scripts, attem
     asks = [(ask.reason, ask.rule) for ask in run.asks]
     notes = [(note.plugin, note.text) for note in run.notes]
     ending = run.outcome, run.plugin, run.rule, run.failure, marks_in(run.payload), asks, notes
-    assert ending == model(hook, scripts, attempt)
+    labels = set()
+    assert ending == model(hook, scripts, attempt, labels)
+    added = set().union(*run.labels.values())
+    if run.outcome == "pass" and run.plugin:
+        assert added >= labels  # A block was overruled, and guards beside it may have replied too.
+    else:
+        assert added == (set() if run.outcome == "block" else labels)
     assert run.answer == (b'"canned"' if run.outcome == "answer" else b"")
     assert run.rewritten == (run.payload is not run.original) == bool(marks_in(run.payload))
     assert sum(not step.second_look for step in run.trace) == len(scripts)

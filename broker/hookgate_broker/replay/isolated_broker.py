@@ -12,7 +12,21 @@ import msgspec
 from hookgate_broker.broker import Broker
 from hookgate_broker.config.model import Config, StoreTable
 from hookgate_broker.errors import ConfigError, unknown
+from hookgate_broker.journal.records import DecisionRecord
 from hookgate_broker.store.location import IN_MEMORY
+
+
+class RecordedClock:
+    """The private store's time: when the latest recorded event arrived. A typed case adds none."""
+
+    def __init__(self) -> None:
+        self._now = time.time()
+
+    def __call__(self) -> float:
+        return self._now
+
+    def move_to(self, record: DecisionRecord) -> None:
+        self._now = record.time.timestamp() - record.microseconds / 1e6
 
 
 def private_config(
@@ -64,10 +78,10 @@ def _spare_socket(config: Config, listen: str) -> str:
 
 
 @contextlib.asynccontextmanager
-async def private_broker(config: Config) -> AsyncIterator[Broker]:
+async def private_broker(config: Config, clock: RecordedClock) -> AsyncIterator[Broker]:
     """Yields once every plugin is connected. Raises ConfigError for one that does not come."""
     os.environ["OTEL_SDK_DISABLED"] = "true"  # These are not events that really happened.
-    async with Broker(config) as broker:
+    async with Broker(config, _clock=clock) as broker:
         await _ready(broker, config.broker.start_timeout)
         yield broker
 

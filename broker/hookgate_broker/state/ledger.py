@@ -11,6 +11,8 @@ that is abandoned, leave nothing behind.
 import asyncio
 import contextlib
 import enum
+import math
+import time
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -86,6 +88,7 @@ class Ledger:
         self._expire_after = expire_after
         self._conversation = conversation
         self._event_id = event_id
+        self._opened = time.monotonic()
         self._lease_ends = store.clock() + max(seconds_left, 0) + _LEASE_MARGIN_SECONDS
         self._stored_labels: asyncio.Future[frozenset[str]] | None = None
         self._counts: dict[bytes, _Count] = {}  # By the counter's id.
@@ -109,7 +112,7 @@ class Ledger:
         if counter not in self._counts:
             now = self._store.clock()
             hit = Hit(counter, self._event_id, min(self._lease_ends, now + per), now + per)
-            total = self._store.submit(lambda db: counters.lease(db, hit, now), atomic=True)
+            total = self._write(lambda db: counters.lease(db, hit, now))
             self._counts[counter] = _Count(hit, total)
         return self._counts[counter].total
 
@@ -197,7 +200,7 @@ class Ledger:
             for hit in changes.hits:
                 counters.confirm(db, hit, lifetime.now)
 
-        return self._store.submit(write, atomic=True, timeout=timeout)
+        return self._write(write, timeout)
 
     def surplus(self, drafts: list[Draft], lasting: list[Hit]) -> list[bytes]:
         """The counters that these drafts have added the event to, and that it must leave."""
@@ -216,7 +219,7 @@ class Ledger:
                 counters.take_out(db, count.hit)
 
         with contextlib.suppress(StoreError):
-            await self._store.submit(write, atomic=True)
+            await self._write(write)
 
     def _known_labels(self) -> Set[str]:
         read = self._stored_labels
@@ -247,7 +250,12 @@ class Ledger:
         return Lifetime(self._store.clock(), self._expire_after)
 
     def _read(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
-        return self._store.submit(work, atomic=False)
+        return self._store.submit(work, atomic=False, since=self._opened)
+
+    def _write(
+        self, work: Callable[[Transaction], T], timeout: float = math.inf
+    ) -> asyncio.Future[T]:
+        return self._store.submit(work, atomic=True, timeout=timeout, since=self._opened)
 
 
 def _latest_looks(drafts: list[Draft]) -> list[Draft]:

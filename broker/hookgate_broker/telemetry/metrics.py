@@ -41,6 +41,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._broker()
+        yield from self._store()
         yield from self._plugins()
 
     def _broker(self) -> Iterator[Metric]:
@@ -68,6 +69,18 @@ class Metrics(Collector):
             [(hook, outcome, failure or "", n) for (hook, outcome, failure), n in counts.items()],
         )
         yield _histogram("event_seconds", "From arrival to decision.", [(dispatcher.latency,)])
+
+    def _store(self) -> Iterator[Metric]:
+        store = self._control.engine.store
+        yield _gauge(
+            "store_failing",
+            "Whether the store's last transaction failed, so that handlers that use it fail.",
+            [(bool(store.error),)],
+        )
+        yield _counter(
+            "store_operations", "Transactions asked of the store.", [(store.operations,)]
+        )
+        yield _counter("store_failures", "Those of them that failed.", [(store.failures,)])
 
     def _plugins(self) -> Iterator[Metric]:
         supervisor = self._control.supervisor

@@ -26,7 +26,7 @@ from hookgate_broker.errors import ConfigError
 from hookgate_broker.replay import cases
 from hookgate_broker.replay.cases import Case, Unusable
 from hookgate_broker.replay.compare import compare
-from hookgate_broker.replay.isolated_broker import private_broker, private_config
+from hookgate_broker.replay.isolated_broker import RecordedClock, private_broker, private_config
 from hookgate_broker.safe_text import printable
 
 
@@ -77,14 +77,16 @@ def replay(
     async def run(config: Config) -> None:
         # A line may hold a payload, its rewrite, an answer and a trace.
         max_line = 3 * config.limits.payload_bytes + (8 << 20)
-        async with private_broker(config) as broker:
+        clock = RecordedClock()
+        async with private_broker(config, clock) as broker:
             with _progress(as_json) as progress:
                 for file in dict.fromkeys(files):  # Standard input can be read only once.
                     name = getattr(file, "name", "<stdin>")
                     items = _read(file, name, max_line, progress)
                     # Reading and printing may stall, so no event is in flight while they go on.
                     while batch := list(itertools.islice(items, jobs)):
-                        results = await asyncio.gather(*(_decide(broker, i) for i in batch))
+                        decisions = (_decide(broker, clock, item) for item in batch)
+                        results = await asyncio.gather(*decisions)
                         for case, result in zip(batch, results, strict=True):
                             if isinstance(result, Unusable):
                                 report.unusable(name, result)
@@ -106,9 +108,13 @@ def replay(
     sys.exit(report.exit_code)
 
 
-async def _decide(broker: Broker, item: Case | Unusable) -> Decision | Unusable:
+async def _decide(
+    broker: Broker, clock: RecordedClock, item: Case | Unusable
+) -> Decision | Unusable:
     if isinstance(item, Unusable):
         return item
+    if item.record:
+        clock.move_to(item.record)
     try:
         return await broker.emit(item.hook, item.payload, caller=item.caller)
     except InvalidEvent as error:
