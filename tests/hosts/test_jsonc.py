@@ -58,3 +58,13 @@ def test_removing_what_was_added_gives_the_same_text(members, value, indent):
 def test_a_comment_that_never_ends_is_an_error():
     with pytest.raises(ValueError, match="Extra data"):
         Document("{} /* open", comments=True)
+
+
+@given(arrays(), st.lists(text, min_size=1, max_size=3))
+def test_what_is_put_first_can_be_taken_out_again_exactly(array, words):
+    items, original = array
+    document = Document(original, comments=True)
+    document.prepend((), words)
+    assert document.value == [*words, *items]
+    document.remove_first((), len(words))
+    assert document.text == original
