@@ -4,6 +4,7 @@ import pytest
 
 from hookgate import InvalidEvent, events
 from hookgate._protocol.hooks import HOOKS, HookSpec
+from hookgate.v1 import plugin_pb2
 from hookgate_broker import preflight
 from hookgate_broker.chain import hooks
 from hookgate_broker.chain.handlers import Handler
@@ -13,6 +14,7 @@ from hookgate_broker.chain.run import Run
 from hookgate_broker.config.load import from_tables
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle import builtin_guards
+from hookgate_broker.plugins import subscriptions
 from hookgate_guards._base.entry import Entry
 
 
@@ -73,3 +75,22 @@ def test_only_the_names_that_no_stored_config_can_hold_are_reserved():
     for name in reserved:
         with pytest.raises(ConfigError, match="this hook is built in"):
             from_tables({"hooks": {name: {}}})
+
+
+def test_an_entry_with_no_list_is_required_on_a_new_hook_only_once_it_subscribes(retry, monkeypatch):
+    strict = hooks._built_in("retry", HookSpec("Retry", on_failure="block", verdicts=("block",)))
+    monkeypatch.setitem(hooks.BUILT_IN, "retry", strict)
+    config = from_tables({"plugins": {"p": {}}})
+    entry = config.plugins["p"]
+
+    def awaited(registration):
+        handlers = subscriptions.handlers("p", registration, entry, config)
+        return {hook for hook, handler in handlers if handler.is_placeholder}
+
+    first_release = {"before_tool_call", "after_tool_call", "message_received", "message_sending"}
+    assert awaited(None) == first_release
+    register = plugin_pb2.Register(id="p")
+    register.subscriptions.add(hook="retry", handler="h", kind=plugin_pb2.KIND_GUARD)
+    assert awaited(subscriptions.Registration(register, "outdated")) == first_release | {"retry"}
+    [warning] = subscriptions.warnings(register, entry, config)
+    assert "events on retry pass until it connects" in warning

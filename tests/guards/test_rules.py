@@ -174,6 +174,7 @@ def test_a_broker_counts_exactly_records_a_shadow_and_spares_other_hooks(rig):
     client = rig.client()
     assert client.emit("before_tool_call", tool_call("pay")).proceed
     wait_until(lambda: '"rule":"trial"' in (rig.dir / "log.jsonl").read_text())
+    assert rig.cli("status").stdout.count("(shadow)") == 1  # The rule is, and the plugin is not.
     assert client.emit("before_stop", {"attempt": 1}).trace == []
     assert not (rig.dir / "hookgate.db").exists()  # A key named labels is not the variable.
 

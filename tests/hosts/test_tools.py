@@ -268,3 +268,49 @@ def test_the_project_stays_when_the_directory_moves():
     assert (moved.cwd, moved.project) == ("/a/b", "/a")
     named = from_host("gemini", "run_shell_command", {"command": "ls", "dir_path": "b"})
     assert (named.cwd, named.project) == ("/project/b", "/project")
+
+
+A, B = "https://a.example/x", "http://b.example"
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "urls"),
+    [
+        ("WebFetch", {"url": A, "prompt": f"compare it with {B}"}, [A]),
+        ("web_fetch", {"prompt": f"compare {A}\ufeff{B} and {A}"}, [A, B]),
+        ("browser", {"action": "open", "targetUrl": A, "request": {"url": B}}, [A, B]),
+        ("Monitor", {"ws": {"url": "wss://a.example"}}, ["wss://a.example"]),
+        ("mcp__web__fetch", {"url": [A, 5, B]}, [A, B]),
+        ("crawl", {"start": A, "url": B}, [A]),
+        ("WebSearch", {"query": A}, []),
+        ("Write", {"file_path": "a", "url": A}, []),
+    ],
+)
+def test_a_fetch_tool_names_its_addresses(name, parameters, urls):
+    assert describe(name, parameters, {"crawl": Tool("fetch", ("start",))}).urls == urls
+
+
+GEMINI = "<untrusted_context>\nOutput: {}\nProcess Group PGID: 20128\n</untrusted_context>"
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "fields", "failed"),
+    [
+        ("claude-code", "Bash", {"result": "Exit code 1", "error": "Exit code 1"}, True),
+        ("claude-code", "Bash", {"result": {"stdout": "Exit Code: 1"}, "error": None}, False),
+        ("gemini", "run_shell_command", {"result": GEMINI.format("bad\nExit Code: 1")}, True),
+        ("gemini", "run_shell_command", {"result": GEMINI.format("a\nExit Code: 1\nb")}, False),
+        ("copilot", "bash", {"result": "bad\n<shellId: 1 completed with exit code 1>"}, True),
+        ("copilot", "bash", {"result": "<shellId: 0 completed with exit code 0>"}, False),
+        ("openclaw", "exec", {"result": {"details": {"exitCode": 2}}}, True),
+        ("python", "bash", {"result": {"returncode": 0}}, False),
+        ("python", "job_status", {"result": {"exit_code": 1}}, False),
+        ([], "mcp__db__query", {"result": {"isError": True}}, True),
+        ([], "Bash", {"result": "ok"}, False),
+    ],
+)
+def test_failure_means_the_same_on_every_host(host, name, fields, failed):
+    tool = event_pb2.Tool()
+    call = tool_call(name) if name == "job_status" else tool_call(name, command="ls")
+    Tools({}).describe(call | fields | {"context": {"host": host}}, tool)
+    assert tool.failed is failed

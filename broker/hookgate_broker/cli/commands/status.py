@@ -144,7 +144,8 @@ def _plugins_view(console: Console, response: admin_pb2.StatusResponse) -> Rende
     work = ">calls", ">blocks", ">failures", ">p50", ">p99", ">last call"
     whole = _table(*health, *work)
     halves = (_table(*health), _table("plugin", *work))  # For a narrow terminal.
-    shadows = {h.plugin for hook in response.hooks for h in hook.handlers if h.shadow}
+    handlers = [handler for hook in response.hooks for handler in hook.handlers]
+    shadows = {h.plugin for h in handlers} - {h.plugin for h in handlers if not h.shadow}
     notes: list[str | Text] = []
     for plugin in response.plugins:
         state = Text(printable(plugin.state.replace("_", " ")), _STYLES.get(plugin.state, "red"))
