@@ -77,7 +77,9 @@ def test_only_the_names_that_no_stored_config_can_hold_are_reserved():
             from_tables({"hooks": {name: {}}})
 
 
-def test_an_entry_with_no_list_is_required_on_a_new_hook_only_once_it_subscribes(retry, monkeypatch):
+def test_an_entry_with_no_list_is_required_on_a_new_hook_only_once_it_subscribes(
+    retry, monkeypatch
+):
     strict = hooks._built_in("retry", HookSpec("Retry", on_failure="block", verdicts=("block",)))
     monkeypatch.setitem(hooks.BUILT_IN, "retry", strict)
     config = from_tables({"plugins": {"p": {}}})

@@ -98,6 +98,14 @@ def test_the_caller_stays_through_a_rewrite():
     assert decision.asks == [Ask("p", "sure?", "sure")]
 
 
+def test_a_tool_has_still_failed_after_its_result_is_rewritten():
+    plugin = Plugin("p")
+    plugin.on("after_tool_call")(lambda event: setattr(event, "result", "hidden"))
+    plugin.guard("after_tool_call")(lambda event: event.note(f"{event.result} {event.failed}"))
+    decision = Harness(plugin).emit("after_tool_call", tool_call() | {"result": {"isError": True}})
+    assert decision.notes == [Note("p", "hidden True")]
+
+
 @pytest.mark.parametrize("name", ["two words", "x" * 65, "a\n", "\ud83d"])
 def test_a_bad_rule_name_is_reported_and_never_cancels_the_block(name):
     strict = guarded(lambda event: block("no", rule=name)).emit("before_tool_call", tool_call())

@@ -55,6 +55,10 @@ assert gate.emit(*call("slow"), timeout=0.3).failure
 [relay] = psutil.Process().children()
 threading.Timer(0.1, relay.kill).start()
 assert gate.emit(*call("slow")).failure == "broker_unavailable"
+executable, sys.executable = sys.executable, "/no/such/python"
+stop = gate.emit("before_stop", {"attempt": 1})
+assert (stop.outcome, stop.failure) == ("pass", "broker_unavailable")
+sys.executable = executable
 assert gate.emit(*call("good")).proceed
 print(psutil.Process().children()[-1].pid, flush=True)
 if os.fork():

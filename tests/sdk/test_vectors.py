@@ -20,7 +20,9 @@ def test_verdicts(case):
     elif case["verdict"] == "no_opinion":
         assert to_verdict(case["returned"]) is None
     else:
-        expected = Verdict(case["verdict"], case["reason"], case.get("result"), case.get("rule", ""))
+        expected = Verdict(
+            case["verdict"], case["reason"], case.get("result"), case.get("rule", "")
+        )
         assert to_verdict(case["returned"]) == expected
 
 

@@ -328,6 +328,7 @@ class Dispatcher:
         )
         if flight.run.hook.has_tool:
             tool_kind = flight.snapshot.tools.describe(fast_json.decode(payload), event.tool)
+            event.tool.failed = old.tool.failed  # An edit of the result does not change that.
             if tool_kind != old.tool.kind:
                 selection = flight.snapshot.chains[flight.hook].select(flight.subject, tool_kind)
                 flight.run.add_guards(selection.stages)

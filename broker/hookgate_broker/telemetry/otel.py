@@ -17,7 +17,7 @@ from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord
 _extract = TraceContextTextMapPropagator().extract
 
 # The fields that become attributes of a span, if they have a value.
-_SHARED_FIELDS = ("plugin", "reason", "failure")
+_SHARED_FIELDS = ("plugin", "rule", "reason", "failure")
 _EVENT_FIELDS = ("event_id", "hook", "host", "conversation", "tool", "outcome", "rewritten")
 _STEP_FIELDS = ("handler", "result", "rewrote", "second_look", "shadow")
 

@@ -19,6 +19,7 @@ import threading
 from concurrent.futures import Future, InvalidStateError
 from typing import NamedTuple
 
+from hookgate._client.fail_open import FAIL_OPEN_HOOKS, pass_outage
 from hookgate._client.stream import unavailable
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.errors import InvalidEvent
@@ -39,11 +40,15 @@ class Emit(NamedTuple):
     deadline: float | None
 
 
+class _Ended:
+    """The relay's process has ended, so an event will get no reply."""
+
+
 class Relay:
     """The child's end of the pipe to its relay. It serves any thread and any event loop.
 
     It sends (number, Emit), or (number, None) to cancel an event, and receives (number, reply).
-    A reply is a serialized decision, or an InvalidEvent.
+    A reply is a serialized decision, or an InvalidEvent. `_Ended` stands for one that never came.
     """
 
     def __init__(self) -> None:
@@ -58,7 +63,7 @@ class Relay:
                 start_new_session=True,  # Ctrl-C is the host's to handle.
             )
         self._numbers = itertools.count()
-        self._waiting: dict[int, Future[bytes | InvalidEvent]] = {}
+        self._waiting: dict[int, Future[bytes | InvalidEvent | _Ended]] = {}
         self._outgoing: queue.SimpleQueue[tuple[int, Emit | None] | None] = queue.SimpleQueue()
         for work in (self._write, self._read):
             threading.Thread(target=work, name="hookgate-relay", daemon=True).start()
@@ -74,12 +79,14 @@ class Relay:
                 asyncio.wrap_future(future), timeout and timeout + _GRACE
             )
         except TimeoutError:
-            return unavailable("no decision came in time")
+            return _outage(event, "no decision came in time")
         finally:
             if self._waiting.pop(number, None):
                 self._outgoing.put((number, None))
         if isinstance(reply, InvalidEvent):
             raise reply
+        if isinstance(reply, _Ended):
+            return _outage(event, "the relay of this forked process has ended")
         return event_pb2.Decision.FromString(reply)
 
     def _write(self) -> None:
@@ -96,16 +103,15 @@ class Relay:
         self._fail_all()
         self._process.wait()
 
-    def _resolve(self, number: int, reply: bytes | InvalidEvent) -> None:
+    def _resolve(self, number: int, reply: bytes | InvalidEvent | _Ended) -> None:
         future = self._waiting.pop(number, None)
         if future:
             with contextlib.suppress(InvalidStateError):  # It has just been cancelled.
                 future.set_result(reply)
 
     def _fail_all(self) -> None:
-        decision = unavailable("the relay of this forked process has ended")
         for number in list(self._waiting):
-            self._resolve(number, decision.SerializeToString())
+            self._resolve(number, _Ended())
 
 
 _relay: Relay | None = None
@@ -119,9 +125,17 @@ async def emit(event: Emit, timeout: float | None) -> event_pb2.Decision:
             try:
                 _relay = Relay()
             except OSError as error:
-                return unavailable(f"this forked process cannot start its relay: {error}")
+                return _outage(event, f"this forked process cannot start its relay: {error}")
         relay = _relay
     return await relay.emit(event, timeout)
+
+
+def _outage(event: Emit, why: str) -> event_pb2.Decision:
+    """The decision when the relay gives none. Only the relay knows what a broker has announced."""
+    decision = unavailable(why)
+    if event.hook in FAIL_OPEN_HOOKS:
+        pass_outage(decision, event.hook, event.payload, announced=None)
+    return decision
 
 
 def _leave_to_parent() -> None:
