@@ -7,7 +7,7 @@ import pytest
 
 from rig import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 PACKAGES = [
     "broker/hookgate_broker",
     "guards/hookgate_guards",

@@ -140,7 +140,7 @@ def test_a_rule_on_a_hook_that_the_entry_leaves_out_is_refused():
 
 
 def test_the_manual_lists_every_rule_and_its_examples_are_valid():
-    manual = Path(ROOT, "docs/guards.md").read_text("utf-8")
+    manual = "".join(page.read_text("utf-8") for page in Path(ROOT).glob("docs/guards/*.md"))
     listed = dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (block|ask) \|", manual))
     assert listed == {name: rule.verdict for name, rule in RULES.items()}
     examples = [tomllib.loads(text) for text in re.findall(r"(?s)```toml\n(.*?)```", manual)]

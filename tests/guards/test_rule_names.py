@@ -25,7 +25,7 @@ def test_the_decision_has_the_rule(guard, call, rule):
 
 
 def test_no_verdict_is_made_without_a_rule_and_the_manual_has_each_name():
-    manual = (ROOT / "docs/guards.md").read_text("utf-8")
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/guards/*.md"))
     made = [
         (f"{file}:{node.lineno}", node)
         for file in (ROOT / "guards").rglob("*.py")

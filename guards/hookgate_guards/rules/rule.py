@@ -28,7 +28,7 @@ class CountTable(Table, frozen=True):
 
 
 class RuleTable(Table, frozen=True):
-    """A rule, as the config has it. docs/guards.md explains each key."""
+    """A rule, as the config has it. docs/guards/rules.md explains each key."""
 
     when: Text
     name: str | None = None
