@@ -14,7 +14,7 @@ export { runPlugin, type RunOptions } from "./plugin/connection.js";
 export { Client, type ClientOptions, type EmitOptions } from "./client/client.js";
 export type { Credentials } from "./protocol/credentials.js";
 export type { Decision, Failure, Note, Outcome, Result, Step } from "./protocol/decision.js";
-export { InvalidEvent, Refused } from "./protocol/errors.js";
+export { InvalidEvent, Refused, StoreError } from "./protocol/errors.js";
 export type {
   EventBase,
   HookEvent,
@@ -26,6 +26,7 @@ export type {
   ToolKind,
 } from "./protocol/hooks.js";
 export { type JsonObject, stringify } from "./protocol/json.js";
+export type { CountOptions, Memory, Scope, ScopeOptions, State } from "./protocol/memory.js";
 export {
   answer,
   ask,

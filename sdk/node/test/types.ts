@@ -4,6 +4,7 @@ import { answer, ask, block, Client, definePluginEntry } from "hookgate";
 
 declare module "hookgate" {
   interface Hooks {
+    order_changed: { payload: { state: string }; verdict: { block: boolean } };
     before_deploy: { payload: { service: string }; verdict: { block: boolean } };
   }
 }
@@ -22,7 +23,18 @@ definePluginEntry({
       api.logger.info(event.toolKind, { name: decision.payload.toolName });
     });
     api.onConversationBindingResolved((binding) => void binding.agentId.length);
+    api.guard("before_tool_call", async (event) => {
+      event.addLabel("seen");
+      const visits = await event.state.get<number>("visits", { scope: "caller" });
+      await event.state.set("visits", (visits ?? 0) + 1, { scope: "caller" });
+      return { block: event.labels.has("private") || (await event.count("n", { per: 60 })) > 20 };
+    });
+    api.on("order_changed", (event, { state }) => state.set("last", event.state.trim()));
 
+    // @ts-expect-error: a count must be awaited
+    api.guard("before_tool_call", (event) => ({ block: event.count("n", { per: 60 }) > 20 }));
+    // @ts-expect-error: there is no such scope
+    api.on("session_end", (event) => event.state.delete("visits", { scope: "user" }));
     // @ts-expect-error: a message has no tool
     api.on("message_sending", (event) => void event.toolName);
     // @ts-expect-error: only the parameters may be rewritten

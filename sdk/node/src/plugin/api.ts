@@ -3,6 +3,7 @@
 import type { Decision } from "../protocol/decision.js";
 import type { HookEvent, HookName, HookVerdict, Payload, ToolKind } from "../protocol/hooks.js";
 import type { JsonObject } from "../protocol/json.js";
+import type { Memory } from "../protocol/memory.js";
 import type { Answer } from "../protocol/verdicts.js";
 
 export interface PluginEntry {
@@ -29,10 +30,12 @@ export interface HandlerOptions {
   toolKinds?: ToolKind | readonly ToolKind[];
   /** The handler's name in traces. The default is the function's. */
   name?: string;
+  /** Whether each call is to carry the labels. By default, only if the handler reads them. */
+  labels?: boolean;
 }
 
-/** A handler's last argument. */
-export interface Call {
+/** A handler's last argument. Its labels, counters and state are the same as the event's. */
+export interface Call extends Memory {
   readonly eventId: string;
   readonly hook: string;
   /** The same as `event.caller`, for a custom hook whose payload has a field of that name. */

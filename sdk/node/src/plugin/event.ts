@@ -6,7 +6,9 @@ import { messageOf } from "../protocol/errors.js";
 import { PAYLOAD_FIELDS } from "../protocol/hook-table.js";
 import type { Tool, ToolKind } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
+import type { Memory } from "../protocol/memory.js";
 import type { Misreads } from "./misreads.js";
+import { CallStore, type StoreLink } from "./store.js";
 import type { v1 } from "../protocol/wire.js";
 
 /** The read-only fields that the broker derives from a tool call, and how each is read. */
@@ -21,6 +23,7 @@ const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
 };
 
 const SINCE_REVISION_1 = ["urls", "failed"];
+const MEMORY = new Set<unknown>(["labels", "addLabel", "count", "state"]);
 
 /** An event from the broker, with the view of it that a handler reads and edits. */
 export class Incoming {
@@ -28,13 +31,22 @@ export class Incoming {
   readonly event: object = new Proxy(this, VIEW);
   /** What the handler has left for the model, if anything. */
   notes: string[] | undefined;
+  /** Undefined until the handler uses labels, counters or state. */
+  store: CallStore | undefined;
   #source = "";
   #payload: json.JsonObject | undefined;
 
   constructor(
     readonly wire: v1.Event,
     readonly misreads: Misreads,
+    private readonly call: v1.Call,
+    private readonly link: StoreLink,
   ) {}
+
+  get memory(): Memory {
+    this.store ??= new CallStore(this.call, this.link);
+    return this.store;
+  }
 
   get payload(): json.JsonObject {
     if (!this.#payload) {
@@ -82,6 +94,10 @@ function isCustomField(incoming: Incoming, key: string): boolean {
   return !PAYLOAD_FIELDS.has(incoming.wire.hook) && Object.hasOwn(incoming.payload, key);
 }
 
+function isMemory(incoming: Incoming, key: string | symbol): key is keyof Memory {
+  return MEMORY.has(key) && !isCustomField(incoming, key as string);
+}
+
 function readCaller(incoming: Incoming): string {
   // Either meaning could make a guard pass: one may be forged, and the other is not the field.
   if (isCustomField(incoming, "caller")) {
@@ -105,6 +121,7 @@ function read(incoming: Incoming, key: string | symbol): unknown {
   }
   if (key === "caller") return readCaller(incoming);
   if (key === "note" && !isCustomField(incoming, key)) return incoming.note.bind(incoming);
+  if (isMemory(incoming, key)) return incoming.memory[key];
   const { payload } = incoming;
   const value: unknown = Reflect.get(payload, key);
   if (value === undefined && key === "toJSON") return () => payload; // Without the tool's fields.

@@ -13,6 +13,7 @@ import { type AnyFunction, callerOf, show, type Warnings } from "./warnings.js";
 const FIELDS = new Set([
   ...[...PAYLOAD_FIELDS.values()].flat(),
   ...["toolKind", "command", "paths", "urls", "failed", "cwd", "project", "caller", "note"],
+  ...["labels", "addLabel", "count", "state"],
 ]);
 
 /** What the language and common libraries look for on any object. */

@@ -14,11 +14,14 @@ import { checkDuration, milliseconds, v1 } from "../protocol/wire.js";
 export interface Registered {
   run: (...parameters: unknown[]) => unknown;
   observes: boolean;
+  isGuard: boolean;
   /** Where it was subscribed. */
   place: Place;
 }
 
-const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name"];
+const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name", "labels"];
+// `event.labels` or `{ labels }`, but not a tool's own, as in `event.parameters.labels`.
+const LABELS_READ = /(?<![\w$]|[^.]\.)(?!parameters\b)[\w$]+\??\.labels\b|[{,]\s*labels\s*[,}:]/;
 const MAX_SOURCE_LENGTH = 100; // Of a handler's "FILE:LINE". The start of a longer one is cut off.
 
 /** A plugin's handlers, its settings, and the warnings about its code. */
@@ -125,6 +128,8 @@ export class Plugin {
     const { priority = 0, timeoutMs } = options;
     if (priority !== (priority | 0)) throw new RangeError("priority must be a 32-bit integer");
     checkDuration("timeoutMs", timeoutMs);
+    const readsLabels: unknown = options.labels ?? LABELS_READ.test(String(run));
+    if (typeof readsLabels !== "boolean") throw new TypeError("labels must be true or false");
 
     const handlers = this.handlers.get(hook) ?? new Map<string, Registered>();
     this.handlers.set(hook, handlers);
@@ -135,6 +140,7 @@ export class Plugin {
     handlers.set(handler, {
       run: run as Registered["run"],
       observes: kind === v1.Kind.KIND_OBSERVE,
+      isGuard: kind === v1.Kind.KIND_GUARD,
       place,
     });
     this.#subscriptions.push({
@@ -146,6 +152,7 @@ export class Plugin {
       match: strings("match", options.match),
       toolKinds: strings("toolKinds", options.toolKinds),
       source: show(place).slice(-MAX_SOURCE_LENGTH).toWellFormed(),
+      readsLabels,
     });
   }
 }

@@ -15,8 +15,10 @@ import { BrokerClock } from "./broker-clock.js";
 import { Decision } from "../protocol/decision.js";
 import { Incoming } from "./event.js";
 import * as json from "../protocol/json.js";
+import type { Memory } from "../protocol/memory.js";
 import { Misreads, refuseOpenClawContext } from "./misreads.js";
-import type { Plugin } from "./plugin.js";
+import type { Plugin, Registered } from "./plugin.js";
+import { type CallStore, LABELS_NOT_SENT, type StoreLink } from "./store.js";
 import { isObjection, toVerdict } from "../protocol/verdicts.js";
 import { show } from "./warnings.js";
 import type { Outbox } from "../transport/outbox.js";
@@ -72,6 +74,26 @@ class RunningCall implements Call {
     return this.#incoming.payload;
   }
 
+  get labels(): Memory["labels"] {
+    return this.#incoming.memory.labels;
+  }
+
+  get addLabel(): Memory["addLabel"] {
+    return this.#incoming.memory.addLabel;
+  }
+
+  get count(): Memory["count"] {
+    return this.#incoming.memory.count;
+  }
+
+  get state(): Memory["state"] {
+    return this.#incoming.memory.state;
+  }
+
+  receive(result: v1.StoreResult): void {
+    this.#incoming.store?.receive(result);
+  }
+
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     return this.#controller.signal;
@@ -80,6 +102,7 @@ class RunningCall implements Call {
   abort(): void {
     this.#controller ??= new AbortController();
     this.#controller.abort();
+    this.#incoming.store?.end();
   }
 }
 
@@ -94,6 +117,7 @@ export class Runner {
   #maxPayloadBytes = 0;
   #clock = new BrokerClock(0, 0);
   #warningsSent = 0;
+  readonly #link: StoreLink = { revision: 0, send: (request) => this.#sendRequest(request) };
 
   constructor(
     private readonly plugin: Plugin,
@@ -108,6 +132,7 @@ export class Runner {
     const accepted = frame.accepted as v1.Accepted | null;
     if (accepted) {
       this.#maxPayloadBytes = accepted.maxPayloadBytes;
+      this.#link.revision = accepted.revision;
       this.#clock = new BrokerClock(accepted.sentAt, now);
       this.plugin.configure(json.decode(accepted.settings));
     }
@@ -121,6 +146,9 @@ export class Runner {
         if (this.#nextSlice || time > sliceEnds) this.#defer(call);
         else void this.#run(call, time);
       }
+    }
+    for (const result of frame.storeResults as v1.StoreResult[]) {
+      this.#running.get(keyOf(result.callId))?.receive(result);
     }
     for (const id of frame.cancelled) {
       this.#running.get(keyOf(id))?.abort();
@@ -160,12 +188,12 @@ export class Runner {
     const wire = call.event as v1.Event;
     const key = keyOf(call.id);
     const misreads = new Misreads(this.plugin.warnings);
-    const incoming = new Incoming(wire, misreads);
+    const incoming = new Incoming(wire, misreads, call, this.#link);
     const running = new RunningCall(incoming);
     this.#running.set(key, running);
     let reply: v1.IReply = { id: call.id, verdict: v1.Verdict.VERDICT_NO_OPINION };
+    const handler = this.plugin.handlers.get(wire.hook)?.get(call.handler);
     try {
-      const handler = this.plugin.handlers.get(wire.hook)?.get(call.handler);
       if (!handler) throw new Error(`there is no handler "${call.handler}" on ${wire.hook}`);
       const { run, observes, place } = handler;
       if (observes) {
@@ -177,16 +205,50 @@ export class Runner {
         this.#fill(reply, incoming, await run(incoming.event, running));
         if (reply.verdict === v1.Verdict.VERDICT_NO_OPINION) misreads.rethrow();
       }
+      incoming.store?.check(reply.verdict === v1.Verdict.VERDICT_BLOCK);
     } catch (error) {
       reply = { id: call.id, error: text(inspect(error)) };
     }
-    this.#sendWarnings();
-    if (this.#running.delete(key)) {
-      const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
-      let characters = (reply.reason ?? reply.error ?? "").length;
-      if (reply.notes) characters += reply.notes.join("").length;
-      this.outbox.frame(bytes + MAX_BYTES_PER_CHARACTER * characters).replies.push(reply);
+    const { store } = incoming;
+    if (store) {
+      await store.settled();
+      // Only a guard is safe to call twice.
+      if (handler?.isGuard && store.missedLabels && !store.hasSet) {
+        return this.#runAgainWithLabels(call, handler, store);
+      }
+      if (!reply.error) reply.addLabels = [...store.addedLabels];
     }
+    this.#sendWarnings();
+    if (this.#running.delete(key)) this.#sendReply(reply);
+  }
+
+  async #runAgainWithLabels(call: v1.Call, guard: Registered, store: CallStore): Promise<void> {
+    const warning = `${show(guard.place)}: ${LABELS_NOT_SENT}, or it runs twice each time`;
+    this.plugin.warnings.add(warning);
+    try {
+      await store.fetchLabels();
+    } catch {
+      return; // The broker has cancelled the call.
+    }
+    if (this.#running.delete(keyOf(call.id))) await this.#run(call, performance.now());
+  }
+
+  #sendReply(reply: v1.IReply): void {
+    const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
+    let characters = (reply.reason ?? reply.error ?? "").length;
+    if (reply.notes) characters += reply.notes.join("").length;
+    if (reply.addLabels) characters += reply.addLabels.join("").length;
+    this.outbox.frame(bytes + MAX_BYTES_PER_CHARACTER * characters).replies.push(reply);
+  }
+
+  #sendRequest(request: v1.IStoreRequest): boolean {
+    if (!this.#running.has(keyOf(request.callId as Uint64))) return false;
+    const name = request.count?.name ?? request.getState?.key ?? request.setState?.key ?? "";
+    const bytes = request.setState?.value?.length ?? 0;
+    const frame = this.outbox.frame(bytes + MAX_BYTES_PER_CHARACTER * name.length);
+    frame.storeRequests ??= [];
+    frame.storeRequests.push(request);
+    return true;
   }
 
   #sendWarnings(): void {

@@ -10,6 +10,11 @@ export class Refused extends Error {
   override name = "Refused";
 }
 
+/** A handler could not use labels, counters or state. It has failed, even if it catches this. */
+export class StoreError extends Error {
+  override name = "StoreError";
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -2,6 +2,7 @@
 
 import type { BuiltInHooks, ToolHook } from "./hook-table.js";
 import type { JsonObject } from "./json.js";
+import type { Memory } from "./memory.js";
 import type { Verdict } from "./verdicts.js";
 
 export type ToolKind = "shell" | "file_read" | "file_write" | "fetch" | "mcp" | "other";
@@ -46,7 +47,13 @@ export type HookName = keyof Hooks | (string & {});
 
 export type Payload<H extends HookName> = H extends keyof Hooks ? Hooks[H]["payload"] : JsonObject;
 
+/** A custom hook's payload keeps its own fields, such as a `count` or a `state`. */
+type EventMemory<H extends HookName> = H extends keyof Hooks
+  ? Omit<Memory, keyof Payload<H>>
+  : Memory;
+
 export type HookEvent<H extends HookName> = EventBase &
+  EventMemory<H> &
   (H extends ToolHook ? Payload<H> & Tool : Payload<H>);
 
 export type HookVerdict<H extends HookName> = H extends keyof Hooks ? Hooks[H]["verdict"] : Verdict;
