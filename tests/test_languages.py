@@ -12,7 +12,7 @@ import time
 import pytest
 import trustme
 
-from hookgate_broker.conformance.checks import CHECKS
+from hookgate_broker.conformance import checks, suite
 from node_sdk import SDK, built
 from rig import ROOT, Rig, free_port, is_gone, missing, require, tool_call, wait_until
 
@@ -59,11 +59,11 @@ def idle(go_plugin):
         rig.close()
 
 
-def assert_conforms(rig, *command):
+def assert_conforms(rig, *command, passes=suite.CHECKS):
     # One check moves 48 MiB, which a busy machine may not do in the default time.
     result = rig.cli("conformance", "--strict", "--timeout", 60, "--", *command, timeout=240)
     assert result.returncode == 0, result.stdout
-    assert f"conforms: {len(CHECKS)} pass\n" in result.stdout
+    assert f"conforms: {len(passes)} pass" in result.stdout
 
 
 def search(gate, **parameters):
@@ -72,7 +72,7 @@ def search(gate, **parameters):
 
 @pytest.mark.usefixtures("idle")  # The first test starts its clock.
 def test_the_go_plugin_conforms(rig, go_plugin):
-    assert_conforms(rig, go_plugin, "conformance")
+    assert_conforms(rig, go_plugin, "conformance", passes=checks.CHECKLIST.checks)
 
 
 def test_the_python_sdk_conforms(rig):

@@ -30,4 +30,42 @@ def echo(event):
     return answer(event.message.payload)
 
 
+@plugin.on("after_tool_call")
+def rule(event):
+    return block("", rule=event.parameters["rule"])
+
+
+@plugin.on("after_tool_call")
+def notes(event):
+    for text in event.parameters["notes"]:
+        event.note(text)
+
+
+@plugin.on("after_tool_call")
+def caller(event):
+    return block(event.caller)
+
+
+@plugin.on("after_tool_call")
+def labels(event):
+    if event.parameters["has"] in event.labels:
+        event.add_label(event.parameters["add"])
+
+
+@plugin.on("after_tool_call")
+async def count(event):
+    return block(str(await event.count_async(**event.parameters)))
+
+
+@plugin.on("after_tool_call")
+def state(event):
+    scope = event.parameters["scope"]
+    absent = object()
+    value = event.state.get(event.parameters["from"], absent, scope=scope)
+    if value is absent:
+        event.state.delete(event.parameters["to"], scope=scope)
+    else:
+        event.state.set(event.parameters["to"], value, scope=scope)
+
+
 plugin.run()

@@ -1,12 +1,13 @@
 """Each plugin here is a correct one with one mistake made in its source."""
 
-import json
+import asyncio
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+
+from hookgate_broker.conformance import features, suite
 
 HERE = Path(__file__).parent
 LOADS = "json.loads(event.payload, parse_float=Decimal)"
@@ -37,10 +38,15 @@ MISTAKES = {
     "pong first": Mistake("register", "register=register", "pong={}", "frame has no `register`"),
     "registers twice": Mistake("no-opinion", "[reply]", "[reply], register=register", "twice"),
     "no verdict": Mistake("no-opinion", "(verdict=pb.VERDICT_NO_OPINION)", "()", "has no verdict"),
-    "32-bit ids": Mistake("no-opinion", "= call.id", "= call.id % 2**32", "which no call"),
+    "32-bit ids": Mistake(
+        "no-opinion", "reply.id = call_id", "reply.id = call_id % 2**32", "which no call"
+    ),
     "replies twice": Mistake("no-opinion", SEND, f"{SEND}; {SEND}", "replied twice"),
     "never blocks": Mistake(
-        "block", "_BLOCK", "_NO_OPINION", 'verdict should be "block", but is "no_opinion"'
+        "block",
+        "pb.VERDICT_BLOCK",
+        "pb.VERDICT_NO_OPINION",
+        'verdict should be "block", but is "no_opinion"',
     ),
     "blocks for ask": Mistake("ask", "_ASK", "_BLOCK", 'verdict should be "ask", but is "block"'),
     "answer is not JSON": Mistake(
@@ -111,8 +117,8 @@ MISTAKES = {
     ),
     "accepted or calls": Mistake(
         "first-frame",
-        "accepted.settings)",
-        "accepted.settings); continue",
+        "= frame.accepted",
+        "= frame.accepted; continue",
         "passed without a reply",
     ),
     "lingers": Mistake(
@@ -145,32 +151,87 @@ MISTAKES = {
         "    options = ",
         "closed the stream before a reply",
     ),
+    "no rule": Mistake("rule", "rule=given", "reason=given", "`rule` should be"),
+    "sorts notes": Mistake("notes", 'given["notes"]', 'sorted(given["notes"])', "`notes` should"),
+    "caller from the payload": Mistake(
+        "caller", "call.event.caller", 'json.loads(call.event.payload)["caller"]', "is 'forged'"
+    ),
+    "unset labels as none": Mistake(
+        "labels",
+        "yield pb.StoreRequest(get_labels=pb.GetLabels())",
+        "call",
+        "replied before it had the result of a `get_labels`",
+    ),
+    "adds no label": Mistake("labels", ", add_labels=added", "", "`add_labels` should be"),
+    "one scope": Mistake("count", 'given["scope"].upper()', '"ALL"', "the counter should be"),
+    "no call id": Mistake("count", "request.call_id =", "request.id =", "which is no call"),
+    "no pong while waiting": Mistake(
+        "count", PING, f"{PING[:-1]} and not waiting:", "without a pong while it waits"
+    ),
+    "rounds values": Mistake(
+        "state",
+        "value=result.value",
+        "value=json.dumps(json.loads(result.value, parse_int=float)).encode()",
+        "the value should be",
+    ),
+    "results in order": Mistake(
+        "store-order",
+        "resume(result.call_id, waiting.pop(result.call_id), result)",
+        "resume(min(waiting), waiting.pop(min(waiting)), result)",
+        "passed without a reply",
+    ),
+    "failure as zero": Mistake(
+        "store-error",
+        "waiting.pop(call_id, None)",
+        "resume(call_id, waiting.pop(call_id), pb.StoreResult())",
+        "whose count never came",
+    ),
+    "trusts an old broker": Mistake(
+        "old-broker", "revision < 1", "False", "its `caller` handler gave a verdict"
+    ),
 }
+
+
+async def failures(command, mistake):
+    # Silence is the only mistake that costs the whole timeout. Any other ends the wait at once.
+    timeout = 5 if "without" in mistake.problem else 60
+    checks = [suite.CHECKS[name] for name in dict.fromkeys(["register", mistake.check])]
+    return [result async for result in suite.run(command, checks, timeout) if result.problem]
 
 
 @pytest.fixture(scope="module")
 def reports(shared_rig):
-    """Several at a time, since some mistakes show only as silence."""
-
-    def run(name):
-        mistake = MISTAKES[name]
+    """All in one process, since starting the command would cost more than most checks do."""
+    commands = {}
+    for name, mistake in MISTAKES.items():
         source = (HERE / mistake.source).read_text()
-        assert source.count(mistake.right) == 1
+        assert source.count(mistake.right) == 1, name
         path = shared_rig.write(f"{name}.py", source.replace(mistake.right, mistake.wrong))
-        timeout = 5 if "without" in mistake.problem else 30
-        options = "--json", "--strict", "--timeout", timeout, "--only", mistake.check
-        return shared_rig.cli("conformance", *options, "--", sys.executable, path)
+        commands[name] = sys.executable, str(path)
 
-    with ThreadPoolExecutor(4) as pool:
-        yield {name: pool.submit(run, name) for name in MISTAKES}
-        pool.shutdown(cancel_futures=True)
+    async def run_all():
+        turns = asyncio.Semaphore(4)
+
+        async def run(name):
+            async with turns:
+                return name, await failures(commands[name], MISTAKES[name])
+
+        # Those that wait in silence go first, so that the others run meanwhile.
+        names = sorted(MISTAKES, key=lambda name: "without" not in MISTAKES[name].problem)
+        found = dict(await asyncio.gather(*map(run, names)))
+        await suite.await_other_tasks(30)
+        return found
+
+    return asyncio.run(run_all())
 
 
+@pytest.mark.timeout(300)  # The first test waits for them all.
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_broken_plugin_fails_for_the_right_reason(reports, name):
-    result = reports[name].result()
-    report = json.loads(result.stdout)
-    assert (result.returncode, report["conforms"]) == (1, False)
-    [failure] = [check for check in report["checks"] if check["result"] == "fail"]
-    assert failure["name"] == MISTAKES[name].check
-    assert MISTAKES[name].problem in failure["problem"]
+    [failure] = reports[name]
+    assert failure.check.name == MISTAKES[name].check, failure
+    assert MISTAKES[name].problem in failure.problem
+
+
+def test_each_optional_check_has_a_plugin_that_fails_it():
+    assert set(features.CHECKLIST.checks) <= {mistake.check for mistake in MISTAKES.values()}

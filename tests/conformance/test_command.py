@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookgate_broker.conformance.checks import CHECKS
+from hookgate_broker.conformance.suite import CHECKS
 from hookgate_broker.replay.json_diff import differences
 from rig import HOOKGATE, is_gone, tool_call, wait_until
 

@@ -1,50 +1,26 @@
-"""The checks, in the order that they run. A function's docstring is the rule that it checks."""
+"""The checks that every plugin gets."""
 
 import asyncio
 import json
 import signal
 import time
-from collections.abc import Awaitable, Callable
-from typing import Literal, NamedTuple
 
 import grpc
 
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.limits import Limits
+from hookgate_broker.conformance.checklist import Checklist
 from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
 from hookgate_broker.conformance.replies import expect, new_call, reply_to, tool_call, try_call
-
-Level = Literal["must", "should"]
-Script = Callable[[FakeBroker], Awaitable[None]]
 
 _PING = plugin_pb2.Ping()
 _UNKNOWN_FIELD = b"\xc2\x3e\x05later"  # Field 1000, a string.
 _TEXT = 'naïve 密码 שלום 🙂 e\u0301 \u2028 "quoted" \\ <&> \t\n\x00'
 
 
-class Check(NamedTuple):
-    """One rule of the protocol, and the script that tries a plugin against it."""
-
-    name: str
-    level: Level
-    rule: str
-    run: Script
-
-
-CHECKS: dict[str, Check] = {}
-
-
-def _check(level: Level) -> Callable[[Script], Script]:
-    def add(script: Script) -> Script:
-        name = script.__name__.replace("_", "-")
-        CHECKS[name] = Check(name, level, script.__doc__ or "", script)
-        return script
-
-    return add
-
-
-must = _check("must")
-should = _check("should")
+CHECKLIST = Checklist()
+must = CHECKLIST.must
+should = CHECKLIST.should
 
 
 @must

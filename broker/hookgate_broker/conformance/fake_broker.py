@@ -137,6 +137,7 @@ class FakeBroker:
         timeout = self.timeout
         if not self.child:
             await self._start()
+            # As under a real broker, a new process has this long to register, not only to connect.
             timeout = max(timeout, _CONFIG.broker.start_timeout)
         await self.until(lambda: self.arrivals, "a call to Attach at $HOOKGATE_ADDRESS", timeout)
         stream = self.arrivals.popleft()
@@ -144,7 +145,7 @@ class FakeBroker:
         scheme, _, token = str(stream.authorization).partition(" ")
         if (scheme.lower(), token.strip()) != ("bearer", self._token):
             raise Fault('its metadata lacks "authorization: Bearer $HOOKGATE_TOKEN"')
-        await self.until(lambda: stream.register, "its `register`")
+        await self.until(lambda: stream.register, "its `register`", timeout)
         assert stream.register
         if stream.register.id != _PLUGIN_ID:
             raise Fault(f"it registered as {stream.register.id!r:.80}, not as $HOOKGATE_PLUGIN_ID")

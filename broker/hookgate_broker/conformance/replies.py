@@ -18,7 +18,7 @@ _VERDICTS = wire.words(plugin_pb2.Verdict)
 _HANDLER = Handler("", "test", "on")
 
 
-def tool_call(name: str, **parameters: object) -> dict[str, Any]:
+def tool_call(name: str, /, **parameters: object) -> dict[str, Any]:
     return {"toolName": name, "parameters": parameters}
 
 
@@ -55,8 +55,7 @@ async def expect(broker: FakeBroker, call: plugin_pb2.Call, what: str = "a reply
     reply = await reply_to(broker, call, what)
     seen = call.event.payload
     wanted = _behaviour(call.event.hook, _exact(seen), broker.stream.stamp)
-    if reply.error:
-        raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
+    refuse_error(reply)
     run = Run(BUILT_IN[call.event.hook], ((_HANDLER,),), seen, Limits())
     [(_, step)] = run.advance()
     said = Reply(_VERDICTS.get(reply.verdict), reply.reason, reply.payload, reply.answer)
@@ -72,6 +71,19 @@ async def expect(broker: FakeBroker, call: plugin_pb2.Call, what: str = "a reply
     difference = next(differences(wanted, got, ""), None)
     if difference:
         raise Fault(_describe(difference))
+
+
+def refuse_error(reply: plugin_pb2.Reply) -> None:
+    if reply.error:
+        raise Fault(f"it replied with an error: {reply.error.strip()[-300:]}")
+
+
+def same_json(right: bytes, found: bytes) -> bool:
+    """Whether both are one JSON value, however it is spelled, or both are empty."""
+    try:
+        return not any(differences(_exact(right), _exact(found), ""))
+    except ValueError:
+        return right == found
 
 
 def _describe(difference: Difference) -> str:

@@ -5,15 +5,18 @@ import contextlib
 import itertools
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable
 
 import grpc
 from google.protobuf.message import DecodeError
 
-from hookgate._protocol import fast_json
+from hookgate._protocol import fast_json, wire
 from hookgate.v1 import event_pb2, plugin_pb2
 from hookgate_broker.chain.limits import Limits
 from hookgate_broker.server.grpc.interceptor import Context
+
+FEATURE_HOOK = "after_tool_call"
 
 _ids = itertools.count(2**32)  # A busy broker gets this far.
 _EPOCH = time.monotonic()
@@ -29,6 +32,9 @@ class Stream:
         self.authorization = dict(context.invocation_metadata() or ()).get("authorization")
         self.register: plugin_pb2.Register | None = None
         self.replies: dict[int, plugin_pb2.Reply] = {}
+        # The requests that no check has taken yet, for each call that has been made.
+        self.requests: dict[int, deque[plugin_pb2.StoreRequest]] = {}
+        self.revision = wire.REVISION
         self.pongs: list[plugin_pb2.Pong] = []
         self.said_goodbye = False
         self.closed = False
@@ -36,7 +42,6 @@ class Stream:
         self.stamp = f"stamp-{secrets.token_hex(4)}"
         self._context = context
         self._log = log
-        self._issued: set[int] = set()
         self._status: asyncio.Future[tuple[grpc.StatusCode, str]] = asyncio.Future()
 
     async def serve(self) -> None:
@@ -59,6 +64,7 @@ class Stream:
             settings=fast_json.encode({"stamp": self.stamp}),
             max_payload_bytes=Limits().payload_bytes,
             sent_at=_clock(),
+            revision=self.revision,
         )
 
     def handler(self, hook: str) -> str | None:
@@ -71,15 +77,25 @@ class Stream:
                 return subscription.handler
         return None
 
+    def features(self) -> dict[str, plugin_pb2.Subscription]:
+        """The handlers that may declare an optional feature, by name."""
+        assert self.register
+        subscriptions = self.register.subscriptions
+        return {each.handler: each for each in subscriptions if each.hook == FEATURE_HOOK}
+
     def call(self, hook: str, payload: bytes, timeout_ms: int) -> plugin_pb2.Call:
         """A call that the plugin may reply to from now on. It is not sent yet."""
         call_id = next(_ids)
-        self._issued.add(call_id)
-        tool = event_pb2.Tool(kind="other") if hook == "before_tool_call" else None
+        self.requests[call_id] = deque()
+        event = event_pb2.Event(id=f"event-{call_id}", hook=hook, payload=payload)
+        if hook in ("before_tool_call", FEATURE_HOOK):
+            event.tool.kind = "other"
+        if self.revision >= 1:
+            event.caller = "test-host"
         return plugin_pb2.Call(
             id=call_id,
             handler=self.handler(hook),
-            event=event_pb2.Event(id=f"event-{call_id}", hook=hook, payload=payload, tool=tool),
+            event=event,
             timeout_ms=timeout_ms,
             sent_at=_clock(),
         )
@@ -108,8 +124,12 @@ class Stream:
             return "its first frame has no `register`"
         for line in frame.logs:
             self._log(line.message)
+        for request in frame.store_requests:
+            if request.call_id not in self.requests:
+                return f"it sent a request for {request.call_id}, which is no call on this stream"
+            self.requests[request.call_id].append(request)
         for reply in frame.replies:
-            if reply.id not in self._issued:
+            if reply.id not in self.requests:
                 return f"it sent a reply with the id {reply.id}, which no call on this stream has"
             if reply.id in self.replies:
                 return "it replied twice to one call"

@@ -6,8 +6,11 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Literal, NamedTuple
 
 from hookgate._protocol.address import Address
-from hookgate_broker.conformance.checks import Check
+from hookgate_broker.conformance import checks, features
+from hookgate_broker.conformance.checklist import Check, NotDeclared
 from hookgate_broker.conformance.fake_broker import FakeBroker, Fault
+
+CHECKS = checks.CHECKLIST.checks | features.CHECKLIST.checks
 
 
 class Result(NamedTuple):
@@ -20,22 +23,23 @@ class Result(NamedTuple):
 
 
 async def run(
-    argv: tuple[str, ...], checks: Iterable[Check], timeout: float
+    argv: tuple[str, ...], chosen: Iterable[Check], timeout: float
 ) -> AsyncIterator[Result]:
     """A failure ends the process, so that one fault does not fail the checks that follow."""
-    before = asyncio.all_tasks()
     # Not $TMPDIR, which can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
         broker = FakeBroker(argv, Address(f"unix:{directory}/gate.sock"), timeout)
         can_register = True
         try:
-            for check in checks:
+            for check in chosen:
                 if not can_register:
                     yield Result(check, "skip")
                     continue
                 try:
                     await check.run(broker)
                     result = Result(check, "pass")
+                except NotDeclared:
+                    result = Result(check, "skip")
                 except Fault as fault:
                     child = broker.child
                     can_register = check.name != "register"
@@ -44,7 +48,10 @@ async def run(
                 yield result
         finally:
             await broker.reset()
-            # gRPC prints a traceback if the loop ends before its tasks for the last streams do.
-            leftovers = asyncio.all_tasks() - before
-            if leftovers:
-                await asyncio.wait(leftovers, timeout=timeout)
+
+
+async def await_other_tasks(timeout: float) -> None:
+    """gRPC prints a traceback if the loop ends before its tasks for the last streams do."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    if others:
+        await asyncio.wait(others, timeout=timeout)

@@ -10,8 +10,8 @@ import click
 from hookgate_broker.cli.options import BadInput, echo_json, json_option
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.conformance import suite
-from hookgate_broker.conformance.checks import CHECKS
 from hookgate_broker.conformance.fake_broker import CannotStart
+from hookgate_broker.conformance.suite import CHECKS
 from hookgate_broker.errors import unknown
 from hookgate_broker.safe_text import printable
 
@@ -38,7 +38,7 @@ def conformance(
     """Check that a plugin in any language keeps to the protocol.
 
     COMMAND, best given after --, starts a plugin that has the test behaviour of docs/protocol.md.
-    Exits with 1 if it breaks a `must`.
+    Exits with 1 if it breaks a `must`. The check of a feature that it does not declare is skipped.
     """
     for name in only:
         if name not in CHECKS:
@@ -50,10 +50,13 @@ def conformance(
     results: list[suite.Result] = []
 
     async def run() -> None:
-        async for result in suite.run(command, checks, timeout):
-            results.append(result)
-            if not as_json:
-                _show(result, _word(result, strict))
+        try:
+            async for result in suite.run(command, checks, timeout):
+                results.append(result)
+                if not as_json:
+                    _show(result, _word(result, strict))
+        finally:
+            await suite.await_other_tasks(timeout)
 
     treat_sigterm_as_ctrl_c()
     try:
