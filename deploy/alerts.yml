@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: The decision log cannot be written, so every event is blocked.
 
+      - alert: HookgateStoreFailing
+        expr: hookgate_store_failing == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The store cannot answer, so handlers that use it fail. See `hookgate status`.
+
       - alert: HookgateBlockingOnFailures
         expr: |
           sum without (outcome, failure) (rate(hookgate_decisions_total{failure!=""}[5m]))

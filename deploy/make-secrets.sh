@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes tokens, a private authority and a broker's certificate, for trying a deployment out.
+# Makes tokens, a store's password, a private authority and a broker's certificate, for a trial.
 # Usage: make-secrets.sh DIRECTORY DNS_NAME...
 set -eu
 
@@ -24,6 +24,9 @@ cd -- "$directory"
 for peer in agent ops block_commands; do
     openssl rand -hex 32 >"$peer.token"
 done
+password=$(openssl rand -hex 32)
+echo "$password" >store.password
+echo "postgresql://hookgate:$password@store/hookgate" >store.url
 certify() {
     openssl req -x509 -days 365 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "$@"
 }
@@ -31,4 +34,4 @@ certify -subj "/CN=hookgate authority" -keyout ca.key -out ca.pem
 certify -subj /CN=hookgate -keyout broker.key -out broker.pem -CA ca.pem -CAkey ca.key \
     -addext basicConstraints=CA:FALSE -addext "subjectAltName=$names"
 # Containers read these as another user. The directory keeps this machine's users out.
-chmod 644 ./*.token ./*.pem broker.key
+chmod 644 ./*.token ./*.pem broker.key store.password store.url

@@ -1,4 +1,4 @@
-# Two brokers, and two processes of one plugin that each connect to both.
+# Two brokers with one store, and two processes of one plugin that each connect to both.
 # Hosts on this machine use HOOKGATE_ADDRESS=localhost:7443,localhost:7444.
 name: hookgate
 
@@ -22,6 +22,10 @@ x-broker: &broker
     - { source: agent.token, target: /etc/hookgate/secrets/agent.token }
     - { source: ops.token, target: /etc/hookgate/secrets/ops.token }
     - { source: block_commands.token, target: /etc/hookgate/secrets/block_commands.token }
+    - { source: store.url, target: /etc/hookgate/secrets/store.url }
+  networks: [default, store]
+  depends_on:
+    store: { condition: service_healthy }
   healthcheck:
     test:
       - CMD
@@ -44,6 +48,21 @@ services:
     <<: *broker
     ports: ["127.0.0.1:7444:7443"]
 
+  # Only the brokers are on its network.
+  store:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: hookgate
+      POSTGRES_PASSWORD_FILE: /run/secrets/store.password
+    secrets: [store.password]
+    volumes: ["store:/var/lib/postgresql/data"]
+    networks: [store]
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=hookgate]
+      interval: 5s
+      start_period: 30s
+
   # No depends_on: a broker is not healthy until this has connected to it.
   block-commands:
     <<: *container
@@ -56,6 +75,13 @@ services:
       HOOKGATE_CA_FILE: /run/secrets/ca.pem
     secrets: [block_commands.token, ca.pem]
 
+networks:
+  default:
+  store: { internal: true }
+
+volumes:
+  store:
+
 secrets:
   ca.pem: { file: secrets/ca.pem }
   broker.pem: { file: secrets/broker.pem }
@@ -63,3 +89,5 @@ secrets:
   agent.token: { file: secrets/agent.token }
   ops.token: { file: secrets/ops.token }
   block_commands.token: { file: secrets/block_commands.token }
+  store.password: { file: secrets/store.password }
+  store.url: { file: secrets/store.url }

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -36,6 +37,8 @@ def test_each_config_passes_check_and_guards_tool_calls(rig, name):
     install(rig, name)
     shutil.copy(EXAMPLES / "block_commands.py", rig.dir)
     config = (rig.dir / "hookgate.toml").read_text().replace("/opt/plugins/", "")
+    config = re.sub(r'"sqlite:/[\w/]+/', '"sqlite:', config)
+    rig.write("secrets/store.url", "sqlite:hookgate.db")  # Its own names a host of the deployment.
     rig.write("hookgate.toml", config)
     checked = rig.cli("check")
     assert (checked.returncode, checked.stderr) == (0, "")
@@ -75,6 +78,9 @@ def test_the_compose_file_is_valid_and_mounts_what_the_config_reads(rig):
     for broker in ("broker-a", "broker-b"):
         mounted = {secret["target"] for secret in project["services"][broker]["secrets"]}
         assert mounted == {f"/etc/hookgate/{name}" for name in needed}
+    url = urlsplit((rig.dir / "secrets/store.url").read_text().strip())
+    assert url.username == project["services"][url.hostname]["environment"]["POSTGRES_USER"]
+    assert url.password == (rig.dir / "secrets/store.password").read_text().strip()
 
 
 def test_the_systemd_unit_verifies(rig):

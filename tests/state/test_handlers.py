@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import functools
+import re
+import sys
 
 import pytest
 
 from hookgate import Plugin, StoreError, ask, block
 from hookgate._plugin.label_reads import reads_labels
 from hookgate_broker.testing import Harness
-from rig import tool_call
+from rig import ROOT, tool_call
 
 HOOK = "before_tool_call"
 WEEK = 7 * 86_400
@@ -312,3 +314,11 @@ def test_a_chain_that_uses_none_of_this_never_reaches_the_store():
     harness = Harness(plugin_of(lambda event: None), rewriter(), stopper())
     assert emit(harness).proceed
     assert harness._store.health == "unused"
+
+
+def test_the_manuals_example_passes_its_tests(rig):
+    page = (ROOT / "docs/state.md").read_text("utf-8")
+    for name, code in re.findall(r"^```python\n# (\S+)\n(.*?)^```", page, re.M | re.S):
+        rig.write(name, code)
+    result = rig.run(sys.executable, "-m", "pytest", "-q", "test_mail.py")
+    assert "2 passed" in result.stdout, result.stdout

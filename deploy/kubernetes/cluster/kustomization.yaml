@@ -15,6 +15,7 @@ secretGenerator:
       - secrets/broker.key
       - secrets/agent.token
       - secrets/ops.token
+      - secrets/store.url
       - secrets/block_commands.token
     options: { disableNameSuffixHash: true }
   - name: hookgate-block-commands

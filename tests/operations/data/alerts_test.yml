@@ -20,6 +20,8 @@ tests:
       - { series: 'hookgate_ready{instance="well"}', values: 1+0x9 0 1+0x9 }
       - { series: 'hookgate_decision_log_failing{instance="sick"}', values: 1+0x20 }
       - { series: 'hookgate_decision_log_failing{instance="well"}', values: 0+0x20 }
+      - { series: 'hookgate_store_failing{instance="sick"}', values: 1+0x20 }
+      - { series: 'hookgate_store_failing{instance="well"}', values: 0+0x9 1 0+0x9 }
       - { series: 'hookgate_decisions_total{hook="sick",outcome="pass"}', values: 0+100x20 }
       - { series: 'hookgate_decisions_total{hook="sick",outcome="block",failure="timeout"}', values: 0+2x20 }
       - { series: 'hookgate_decisions_total{hook="well",outcome="block"}', values: 0+100x20 }
@@ -42,6 +44,12 @@ tests:
           - exp_labels: { severity: critical, instance: sick }
             exp_annotations:
               summary: The decision log cannot be written, so every event is blocked.
+      - alertname: HookgateStoreFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: sick }
+            exp_annotations:
+              summary: The store cannot answer, so handlers that use it fail. See `hookgate status`.
       - alertname: HookgateBlockingOnFailures
         eval_time: 10m
         exp_alerts:
