@@ -160,3 +160,10 @@ def test_a_command_that_serves_nothing_does_not_load_the_http_server(gate, comma
     done = gate.run(sys.executable, "-X", "importtime", "-m", "hookgate_broker", *command.split())
     assert "click" in done.stderr
     assert "aiohttp" not in done.stderr
+
+
+def test_the_reply_to_an_http_1_0_request_is_marked_1_1(gate):
+    """The hook command of release 0.1.0 sends 1.0, and looks for exactly this status line."""
+    with connect(gate) as connection, connection.makefile("rb") as file:
+        connection.sendall(request(tool_call("x")).replace(b"HTTP/1.1", b"HTTP/1.0"))
+        assert file.read().startswith(b"HTTP/1.1 200 ")

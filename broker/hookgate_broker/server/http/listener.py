@@ -8,9 +8,10 @@ import contextlib
 import logging
 import socket
 from collections.abc import AsyncIterator
+from typing import Any
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
+from aiohttp.http import HttpProcessingError, HttpVersion11, RawRequestMessage
 
 READ_SECONDS = 10.0  # The time that a peer gets to send a request's head, and again its body.
 _SHUTDOWN_SECONDS = 0.5
@@ -34,6 +35,16 @@ class _Refuse(asyncio.Protocol):
         transport.close()
 
 
+def _answer_as_http_1_1(server: web.Server) -> None:
+    """aiohttp repeats a request's version, but clients that send 1.0 look for "HTTP/1.1 200"."""
+    make_request = server.request_factory
+
+    def make_1_1_request(message: RawRequestMessage, *rest: Any) -> web.BaseRequest:
+        return make_request(message._replace(version=HttpVersion11), *rest)
+
+    server.request_factory = make_1_1_request
+
+
 @contextlib.asynccontextmanager
 async def serving(app: web.Application, listener: socket.socket) -> AsyncIterator[asyncio.Server]:
     """Closing the server that this yields stops new connections. Open ones end with the `with`."""
@@ -47,12 +58,14 @@ async def serving(app: web.Application, listener: socket.socket) -> AsyncIterato
         logger=_log,
     )
     await runner.setup()
+    protocols = runner.server
+    assert protocols
+    _answer_as_http_1_1(protocols)
 
     def accept() -> asyncio.Protocol:
-        assert runner.server
-        if len(runner.server.connections) >= _MAX_CONNECTIONS:
+        if len(protocols.connections) >= _MAX_CONNECTIONS:
             return _Refuse()
-        return runner.server()
+        return protocols()
 
     loop = asyncio.get_running_loop()
     server = await loop.create_server(accept, sock=listener, backlog=_MAX_CONNECTIONS)
