@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # An old generator writes stubs that old and new protobuf runtimes can both load.
 GENERATOR := grpcio-tools==1.62.3
+# The commit of release 0.1.0, which the benchmark runs beside today's code.
+RELEASED := 9d8a87d
 
 .PHONY: demo test test-hosts lint proto bench chaos node go
 
@@ -27,7 +29,7 @@ proto: .venv/demo .tools/generator
 	$(BIN)/python proto/generate.py
 	$(BIN)/hookgate proto proto
 
-bench: .venv/test .tools/cpex node go
+bench: .venv/test .tools/cpex .tools/released node go
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/test
@@ -56,6 +58,10 @@ $(BIN)/python:
 
 .tools/generator:
 	$(PYTHON) -m venv $@ && $@/bin/pip install -q $(GENERATOR) 'setuptools<80' || { rm -rf $@; false; }
+
+.tools/released:
+	mkdir -p $@ && git archive $(RELEASED) | tar -x -C $@ && $(PYTHON) -m venv $@/.venv \
+		&& $@/.venv/bin/pip install -q -e $@ trustme || { rm -rf $@; false; }
 
 .tools/cpex:
 	$(PYTHON) -m venv $@ && $@/bin/pip install -q 'cpex[grpc]==0.1.4' || { rm -rf $@; false; }

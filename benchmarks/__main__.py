@@ -54,6 +54,11 @@ GROUPS = {
         ),
         rounds=21,
     ),
+    "release": Group(
+        {"today": Case(), "0.1.0": Case("released")},
+        (Target("rate", "today", ("0.1.0",), 0.95), Target("p50", "today", ("0.1.0",), 1.05)),
+        rounds=31,
+    ),
     "isolation": Group(
         {
             "1 guard of 20 ms": replace(GUARDS, plugins=1),

@@ -9,7 +9,8 @@ from typing import Any
 class Case:
     """The defaults are the standard case."""
 
-    via: str = "async_client"  # A method of ours.Interfaces, or "cpex-grpc" or "cpex-socket".
+    # A method of ours.Interfaces, "cpex-grpc", "cpex-socket", or "released" for the last release.
+    via: str = "async_client"
     plugins: int = 3
     handler: str = "async"  # Or "def", "guard", "sleeping-guard", "counting-guard", "node" or "go".
     size: int = 250

@@ -5,7 +5,7 @@ import json
 import statistics
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from benchmarks.case import Case
@@ -31,11 +31,16 @@ def run(cases: dict[str, Case], rounds: int) -> dict[str, Rounds]:
 
 def _worker(case: Case) -> subprocess.Popen[str]:
     command = [sys.executable, "-m", "benchmarks.ours"]
-    if case.via.startswith("cpex"):
+    tree = ROOT
+    if case.via == "released":  # Its own worker runs the case, on its own SDK and broker.
+        tree = ROOT / ".tools/released"
+        command[0] = str(tree / ".venv/bin/python")
+        case = replace(case, via="async_client")
+    elif case.via.startswith("cpex"):
         command = [str(ROOT / ".tools/cpex/bin/python"), "-m", "benchmarks.peer"]
     pipe = subprocess.PIPE
     command.append(json.dumps(asdict(case)))
-    return subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True)
+    return subprocess.Popen(command, cwd=tree, stdin=pipe, stdout=pipe, text=True)
 
 
 def _read(name: str, worker: subprocess.Popen[str]) -> dict[str, float]:
