@@ -2,8 +2,10 @@
 
     python -m benchmarks.expiry [--conversations N] [--url postgresql://...]
 
-Each of two rounds fills the store, moves its clock two weeks on, and waits until the broker's own
-sweep has emptied it. A database that `--url` names must be one that is made for this.
+It fills the store, moves its clock two weeks on, and waits until the broker's own sweep has emptied
+it. Then it fills it again, to see whether the file grows.
+
+A database that `--url` names must be one that is made for this.
 """
 
 import argparse
@@ -16,13 +18,17 @@ from functools import partial
 from pathlib import Path
 
 from hookgate_broker import Broker
+from hookgate_broker.config.load import from_tables
+from hookgate_broker.config.model import Config
 from hookgate_broker.state import counters, labels, values
 from hookgate_broker.state.expiry import Lifetime
 from hookgate_broker.state.keys import digest
 from hookgate_broker.store.database import Transaction
+from hookgate_broker.store.location import locate
 from hookgate_broker.store.store import Store
 
 WEEK = 7 * 86_400
+_FILLED_AT_ONCE = 250_000
 _TABLES = "labels", "values", "counters", "hits"
 
 
@@ -36,21 +42,25 @@ class Clock:
 
 
 async def fill(store: Store, numbers: range) -> None:
-    """Gives each conversation a label, a value and a count, through the broker's own queries."""
-    lifetime = Lifetime(store.clock(), WEEK)
-    ends = lifetime.now + 3600
+    """Gives each conversation a label, a value and a count, through the broker's own queries.
+
+    Each has a time of its own, so that they expire in an order that is scattered over the file.
+    """
+    now = store.clock()
 
     def write(part: range, db: Transaction) -> None:
         for number in part:
             key = digest(number)
+            lifetime = Lifetime(now + number / 1000, WEEK)
             labels.add(db, key, {"private"}, lifetime)
             values.write(db, values.Slot(key, key), b'{"last":"ls -la"}', lifetime)
-            counters.lease(
-                db, counters.Hit(key, f"0123456789-{number:x}", ends, ends), lifetime.now
-            )
+            ends = lifetime.now + 3600
+            counters.lease(db, counters.Hit(key, f"0123456789-{number:x}", ends, ends), now)
 
-    for start in range(0, len(numbers), 1000):
-        await store.submit(partial(write, numbers[start : start + 1000]), atomic=True)
+    if store.url.startswith("sqlite:"):  # Only to fill it sooner.
+        await store.submit(lambda db: db.change("PRAGMA cache_size = -600000"), atomic=False)
+    for start in range(0, len(numbers), _FILLED_AT_ONCE):
+        await store.submit(partial(write, numbers[start : start + _FILLED_AT_ONCE]), atomic=True)
 
 
 async def expired_rows(store: Store, by: float) -> int:
@@ -82,25 +92,34 @@ def _summary(times: list[float]) -> str:
     )
 
 
-async def run(directory: Path, url: str, conversations: int) -> None:
-    command = [sys.executable, str(Path(__file__).with_name("plugin.py")), "counting-guard", "0"]
-    config = directory / "hookgate.toml"
-    config.write_text(f"[store]\nurl = {url!r}\n[plugins.counting]\ncommand = {command!r}\n")
-    clock = Clock()
+async def _expire(config: Config, clock: Clock) -> None:
     async with Broker(config, _clock=clock) as broker:
         await broker.ready()
-        store = broker._engine.store
-        for first in 0, conversations:
-            await fill(store, range(first, first + conversations))
-            print(f"Events on a full store: {_summary(await _latencies(broker, 500))}")
-            clock.now += 2 * WEEK
-            began = time.monotonic()
-            times = []
-            while await expired_rows(store, clock.now):
-                times += await _latencies(broker, 200)
-            print(f"While it expires, for {time.monotonic() - began:.0f} s: {_summary(times)}")
-            size = sum(file.stat().st_size for file in directory.glob("hookgate.db*"))
-            print(f"SQLite's files: {size / 2**20:.0f} MiB", flush=True)
+        print(f"Events on the full store: {_summary(await _latencies(broker, 500))}", flush=True)
+        clock.now += 2 * WEEK
+        began = time.monotonic()
+        times = []
+        while await expired_rows(broker._engine.store, clock.now):
+            times += await _latencies(broker, 200)
+        print(f"While it expires, for {time.monotonic() - began:.0f} s: {_summary(times)}")
+
+
+async def _fill_and_measure(config: Config, clock: Clock, numbers: range) -> None:
+    store = Store(locate(config), timeout=3600, clock=clock)
+    await fill(store, numbers)
+    await store.aclose()
+    for file in config.directory.glob("hookgate.db"):
+        print(f"After {numbers.stop:,} conversations: {file.stat().st_size >> 20} MiB", flush=True)
+
+
+async def run(directory: Path, url: str, conversations: int) -> None:
+    command = [sys.executable, str(Path(__file__).with_name("plugin.py")), "counting-guard", "0"]
+    tables = {"store": {"url": url}, "plugins": {"counting": {"command": command}}}
+    config = from_tables(tables, directory / "hookgate.toml")
+    clock = Clock()
+    await _fill_and_measure(config, clock, range(conversations))
+    await _expire(config, clock)
+    await _fill_and_measure(config, clock, range(conversations, 2 * conversations))
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import re
 import sys
+import threading
 
 import pytest
 
@@ -322,3 +323,29 @@ def test_the_manuals_example_passes_its_tests(rig):
         rig.write(name, code)
     result = rig.run(sys.executable, "-m", "pytest", "-q", "test_mail.py")
     assert "2 passed" in result.stdout, result.stdout
+
+
+def test_a_shadow_handler_cannot_change_the_counts_of_its_plugins_other_handlers():
+    totals = []
+    plugin = counter(totals, per=60)
+    plugin.guard(HOOK, shadow=True)(lambda event: event.count("n", per=60) and block("no"))
+    harness = Harness(plugin)
+    assert all(emit(harness).proceed for _ in range(3))
+    assert totals == [1, 2, 3]
+
+
+@pytest.mark.parametrize("use", [lambda event: event.labels, lambda event: event.count("n", 60)])
+def test_a_slow_store_fails_a_handler_within_the_handlers_own_timeout(use):
+    """The store does not answer until after the decision, however long that takes."""
+    decided = threading.Event()
+    plugin = plugin_of(lambda event: use(event) and None, timeout=0.1)
+    plugin.observe(HOOK)(lambda event, decision: decided.set())
+    harness = Harness(plugin, config={"store": {"timeout": 1000}})
+
+    async def run():
+        harness._store.submit(lambda db: decided.wait(), atomic=False)
+        return await harness.emit_async(HOOK, tool_call())
+
+    assert (
+        asyncio.run(run()).reason == "plugin 'p' could not use the store: it did not answer in time"
+    )

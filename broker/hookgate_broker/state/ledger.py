@@ -150,14 +150,15 @@ class Ledger:
                     draft.standing = Standing.DROPPED
 
     def shadows(self) -> Set[str]:
-        """The plugins in shadow mode that have used the store."""
+        """The plugins whose shadows have used the store."""
         return {draft.handler.plugin for draft in self._drafts if draft.handler.shadow}
 
     def drafts(self, plugin: str | None) -> list[Draft]:
-        """The drafts of one plugin in shadow mode, or with None, those of all other plugins."""
+        """The drafts of one plugin's shadows, or with None, those of all enforced handlers."""
         if plugin is None:
             return [draft for draft in self._drafts if not draft.handler.shadow]
-        return [draft for draft in self._drafts if draft.handler.plugin == plugin]
+        shadows = (draft for draft in self._drafts if draft.handler.shadow)
+        return [draft for draft in shadows if draft.handler.plugin == plugin]
 
     def changes(
         self, drafts: list[Draft], added: Mapping[Handler, Set[str]], *, blocked: bool

@@ -10,7 +10,7 @@ from hookgate_broker.store.store import Store
 
 _LOOK_SECONDS = 1.0
 _SWEEP_SECONDS = 30.0
-_BATCH = 250  # Rows of a table in one transaction. Events get their turn between two.
+_BATCH = 100  # Rows of a table in one transaction. Events get their turn between two.
 _SMALL_TOTAL = 50  # A larger counter is pruned first, so that no transaction takes long.
 
 
