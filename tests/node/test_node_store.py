@@ -1,13 +1,15 @@
 """Labels, counters and state in the Node SDK, against a real broker."""
 
 import contextlib
+import json
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from node_sdk import Node
-from rig import tool_call, wait_until
+from rig import ROOT, tool_call, wait_until
 
 # Each of these would pass every event, if nothing noticed the missing `await`.
 NOT_AWAITED = {
@@ -159,6 +161,19 @@ def test_an_observer_cannot_add_a_label(emit, shared_rig):
 
 def test_a_custom_hook_keeps_its_own_field_named_count(emit, shared_rig):
     assert shared_rig.client().emit("order", {"count": 7}).reason == "7 1"
+
+
+def test_the_manuals_example_limits_mail_and_remembers_private_data(rig):
+    manual = (ROOT / "docs/node.md").read_text()
+    rig.write("mail.mjs", re.search(r"```js\n(// mail.mjs.*?)```", manual, re.S)[1])
+    command = json.dumps([*Node(rig).runner, "mail.mjs"])
+    rig.serve(CONFIG.format(store_timeout=15) + f"[plugins.mail]\ncommand = {command}")
+    gate = rig.client()
+    mail = tool_call("send_email", "one")
+    assert gate.emit("before_tool_call", mail).proceed
+    assert gate.emit("after_tool_call", tool_call("Read", "one", file_path="users.csv")).proceed
+    outcomes = [gate.emit("before_tool_call", mail).outcome for _ in range(20)]
+    assert outcomes == ["ask"] * 19 + ["block"]
 
 
 def test_a_locked_store_fails_its_users_even_if_they_catch_the_error(rig):

@@ -7,6 +7,7 @@ import pytest
 from hookgate import Verdict
 from hookgate._protocol.address import addresses
 from hookgate._protocol.verdicts import to_verdict
+from hookgate.state import _count
 from rig import ROOT
 
 VECTORS = json.loads((ROOT / "tests/vectors.json").read_text("utf-8"))
@@ -38,3 +39,14 @@ def test_addresses(case, monkeypatch):
     assert [str(address) for address in found] == case["reads"]
     if "local" in case:
         assert found[0].local == case["local"]
+
+
+@pytest.mark.parametrize("case", VECTORS["counts"])
+def test_counts(case):
+    name = case["name"] * case.get("repeat", 1)
+    if "error" in case:
+        with pytest.raises(ValueError, match=case["error"]):
+            _count(name, case["per"], case["scope"])
+        return
+    sent = _count(name, case["per"], case["scope"]).count
+    assert (sent.name, sent.per, sent.scope) == (name, case["per"], case["sent_scope"])

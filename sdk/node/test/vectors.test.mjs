@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { URL } from "node:url";
 
+import { count } from "../dist/plugin/store-requests.js";
 import { addresses } from "../dist/protocol/address.js";
 import { toVerdict } from "../dist/protocol/verdicts.js";
 
@@ -35,5 +36,13 @@ for (const { text, reads, local, error } of vectors.addresses) {
     const found = addresses(text);
     assert.deepEqual(found.map(String), reads);
     if (local !== undefined) assert.equal(found[0].local, local);
+  });
+}
+
+for (const { name, repeat = 1, per, scope, sent_scope: sentScope, error } of vectors.counts) {
+  test(`the counter ${JSON.stringify([name, repeat, per, scope])}`, () => {
+    const request = () => count(name.repeat(repeat), { per, scope });
+    if (error) assert.throws(request, new RegExp(error));
+    else assert.deepEqual(request().count, { name: name.repeat(repeat), per, scope: sentScope });
   });
 }
