@@ -27,6 +27,8 @@ _PLUGIN_ID = "conformance"
 _HOOKS = "before_tool_call", "message_received"
 _CONFIG = Config()
 _POLL_SECONDS = 0.005
+# A crash closes the stream first. On a busy machine, the process ends well after that.
+_EXIT_SECONDS = 5
 
 
 class Fault(Exception):
@@ -100,7 +102,7 @@ class FakeBroker:
                 return
             if self.stream and self.stream.closed:
                 assert self.child
-                await asyncio.wait([self.child.exited], timeout=0.5)  # A crash closes it first.
+                await asyncio.wait([self.child.exited], timeout=min(timeout, _EXIT_SECONDS))
                 if self.exit_code is None:
                     raise Fault(f"it closed the stream before {what}")
             if self.exit_code is not None:
