@@ -156,6 +156,7 @@ def test_node_plugins_and_hosts_have_the_same(rig):
           return block("no", { rule: "r1" });
         });
         api.guard("before_tool_call", () => ({ ask: true, reason: "why", rule: "r2" }));
+        api.guard("before_tool_call", () => block("only recorded"), { shadow: true });
     """
     with contextlib.closing(Node(rig)) as node:
         rig.serve(node.supervised("n", body))

@@ -28,6 +28,8 @@ export interface HandlerOptions {
   /** Globs over the hook's match field, such as the tool's name. */
   match?: string | readonly string[];
   toolKinds?: ToolKind | readonly ToolKind[];
+  /** Whether this one handler is only recorded, and never counts. */
+  shadow?: boolean;
   /** The handler's name in traces. The default is the function's. */
   name?: string;
   /** Whether each call is to carry the labels. By default, only if the handler reads them. */

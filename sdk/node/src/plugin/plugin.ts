@@ -19,7 +19,7 @@ export interface Registered {
   place: Place;
 }
 
-const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name", "labels"];
+const OPTIONS = ["priority", "timeoutMs", "match", "toolKinds", "name", "labels", "shadow"];
 // `event.labels` or `{ labels }`, but not a tool's own, as in `event.parameters.labels`.
 const LABELS_READ = /(?<![\w$]|[^.]\.)(?!parameters\b)[\w$]+\??\.labels\b|[{,]\s*labels\s*[,}:]/;
 const MAX_SOURCE_LENGTH = 100; // Of a handler's "FILE:LINE". The start of a longer one is cut off.
@@ -151,6 +151,7 @@ export class Plugin {
       timeoutMs: timeoutMs ? milliseconds(timeoutMs) : 0,
       match: strings("match", options.match),
       toolKinds: strings("toolKinds", options.toolKinds),
+      shadow: options.shadow === true,
       source: show(place).slice(-MAX_SOURCE_LENGTH).toWellFormed(),
       readsLabels,
     });
