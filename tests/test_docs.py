@@ -65,6 +65,12 @@ def test_links_lead_somewhere(page):
             assert anchor in slugs, f"{path}#{anchor}"
 
 
+def test_the_readmes_table_has_every_page():
+    table = (ROOT / "README.md").read_text("utf-8").split("## Manual")[1]
+    listed = {ROOT / path for path in re.findall(r"\]\(([^)#]+)\)", table)}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == set()
+
+
 def paths_in_the_architecture_page():
     """Each file or folder that the page names.
 
