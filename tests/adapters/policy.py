@@ -24,6 +24,8 @@ async def before(event):
         event.parameters["extra"] = True
     if "DROP " in text:
         del event.parameters[text.split("DROP ")[1].split('"')[0]]
+    if "ADVISE" in text:
+        event.note("mind the gap")
     if "FORBID" in text:
         return block("forbidden by the test")
     if "ASK" in text and not os.path.exists("lenient"):
@@ -32,6 +34,8 @@ async def before(event):
 @plugin.on("after_tool_call")
 def after(event):
     text = json.dumps(event.result)
+    if "LINT" in text:
+        event.note("line 3 is too long")
     if "CLASSIFIED" in text:
         return block("not for the model")
     event.result = "flat" if "FLATTEN" in text else swap(event.result, "hunter2", "[redacted]")
@@ -39,17 +43,36 @@ def after(event):
 @plugin.on("message_received")
 def prompt(event):
     event.message.text = event.message.text.replace("hunter2", "[redacted]")
+    if "ADVISE" in event.message.text:
+        event.note("the user is in a hurry")
     if "FORBID" in event.message.text:
         return block("forbidden by the test")
     if "PING" in event.message.text:
         return answer({"text": "pong"})
 
+@plugin.on("session_start")
+def start(event):
+    if os.path.exists("briefing"):
+        event.note("this project uses tabs")
+
+@plugin.on("before_stop")
+def stop(event):
+    text = event.message.text if event.message else ""
+    if "CRASH" in text:
+        raise RuntimeError("a fault in the plugin")
+    if "UNFINISHED" in text:
+        event.note("see the log")
+        return block("the tests fail")
+
 def record(event):
-    tool = {key: getattr(event, key, None) for key in ("tool_kind", "command", "paths", "cwd")}
+    keys = "tool_kind", "command", "paths", "cwd", "failed"
+    tool = {key: getattr(event, key, None) for key in keys}
     note(json.dumps({"hook": event.hook, **tool, **event.payload}))
 
 for hook in ("before_tool_call", "after_tool_call", "message_received"):
     plugin.guard(hook, priority=200)(record)
+for hook in ("session_start", "session_end", "before_stop"):
+    plugin.on(hook, priority=200)(record)
 """
 
 
@@ -70,7 +93,11 @@ def serve(rig, config="", *arguments):
 
 def seen(rig, hook="before_tool_call"):
     """The last event on a hook, with what the broker said of its tool."""
-    return [event for event in map(json.loads, rig.notes()) if event["hook"] == hook][-1]
+    return events(rig, hook)[-1]
+
+
+def events(rig, hook):
+    return [event for event in map(json.loads, rig.notes()) if event["hook"] == hook]
 
 
 def wait_until_held(rig):
@@ -78,7 +105,8 @@ def wait_until_held(rig):
 
 
 def reset(rig):
-    for name in ("notes", "ran", "original", "rewritten", "held", "release", "lenient", "ASK"):
+    cues = "held", "release", "lenient", "briefing"
+    for name in ("notes", "ran", "original", "rewritten", "ASK", *cues):
         (rig.dir / name).unlink(missing_ok=True)
     return rig
 

@@ -11,7 +11,7 @@ import sys
 
 import mcp
 import pytest
-from mcp.types import ElicitResult
+from mcp.types import CreateTaskResult, ElicitResult, GetTaskResult
 
 from adapters import policy
 from rig import HOOKGATE, wait_until
@@ -41,6 +41,10 @@ server = MCPServer("box")
 @server.tool()
 def run_command(command: str) -> str:
     return subprocess.getoutput(command)
+
+@server.tool()
+def count(text: str) -> dict[str, int]:
+    return {text: len(text)}
 
 server.run()
 """
@@ -190,7 +194,9 @@ CALL = json.dumps(call(1, a="FORBID")).encode()
 )
 def test_no_other_spelling_carries_a_call_past_the_check(wire, line, code):
     wire.client.send(line)
-    assert wire.client.read()["error"]["code"] == code
+    response = wire.client.read()
+    assert response["error"]["code"] == code
+    assert response.get("id", 1) == 1  # It is left out if it is not known, and is never null.
 
 
 def test_a_carriage_return_cannot_make_a_line_of_its_own(wire):
@@ -498,3 +504,79 @@ def test_the_official_client_in_both_eras(gate, mode):
             assert policy.made(gate) == {"ASK", "rewritten"}
 
     asyncio.run(session())
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto", "2026-07-28"])
+def test_the_official_client_takes_flattened_results_and_notes(gate, mode):
+    gate.write("briefing", "")
+    arguments = [*HOOKGATE[1:], "mcp-proxy", "--", sys.executable, "-c", SERVER]
+    proxy = mcp.StdioServerParameters(
+        command=sys.executable, args=arguments, env=gate.env, cwd=gate.dir
+    )
+
+    async def session():
+        async with mcp.Client(proxy, mode=mode) as client:
+            noted = await client.call_tool("run_command", {"command": "echo LINT # ADVISE"})
+            assert (noted.is_error, noted.structured_content) == (False, {"result": "LINT"})
+            own, notes = (block.text for block in noted.content)
+            assert own == "LINT"
+            assert notes.index("mind the gap") < notes.index("line 3 is too long")
+            briefed = notes if mode == "2026-07-28" else client.instructions  # It has no handshake.
+            assert "uses tabs" in briefed
+            assert f"{client.instructions} {notes}".count("uses tabs") == 1
+            flat = await client.call_tool("run_command", {"command": "echo FLATTEN"})
+            assert (flat.is_error, flat.structured_content) == (False, {"result": "flat"})
+            flat = await client.call_tool("count", {"text": "FLATTEN"})
+            assert (flat.content[0].text, flat.structured_content) == ("flat", None)
+
+    asyncio.run(session())
+    [start], [end] = policy.events(gate, "session_start"), policy.events(gate, "session_end")
+    assert start["conversationId"] == end["conversationId"] == policy.seen(gate)["conversationId"]
+
+
+def about_task(method, task_id):
+    return {"jsonrpc": "2.0", "id": 2, "method": method, "params": {"taskId": task_id}}
+
+
+def test_a_refused_task_call_gets_a_task_that_the_server_never_hears_of(wire):
+    request = call(1, a="FORBID ADVISE")
+    request["params"]["task"] = {}
+    wire.client.send(request)
+    task = CreateTaskResult.model_validate(wire.client.read()["result"]).task
+    wire.client.send(about_task("tasks/get", task.task_id))
+    assert GetTaskResult.model_validate(wire.client.read()["result"]).status == "failed"
+    wire.client.send(about_task("tasks/result", task.task_id))
+    fetched = wire.client.read()
+    assert "forbidden by the test" in text(fetched)
+    assert text(fetched).endswith("mind the gap")
+    assert list(fetched["result"]["_meta"].values()) == [{"taskId": task.task_id}]
+    wire.client.send(about_task("tasks/cancel", task.task_id))
+    assert wire.client.read()["error"]["code"] == -32602
+    listed = wire.exchange({"id": 3, "method": "tasks/list"}, result(3, {"tasks": []}))
+    assert [item["taskId"] for item in listed["result"]["tasks"]] == [task.task_id]
+
+
+def test_a_failed_tasks_status_message_is_checked_wherever_it_is(wire):
+    failed = {"taskId": "t", "status": "failed", "statusMessage": "hunter2"}
+    for request, body in [
+        (about_task("tasks/get", "t"), failed),
+        ({"id": 2, "method": "tasks/list", "params": {"cursor": "2"}}, {"tasks": [failed]}),
+        (call(2), {"task": failed}),
+    ]:
+        expected = json.dumps(body).replace("hunter2", "[redacted]")
+        assert wire.exchange(request, result(2, body))["result"] == json.loads(expected)
+
+
+def test_a_withheld_result_of_a_task_still_names_the_task(wire):
+    withheld = wire.exchange(about_task("tasks/result", "t"), result(2, "CLASSIFIED"))["result"]
+    assert withheld["_meta"] == {"io.modelcontextprotocol/related-task": {"taskId": "t"}}
+
+
+def test_an_error_keeps_its_code_beside_a_note_and_counts_as_failed(gate, wire):
+    error = {"jsonrpc": "2.0", "id": 1, "error": {"code": -1, "message": "LINT"}}
+    noted = wire.exchange(call(1), error)["error"]
+    assert noted == {"code": -1, "message": "LINT\n\nNote from hookgate (cues): line 3 is too long"}
+    wire.exchange(call(1), result(1, {"content": [], "isError": True}))
+    wire.exchange(call(1), result(1, "error"))
+    results = policy.events(gate, "after_tool_call")
+    assert [event["failed"] for event in results] == [True, True, False]

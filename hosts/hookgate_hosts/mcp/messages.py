@@ -91,7 +91,9 @@ def response(request: Json, result: Json) -> Json:
 
 
 def error_response(code: int, problem: str, id: object) -> Json:
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": f"hookgate: {problem}"}}
+    """If the request's id is not known, the response has none: MCP forbids a null id."""
+    known = {} if id is None else {"id": id}
+    return {"jsonrpc": "2.0", **known, "error": {"code": code, "message": f"hookgate: {problem}"}}
 
 
 def text_result(text: str, *, error: bool) -> Json:

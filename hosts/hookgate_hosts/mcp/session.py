@@ -16,33 +16,36 @@ from typing import Any
 from hookgate import AsyncClient
 from hookgate._protocol import strict_json
 from hookgate.adapters.base.gate import rule_spelled
-from hookgate.adapters.base.ruling import AFTER, BEFORE, cannot_rewrite, mcp_name, origin, tool_call
-from hookgate_hosts.mcp import messages
+from hookgate.adapters.base.ruling import BEFORE, mcp_name, origin, tool_call, with_notes
+from hookgate_hosts.mcp import messages, tasks
+from hookgate_hosts.mcp.conversation import Conversation
 from hookgate_hosts.mcp.elicitation import Approvals
 from hookgate_hosts.mcp.ids import Ids
 from hookgate_hosts.mcp.messages import Json, Rejected, field, is_id, text_result
+from hookgate_hosts.mcp.results import Call, Results, has_output
 
 Send = Callable[[Json | bytes], None]  # Bytes are a message that is passed on as it was written.
 
 _REMEMBERED_TASKS = 4096
+_HANDSHAKES = ("initialize", "server/discover")  # Their results have `instructions` for the model.
 
 
 @dataclasses.dataclass
 class _Request:
     """A request that the client waits on.
 
-    `call` is the event's payload, if the response is a tool's result. `server_id` is the id
+    `call` is the tool call, if the response is a tool's result. `server_id` is the id
     under which it went to the server, once it has.
     """
 
     message: Json
-    call: Json | None = None
+    call: Call | None = None
     server_id: object = None
 
     @property
     def gives_result(self) -> bool:
         """Whether its response may hold what a tool returned."""
-        return self.call is not None or "tasks" in self.message["method"].split("/")
+        return self.call is not None or _is_about_tasks(self.message["method"])
 
 
 class Session:
@@ -73,7 +76,10 @@ class Session:
         self._requests: dict[object, _Request] = {}  # By the client's id.
         self._at_server: dict[object, _Request] = {}  # By the id that the server was given.
         self._ids = Ids()
-        self._tasks: dict[str, Json] = {}  # The call behind each of the server's tasks, by its id.
+        self._tasks: dict[str, Call] = {}  # The call behind each of the server's tasks, by its id.
+        self._refused_tasks = tasks.RefusedTasks()
+        self._results = Results(gate, errors_only=errors_only)
+        self._conversation = Conversation(gate, self._origin)
 
     def from_client(self, line: bytes, checks: asyncio.TaskGroup) -> None:
         try:
@@ -84,6 +90,9 @@ class Session:
     def client_closed(self) -> None:
         """Refuses the calls that wait for a person, since no answer can come."""
         self._approvals.close()
+
+    async def end(self) -> None:
+        await self._conversation.end()
 
     def _from_client(self, line: bytes, checks: asyncio.TaskGroup) -> None:
         message = messages.read(line)
@@ -107,6 +116,10 @@ class Session:
             checks.create_task(self._check(request, self._before(request)))
             return
         with self._contained(request):
+            own_answer = self._refused_tasks.answer(message) if _is_about_tasks(method) else None
+            if own_answer is not None:
+                self._to_client(request, own_answer)
+                return
             if method == "tasks/result":
                 request.call = self._task_call(message.get("params"))
             self._to_server(request, line)
@@ -173,7 +186,9 @@ class Session:
             if self._is_wanted(request):
                 self._to_server(request, message)
             return
-        ruling = await rule_spelled(self._gate, BEFORE, call)
+        await self._conversation.start()
+        ruling = await rule_spelled(self._gate, BEFORE, call.payload)
+        call.notes += ruling.notes
         if not self._is_wanted(request):
             return
         if ruling.refusal:
@@ -181,13 +196,22 @@ class Session:
         else:
             result = await self._approvals.result_if_not_approved(message, ruling)
         if result is not None:
-            self._to_client(request, messages.response(message, result))
+            self._to_client(request, self._in_place_of_call(message, call, result))
         elif self._is_wanted(request):  # It may have been cancelled while a person was asked.
             if ruling.rewritten:
                 params["arguments"] = ruling.value
-                call["parameters"] = ruling.value
+                call.payload["parameters"] = ruling.value
             request.call = call
             self._to_server(request, message)
+
+    def _in_place_of_call(self, request: Json, call: Call, result: Json) -> Json:
+        """The response for a call that gave no result: a refusal, an error, or a question."""
+        if result.get("isError"):
+            notes = self._conversation.take_notes() + call.take_notes()
+            result = text_result(with_notes(result["content"][0]["text"], notes), error=True)
+            if tasks.wants_task(request):
+                result = self._refused_tasks.create(result)
+        return messages.response(request, tasks.related(result, request))
 
     def from_server(self, line: bytes, checks: asyncio.TaskGroup) -> None:
         text = line.decode(errors="replace").encode()
@@ -219,56 +243,59 @@ class Session:
                 raw = message
         with self._contained(request):
             method = str(request.message["method"] if request else message.get("method"))
-            task: Any = message.get("result" if request else "params")
+            body: Any = message.get("result" if request else "params")
             if request and request.call:
                 check = self._after(request, request.call, message)
-            elif "tasks" in method.split("/") and (field(task, "result") or field(task, "error")):
-                check = self._after_task(request, task, message)
+            elif request and method == "tasks/list" and isinstance(field(body, "tasks"), list):
+                check = self._after_task_list(request, message)
+            elif _is_about_tasks(method) and has_output(body):
+                check = self._after_task(request, body, message)
+            elif request and method in _HANDSHAKES and body and not self._errors_only:
+                check = self._after_handshake(request, message, raw)
             else:
                 self._to_client(request, raw)
                 return
             checks.create_task(self._check(request, check))
 
-    async def _after(self, request: _Request, call: Json, response: Json) -> None:
+    async def _after_handshake(self, request: _Request, response: Json, raw: Json | bytes) -> None:
+        """Adds the notes from session_start to the server's instructions."""
+        await self._conversation.start()
+        notes = self._conversation.take_notes()
+        if notes:
+            result = response["result"]
+            result["instructions"] = with_notes(str(result.get("instructions") or ""), notes)
+        self._to_client(request, response if notes else raw)
+
+    async def _after(self, request: _Request, call: Call, response: Json) -> None:
         """Checks a tool's result or error, and sends the client what it may see."""
         result = response.get("result")
         if result is None:
-            text = await self._error_replacement(call, response.get("error"))
+            text = await self._results.error_replacement(call, response.get("error"))
             if text is not None:
-                response = messages.response(request.message, text_result(text, error=True))
+                failure = text_result(text, error=True)
+                response = self._in_place_of_call(request.message, call, failure)
         elif not self._is_final(call, result):
-            await self._check_task(result)  # A quick task is over when it is announced.
+            # A quick task is over when it is announced.
+            await self._results.check_task(call, field(result, "task") or result)
         else:
-            replacement = await self._replacement(call, result)
+            call.notes[:0] = self._conversation.take_notes()  # A client need make no handshake.
+            replacement = await self._results.replacement(call, result)
             if replacement:
+                replacement = tasks.related(replacement, request.message)
                 response = messages.response(request.message, replacement)
         self._to_client(request, response)
 
     async def _after_task(self, request: _Request | None, task: Json, message: Json) -> None:
-        await self._check_task(task)
+        await self._results.check_task(self._task_call(task), task)
         self._to_client(request, message)
 
-    async def _check_task(self, task: Json) -> None:
-        """For the revisions in which a task's status carries its result or its error."""
-        call = self._task_call(task)
-        result = task.get("result")
-        error = task.get("error")
-        if result is not None:
-            task["result"] = await self._replacement(call, result) or result
-        text = None if error is None else await self._error_replacement(call, error)
-        if text is not None:
-            task["error"] = {"code": field(error, "code"), "message": text}
-            task.pop("statusMessage", None)  # It often repeats the error.
+    async def _after_task_list(self, request: _Request, response: Json) -> None:
+        for task in filter(has_output, response["result"]["tasks"]):
+            await self._results.check_task(self._task_call(task), task)
+        self._refused_tasks.add_to_list(request.message, response["result"])
+        self._to_client(request, response)
 
-    async def _error_replacement(self, call: Json, error: Any) -> str | None:
-        """The text to give in place of an error, or None if plugins left it as it is."""
-        text = str(field(error, "message"))
-        ruling = await rule_spelled(self._gate, AFTER, call | {"result": error, "error": text})
-        if ruling.refusal or ruling.rewritten:
-            return ruling.refusal or str(field(ruling.value, "message") or ruling.value)
-        return None
-
-    def _is_final(self, call: Json, result: Any) -> bool:
+    def _is_final(self, call: Call, result: Any) -> bool:
         """False for a question from the server, and for the handle of a task."""
         if field(result, "content") or field(result, "structuredContent") is not None:
             return True
@@ -280,25 +307,13 @@ class Session:
             return False
         return bool(field(result, "resultType") != "input_required")
 
-    async def _replacement(self, call: Json, result: Any) -> Json | None:
-        """The result to give in place of a tool's own, or None if plugins left it as it is."""
-        error = "the tool reported an error" if field(result, "isError") else None
-        if self._errors_only and not error:
-            return None
-        ruling = await rule_spelled(self._gate, AFTER, call | {"result": result, "error": error})
-        if ruling.refusal:
-            return text_result(ruling.refusal, error=True)
-        if not ruling.rewritten:
-            return None
-        if isinstance(ruling.value, str):
-            return text_result(ruling.value, error=bool(error))
-        if isinstance(field(ruling.value, "content"), list):
-            return dict(ruling.value)
-        return text_result(cannot_rewrite("an MCP result needs a `content` list"), error=True)
-
-    def _task_call(self, task: Any) -> Json:
+    def _task_call(self, task: Any) -> Call:
         """A task may be older than this process. Its result is checked all the same."""
         return self._tasks.get(str(field(task, "taskId"))) or self._call("unknown", {}, None)
 
-    def _call(self, tool: str, arguments: Json, call_id: str | None) -> Json:
-        return tool_call(mcp_name(self._name, tool), arguments, call_id) | self._origin
+    def _call(self, tool: str, arguments: Json, call_id: str | None) -> Call:
+        return Call(tool_call(mcp_name(self._name, tool), arguments, call_id) | self._origin)
+
+
+def _is_about_tasks(method: str) -> bool:
+    return "tasks" in method.split("/")

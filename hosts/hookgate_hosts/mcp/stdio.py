@@ -127,6 +127,7 @@ async def relay(
         code = await asyncio.to_thread(wait_for_exit)
         reading_client.cancel()
         writing_server.cancel()
+    await session.end()
     return code
 
 
