@@ -118,7 +118,7 @@ def test_an_approval_does_not_cover_a_call_that_changed(gate, agent):
 
 def test_a_broker_that_is_down_means_a_refusal(gate, agent):
     run = agent("touch ran", address=f"unix:{gate.dir}/none", timeout=0.2)
-    assert "broker is unavailable" in told(run())[1]
+    assert "broker is unavailable" in run()["messages"][-1].text
     assert not policy.made(gate)
 
 
@@ -130,9 +130,9 @@ def test_every_message_that_a_command_adds_is_checked(gate):
 
     middleware = [HookgateMiddleware(address=gate.address)]
     graph = create_agent(model("tool"), [tool], middleware=middleware)
-    state = graph.invoke({"messages": [("user", "my own hunter2")]})
+    state = graph.invoke({"messages": [("user", "my own CLASSIFIED")]})
     said = [message.content for message in state["messages"] if message.type == "human"]
-    assert said == ["my own hunter2", "it said [redacted]"]
+    assert said == ["my own CLASSIFIED", "it said [redacted]"]
 
 
 @pytest.mark.parametrize(("amount", "runs_with"), [("900", [900.0]), ("1e999", []), ("nan", [])])

@@ -1,18 +1,24 @@
 """Guards a plain function as a tool."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar, Unpack, cast, overload
 
 from hookgate.adapters.base.gate import Gate, Options, complete
-from hookgate.adapters.base.ruling import cannot_ask, cannot_rewrite, declined
+from hookgate.adapters.base.ruling import cannot_ask, cannot_rewrite, declined, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call, Rule
+from hookgate.adapters.context import ContextOption, current_origin
 
 __all__ = ["Blocked", "guarded"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
+OnNote = Callable[[str], None]
+
+_log = logging.getLogger("hookgate")
 
 _CONTEXT_NAMES = {"ctx", "context", "deps", "runtime", "run_context", "tool_context"}
 _JSON_TYPES = (str, int, float, list, dict)
@@ -26,6 +32,8 @@ def guarded(
     name: str | None = None,
     approve: Approve | None = None,
     conversation_id: Callable[[], str | None] | None = None,
+    context: ContextOption = None,
+    on_note: OnNote | None = None,
     **options: Unpack[Options],
 ) -> Callable[[F], F]: ...
 def guarded(
@@ -35,12 +43,16 @@ def guarded(
     name: str | None = None,
     approve: Approve | None = None,
     conversation_id: Callable[[], str | None] | None = None,
+    context: ContextOption = None,
+    on_note: OnNote | None = None,
     **options: Unpack[Options],
 ) -> F | Callable[[F], F]:
     """Takes each call through before_tool_call, and its result through after_tool_call.
 
     A refusal raises Blocked. When a plugin asks, the call runs only if `approve(question,
-    parameters)` returns True. `address`, `timeout` and `credentials` are as for `Client`.
+    parameters)` returns True. Each note goes to `on_note(text)`, or else after a result that is
+    a string. `context` adds fields to each event's context: a mapping, or a function that returns
+    one. `address`, `timeout` and `credentials` are as for `Client`.
     """
 
     def decorate(function: F) -> F:
@@ -56,24 +68,26 @@ def guarded(
             given = set(bound.arguments)
             bound.apply_defaults()
             conversation = conversation_id() if conversation_id else None
-            call = Call(rule, "python", tool_name, None, conversation)
-            arguments, question = await call.before(_named(bound), _context(bound, given))
-            _rebind(bound, arguments)
-            if question:
-                await _ask(approve, question, call.parameters)
-            call.confirm_unchanged()
-            async with call.errors_checked():
-                result = function(*bound.args, **bound.kwargs)
-                if is_async:
-                    result = await result
-            if inspect.isawaitable(result):  # From an async function under a plain wrapper.
-                return finish(call, result)
-            return await call.after(result)
+            call = Call(rule, tool_name, None, current_origin("python", conversation, context))
+            with _notes_on_errors(call, on_note):
+                arguments, question = await call.before(_named(bound), _context(bound, given))
+                _rebind(bound, arguments)
+                if question:
+                    await _ask(approve, question, call.parameters)
+                call.confirm_unchanged()
+                async with call.errors_checked():
+                    result = function(*bound.args, **bound.kwargs)
+                    if is_async:
+                        result = await result
+                if inspect.isawaitable(result):  # From an async function under a plain wrapper.
+                    return finish(call, result)
+                return _with_notes(await call.after(result), call, on_note)
 
         async def finish(call: Call, pending: Awaitable[Any]) -> Any:
-            async with call.errors_checked():
-                result = await pending
-            return await call.after(result)
+            with _notes_on_errors(call, on_note):
+                async with call.errors_checked():
+                    result = await pending
+                return _with_notes(await call.after(result), call, on_note)
 
         async def async_tool(*args: Any, **kwargs: Any) -> Any:
             return await run(gate.rule_async, args, kwargs)
@@ -84,6 +98,42 @@ def guarded(
         return cast(F, functools.wraps(function)(async_tool if is_async else sync_tool))
 
     return decorate(function) if function else decorate
+
+
+def _unsent_notes(call: Call, on_note: OnNote | None) -> list[str]:
+    """Gives a call's notes to `on_note`, or returns them if there is no such function."""
+    notes = call.take_notes()
+    if on_note is None:
+        return notes
+    for note in notes:
+        try:
+            on_note(note)
+        except Exception:  # The tool has run, and a note must not cost its result.
+            _log.exception("on_note failed")
+    return []
+
+
+def _with_notes(result: Any, call: Call, on_note: OnNote | None) -> Any:
+    notes = _unsent_notes(call, on_note)
+    if not notes:
+        return result
+    if type(result) is str:
+        return with_notes(result, notes)
+    _log.warning("a result that is no string cannot carry notes; pass `on_note` to get %r", notes)
+    return result
+
+
+@contextlib.contextmanager
+def _notes_on_errors(call: Call, on_note: OnNote | None) -> Iterator[None]:
+    try:
+        yield
+    except Blocked as blocked:
+        blocked.args = (with_notes(str(blocked), _unsent_notes(call, on_note)),)
+        raise
+    except Exception as error:
+        for note in _unsent_notes(call, on_note):
+            error.add_note(note)
+        raise
 
 
 async def _ask(approve: Approve | None, question: str, parameters: dict[str, Any]) -> None:

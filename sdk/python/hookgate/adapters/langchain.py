@@ -7,16 +7,26 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NotRequired, Unpack
 
-from langchain.agents.middleware import AgentMiddleware, ShellToolMiddleware, ToolCallRequest
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ShellToolMiddleware,
+    ToolCallRequest,
+    hook_config,
+)
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
+from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
 from hookgate.adapters._langchain_arguments import as_validated, with_rewrite
+from hookgate.adapters._langchain_turn import State, Update, begin, finish
 from hookgate.adapters.base.gate import Gate, Options, complete
-from hookgate.adapters.base.ruling import declined
+from hookgate.adapters.base.ruling import declined, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call, Rule
+from hookgate.adapters.base.turn import Turn
+from hookgate.adapters.context import ContextOption, current_origin
 
 __all__ = ["HookgateMiddleware"]
 
@@ -60,11 +70,33 @@ _questions = _Questions()
 class HookgateMiddleware(AgentMiddleware[Any, Any]):
     """List it last, so that no other middleware can change a call after it was checked.
 
-    `address`, `timeout` and `credentials` are as for `Client`.
+    `context` adds fields to each event's context: a mapping, or a function of the runtime that
+    returns one. `address`, `timeout` and `credentials` are as for `Client`.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    state_schema = State
+
+    def __init__(self, *, context: ContextOption = None, **options: Unpack[Options]) -> None:
         self._gate = Gate(options)
+        self._context = context
+
+    @hook_config(can_jump_to=["end"])
+    def before_agent(self, state: State, runtime: Runtime[Any]) -> Update:
+        turn = self._turn(self._gate.rule_blocking, runtime)
+        return complete(begin(turn, state, _thread(get_config())))
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_agent(self, state: State, runtime: Runtime[Any]) -> Update:
+        turn = self._turn(self._gate.rule_async, runtime)
+        return await begin(turn, state, _thread(get_config()))
+
+    @hook_config(can_jump_to=["model"])
+    def after_agent(self, state: State, runtime: Runtime[Any]) -> Update | None:
+        return complete(finish(self._turn(self._gate.rule_blocking, runtime), state))
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_agent(self, state: State, runtime: Runtime[Any]) -> Update | None:
+        return await finish(self._turn(self._gate.rule_async, runtime), state)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
@@ -72,30 +104,44 @@ class HookgateMiddleware(AgentMiddleware[Any, Any]):
         async def run(request: ToolCallRequest) -> Result:
             return handler(request)
 
-        return complete(_guard(self._gate.rule_blocking, request, run))
+        return complete(_guard(self._call(self._gate.rule_blocking, request), request, run))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        return await _guard(self._gate.rule_async, request, handler)
+        return await _guard(self._call(self._gate.rule_async, request), request, handler)
+
+    def _turn(self, rule: Rule, runtime: Runtime[Any]) -> Turn:
+        thread = _thread(get_config())
+        return Turn(rule, current_origin("langchain", thread, self._context, runtime))
+
+    def _call(self, rule: Rule, request: ToolCallRequest) -> Call:
+        thread = _thread(request.runtime.config)
+        origin = current_origin("langchain", thread, self._context, request.runtime)
+        workspace = _shell_workspace(request)
+        if workspace:
+            origin["context"]["cwd"] = workspace
+        return Call(rule, request.tool_call["name"], request.tool_call["id"], origin)
+
+
+def _thread(config: Any) -> str | None:
+    thread = config.get("configurable", {}).get("thread_id")
+    return None if thread is None else str(thread)
 
 
 async def _guard(
-    rule: Rule, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Result]]
+    call: Call, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Result]]
 ) -> Result:
     name = request.tool_call["name"]
     call_id = request.tool_call["id"]
     config = request.runtime.config.get("configurable", {})
-    thread = config.get("thread_id")
-    conversation = None if thread is None else str(thread)
-    call = Call(rule, "langchain", name, call_id, conversation, _shell_workspace(request))
     try:
         arguments = request.tool_call["args"]
         validated = as_validated(request.tool, arguments)
         allowed, question = await call.before(validated)
         if allowed is not validated:
             arguments = with_rewrite(request.tool, arguments, validated, allowed)
-        task = thread, config.get("checkpoint_ns"), call_id
+        task = config.get("thread_id"), config.get("checkpoint_ns"), call_id
         question, shown = _questions.first(task, question, call.parameters)
         if question or _was_rejected(config):
             question = question or "hookgate asked for approval"
@@ -111,7 +157,12 @@ async def _guard(
             result = await run(request.override(tool_call={**request.tool_call, "args": arguments}))
         checked: Result = await _checked(call, result, history)
     except Blocked as blocked:
-        return ToolMessage(str(blocked), name=name, tool_call_id=call_id, status="error")
+        refusal = with_notes(str(blocked), call.take_notes())
+        return ToolMessage(refusal, name=name, tool_call_id=call_id, status="error")
+    except Exception as error:
+        for note in call.take_notes():
+            error.add_note(note)
+        raise
     return checked
 
 
@@ -165,9 +216,20 @@ async def _checked(call: Call, result: Any, history: History) -> Any:
             messages = await _checked(call, messages, history)
             return dataclasses.replace(result, update=update | {"messages": messages})
     elif isinstance(result, BaseMessage) and _is_news(result, history):
-        error = result.text if getattr(result, "status", None) == "error" else None
+        error = str(result.text) if getattr(result, "status", None) == "error" else None
         content = await call.after(result.content, error)
         if content is not result.content:
             content = content if isinstance(content, str | list) else str(content)
+        if isinstance(result, ToolMessage):
+            content = _with_notes(content, call.take_notes())
+        if content is not result.content:
             return result.model_copy(update={"content": content})
     return result
+
+
+def _with_notes(content: str | list[Any], notes: list[str]) -> str | list[Any]:
+    if not notes:
+        return content
+    if isinstance(content, str):
+        return with_notes(content, notes)
+    return [*content, {"type": "text", "text": with_notes("", notes)}]

@@ -1,94 +1,274 @@
 """A capability for Pydantic AI agents. Needs the `pydantic-ai` extra."""
 
+import contextvars
+import copy
 import dataclasses
-from typing import Any, Unpack
+from collections.abc import Awaitable, Callable
+from typing import Any, Self, Unpack
 
-from pydantic import ValidationError
-from pydantic_ai import RunContext, ToolReturn
+from pydantic_ai import (
+    CallToolsNode,
+    DeferredToolRequests,
+    ModelRequestNode,
+    RunContext,
+    UserPromptNode,
+)
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
-from pydantic_ai.messages import ToolCallPart
-from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_ai.exceptions import (
+    ApprovalRequired,
+    CallDeferred,
+    ModelRetry,
+    SkipModelRequest,
+    SkipToolExecution,
+)
+from pydantic_ai.messages import (
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.output import OutputContext
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+from pydantic_graph import End
 
+from hookgate.adapters import _pydantic_ai_deferred as deferred
+from hookgate.adapters._pydantic_ai_calls import (
+    Arguments,
+    Check,
+    GuardedToolset,
+    enqueue_notes,
+    find_call,
+)
+from hookgate.adapters._pydantic_ai_output import admit_output
 from hookgate.adapters.base.gate import Gate, Options
-from hookgate.adapters.base.ruling import cannot_rewrite
+from hookgate.adapters.base.ruling import with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
-from hookgate.adapters.base.values import Role
+from hookgate.adapters.base.turn import Turn
+from hookgate.adapters.context import ContextOption, current_origin
 
-__all__ = ["Hookgate"]
+__all__ = ["Blocked", "Hookgate"]
+
+Handler = Callable[[Any], Awaitable[Any]]
+
+
+@dataclasses.dataclass
+class _Run:
+    """What the capability remembers during one run."""
+
+    reply: str | None = None  # The user gets this in place of the model's reply.
+    has_replied: bool = False
+    stop_attempts: int = 0
+    external_calls: set[str] = dataclasses.field(default_factory=set)  # Their ids.
 
 
 class Hookgate(AbstractCapability[Any]):
-    """Takes an agent's tool calls and their results through the broker.
+    """Takes an agent's prompts, its tool calls and their results through the broker.
 
-    `address`, `timeout` and `credentials` are as for `Client`.
+    `context` adds fields to each event's context: a mapping, or a function of the `RunContext`
+    that returns one. `address`, `timeout` and `credentials` are as for `Client`.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, context: ContextOption = None, **options: Unpack[Options]) -> None:
         self._gate = Gate(options)
+        self._context = context
+        self._run = _Run()
+        self._check: contextvars.ContextVar[Check] = contextvars.ContextVar("hookgate_check")
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
 
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        capability = copy.copy(self)
+        capability._run = _Run()
+        return capability
+
+    # Tool calls.
+
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        # A toolset runs after every capability's hooks, so none of them can change a checked call.
-        return _Guarded(toolset, self._gate)
+        return GuardedToolset(toolset, self._new_call, self._check)
 
-
-@dataclasses.dataclass
-class _Guarded(WrapperToolset[Any]):
-    """A toolset whose calls are checked before and after they run."""
-
-    gate: Gate
-
-    async def call_tool(
-        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    async def wrap_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: Any,
+        handler: Handler,
     ) -> Any:
-        call = Call(
-            self.gate.rule_async, "pydantic-ai", name, ctx.tool_call_id, ctx.conversation_id
-        )
-        defaults = _left_to_default(tool, ctx)
+        """Checks a call that is deferred before it reaches any hook for running it."""
         try:
-            arguments, question = await call.before(tool_args, defaults, Role.MODEL_ARGUMENT)
-            if arguments is not tool_args:
-                arguments = _validated(call, tool, arguments, ctx)
-            if question and not ctx.tool_call_approved:
-                raise ApprovalRequired({"question": question, "parameters": call.parameters})
-            call.confirm_unchanged()
-            async with call.errors_checked(ApprovalRequired, CallDeferred):
-                result = await super().call_tool(name, arguments, ctx, tool)
-            if not isinstance(result, ToolReturn):
-                return await call.after(result)
-            for_model = {"return_value": result.return_value, "content": result.content}
-            checked = await call.after(for_model)
-            if not isinstance(checked, dict) or checked.keys() != for_model.keys():
-                return checked
-            return dataclasses.replace(result, **checked)
+            arguments = await handler(args)
+        except Exception as error:
+            # When a validator defers a call, Pydantic AI wraps that in a private exception.
+            wrapper: Any = error
+            if hasattr(wrapper, "deferral"):
+                await self._defer(ctx, wrapper.deferral, call, wrapper.validated_args)
+            raise
+        deferral = deferred.deferral_for(ctx, tool_def)
+        if deferral is None:
+            return arguments
+        await self._defer(ctx, deferral, call, arguments)
+        if deferral.metadata:
+            raise deferral
+        return arguments
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: Arguments,
+        handler: Handler,
+    ) -> Any:
+        check = Check(self._new_call, ctx, call.tool_name)
+        check.call.assume(args)
+        token = self._check.set(check)
+        try:
+            with check.reported():
+                return await self._execute(check, args, handler)
+        except (ApprovalRequired, CallDeferred) as deferral:
+            if check.admitted is None:  # Another capability's hook came first.
+                await self._defer(ctx, deferral, call, args)
+            elif isinstance(deferral, CallDeferred):
+                self._run.external_calls.add(call.tool_call_id)
+                deferred.hand_over_rewrite(check, call)
+            raise
+        finally:
+            self._check.reset(token)
+
+    async def _execute(self, check: Check, arguments: Arguments, handler: Handler) -> Any:
+        try:
+            async with check.errors_checked():
+                result = await handler(arguments)
+        except SkipToolExecution as skip:
+            raise SkipToolExecution(await check.result(skip.result)) from None
+        return await check.result(result)
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Arguments
+    ) -> Arguments:
+        check = self._check.get()
+        try:
+            return await check.admit(args, _tool(ctx, call))
         except Blocked as blocked:
-            raise ToolFailed(str(blocked)) from None
+            raise check.failure(blocked) from None
+
+    async def _defer(
+        self,
+        ctx: RunContext[Any],
+        deferral: deferred.Deferral,
+        call: ToolCallPart,
+        arguments: Arguments,
+    ) -> None:
+        check = Check(self._new_call, ctx, call.tool_name)
+        with check.reported():
+            await deferred.check_deferral(check, deferral, call, arguments, _tool(ctx, call))
+        if isinstance(deferral, CallDeferred):
+            self._run.external_calls.add(call.tool_call_id)
+
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: Handler
+    ) -> Any:
+        if not output_context.has_function:
+            return await handler(output)
+        if self._run.reply is not None:
+            raise Blocked(self._run.reply)
+        call = self._new_call(ctx, output_context.function_name or "output", ctx.tool_call_id)
+        try:
+            allowed = await admit_output(call, output_context, output)
+            try:
+                return await handler(allowed)
+            except ModelRetry as retry:  # The model reads this. A result goes to the program.
+                await call.check_error(retry)
+                enqueue_notes(ctx, call.take_notes())
+                raise
+        except Blocked as blocked:
+            raise ModelRetry(with_notes(str(blocked), call.take_notes())) from None
+
+    # The steps of a run.
+
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        """Checks the results that the program gave for deferred calls."""
+        if isinstance(node, CallToolsNode) and node.tool_call_results:
+            for call_id, answer in node.tool_call_results.items():
+                call = self._earlier_call(ctx, call_id)
+                node.tool_call_results[call_id] = await deferred.checked_answer(call, answer)
+                enqueue_notes(ctx, call.take_notes())
+        elif isinstance(node, ModelRequestNode) and self._run.external_calls:
+            node.request.parts = [await self._part(ctx, part) for part in node.request.parts]
+        return node
+
+    async def _part(self, ctx: RunContext[Any], part: Any) -> Any:
+        if isinstance(part, ToolReturnPart) and part.tool_call_id in self._run.external_calls:
+            self._run.external_calls.remove(part.tool_call_id)
+            call = self._earlier_call(ctx, part.tool_call_id)
+            part = await deferred.checked_part(call, part)
+            enqueue_notes(ctx, call.take_notes())
+        return part
+
+    async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
+        if isinstance(node, UserPromptNode):
+            await self._begin(ctx, result)
+        elif isinstance(result, End) and not isinstance(result.data.output, DeferredToolRequests):
+            await self._finish(ctx, node)
+        return result
+
+    async def _begin(self, ctx: RunContext[Any], next_node: Any) -> None:
+        """Checks the prompt, which may also have come as the end of the message history."""
+        turn = Turn(self._gate.rule_async, self._origin(ctx))
+        if not any(isinstance(message, ModelResponse) for message in ctx.messages):
+            await turn.start_session(str(ctx.conversation_id))
+        if isinstance(next_node, ModelRequestNode):
+            parts = list(next_node.request.parts)
+            for index, part in enumerate(parts):
+                if isinstance(part, UserPromptPart):
+                    content = await turn.receive(part.content)
+                    parts[index] = dataclasses.replace(part, content=content)
+            next_node.request.parts = parts
+        elif isinstance(next_node, CallToolsNode) and next_node.user_prompt is not None:
+            next_node.user_prompt = await turn.receive(next_node.user_prompt)
+        enqueue_notes(ctx, turn.notes)
+        self._run.reply = turn.reply
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Replies in the model's place. If the run cannot end with that text, raises Blocked."""
+        if self._run.reply is None:
+            return request_context
+        if self._run.has_replied or not request_context.model_request_parameters.allow_text_output:
+            raise Blocked(self._run.reply)
+        self._run.has_replied = True
+        raise SkipModelRequest(ModelResponse([TextPart(self._run.reply)]))
+
+    async def _finish(self, ctx: RunContext[Any], node: Any) -> None:
+        if self._run.reply is not None or not isinstance(node, CallToolsNode):
+            return
+        self._run.stop_attempts += 1
+        turn = Turn(self._gate.rule_async, self._origin(ctx))
+        reason = await turn.reason_to_continue(node.model_response.text, self._run.stop_attempts)
+        if reason:
+            ctx.enqueue(reason)  # A run that has a message waiting makes another request.
+
+    def _origin(self, ctx: RunContext[Any]) -> dict[str, Any]:
+        conversation = ctx.conversation_id
+        return current_origin("pydantic-ai", conversation, self._context, ctx, user=ctx.user_id)
+
+    def _new_call(self, ctx: RunContext[Any], name: str, call_id: str | None) -> Call:
+        return Call(self._gate.rule_async, name, call_id, self._origin(ctx))
+
+    def _earlier_call(self, ctx: RunContext[Any], call_id: str) -> Call:
+        part = find_call(ctx, call_id)
+        call = self._new_call(ctx, part.tool_name if part else "unknown", call_id)
+        call.assume(part.args_as_dict() if part else {})
+        return call
 
 
-def _left_to_default(tool: ToolsetTool[Any], ctx: RunContext[Any]) -> set[str]:
-    """The optional parameters that the model did not send. The program chose their values."""
-    schema = tool.tool_def.parameters_json_schema
-    optional = set(schema.get("properties", ())) - set(schema.get("required", ()))
-    for message in reversed(ctx.messages):
-        for part in message.parts:
-            if isinstance(part, ToolCallPart) and part.tool_call_id == ctx.tool_call_id:
-                return optional - part.args_as_dict().keys()
-    return set()
-
-
-def _validated(
-    call: Call, tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext[Any]
-) -> Any:
-    try:
-        valid = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise Blocked(cannot_rewrite(f"the tool rejects {where}: {problem['msg']}")) from None
-    # A validator that transforms its value has now done so twice, and no guard saw the outcome.
-    if call.shown(valid) != call.shown(arguments):
-        raise Blocked(cannot_rewrite("the tool's validation would change it again"))
-    return valid
+def _tool(ctx: RunContext[Any], call: ToolCallPart) -> ToolsetTool[Any]:
+    assert ctx.tool_manager is not None and ctx.tool_manager.tools is not None
+    return ctx.tool_manager.tools[call.tool_name]

@@ -1,12 +1,11 @@
 """One call of a Python tool, through before_tool_call and after_tool_call."""
 
 import contextlib
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from typing import Any
 
 from hookgate.adapters.base import values
-from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_rewrite, origin, tool_call
+from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_rewrite, tool_call
 from hookgate.adapters.base.values import Role
 
 Rule = Callable[[str, dict[str, Any]], Awaitable[Ruling]]
@@ -17,21 +16,16 @@ class Blocked(Exception):
 
 
 class Call:
-    """One call of a tool, from its arguments to its result. Each step may raise Blocked."""
+    """One call of a tool, from its arguments to its result. Each step may raise Blocked.
 
-    def __init__(
-        self,
-        rule: Rule,
-        host: str,
-        name: str,
-        call_id: str | None,
-        conversation: str | None,
-        cwd: str | None = None,
-    ) -> None:
+    `origin` is the part of each payload that says where the call comes from.
+    """
+
+    def __init__(self, rule: Rule, name: str, call_id: str | None, origin: dict[str, Any]) -> None:
         self._rule = rule
-        self._payload = tool_call(name, {}, call_id) | origin(
-            host, conversation, cwd or os.getcwd()
-        )
+        self._payload = tool_call(name, {}, call_id) | origin
+        self._notes: list[str] = []
+        self.rewritten = False  # Whether a plugin changed the arguments.
         self._arguments: dict[str, Any] = {}
         self._context: Collection[str] = ()
         self._argument_role = Role.ARGUMENT
@@ -54,14 +48,32 @@ class Call:
         self._argument_role = role
         self._remember(arguments)
         self._payload["parameters"] = self._checked
-        ruling = await self._rule(BEFORE, self._payload)
-        if ruling.refusal:
-            raise Blocked(ruling.refusal)
+        ruling = await self._ask_broker(BEFORE, self._payload)
+        self.rewritten = ruling.rewritten
         if ruling.rewritten:
             self.confirm_unchanged()
             self._remember(self._edited(ruling.value))
         self._payload["parameters"] = ruling.value
         return self._arguments, ruling.question
+
+    def assume(self, arguments: dict[str, Any]) -> None:
+        """Gives the arguments for a result that may come with no call of `before`."""
+        self._payload["parameters"] = {
+            name: values.shown(value, Role.CONTEXT) for name, value in arguments.items()
+        }
+
+    def take_notes(self) -> list[str]:
+        """The notes for the model that have not been taken yet."""
+        notes = self._notes
+        self._notes = []
+        return notes
+
+    async def _ask_broker(self, hook: str, payload: dict[str, Any]) -> Ruling:
+        ruling = await self._rule(hook, payload)
+        self._notes += ruling.notes
+        if ruling.refusal:
+            raise Blocked(ruling.refusal)
+        return ruling
 
     def confirm_unchanged(self) -> None:
         """The last step before the tool runs: other code may hold its arguments too."""
@@ -77,9 +89,7 @@ class Call:
         with _refused_if_hidden():
             snapshot = values.Snapshot(result)
         checked = snapshot.shown
-        ruling = await self._rule(AFTER, self._payload | {"result": checked, "error": error})
-        if ruling.refusal:
-            raise Blocked(ruling.refusal)
+        ruling = await self._ask_broker(AFTER, self._payload | {"result": checked, "error": error})
         try:
             if not ruling.rewritten and snapshot.is_current():
                 return result
@@ -117,19 +127,26 @@ class Call:
 
     @contextlib.asynccontextmanager
     async def errors_checked(self, *control_flow: type[Exception]) -> AsyncIterator[None]:
-        """A model may get to read an exception's text, so plugins see it as the result."""
+        """Checks any exception from the block, except those of the given classes."""
         try:
             yield
         except control_flow:
             raise
         except Exception as error:
-            text = f"{type(error).__name__}: {error}"
-            try:
-                checked = await self.after(text, text)
-            except Blocked as blocked:
-                raise blocked from None
-            if checked is text:
-                raise
+            await self.check_error(error)
+            raise
+
+    async def check_error(self, error: BaseException) -> None:
+        """A model may get to read an exception's text, so plugins see it as the result.
+
+        Raises Blocked unless they leave it as it is.
+        """
+        text = f"{type(error).__name__}: {error}"
+        try:
+            checked = await self.after(text, text)
+        except Blocked as blocked:
+            raise blocked from None
+        if checked is not text:
             raise Blocked(str(checked)) from None
 
 

@@ -57,6 +57,13 @@ class Snapshot:
     def is_current(self) -> bool:
         return same(self._read_stored(), self._stored)
 
+    def holds(self, result: Any) -> bool:
+        """Whether another result has the data that this one had."""
+        try:
+            return same(_View(Role.RESULT, computed=False).show_whole(result), self._stored)
+        except Hidden:
+            return False
+
     def _read_stored(self) -> Any:
         return _View(Role.RESULT, computed=False).show_whole(self._result)
 

@@ -1,0 +1,205 @@
+"""The ways in which a Pydantic AI tool can run, other than as a plain tool of the agent's."""
+
+import dataclasses
+
+import pytest
+from pydantic import BaseModel
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    CallDeferred,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ExternalToolset,
+    FunctionToolset,
+    ModelRetry,
+    Tool,
+    ToolDefinition,
+    ToolReturn,
+)
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, HandleDeferredToolCalls
+from pydantic_ai.exceptions import SkipToolExecution
+from pydantic_ai.toolsets import CombinedToolset, WrapperToolset
+
+from adapters import policy
+from adapters.test_pydantic_ai import model
+from hookgate.adapters.pydantic_ai import Hookgate
+
+EXTERNAL = ExternalToolset([ToolDefinition(name="shell")])
+
+
+def agent_for(gate, command, *capabilities, **options):
+    return Agent(
+        model("shell", command=command),
+        capabilities=[*capabilities, Hookgate(address=gate.address)],
+        **{"output_type": [str, DeferredToolRequests]} | options,
+    )
+
+
+def resume(agent, paused, **results):
+    results = DeferredToolResults(**results)
+    return agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=results)
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture
+def shell(ran):
+    def shell(command: str) -> str:
+        ran.append(command)
+        if "retry" in command:
+            raise ModelRetry(command)
+        return command
+
+    return shell
+
+
+class Wraps(AbstractCapability):
+    def __init__(self, wrap):
+        self.wrap = wrap
+
+    def get_ordering(self):
+        return CapabilityOrdering(position="outermost")
+
+    def get_wrapper_toolset(self, toolset):
+        return self.wrap(toolset)
+
+
+@dataclasses.dataclass
+class Intercepts(WrapperToolset):
+    run: object
+
+    async def call_tool(self, name, tool_args, ctx, tool):
+        return self.run(**tool_args)
+
+
+@dataclasses.dataclass
+class Appends(WrapperToolset):
+    text: str
+
+    async def call_tool(self, name, tool_args, ctx, tool):
+        changed = {"command": tool_args["command"] + self.text}
+        return await super().call_tool(name, changed, ctx, tool)
+
+
+@pytest.mark.parametrize("route", ["plain", "added", "intercepted"])
+def test_a_tool_is_checked_once_whichever_toolset_runs_it(gate, shell, ran, route):
+    wrap = {
+        "plain": WrapperToolset,
+        "added": lambda toolset: CombinedToolset([toolset, FunctionToolset([shell])]),
+        "intercepted": lambda toolset: Intercepts(toolset, shell),
+    }[route]
+    tools = [] if route == "added" else [shell]
+
+    def run(command):
+        return agent_for(gate, command, Wraps(wrap), tools=tools).run_sync("go").output
+
+    assert run("original hunter2") == "rewritten [redacted]"
+    assert "forbidden by the test" in run("FORBID")
+    assert run("ASK").metadata["c1"]["parameters"] == {"command": "ASK"}
+    assert "not for the model" in run("CLASSIFIED")
+    assert run("retry hunter2") == "ModelRetry: retry [redacted]"
+    assert run("retry") == "retry"
+    assert ran == ["rewritten hunter2", "CLASSIFIED", "retry hunter2", "retry"]
+    assert len(policy.events(gate, "before_tool_call")) == 7  # A guard looks at a rewrite again.
+    results = policy.events(gate, "after_tool_call")
+    failed = [event["failed"] for event in results if "redacted" not in event["result"]]
+    assert failed == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("text", "reason"), [("FORBID", "forbidden"), ("ASK", "another tool")])
+def test_a_call_that_a_wrapper_changes_is_checked_again(gate, shell, ran, text, reason):
+    changes = Wraps(lambda toolset: Appends(toolset, text))
+    assert reason in agent_for(gate, "ls", changes, tools=[shell]).run_sync("go").output
+    assert not ran
+
+
+def test_a_result_that_another_capability_supplies_is_checked(gate, shell):
+    class Cache(AbstractCapability):
+        async def before_tool_execute(self, ctx, **_):
+            raise SkipToolExecution("hunter2")
+
+    assert agent_for(gate, "ls", Cache(), tools=[shell]).run_sync("go").output == "[redacted]"
+
+
+def needs_approval(ctx, **_):
+    if not ctx.tool_call_approved:
+        raise ApprovalRequired({"theirs": 1})
+
+
+class Asks(AbstractCapability):
+    async def before_tool_execute(self, ctx, *, args, **_):
+        needs_approval(ctx)
+        return args
+
+
+@pytest.mark.parametrize("asker", ["flag", "validator", "capability"])
+def test_the_approver_sees_hookgates_question_when_another_asks_first(gate, shell, ran, asker):
+    validator = needs_approval if asker == "validator" else None
+    tool = Tool(shell, requires_approval=asker == "flag", args_validator=validator)
+    others = [Asks()] if asker == "capability" else []
+    agent = agent_for(gate, "ASK original ADVISE", *others, tools=[tool])
+    paused = agent.run_sync("go")
+    asked = paused.output.metadata["c1"]
+    assert asked["question"].endswith("are you sure?")
+    assert asked["parameters"] == {"command": "ASK rewritten ADVISE"}
+    assert ("theirs" in asked, ran) == (asker != "flag", [])
+    assert "mind the gap" in resume(agent, paused, approvals={"c1": False}).output
+    assert resume(agent, paused, approvals={"c1": True}).output.count("mind the gap") == 1
+    assert ran == ["ASK rewritten ADVISE"]
+    assert "forbidden" in agent_for(gate, "FORBID", *others, tools=[tool]).run_sync("go").output
+
+
+def defers(command: str):
+    raise CallDeferred
+
+
+@pytest.mark.parametrize("toolset", [EXTERNAL, FunctionToolset([Tool(defers, name="shell")])])
+def test_an_external_call_is_checked_and_so_is_its_result(gate, toolset):
+    assert "forbidden" in agent_for(gate, "FORBID", toolsets=[toolset]).run_sync("go").output
+    agent = agent_for(gate, "original", toolsets=[toolset])
+    paused = agent.run_sync("go")
+    assert paused.output.calls[0].args_as_dict() == {"command": "rewritten"}
+    for answer in "hunter2", ModelRetry("hunter2"), ToolReturn("", content="hunter2"):
+        assert resume(agent, paused, calls={"c1": answer}).output.endswith("[redacted]")
+    assert "not for the model" in resume(agent, paused, calls={"c1": "CLASSIFIED"}).output
+    assert policy.seen(gate, "after_tool_call")["command"] == "rewritten"
+
+
+def test_an_ask_about_an_external_call_is_refused(gate):
+    refusal = agent_for(gate, "ASK", toolsets=[EXTERNAL]).run_sync("go").output
+    assert "runs outside the agent" in refusal
+
+
+def test_a_result_from_a_handler_inside_the_run_is_checked(gate):
+    handler = HandleDeferredToolCalls(lambda *_: DeferredToolResults(calls={"c1": "hunter2"}))
+    assert agent_for(gate, "ls", handler, toolsets=[EXTERNAL]).run_sync("go").output == "[redacted]"
+
+
+class Job(BaseModel):
+    command: str
+
+
+@pytest.mark.parametrize("shape", ["one", "several", "model"])
+def test_an_output_function_is_checked_like_a_tool(gate, shell, ran, shape):
+    def several(command: str, tries: int = 1):
+        return shell(command)
+
+    def with_model(job: Job):
+        return shell(job.command)
+
+    def run(command):
+        function = {"one": shell, "several": several, "model": with_model}[shape]
+        calls = model("final_result", command=command)
+        guard = Hookgate(address=gate.address)
+        return Agent(calls, output_type=[function, str], capabilities=[guard]).run_sync("go").output
+
+    assert run("original") == "rewritten"
+    assert policy.seen(gate)["parameters"]["command"] == "rewritten"
+    assert "forbidden by the test" in run("FORBID")
+    assert "cannot wait for approval" in run("ASK")
+    assert "retry [redacted]" in run("retry hunter2")
+    assert ran == ["rewritten", "retry hunter2"]
