@@ -69,7 +69,12 @@ class BrokerStream:
             )
         event_id = next(self._ids)
         events = self._outbox.frame(len(payload)).events
-        event = events.add(id=event_id, hook=hook, payload=payload, traceparent=traceparent)
+        event = events.add()  # With keywords, this would take 0.3 µs more.
+        event.id = event_id
+        event.hook = hook
+        event.payload = payload
+        if traceparent:
+            event.traceparent = traceparent
         wait = self._event_timeout + _GRACE_SECONDS
         if timeout is not None:
             # The broker gives up a little sooner, so that its decision can say who was slow.

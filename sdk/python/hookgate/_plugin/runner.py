@@ -82,6 +82,10 @@ class _Reply(Struct):
     add_labels: Collection[str] = ()
 
 
+# The usual reply. Knowing it by identity saves 1 µs a call, in building and in sending.
+_NO_OPINION = _Reply()
+
+
 class Runner:
     """The plugin's end of one stream, without the stream itself."""
 
@@ -233,6 +237,9 @@ class Runner:
 
     def _reply(self, call: _Call, returned: object) -> _Reply:
         """The reply for what a handler returned, and for its edits. Raises if either is invalid."""
+        event = call.event
+        if returned is None and event._store is None and not event._notes:
+            return self._reply_without_verdict(call)
         reply = _Reply()
         if call.event._store is not None:
             if call.store.failure is not None:
@@ -262,6 +269,10 @@ class Runner:
                 reply.answer = self._limited(fast_json.encode_strict(verdict.result))
         return reply
 
+    def _reply_without_verdict(self, call: _Call) -> _Reply:
+        payload = b"" if call.handler.observes else call.event._rewrite()
+        return _Reply(payload=self._limited(payload)) if payload else _NO_OPINION
+
     def _warn(self, call: _Call, problem: str) -> None:
         """Any thread may call this."""
         self._plugin._warn(f"{call.handler.place}: {problem}")
@@ -273,13 +284,17 @@ class Runner:
         return data
 
     def _finish(self, call: _Call, reply: _Reply) -> None:
-        if self._is_wanted(call):
-            del self._calls[call.id]
+        if self._calls.pop(call.id, None):
             if call.event._store is not None:
                 self._store.end(call.id)
             self._send(call.id, reply)
 
     def _send(self, call_id: int, reply: _Reply) -> None:
+        if reply is _NO_OPINION:
+            sent = self.outbox.frame().replies.add()
+            sent.id = call_id
+            sent.verdict = plugin_pb2.VERDICT_NO_OPINION
+            return
         size = len(reply.reason) + len(reply.payload) + len(reply.answer) + len(reply.error)
         if reply.add_labels:
             size += sum(map(len, reply.add_labels))
