@@ -40,3 +40,12 @@ def test_no_verdict_is_made_without_a_rule_and_the_manual_has_each_name():
         assert rules, place
         if isinstance(rules[0], ast.Constant):
             assert f"`{rules[0].value}`" in manual, place
+
+
+@pytest.mark.parametrize("verdict", ["ask", "block"])
+def test_an_operators_own_shell_rule_has_a_valid_name(verdict):
+    rules = [{"command": "make launch", "reason": "only CI does that", "verdict": verdict}]
+    config = {"plugins": {"g": {"settings": {"rules": rules}}}}
+    harness = Harness(shell.build(Entry("g")), config=config)
+    decision = harness.emit("before_tool_call", tool_call(command="make launch"))
+    assert (decision.outcome, decision.rule, decision.failure) == (verdict, "own-rule-1", None)

@@ -70,7 +70,7 @@ class Judge:
             self._rules[name] = RULES[name]._replace(verdict=verdict)
         for n, own in enumerate(settings.rules):
             advice = f"is against a rule here: {own.reason}"
-            self._rules[f"rules[{n}]"] = Rule(own.verdict, advice, (own.command,))
+            self._rules[f"own-rule-{n + 1}"] = Rule(own.verdict, advice, (own.command,))
         self._patterns = Patterns({name: rule.commands for name, rule in self._rules.items()})
         self._allowed = Allowed(settings.allow, home)
 
@@ -96,7 +96,7 @@ class Judge:
         is_blocked = any(self._rules[finding.rule].verdict == "block" for finding in findings)
         if work and (not is_blocked or self._rules[_DISCARDS].verdict == "block"):
             losses = list(Losses(reading, work, places.is_disposable))
-            if self._has_remote_hosts and not work.has_seen_agent_in(project):
+            if losses and self._has_remote_hosts and not work.has_seen_agent_in(project):
                 # This may be another clone than the agent's, so it cannot show a call to be safe.
                 losses = [loss for loss in losses if loss.paths or not loss.is_complete]
             findings = _without(allowed, _weighed(findings, losses, project))
