@@ -87,10 +87,18 @@ class PluginTable(Peer, frozen=True):
     priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
     timeout: Seconds | None = None
     on_failure: Literal["block", "skip"] = "block"
+    on_store_failure: Literal["fail", "forget"] | None = None
     mode: Literal["enforce", "shadow"] = "enforce"
     settings: dict[str, Any] = {}
     # Not a key of the file. A reload raises it if something outside this entry calls for a restart.
     revision: int = 0
+
+    @property
+    def may_forget(self) -> bool:
+        """Whether its handlers go on without their state if the store cannot answer."""
+        if self.on_store_failure is None:
+            return self.builtin == "shell"  # It is made to work with what its process remembers.
+        return self.on_store_failure == "forget"
 
     @property
     def argv(self) -> tuple[str, ...] | None:

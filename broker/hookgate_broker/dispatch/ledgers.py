@@ -7,8 +7,8 @@
 | abandoned         |        | taken out |        |
 
 Nothing of a failed handler's is kept. If the store cannot take what is to be kept, the handlers
-that it came from have failed after all. A plugin in shadow mode is settled by itself, and nobody
-waits for that.
+that it came from have failed after all, unless they only set values that they may forget. A plugin
+in shadow mode is settled by itself, and nobody waits for that.
 """
 
 import asyncio
@@ -120,6 +120,9 @@ class Ledgers:
                 break
             except OverLimit as error:
                 self._fail(flight, changes.labellers, error)
+            except StoreError as error:
+                ledger.drop(changes.handlers)
+                self._fail(flight, self._dependent(flight, changes), error)
             except Exception as error:
                 self._fail(flight, changes.handlers, error)
             changes = self._changes(flight)
@@ -128,6 +131,17 @@ class Ledgers:
             taking_out = self._start(ledger.take_out(surplus))
             if self._store.error is None:
                 await asyncio.wait([taking_out], timeout=_GRACE_SECONDS)
+
+    def _dependent(self, flight: Flight, changes: Changes) -> list[Handler]:
+        """The handlers whose verdicts do not stand if these changes are lost."""
+        counting = [draft.handler for draft in self.of(flight).drafts(None) if draft.counted]
+        return [
+            handler
+            for handler in changes.handlers
+            if handler in counting
+            or handler in changes.labellers
+            or not flight.snapshot.pools[handler.plugin].entry.may_forget
+        ]
 
     def _fail(self, flight: Flight, handlers: list[Handler], error: Exception) -> None:
         failed = failure_of(error)

@@ -2,9 +2,11 @@
 
 The event, the caller and the plugin are taken from the call, so a plugin can reach nothing else.
 A request that cannot be served fails its call, and so no reply can rest on a missing answer.
+The one exception is the state of a plugin with `on_store_failure = "forget"`.
 """
 
 import asyncio
+import time
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -21,8 +23,10 @@ from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.state.keys import Scope
 from hookgate_broker.state.ledger import Draft
 from hookgate_broker.state.limits import MAX_REQUESTS, MAX_WINDOW_DAYS, OverLimit
+from hookgate_broker.store.database import StoreError
 
 _SCOPES: dict[int, Scope] = wire.words(plugin_pb2.Scope)
+_STATE_OPERATIONS = ("get_state", "set_state")
 
 
 class StoreRequests:
@@ -50,9 +54,20 @@ class StoreRequests:
             except OverLimit as error:
                 pool.fail(call, failure_of(error))
                 continue
+            if pool.entry.may_forget and request.WhichOneof("operation") in _STATE_OPERATIONS:
+                serving = asyncio.create_task(self._or_forgotten(serving, call))
             call.draft.unanswered += 1
             answer = partial(self._answer, pool, call, call.draft, request.id)
             self._ledgers.when_done(serving, answer)
+
+    async def _or_forgotten(self, serving: asyncio.Future[Any], call: Call) -> Any:
+        """The request's result, or no value if the store fails or would use up the call's time."""
+        # It is never cancelled, so that the store still learns of an outage, and logs it.
+        self._ledgers.when_done(serving, _ignore)
+        await asyncio.wait([serving], timeout=(call.deadline - time.monotonic()) / 4)
+        if not serving.done() or isinstance(serving.exception(), StoreError):
+            return b""
+        return serving.result()
 
     def _send_with_labels(self, pool: Pool, call: Call, reading: asyncio.Future[Any]) -> None:
         error = reading.exception()
@@ -108,6 +123,10 @@ class StoreRequests:
         elif isinstance(found, frozenset):
             result.labels.MergeFrom(plugin_pb2.Labels(names=_visible_labels(call, found)))
         call.replica.outbox.frame(result.ByteSize()).store_results.append(result)
+
+
+def _ignore(served: asyncio.Future[Any]) -> None:
+    served.exception()  # Otherwise asyncio would log that nobody looked.
 
 
 def _flight(call: Call) -> Flight:
