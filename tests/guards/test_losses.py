@@ -6,94 +6,23 @@ Commands are data for the guard. Only the property test runs any: git's own, in 
 import os
 import re
 import subprocess
-import threading
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
-import msgspec
 import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from hookgate_broker.testing import Harness
+from guards.project import BEFORE_ONLY, BOTH, Project
 from hookgate_guards import shell
-from hookgate_guards._base.entry import Entry
+from hookgate_guards.shell import record
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write
 from hookgate_guards.shell.files import content_id
+from hookgate_guards.shell.memory import Memories
 from hookgate_guards.shell.writes import Writes
-from rig import tool_call
-
-GIT = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
-GIT += ["-c", "protocol.file.allow=always", "-c", "init.defaultBranch=main"]
-COMMITTED = ["README.md", "src/a.py", "src/b.py", "docs/guide.md"]
-BEFORE_ONLY = ["before_tool_call"]
-BOTH = ["before_tool_call", "after_tool_call"]
-
-
-class Project:
-    """A repository, a person who works in it, and an agent whose calls the guard sees."""
-
-    def __init__(self, root, hooks=BEFORE_ONLY, has_hosts=False, **table):
-        self.root = Path(root)
-        self.hooks = hooks
-        self.has_hosts = has_hosts
-        self.table = table
-        self.conversation = "one"
-        self.restart_guard()
-
-    def create(self):
-        for name in COMMITTED:
-            self.write(name, f"{name}\n")
-        self.write(".gitignore", ".env\nbuild/\ndata/\n*.log\n")
-        self.git("init")
-        self.git("add", ".")
-        self.git("commit", "-m", "first")
-        return self
-
-    def restart_guard(self):
-        tables = {"plugins": {"shell": {"hooks": self.hooks}}, "has_hosts": self.has_hosts}
-        entry = Entry("shell", tables=tables)
-        config = {"plugins": {"shell": {"settings": self.table}}}
-        self.harness = Harness(shell.build(entry), config=config)
-
-    def git(self, *args):
-        return subprocess.run([*GIT, *args], cwd=self.root, check=True, capture_output=True).stdout
-
-    def write(self, name, line="a person's\n"):
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a") as file:
-            file.write(line)
-
-    def emit(self, hook, tool, **parameters):
-        payload = tool_call(tool, self.conversation, **parameters)
-        return self.harness.emit(hook, payload | {"context": {"cwd": str(self.root)}})
-
-    def agent(self, effect, tool="Bash", **parameters):
-        assert self.emit("before_tool_call", tool, **parameters).proceed
-        effect()
-        self.emit("after_tool_call", tool, **parameters)
-
-    def agent_edits(self, name, line="the agent's\n"):
-        path = self.root / name
-        content = (path.read_text() if path.exists() else "") + line
-        self.agent(lambda: self.write(name, line), "Write", file_path=str(path), content=content)
-
-    def reason(self, command):
-        """Empty for a pass."""
-        decision = self.emit("before_tool_call", "Bash", command=command)
-        assert decision.failure is None, decision.reason
-        assert decision.outcome in ("pass", "ask"), decision.reason
-        return decision.reason or ""
-
-    def asked(self, *commands):
-        return [command for command in commands if self.reason(command)]
-
-    def passed(self, *commands, naming=""):
-        """The commands that are not asked about with this text in the reason."""
-        return [c for c in commands if (naming or "[discard-work]") not in self.reason(c)]
 
 
 @pytest.fixture
@@ -254,14 +183,14 @@ def test_calls_that_are_announced_together_are_each_the_agents(project):
     assert project.asked("git checkout .") == []
 
 
-def test_what_is_forgotten_is_a_persons(project):
+def test_an_edit_is_the_agents_only_in_its_own_conversation(project):
     project.agent_edits("src/a.py")
     project.conversation = "another"
     assert project.passed("git checkout src") == []
     project.conversation = "one"
     assert project.asked("git checkout src") == []
     project.restart_guard()
-    assert project.passed("git checkout src") == []
+    assert project.asked("git checkout src") == []
 
 
 def test_staged_work_is_lost_only_with_the_index(project):
@@ -508,6 +437,8 @@ def test_the_agent_may_drop_its_own_stash_and_branch(project):
     assert project.asked(*drops, "git branch -D merged") == []
     assert project.passed("git stash -u && git stash drop", "git branch -f try main") == []
     project.restart_guard()
+    assert project.asked(*drops) == []
+    project.conversation = "another"
     assert project.passed(*drops, "git branch -D merged try") == []
 
 
@@ -520,8 +451,9 @@ def test_a_stash_and_its_return_leave_formatted_files_the_agents(project):
 
 
 def test_a_file_written_at_the_very_end_of_a_call_is_the_agents(project):
-    conversation = Conversation()
-    authorship = Authorship(conversation, threading.Lock())
+    memory = Memories(uses_store=False).of(SimpleNamespace(id="event", conversation_id="one"))
+    conversation = memory.conversation
+    authorship = Authorship(memory)
     path = os.path.realpath(project.root / "new.py")
     for _ in range(20):
         authorship.call_begins("call", Writes({path: None}))
@@ -627,15 +559,18 @@ def test_what_is_remembered_is_bounded_and_can_be_stored_as_json():
     conversation = Conversation(theirs={"/app": set()})
     for number in range(MAX_PATHS + 9):
         conversation.add_version(f"/app/{number}", "id", None)
-        conversation.add_finished(Step("call", 0, 1, {"/app/a": Write("stamp")}))
+        conversation.add_finished(Step("id", "call", 0, 1, {"/app/a": Write("stamp")}))
     conversation.add_theirs("/app", {f"/app/{number}" for number in range(MAX_PATHS + 1)})
     assert len(conversation.versions) == MAX_PATHS > len(conversation.finished)
     assert conversation.theirs == {"/app": {"/app"}}
-    assert msgspec.json.decode(msgspec.json.encode(conversation), type=Conversation) == conversation
+    assert record.decode(record.encode(record.fields_of(conversation))) == conversation
 
 
 FILES = st.sampled_from(["src/a.py", "src/b.py", "src/new.py", "new/file.txt", ".env"])
-STEPS = st.tuples(st.sampled_from(["person", "tool", "shell", "stage", "commit"]), FILES)
+ACTORS = st.sampled_from(["person", "tool", "shell", "stage", "commit"])
+# What happens to the guard during an agent's command, and after a step.
+UPSETS = st.sampled_from([lambda project: None, Project.restart_guard, Project.use_other_replica])
+STEPS = st.tuples(ACTORS, FILES, UPSETS, UPSETS)
 DISCARDS = ["checkout -- src", "checkout src/a.py", "checkout HEAD -- src/b.py", "reset --hard"]
 DISCARDS += ["restore .", "restore -SW src", "checkout -f", "clean -f", "clean -fd", "clean -fdx"]
 DISCARDS += ["clean -fX", "rm -rf src"]
@@ -649,7 +584,7 @@ def test_a_discard_is_asked_about_exactly_if_git_would_lose_a_persons_line(
 ):
     project = Project(tmp_path_factory.mktemp("app"), BOTH).create()
     theirs = set()
-    for number, (actor, name) in enumerate(steps):
+    for number, (actor, name, during, after) in enumerate(steps):
         line = f"line {number}\n"
         if actor == "person":
             project.write(name, line)
@@ -658,11 +593,15 @@ def test_a_discard_is_asked_about_exactly_if_git_would_lose_a_persons_line(
             project.agent_edits(name, line)
         elif actor == "shell":
             command = f"echo line {number} >> {name}"
-            project.agent(partial(project.write, name, line), command=command)
+            assert project.emit("before_tool_call", "Bash", command=command).proceed
+            project.write(name, line)
+            during(project)
+            project.emit("after_tool_call", "Bash", command=command)
         elif actor == "stage":
             project.git("add", ".")
         else:
             project.git("commit", "--allow-empty", "-m", "more")
+        after(project)
     is_asked = bool(project.reason(f"git {discard}"))
     project.git(*discard.split())
     kept = project.git("grep", "-h", "--cached", "").decode()

@@ -1,5 +1,6 @@
 """The `shell` guard: stops commands that cannot be undone, and asks about risky ones."""
 
+import hashlib
 from typing import Any
 
 from hookgate import Plugin, Verdict
@@ -12,8 +13,8 @@ from hookgate_guards._bash.reader import read
 from hookgate_guards._bash.tool_event import absolute, home, read_command
 from hookgate_guards.shell import tool_writes, writes
 from hookgate_guards.shell.authorship import Authorship
-from hookgate_guards.shell.conversation import Conversation, Conversations
 from hookgate_guards.shell.judge import Judge, Settings
+from hookgate_guards.shell.memory import Memories, Memory
 from hookgate_guards.shell.work import Work
 
 _LOOK_SECONDS = 4  # A look that takes longer is a failure, and never a verdict.
@@ -30,12 +31,13 @@ def check(settings: dict[str, Any], entry: Entry) -> Judge:
 def build(entry: Entry) -> Plugin:
     plugin = Plugin(entry.id, name="Shell")
     judge = check({}, entry)
-    conversations = Conversations()
+    # Only a broker that starts the guard gives it tables, and lets it go on if the store fails.
+    memories = Memories(uses_store=bool(entry.tables))
 
-    def conversation_of(event: ToolEvent) -> Conversation | None:
+    def memory_of(event: ToolEvent) -> Memory | None:
         """None if the files are not to be looked at, or cannot be tied to one conversation."""
         if event.conversation_id and event.cwd and judge.looks_at_files:
-            return conversations.get(event.conversation_id)
+            return memories.of(event)
         return None
 
     @plugin.on_settings
@@ -51,35 +53,41 @@ def build(entry: Entry) -> Plugin:
         def read_after(text: str) -> Reading:
             return read(f"{text}{event.command}", cwd, home())
 
-        conversation = conversation_of(event)
-        if conversation is None:
+        memory = memory_of(event)
+        if memory is None:
             return judge.verdict(reading, project, read_after=read_after)
-        authorship = Authorship(conversation, conversations.lock)
+        authorship = Authorship(memory)
         authorship.next_call_arrived()
-        verdict = judge.verdict(reading, project, Work(conversation, _LOOK_SECONDS), read_after)
+        work = Work(authorship.recall, _LOOK_SECONDS)
+        verdict = judge.verdict(reading, project, work, read_after)
         if verdict is None or verdict.kind == "ask":
             authorship.call_begins(_call_id(event), writes.of_command(reading))
+        memory.save()
         return verdict
 
     @plugin.guard("before_tool_call", tool_kinds=["file_write"])
     def judge_write(event: BeforeToolCall) -> Verdict | None:
-        conversation = conversation_of(event)
-        if conversation is None:
+        memory = memory_of(event)
+        if memory is None:
             return None
         cwd, project = _directories(event)
         paths = [absolute(path, cwd) for path in event.paths]
-        authorship = Authorship(conversation, conversations.lock)
+        authorship = Authorship(memory)
         authorship.next_call_arrived()
         foreseen = tool_writes.of_file_tool(event.tool_name, paths, event.parameters)
         authorship.call_begins(_call_id(event), foreseen)
         names = tool_writes.deleted_by_file_tool(event.tool_name, event.paths, event.parameters)
         deleted = [absolute(name, cwd) for name in names]
-        return judge.verdict_on_deletion(deleted, project, Work(conversation, _LOOK_SECONDS))
+        work = Work(authorship.recall, _LOOK_SECONDS)
+        verdict = judge.verdict_on_deletion(deleted, project, work)
+        memory.save()
+        return verdict
 
     def note_end(event: AfterToolCall) -> None:
-        conversation = conversation_of(event)
-        if conversation:
-            Authorship(conversation, conversations.lock).call_ended(_call_id(event))
+        memory = memory_of(event)
+        if memory is not None:
+            Authorship(memory).call_ended(_call_id(event))
+            memory.save()
 
     if "after_tool_call" in entry.hooks(["before_tool_call", "after_tool_call"]):
         plugin.guard("after_tool_call", tool_kinds=["shell", "file_write"])(note_end)
@@ -94,4 +102,5 @@ def _directories(event: ToolEvent) -> tuple[str, str]:
 
 def _call_id(event: ToolEvent) -> str:
     """Pairs the end of a call with its start, even where the host gives calls no id."""
-    return str(hash(event.tool_call_id or (event.command, *event.paths)))
+    call = event.tool_call_id or (event.command, *event.paths)
+    return hashlib.blake2b(ascii(call).encode(), digest_size=6).hexdigest()

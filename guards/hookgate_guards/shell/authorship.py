@@ -7,12 +7,19 @@ their new contents are recorded. A change at any other time, or to any other fil
 import contextlib
 import os
 import tempfile
-import threading
 from collections.abc import Iterator
 
 from hookgate_guards.shell import files
-from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write, remember
+from hookgate_guards.shell.conversation import (
+    MAX_PATHS,
+    MAX_TREES,
+    Conversation,
+    Step,
+    Write,
+    remember,
+)
 from hookgate_guards.shell.discards import WHOLE_TREE
+from hookgate_guards.shell.memory import Memory
 from hookgate_guards.shell.repository import TooLarge, Unseen, root_of
 from hookgate_guards.shell.work import Work
 from hookgate_guards.shell.writes import Writes
@@ -21,9 +28,7 @@ _SECOND = 10**9
 # A call whose end is not reported counts as running until the next one, or for this long.
 _ASSUMED_DURATION = 15 * _SECOND
 _PARALLEL = 1 * _SECOND  # Calls that arrive this close together may not have run yet.
-_MAX_RUNNING = 16
 _LISTING_AGE = 30 * _SECOND
-_MAX_TREES = 8
 _MAX_PLACES = 40
 _LOOK_SECONDS = 2
 # A look that fails records nothing, which leaves the files a person's. The call itself may run.
@@ -33,25 +38,38 @@ _LOOK_FAILED = (Unseen, TooLarge, OSError)
 class Authorship:
     """Keeps one conversation's record up to date."""
 
-    def __init__(self, conversation: Conversation, lock: threading.Lock) -> None:
-        self._conversation = conversation
-        self._lock = lock
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._lock = memory.lock
+
+    @property
+    def _conversation(self) -> Conversation:
+        return self.recall()
+
+    def recall(self) -> Conversation:
+        """The record as a new call finds it, with the earlier calls brought to their end."""
+        if not self._memory.is_loaded:
+            self._memory.load()
+            self._finish_unreported()
+        return self._memory.conversation
 
     def next_call_arrived(self) -> None:
-        now = files.latest()
-        for step in self._conversation.running:
-            is_waiting = now - step.start < _PARALLEL and step.writes and not any(_changed(step))
-            if not is_waiting:
-                self._finish(step, min(now, step.end))
+        if self._memory.must_load:
+            self.recall()
 
     def call_ended(self, call_id: str) -> None:
-        for step in self._conversation.running:
-            if step.call_id == call_id:
-                self._finish(step, files.latest())
+        now = files.latest()
+        if self._memory.take_idle_call(call_id):
+            return
+        # The copy comes first: if another guard blocks the result, the store answers no more.
+        self._finish_call(call_id, now)
+        self._memory.load()
+        self._finish_call(call_id, now)
+        self._memory.report_end(call_id, now)
 
     def call_begins(self, call_id: str, writes: Writes) -> None:
-        work = Work(self._conversation, _LOOK_SECONDS)
-        step = Step(call_id, start=0, end=0, only_tests=writes.only_tests)
+        work = Work(self.recall, _LOOK_SECONDS)
+        step = Step(os.urandom(6).hex(), call_id, start=0, end=0, only_tests=writes.only_tests)
         with contextlib.suppress(*_LOOK_FAILED):
             self._add_writes(step, writes.named, work)
             for source, target in writes.moves:
@@ -61,10 +79,28 @@ class Authorship:
             if writes.commits_in:
                 step.commits = self._is_all_own(writes, writes.commits_in, work)
         if step.writes or step.creates or step.rewrites or step.commits:
+            conversation = self.recall()
             step.start = files.now()
             step.end = step.start + _ASSUMED_DURATION
             with self._lock:
-                self._conversation.running = [*self._conversation.running, step][-_MAX_RUNNING:]
+                conversation.add_running(step)
+        else:
+            self._memory.add_idle_call(call_id)
+
+    def _finish_call(self, call_id: str, end: int) -> None:
+        for step in self._memory.conversation.running:
+            if step.call_id == call_id:
+                self._finish(step, end)
+
+    def _finish_unreported(self) -> None:
+        now = files.latest()
+        for step in self._conversation.running:
+            reported = self._memory.reported_end(step)
+            is_waiting = now - step.start < _PARALLEL and step.writes and not any(_changed(step))
+            if reported is not None:
+                self._finish(step, min(reported, step.end))
+            elif not is_waiting:
+                self._finish(step, min(now, step.end))
 
     def _finish(self, step: Step, end: int) -> None:
         written = [
@@ -72,11 +108,11 @@ class Authorship:
             for path, write in _changed(step)
             if _is_result(path, write, end)
         ]
-        conversation = self._conversation
+        conversation = self._memory.conversation
         with self._lock:
-            if not any(step is running for running in conversation.running):
+            if not any(step.id == running.id for running in conversation.running):
                 return  # Another thread has finished it.
-            conversation.running = [other for other in conversation.running if other is not step]
+            conversation.add_ended(step.id)
             for path, content, base in written:
                 conversation.add_version(path, content, base)
             if step.creates or step.rewrites or step.commits:
@@ -144,17 +180,14 @@ class Authorship:
     def _list(self, root: str, work: Work) -> None:
         conversation = self._conversation
         with self._lock:
-            remember(conversation.listed, root, files.now(), _MAX_TREES)
+            remember(conversation.listed, root, files.now(), MAX_TREES)
         try:
             changes = work.changes(work.repository(root), ["."], untracked=True)
             theirs = {c.path for c in changes if work.is_theirs(c, root, keeps_index=False)}
         except _LOOK_FAILED:
             theirs = {root}
         with self._lock:
-            # What was a person's stays so, since it may only be in the stash for a while.
-            before = conversation.theirs.get(root, set())
-            remember(conversation.theirs, root, set(), _MAX_TREES)
-            conversation.add_theirs(root, theirs | before)
+            conversation.add_listing(root, theirs)
 
     def _is_all_own(self, writes: Writes, directory: str, work: Work) -> bool:
         """Whether a commit or a stash here could hold only the agent's work.

@@ -1,19 +1,20 @@
 """What the guard remembers about a conversation: the evidence that a change was the agent's.
 
-Work is a person's unless this says otherwise. So whatever is forgotten, by a restart, a limit or
-another replica, can cause a question but never a pass.
+Work is a person's unless this says otherwise. So evidence that is forgotten, by a limit or a
+failing store, can cause a question but never a pass.
 """
 
-import threading
-from collections import OrderedDict
 from typing import TypeVar
 
 from msgspec import Struct
 
+from hookgate_guards.shell.files import is_under
+
 MAX_PATHS = 2000
 _MAX_VERSIONS = 8
 _MAX_STEPS = 200
-_MAX_CONVERSATIONS = 256
+_MAX_RUNNING = 16
+MAX_TREES = 8
 
 Value = TypeVar("Value")
 
@@ -35,9 +36,11 @@ class Step(Struct):
     """One tool call of the agent. Times are those of files, in nanoseconds.
 
     Besides its `writes`, it may change any file under `rewrites`, and make untracked files under
-    `creates`. With `only_tests`, none of those is source code or a document.
+    `creates`. With `only_tests`, none of those is source code or a document. A `call_id` may
+    be used again, but an `id` is unique.
     """
 
+    id: str
     call_id: str
     start: int
     end: int
@@ -53,6 +56,8 @@ class Conversation(Struct):
 
     running: list[Step] = []
     finished: list[Step] = []
+    # The ids of the latest steps that are over, so that a merge does not make them run again.
+    ended: list[str] = []
     # For each path, the ids of the contents that the agent wrote, each with its `Write.base`.
     versions: dict[str, dict[str, str | None]] = {}
     # For each working tree, when it was last listed, and the paths that were then a person's.
@@ -67,13 +72,59 @@ class Conversation(Struct):
         remember(self.versions, path, versions, MAX_PATHS)
 
     def add_theirs(self, root: str, paths: set[str]) -> None:
-        """Until a tree is listed, all of it is a person's. The same holds past the limit."""
+        """Until a tree is listed, all of it is a person's."""
         if root in self.theirs:
-            theirs = self.theirs[root] | paths
-            self.theirs[root] = theirs if len(theirs) <= MAX_PATHS else {root}
+            self.add_listing(root, paths)
+
+    def add_listing(self, root: str, paths: set[str]) -> None:
+        """What was a person's stays so, since it may only be in the stash for a while."""
+        theirs = self.theirs.get(root, set()) | paths
+        remember(self.theirs, root, theirs if len(theirs) <= MAX_PATHS else {root}, MAX_TREES)
+
+    def add_running(self, step: Step) -> None:
+        self.running = [*self.running, step][-_MAX_RUNNING:]
+
+    def add_ended(self, step_id: str) -> None:
+        self.ended = [*self.ended, step_id][-_MAX_STEPS:]
+        self.running = [step for step in self.running if step.id != step_id]
 
     def add_finished(self, step: Step) -> None:
         self.finished = [*self.finished, step][-_MAX_STEPS:]
+
+    def merge(self, other: "Conversation") -> None:
+        """Adds what another process has seen. Where the two disagree, the work is a person's."""
+        self._drop_unlisted_steps()
+        other._drop_unlisted_steps()
+        # Other threads read meanwhile, so what protects a file goes in before the evidence.
+        for root, paths in other.theirs.items():
+            self.add_listing(root, paths)
+        for path, source in other.moved.items():
+            remember(self.moved, path, source, MAX_PATHS)
+        for path, versions in other.versions.items():
+            for content, base in versions.items():
+                known_base = self.versions.get(path, {}).get(content)
+                self.add_version(path, content, known_base or base)
+        self._merge_steps(other)
+
+    def _merge_steps(self, other: "Conversation") -> None:
+        ended = dict.fromkeys([*self.ended, *other.ended])
+        running = {s.id: s for s in (*other.running, *self.running) if s.id not in ended}
+        finished: dict[str, Step] = {}
+        for step in (*self.finished, *other.finished):
+            if step.id not in finished or step.end < finished[step.id].end:
+                finished[step.id] = step
+        self.ended = list(ended)[-_MAX_STEPS:]
+        self.running = sorted(running.values(), key=lambda step: step.start)[-_MAX_RUNNING:]
+        self.finished = sorted(finished.values(), key=lambda step: step.start)[-_MAX_STEPS:]
+
+    def _drop_unlisted_steps(self) -> None:
+        """A step is evidence only beside the list of what was a person's when it began."""
+        self.running = list(filter(self._has_listing_for, self.running))
+        self.finished = list(filter(self._has_listing_for, self.finished))
+
+    def _has_listing_for(self, step: Step) -> bool:
+        places = [*step.rewrites, *step.creates]
+        return all(any(is_under(place, root) for root in self.theirs) for place in places)
 
 
 def remember(table: dict[str, Value], key: str, value: Value, limit: int) -> None:
@@ -82,21 +133,3 @@ def remember(table: dict[str, Value], key: str, value: Value, limit: int) -> Non
     table[key] = value
     if len(table) > limit:
         del table[next(iter(table))]
-
-
-class Conversations:
-    """The most recent conversations. Hold `lock` to change one, but never while git runs."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self._by_id: OrderedDict[int, Conversation] = OrderedDict()
-
-    def get(self, conversation_id: str) -> Conversation:
-        key = hash(conversation_id)  # An id may be of any length.
-        with self.lock:
-            if key not in self._by_id:
-                self._by_id[key] = Conversation()
-            self._by_id.move_to_end(key)
-            if len(self._by_id) > _MAX_CONVERSATIONS:
-                self._by_id.popitem(last=False)
-            return self._by_id[key]

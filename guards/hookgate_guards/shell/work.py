@@ -24,15 +24,22 @@ def everything(path: str) -> bool:
 
 
 class Work:
-    """One look at the files, on behalf of one call. It may take `seconds`."""
+    """One look at the files, on behalf of one call. It may take `seconds`.
 
-    def __init__(self, conversation: Conversation, seconds: float) -> None:
-        self._conversation = conversation
+    `recall` gives the conversation. That may need the store, so it is put off until it matters.
+    """
+
+    def __init__(self, recall: Callable[[], Conversation], seconds: float) -> None:
+        self._recall = recall
         self._deadline = time.monotonic() + seconds
         self._repositories: dict[str, Repository] = {}
         self._files_seen = 0
         self._outputs: set[str] = set()  # The files found to come from the agent's programs.
         self.trusts_index = True  # Until the command itself has changed what is staged.
+
+    @property
+    def _conversation(self) -> Conversation:
+        return self._recall()
 
     def repository(self, directory: str) -> Repository:
         if directory not in self._repositories:
