@@ -34,6 +34,9 @@ CONFIGS = {
     "split": '[mcp_servers.files]\ncommand = "npx"\n[tui]\n[mcp_servers.b]\ncommand = "b"\n'
     '[mcp_servers.files.env]\nA = "1"',
     "long list": '[mcp_servers.files]\ncommand = "npx"\nargs = [\n  "a",  # why\n  "b",\n]\n',
+    "only a comment": f"[features]  # mine\n# apps = true\n{SERVERS}",
+    "empty list": '[mcp_servers.files]\ncommand = "npx"\nargs = [\n  # "--debug",\n]  # none\n',
+    "comment first": '[mcp_servers.files]\ncommand = "npx"\nargs = [\n  # why\n  "a",\n]\n',
     "windows": "\ufeff" + f"# Mine\n{SERVERS}".replace("\n", "\r\n"),
 }
 
@@ -107,6 +110,19 @@ def test_the_proxy_gets_the_hooks_token_file(tmp_path):
     )
     uninstall(tmp_path)
     assert path.read_text() == SERVERS
+
+
+def test_what_the_user_adds_after_install_stays(tmp_path):
+    path = tmp_path / "config.toml"
+    path.write_text(SERVERS)
+    install(tmp_path)
+    later = '\n# [mcp_servers.later]\n# command = "later"\n'
+    path.write_text(path.read_text().replace('"été"', '"été", "--new"') + later)
+    uninstall(tmp_path)
+    assert later in path.read_text()
+    config = tomllib.loads(path.read_text())
+    assert config["mcp_servers"]["files"]["args"] == ["-y", "--", "été", "--new"]
+    assert not config.get("features")
 
 
 def test_a_config_that_install_made_is_removed(tmp_path):

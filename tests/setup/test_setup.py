@@ -86,6 +86,26 @@ def test_a_second_run_keeps_all_and_a_broken_file_stops_no_other_agent(machine):
     assert broken.read_text() == '{"hooks": '
 
 
+def test_servers_keys_are_not_shown_and_servers_come_back_with_the_hooks_deleted(machine):
+    machine.configure()
+    server = {"env": {"KEY": "hunter2"}, "command": "serve", "args": ["a"]}
+    texts = {
+        ".cursor/mcp.json": json.dumps({"mcpServers": {"vault": server}}),
+        ".codex/config.toml": 'mcp_servers.vault = {env = {KEY = "hunter2"}, command = "serve"}\n',
+    }
+    for name, text in texts.items():
+        machine.write(name, text)
+    shown = machine.set_up().stdout
+    assert "hunter2" not in shown
+    assert shown.count("MCP server vault") == 2
+
+    for name in ".cursor", ".codex":
+        (machine.dir / name / "hooks.json").unlink()
+    assert machine.cli("uninstall", "--all").returncode == 0
+    for name in texts:
+        assert "hookgate" not in (machine.dir / name).read_text()
+
+
 def test_no_hook_goes_in_without_a_broker_or_a_guard(machine):
     machine.write("site/hookgate_guards/__init__.py", "raise SystemExit('no library')")
     bare = machine.cli("setup", "--yes", env={"PYTHONPATH": str(machine.dir / "site")})

@@ -59,6 +59,7 @@ class CodexSettings(GroupSettings):
                 _allow_terminals(config)
             for _, server in _local_servers(config):
                 _set_prefix(server, [])
+            _drop_empty(config)
 
         _edit(file, change, with_note=False)
         self.files.append(file)
@@ -107,7 +108,10 @@ def _edit(file: TextFile, change: Callable[[Config], None], with_note: bool) -> 
         document = tomlkit.parse(_NOTE_LINE.sub("", file.original.removeprefix("\ufeff")))
         change(document)
         text = document.as_string()
-        is_right = tomllib.loads(text) == meant
+        written = tomllib.loads(text)
+        _drop_empty(written)
+        _drop_empty(meant)
+        is_right = written == meant
     except (TOMLKitError, ValueError):
         is_right = False
     if not is_right:
@@ -130,12 +134,17 @@ def _forbid_terminals(config: Config) -> None:
 
 def _allow_terminals(config: Config) -> None:
     features = config.get("features", {})
-    if features.get(_TERMINALS) is not False:
-        return
-    if len(features) == 1:
-        del config["features"]
-    else:
+    if features.get(_TERMINALS) is False:
         del features[_TERMINALS]
+
+
+def _drop_empty(config: Config) -> None:
+    """Removes the table and the lists that `install` may have made, unless they hold a comment."""
+    places = [(config, "features")]
+    places += [(server, "args") for _, server in _local_servers(config)]
+    for table, key in places:
+        if key in table and not table[key] and "#" not in tomlkit.dumps({key: table[key]}):
+            del table[key]
 
 
 def _local_servers(config: Config) -> Iterator[tuple[str, Any]]:
@@ -162,8 +171,6 @@ def _set_prefix(server: Any, prefix: list[str]) -> None:
     del arguments[:old_length]
     for word in reversed(leading):
         arguments.insert(0, word)
-    if not arguments:
-        del server["args"]
 
 
 def _words(server: Any) -> list[str]:

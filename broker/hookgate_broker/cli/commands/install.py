@@ -131,16 +131,20 @@ def uninstall(
     if everywhere or not host:
         raise BadInput("name one host, or give --all with no host, --settings or --managed")
     try:
-        _uninstall(open_settings(host, path, is_managed), dry_run)
+        settings = open_settings(host, path, is_managed)
+        if settings.uninstall():
+            _save_removal(settings, dry_run)
+        else:
+            say(f"not installed in {settings.path}")
     except SettingsError as error:
         raise BadInput(error) from None
 
 
-def _uninstall(settings: Settings, dry_run: bool) -> None:
-    if not settings.uninstall():
-        say(f"not installed in {settings.path}")
-    elif _save(settings, dry_run) and not dry_run:
-        say(f"removed from {settings.path}")
+def _save_removal(settings: Settings, dry_run: bool) -> None:
+    _save(settings, dry_run)
+    for file in settings.files:
+        if file.is_changed and not dry_run:
+            say(f"removed from {file.path}")
 
 
 def _uninstall_all(dry_run: bool) -> bool:
@@ -150,8 +154,9 @@ def _uninstall_all(dry_run: bool) -> bool:
     for name in agents.with_hook_command():
         try:
             settings = open_settings(name)
-            if settings.file.original:
-                _uninstall(settings, dry_run)
+            # Also with no hooks file: a user may have deleted it, and left the MCP servers wrapped.
+            if settings.uninstall():
+                _save_removal(settings, dry_run)
         except SettingsError as error:
             BadInput(error).show()
             is_complete = False

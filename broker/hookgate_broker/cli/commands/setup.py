@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-import textwrap
 
 import click
 
@@ -24,7 +23,8 @@ from hookgate_hosts.background import starter
 from hookgate_hosts.background.folder import RunFolder, default_config
 from hookgate_hosts.hook import http_client
 from hookgate_hosts.install import hook_line
-from hookgate_hosts.install.settings_file import SettingsError, TextFile
+from hookgate_hosts.install.forms import open_settings
+from hookgate_hosts.install.settings_file import Settings, SettingsError
 
 
 @click.command()
@@ -120,23 +120,22 @@ def _show(plan: Plan, folder: RunFolder, is_new: bool) -> None:
             continue
         say(f"{settings.agent.title}: will change {settings.path}")
         say(f"  on   {', '.join(settings.agent.events)}")
-        say(f"  run  {hook_line.installed(settings)[0]}")
-        for file in settings.files[1:]:
-            _show_added_lines(file)
+        command, _fallback = hook_line.halves(hook_line.installed(settings)[0])
+        say(f"  run  {command.strip()}")
+        _show_other_files(settings)
     for title, error in plan.errors.items():
         say(f"{title}: will be left alone: {error}")
     click.echo()
 
 
-def _show_added_lines(file: TextFile) -> None:
-    """For a file that must change besides the one with the hooks. Its other lines may hold keys."""
-    if not file.is_changed:
-        return
-    say(f"  and  {file.path}")
-    old_lines = set(file.original.splitlines())
-    for line in file.text.splitlines():
-        if line.strip() and line not in old_lines:
-            say(f"       + {textwrap.shorten(line, 100)}")
+def _show_other_files(settings: Settings) -> None:
+    """Those besides the one with the hooks. Their lines may hold keys, so none is shown."""
+    others = [file for file in settings.files[1:] if file.is_changed]
+    for file in others:
+        say(f"  and  {file.path}")
+    if others:
+        for problem in open_settings(settings.agent.name).problems():
+            say(f"       to mend this: {problem}")
 
 
 def _confirm() -> None:
