@@ -97,7 +97,7 @@ def test_servers_keys_are_not_shown_and_servers_come_back_with_the_hooks_deleted
         machine.write(name, text)
     shown = machine.set_up().stdout
     assert "hunter2" not in shown
-    assert shown.count("MCP server vault") == 2
+    assert all(name in shown for name in texts)
 
     for name in ".cursor", ".codex":
         (machine.dir / name / "hooks.json").unlink()

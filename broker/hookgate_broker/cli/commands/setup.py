@@ -23,7 +23,6 @@ from hookgate_hosts.background import starter
 from hookgate_hosts.background.folder import RunFolder, default_config
 from hookgate_hosts.hook import http_client
 from hookgate_hosts.install import hook_line
-from hookgate_hosts.install.forms import open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
 
 
@@ -130,12 +129,10 @@ def _show(plan: Plan, folder: RunFolder, is_new: bool) -> None:
 
 def _show_other_files(settings: Settings) -> None:
     """Those besides the one with the hooks. Their lines may hold keys, so none is shown."""
-    others = [file for file in settings.files[1:] if file.is_changed]
-    for file in others:
-        say(f"  and  {file.path}")
-    if others:
-        for problem in open_settings(settings.agent.name).problems():
-            say(f"       to mend this: {problem}")
+    for file in settings.files[1:]:
+        if file.is_changed:
+            say(f"  and  {file.path}, to check what no hook sees, such as an MCP server's errors")
+            say(f"       (`hookgate install {settings.agent.name} --dry-run` shows the lines)")
 
 
 def _confirm() -> None:
