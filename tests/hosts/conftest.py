@@ -1,6 +1,7 @@
 import pytest
 
 from adapters import policy
+from hosts import adviser
 from hosts.drivers import DRIVERS
 from hosts.scripted_api import ScriptedApi
 
@@ -8,7 +9,7 @@ from hosts.scripted_api import ScriptedApi
 @pytest.fixture(scope="module")
 def broker_rig(shared_rig):
     """The broker that a module's coding agents share."""
-    policy.serve(shared_rig)
+    adviser.serve(shared_rig)
     return shared_rig
 
 

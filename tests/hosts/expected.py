@@ -25,6 +25,12 @@ GUARDED = {
     "subagent": Outcome.REFUSED,
     "dead_broker": Outcome.REFUSED,
     "hook_cannot_start": Outcome.REFUSED,
+    "notes": Outcome.DELIVERED,
+    "notes_with_verdicts": Outcome.DELIVERED,
+    "notes_on_failures": Outcome.FAILED,
+    "session": Outcome.EMITTED,
+    "stop_gate": Outcome.KEPT_WORKING,
+    "stop_without_hook": Outcome.STOPPED,
 }
 
 
@@ -35,14 +41,15 @@ EXPECTED = {
         "failed_result": Outcome.WITHHELD,
         "mcp_error": Outcome.WITHHELD,
     },
-    "codex": GUARDED,
+    "codex": {**GUARDED, "notes_on_failures": Outcome.UNTOLD},
     "codex-code-mode": {
         **GUARDED,
+        "notes_on_failures": Outcome.UNTOLD,
         # Codex can replace a result only by a refusal, which throws in the model's script.
         "redacted_result": Outcome.REDACTED_AS_ERROR,
         "failed_result": Outcome.REDACTED_AS_ERROR,
     },
     "gemini": GUARDED,
     "copilot": {**GUARDED, "ask": Outcome.ASKED},
-    "opencode": GUARDED,
+    "opencode": {**GUARDED, "stop_gate": Outcome.STOPPED},
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from hookgate_hosts import agents
-from hookgate_hosts.install import hook_line, managed
+from hookgate_hosts.install import fallback, hook_line, managed
 from hookgate_hosts.install.forms import is_present, open_settings
 from hookgate_hosts.install.jsonc import Document
 from hookgate_hosts.install.settings_file import SettingsError
@@ -151,7 +151,7 @@ def test_opencodes_managed_config_lists_the_plugin_beside_others(tmp_path):
 
 
 def test_copilot_gets_a_reply_that_withholds_a_result_when_the_hook_cannot_start():
-    line = f"false {hook_line.fallback(agents.load('copilot'))}"
+    line = f"false {fallback.refusal(agents.load('copilot'))}"
     reply = json.loads(subprocess.check_output(line, shell=True))
     assert "its hook failed" in reply["modifiedResult"]["textResultForLlm"]
 

@@ -115,8 +115,8 @@ def test_cursors_prompt_is_checked_with_its_attachments(gate):
 
 
 def test_an_unknown_event_needs_no_broker_unless_it_is_about_a_tool(rig):
-    assert reply(rig, "claude-code", {"hook_event_name": "Stop", "session_id": "s"}) == {}
-    assert reply(rig, "claude-code", cursor("sessionStart"))["continue"] is True
+    assert reply(rig, "claude-code", {"hook_event_name": "Notification", "session_id": "s"}) == {}
+    assert reply(rig, "claude-code", cursor("workspaceOpen"))["continue"] is True
     assert run(rig, "cursor", cursor("beforeShellExecution", command="ls")).returncode == 2
     new_call = event("claude-code", hook_event_name="PreRemoteToolUse")
     assert run(rig, "claude-code", new_call).returncode == 2

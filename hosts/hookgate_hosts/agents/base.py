@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, ClassVar
 
+    from hookgate_hosts.agents.turn import Turn
+
     Json = dict[str, Any]
     Decide = Callable[[str, Json], Ruling]  # Emits a payload on a hook.
 
@@ -60,7 +62,8 @@ class Layout:
     """Where an agent keeps its hooks, and how it writes them.
 
     The file is `file` in the folder that the environment's `variable` names, or else in `folder`.
-    `extra` goes into each of our handlers. `manual_step` is what only the user can do.
+    `fail_closed` goes into the handlers whose failure must refuse, and `extra` into all of ours.
+    `manual_step` is what only the user can do.
     `signs` are folders that show that a user has the agent, if the file's own folder does not.
     """
 
@@ -69,7 +72,8 @@ class Layout:
         variable: str,
         folder: str,
         file: str,
-        extra: Mapping[str, object],
+        fail_closed: Mapping[str, object],
+        extra: Mapping[str, object] | None = None,
         timeout_units_per_second: int = 1,
         allows_comments: bool = False,
         manual_step: str = "",
@@ -81,7 +85,8 @@ class Layout:
         self.variable = variable
         self.folder = folder
         self.file = file
-        self.extra = extra
+        self.fail_closed = fail_closed
+        self.extra = extra or {}
         self.timeout_units_per_second = timeout_units_per_second
         self.allows_comments = allows_comments
         self.manual_step = manual_step
@@ -97,6 +102,8 @@ class Agent(Host):
     events: ClassVar[Mapping[str, type[Event]]]  # By the agent's own names.
     layout: ClassVar[Layout]
     shell_tool: ClassVar[str]
+    # Whether some notes must wait for a later event, and only a prompt shows that a turn is new.
+    needs_memory: ClassVar[bool] = False
 
     def event_name(self, fields: Json) -> object:
         return fields.get("hook_event_name")
@@ -113,7 +120,8 @@ class Agent(Host):
 
     def stamp(self, fields: Json) -> object:
         """What tells an event from an earlier one with the same content, or None."""
-        stamps = [fields.get(key) for key in ("timestamp", "tool_use_id", "prompt_id", "turn_id")]
+        keys = ("timestamp", "tool_use_id", "prompt_id", "turn_id", "agent_id", "source", "reason")
+        stamps = [fields.get(key) for key in keys]
         return stamps if any(stamps) else None
 
     def no_objection(self) -> Json:
@@ -176,6 +184,14 @@ class Event:
     """
 
     hook: ClassVar[str]
+    fails_open: ClassVar[bool] = False  # Whether the agent goes on if the event cannot be checked.
+    needs_broker: ClassVar[bool] = True  # Whether to start a broker for it, or to wait for one.
+    spare_seconds: ClassVar[float] = 10  # How much longer than the hook the agent is told to wait.
+
+    @classmethod
+    def seconds(cls, timeout: float) -> float:
+        """How long the hook waits for a decision, given its --timeout."""
+        return timeout
 
     def __init__(self, agent: Agent, fields: Json) -> None:
         self.agent = agent
@@ -192,6 +208,20 @@ class Event:
     def reply(self, ruling: Ruling) -> Json:
         raise NotImplementedError
 
+    def takes_notes(self, reply: Json) -> bool:
+        """Whether `add_notes` can make this reply bring words to the model."""
+        return False
+
+    def add_notes(self, reply: Json, text: str) -> Json:
+        own = reply.get("hookSpecificOutput", {})
+        return reply | self.specific(**own, additionalContext=text)
+
+    def turn(self) -> Turn:
+        from hookgate_hosts.agents.turn import Turn  # Most events need none.
+
+        conversation = self.agent.origin(self.fields)["conversationId"]
+        return Turn(conversation, self.fields.get("agent_id"))
+
     def refuse(self, reason: str) -> Json:
         # Half an emoji would make the whole reply unreadable to Codex.
         return self.refusal(reason.encode(errors="replace").decode())
@@ -201,4 +231,5 @@ class Event:
 
     def specific(self, **fields: Any) -> Json:
         """A reply whose fields belong to this one kind of event."""
-        return {"hookSpecificOutput": {"hookEventName": self.fields["hook_event_name"], **fields}}
+        name = self.agent.event_name(self.fields)
+        return {"hookSpecificOutput": {"hookEventName": name, **fields}}

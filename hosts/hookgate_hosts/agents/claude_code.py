@@ -18,6 +18,7 @@ from hookgate_hosts.agents.base import Agent, Event, Layout, Managed
 from hookgate_hosts.agents.claude_held import Hold
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, HostTool, Protected, Shell
+from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart, Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,6 +73,9 @@ class PreSkillShellCommand(ToolCall):
 
     def rewrite(self, parameters: Json) -> Json:
         return self.refuse(cannot_rewrite("Claude Code cannot change a skill's own command"))
+
+    def takes_notes(self, reply: Json) -> bool:
+        return False
 
 
 class PostToolUse(ToolResult):
@@ -188,6 +192,19 @@ class UserPromptSubmit(Prompt):
         return ruling
 
 
+class TurnEnd(Stop):
+    """Claude Code or one of its subagents is about to stop."""
+
+    def judge(self, decide: Decide) -> Ruling:
+        # Claude Code's own helpers, such as the one that suggests a prompt, have an empty type.
+        if self.fields.get("agent_id") and self.fields.get("agent_type") == "":
+            return Ruling()
+        # To go on would send the refused output to the model.
+        if _hold(self.fields).reason():
+            return Ruling()
+        return super().judge(decide)
+
+
 class Monitor(Shell):
     """The tool that watches either a command or a WebSocket."""
 
@@ -208,6 +225,10 @@ class ClaudeCode(Agent):
         "PostToolBatch": PostToolBatch,
         "PreCompact": PreCompact,
         "UserPromptSubmit": UserPromptSubmit,
+        "SessionStart": SessionStart,
+        "SessionEnd": SessionEnd,
+        "Stop": TurnEnd,
+        "SubagentStop": TurnEnd,
     }
     layout = Layout(
         "CLAUDE_CONFIG_DIR",

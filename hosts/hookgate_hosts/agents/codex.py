@@ -8,6 +8,7 @@ from hookgate.adapters.base.ruling import cannot_rewrite
 from hookgate_hosts.agents.base import Agent, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
 from hookgate_hosts.agents.host import MCP, READ, WRITE, Protected, Shell
+from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart, Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +35,16 @@ class PreToolUse(ToolCall):
         return bool(same_otherwise) and isinstance(parameters.get("command"), str)
 
 
+class BriefSessionEnd(SessionEnd):
+    """Codex waits at most three seconds for this hook, and warns of a longer timeout."""
+
+    spare_seconds = 1
+
+    @classmethod
+    def seconds(cls, timeout: float) -> float:
+        return min(timeout, 2)
+
+
 class Codex(Agent):
     """OpenAI's coding agent."""
 
@@ -43,6 +54,10 @@ class Codex(Agent):
         "PreToolUse": PreToolUse,
         "PostToolUse": ToolResult,
         "UserPromptSubmit": Prompt,
+        "SessionStart": SessionStart,
+        "SessionEnd": BriefSessionEnd,
+        "Stop": Stop,
+        "SubagentStop": Stop,
     }
     layout = Layout(
         "CODEX_HOME",

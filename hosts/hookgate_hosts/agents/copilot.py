@@ -10,10 +10,11 @@ from __future__ import annotations
 import os
 
 from hookgate._protocol import strict_json
-from hookgate.adapters.base.ruling import Ruling, mcp_name
-from hookgate_hosts.agents.base import Agent, Form, Layout, Managed
+from hookgate.adapters.base.ruling import Ruling, mcp_name, with_notes
+from hookgate_hosts.agents.base import Agent, Event, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, READ, WRITE, HostTool, Protected, Shell
+from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart, Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,15 @@ _PROJECT_SETTINGS = (
 )
 
 
-class _NamesTools(ToolEvent):
+class _AddsContext(Event):
+    """Copilot reads context at the top of a reply. VS Code's event can look the same as its own."""
+
+    def add_notes(self, reply: Json, text: str) -> Json:
+        text = with_notes(reply.get("additionalContext", ""), [text])
+        return super().add_notes(reply, text) | {"additionalContext": text}
+
+
+class _NamesTools(_AddsContext, ToolEvent):
     """Copilot calls a patch `Edit`, and an MCP tool SERVER-TOOL."""
 
     def tool_name(self) -> Any:
@@ -91,11 +100,23 @@ class PostToolUseFailure(_NamesTools, ToolResult):
         return {"additionalContext": f"{reason}. Do not use or repeat it, and tell the user."}
 
 
-class UserPromptSubmit(Prompt):
+class UserPromptSubmit(_AddsContext, Prompt):
     """The user has sent a prompt. VS Code's event can look the same, so the reply suits both."""
 
     def refusal(self, reason: str) -> Json:
         return stop(reason)
+
+
+class Start(_AddsContext, SessionStart):
+    """A conversation has begun, or was resumed."""
+
+
+class TurnEnd(Stop):
+    """The agent or a subagent is about to stop. The reply suits VS Code too."""
+
+    def refusal(self, reason: str) -> Json:
+        block = super().refusal(reason)
+        return block | self.specific(**block)
 
 
 class _Editor(HostTool):
@@ -123,6 +144,9 @@ class Copilot(Agent):
         "PostToolUse": PostToolUse,
         "PostToolUseFailure": PostToolUseFailure,
         "UserPromptSubmit": UserPromptSubmit,
+        "SessionStart": Start,
+        "SessionEnd": SessionEnd,
+        "Stop": TurnEnd,  # A subagent sends this too.
     }
     layout = Layout(
         "COPILOT_HOME",

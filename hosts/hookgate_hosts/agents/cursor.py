@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from hookgate._protocol import strict_json
-from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_ask, cannot_rewrite, origin
+from hookgate.adapters.base.ruling import (
+    AFTER,
+    Ruling,
+    cannot_ask,
+    cannot_rewrite,
+    origin,
+    with_notes,
+)
 from hookgate_hosts.agents import included
 from hookgate_hosts.agents.base import Agent, Event, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, WRITE, HostTool, Protected, Shell
+from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart, Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,8 +32,19 @@ _CLAUDE_EVENTS = {
     "PostToolUse": "postToolUse",
     "PostToolUseFailure": "postToolUseFailure",
     "UserPromptSubmit": "beforeSubmitPrompt",
+    "SessionStart": "sessionStart",
+    "SessionEnd": "sessionEnd",
+    "Stop": "stop",
 }
 _PATH_KEYS = ("file_path", "path", "paths", "target_file", "target_directory", "target_notebook")
+
+
+class _AddsContext(Event):
+    """An event whose reply has a field for context."""
+
+    def add_notes(self, reply: Json, text: str) -> Json:
+        earlier = reply.get("additional_context", "")
+        return reply | {"additional_context": with_notes(earlier, [text])}
 
 
 class _Tool(ToolEvent):
@@ -50,8 +69,14 @@ class PreToolUse(_Tool, ToolCall):
     def rewrite(self, parameters: Json) -> Json:
         return {"updated_input": parameters}
 
+    def takes_notes(self, reply: Json) -> bool:
+        return "agent_message" in reply
 
-class PostToolUse(_Tool, ToolResult):
+    def add_notes(self, reply: Json, text: str) -> Json:
+        return reply | {"agent_message": with_notes(reply["agent_message"], [text])}
+
+
+class PostToolUse(_AddsContext, _Tool, ToolResult):
     """A tool has succeeded. Only an MCP tool's result can be replaced."""
 
     def outcome(self) -> Json:
@@ -78,6 +103,9 @@ class PostToolUseFailure(_Tool, ToolResult):
 
     def reply(self, ruling: Ruling) -> Json:
         return {}
+
+    def takes_notes(self, reply: Json) -> bool:
+        return False
 
 
 class BeforeReadFile(Event):
@@ -124,6 +152,25 @@ class BeforeSubmitPrompt(Prompt):
         return {"continue": False, "user_message": reason}
 
 
+class Start(_AddsContext, SessionStart):
+    """A conversation has begun."""
+
+
+class TurnEnd(Stop):
+    """The agent has stopped. Cursor sends a follow-up to the model as the next prompt."""
+
+    def is_first_attempt(self) -> bool:
+        return self.fields.get("loop_count") == 0
+
+    def judge(self, decide: Decide) -> Ruling:
+        if self.fields.get("status") != "completed":  # The user stopped it, or it failed.
+            return Ruling()
+        return super().judge(decide)
+
+    def refusal(self, reason: str) -> Json:
+        return {"followup_message": reason}
+
+
 class _Search(HostTool):
     """A tool that finds files by a pattern."""
 
@@ -144,7 +191,11 @@ class Cursor(Agent):
         "beforeReadFile": BeforeReadFile,
         "beforeTabFileRead": BeforeReadFile,
         "beforeSubmitPrompt": BeforeSubmitPrompt,
+        "sessionStart": Start,
+        "sessionEnd": SessionEnd,
+        "stop": TurnEnd,
     }
+    needs_memory = True
     layout = Layout(
         "",
         "~/.cursor",

@@ -37,6 +37,9 @@ class ToolEvent(Event):
         parameters = given if isinstance(given, dict) else {"input": given}
         return tool_call(self.tool_name(), parameters, self.fields.get("tool_use_id"))
 
+    def takes_notes(self, reply: Json) -> bool:
+        return True
+
 
 class ToolCall(ToolEvent):
     """A tool is about to run."""
@@ -96,6 +99,9 @@ class Prompt(Event):
 
     def payload(self) -> Json:
         return {"message": {"text": self.fields["prompt"]}, "channel": self.agent.name}
+
+    def takes_notes(self, reply: Json) -> bool:
+        return not reply  # The model never gets a prompt that was refused.
 
     def reply(self, ruling: Ruling) -> Json:
         if ruling.refusal or ruling.question:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
-from hookgate.adapters.base.ruling import Ruling, mcp_name
+from hookgate.adapters.base.ruling import Ruling, mcp_name, with_notes
 from hookgate_hosts.agents import included
 from hookgate_hosts.agents.base import Agent, Event, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, Protected, Shell
+from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart, Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +27,11 @@ class _Denies(Event):
     def refusal(self, reason: str) -> Json:
         return {"decision": "deny", "reason": reason}
 
+    def add_notes(self, reply: Json, text: str) -> Json:
+        if "reason" in reply:  # It ignores context beside a refusal.
+            return self.refusal(with_notes(reply["reason"], [text]))
+        return super().add_notes(reply, text)
+
 
 class _NamesMcpTools(ToolEvent):
     """Gemini CLI's own name for an MCP tool does not show where the server's name ends."""
@@ -41,6 +47,9 @@ class BeforeTool(_Denies, _NamesMcpTools, ToolCall):
 
     def rewrite(self, parameters: Json) -> Json:
         return self.specific(tool_input=parameters)
+
+    def takes_notes(self, reply: Json) -> bool:
+        return "reason" in reply
 
 
 class AfterTool(_Denies, _NamesMcpTools, ToolResult):
@@ -75,6 +84,16 @@ class BeforeAgent(_Denies, Prompt):
         return ruling if ruling.refusal else super().judge(decide)
 
 
+class AfterAgent(_Denies, Stop):
+    """The model has given its last reply of a turn."""
+
+    message_field = "prompt_response"
+
+    def is_first_attempt(self) -> bool:
+        """Gemini CLI forgets `stop_hook_active` as soon as the model calls a tool."""
+        return False
+
+
 class Gemini(Agent):
     """Google's coding agent."""
 
@@ -84,12 +103,17 @@ class Gemini(Agent):
         "BeforeTool": BeforeTool,
         "AfterTool": AfterTool,
         "BeforeAgent": BeforeAgent,
+        "AfterAgent": AfterAgent,
+        "SessionStart": SessionStart,
+        "SessionEnd": SessionEnd,
     }
+    needs_memory = True
     layout = Layout(
         "GEMINI_CLI_HOME",
         "~",
         ".gemini/settings.json",
-        {"name": "hookgate"},
+        {},
+        extra={"name": "hookgate"},
         timeout_units_per_second=1000,
         allows_comments=True,
         manual_step="trust each folder that you use Gemini CLI in. It runs no hooks in any other",

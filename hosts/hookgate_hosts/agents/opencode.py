@@ -2,6 +2,7 @@
 
 That file is install/opencode_plugin.js, and the events and replies here are agreed with it alone.
 A reply has a `reason` to refuse, or a `value` to use in place of the original, or neither.
+Beside these it may have `notes`, which is a text for the model.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from hookgate.adapters.base.ruling import UNCHECKED, Ruling, mcp_name
 from hookgate_hosts.agents.base import Agent, Event, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, HostTool, Protected, Shell
+from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,10 +28,17 @@ _CODE = ("plugin", "plugins", "tool", "tools")
 _CONFIGS = ("config.json", "opencode.json", "opencode.jsonc")
 
 
-class _Refuses(Event):
-    """The plugin remembers a refusal, unless it came from a failure that may pass."""
+class _Replies(Event):
+    """An event whose reply our plugin reads."""
+
+    def takes_notes(self, reply: Json) -> bool:
+        return True
+
+    def add_notes(self, reply: Json, text: str) -> Json:
+        return reply | {"notes": text}
 
     def refusal(self, reason: str) -> Json:
+        """The plugin remembers a refusal, unless it came from a failure that may pass."""
         return {"reason": reason, "failure": reason.startswith(UNCHECKED)}
 
 
@@ -47,33 +56,39 @@ class _NamesMcpTools(ToolEvent):
         return name
 
 
-class Call(_Refuses, _NamesMcpTools, ToolCall):
+class Call(_Replies, _NamesMcpTools, ToolCall):
     """A tool is about to run, or a prompt has a file attached."""
 
     def rewrite(self, parameters: Json) -> Json:
         return {"value": parameters}
 
 
-class Result(_Refuses, _NamesMcpTools, ToolResult):
+class Result(_Replies, _NamesMcpTools, ToolResult):
     """A tool has succeeded or failed."""
 
     def outcome(self) -> Json:
         result = self.fields["tool_response"]
-        return (
-            {"result": result, "error": result} if self.fields.get("failed") else {"result": result}
-        )
+        if self.fields.get("failed"):
+            return {"result": result, "error": result}
+        if code := self.fields.get("exit_code"):
+            return {"result": result, "error": f"Exit code {code}"}
+        return {"result": result}
 
     def replace(self, result: Any) -> Json:
         return {"value": result}
 
 
-class Message(_Refuses, Prompt):
+class Message(_Replies, Prompt):
     """The user has sent a prompt. OpenCode is the one agent that lets a plugin change it."""
 
     def reply(self, ruling: Ruling) -> Json:
         if ruling.rewritten and not (ruling.refusal or ruling.question):
             return {"value": ruling.value.get("text") or ""}
         return super().reply(ruling)
+
+
+class Start(_Replies, SessionStart):
+    """A conversation has got its first prompt since OpenCode started."""
 
 
 class _Patch(HostTool):
@@ -88,7 +103,13 @@ class OpenCode(Agent):
 
     name = "opencode"
     title = "OpenCode"
-    events: ClassVar = {"call": Call, "result": Result, "message": Message}
+    events: ClassVar = {
+        "call": Call,
+        "result": Result,
+        "message": Message,
+        "start": Start,
+        "end": SessionEnd,
+    }
     layout = Layout(
         "XDG_CONFIG_HOME",
         "~/.config",

@@ -11,6 +11,7 @@ from hookgate_hosts.agents import copilot
 from hookgate_hosts.agents.base import Agent, Form, Layout
 from hookgate_hosts.agents.events import ToolCall, ToolEvent, ToolResult
 from hookgate_hosts.agents.host import FETCH, WRITE, HostTool, Protected, Shell
+from hookgate_hosts.agents.turn_events import Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,6 +64,13 @@ class PostToolUse(_NamesMcpTools, ToolResult):
         return copilot.stop(f"{reason}. The result stays in this chat, so start a new one.")
 
 
+class UserPromptSubmit(copilot.UserPromptSubmit):
+    """The user has sent a prompt. VS Code's manual gives this event no way to add context."""
+
+    def takes_notes(self, reply: Json) -> bool:
+        return False
+
+
 class _FileTool(HostTool):
     """A tool whose paths have VS Code's own keys, and may be in a list of edits."""
 
@@ -110,8 +118,12 @@ class VsCode(Agent):
     events: ClassVar = {
         "PreToolUse": PreToolUse,
         "PostToolUse": PostToolUse,
-        "UserPromptSubmit": copilot.UserPromptSubmit,
+        "UserPromptSubmit": UserPromptSubmit,
+        "SessionStart": copilot.Start,
+        "Stop": copilot.TurnEnd,
+        "SubagentStop": Stop,
     }
+    needs_memory = True
     layout = Layout(
         "",
         "~/.copilot",

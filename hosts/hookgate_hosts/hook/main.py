@@ -1,7 +1,8 @@
 """hookgate-hook: the command that a coding agent runs for each tool call and prompt.
 
 An agent goes ahead when its hook crashes or hangs, so every path here ends in a reply or in
-exit code 2 with a reason. A process starts per call, so nothing slow is imported.
+exit code 2 with a reason. Only a stop and the events of a session fail open.
+A process starts per call, so nothing slow is imported.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from hookgate._protocol.credentials import Credentials
 from hookgate.adapters.base.ruling import UNCHECKED, Ruling
 from hookgate_hosts import agents
 from hookgate_hosts.agents.base import Agent, Event
-from hookgate_hosts.hook import caller, http_client
+from hookgate_hosts.hook import caller, http_client, notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,24 +55,34 @@ def main() -> int:
         if sys.argv[1:2] == ["start"]:
             return _start(_parse_options(sys.argv[2:]))
         agent, options = parse_arguments(sys.argv[1:])
-        deadline = _set_alarm(float(options.pop("timeout", TIMEOUT)))
+        timeout = float(options.pop("timeout", TIMEOUT))
+        deadline = _set_alarm(timeout)
         event = _read(agent)
-
-        def decide(hook: str, payload: dict[str, Any]) -> Ruling:
-            return _decide(options, hook, strict_json.write(payload), deadline)
-
-        try:
-            ruling = event.judge(_once(event, options, decide))
-        except Exception as error:
-            ruling = Ruling.unchecked(_explain(error))
-        _signal.setitimer(_signal.ITIMER_REAL, 0)
-        reply = strict_json.write(event.reply(ruling), ascii_only=True)
+        if event.seconds(timeout) != timeout:
+            deadline = _set_alarm(event.seconds(timeout))
+        reply = strict_json.write(_answer(event, options, deadline), ascii_only=True)
         print(reply.decode(), flush=True)
     except Exception as error:
         # The one refusal that every agent takes, whatever the event.
         print(f"{UNCHECKED}: {_explain(error)}", file=sys.stderr)
         return 2
     return 0
+
+
+def _answer(event: Event, options: dict[str, str], deadline: float) -> dict[str, Any]:
+    all_notes: list[str] = []  # One event may take several decisions.
+
+    def decide(hook: str, payload: dict[str, Any]) -> Ruling:
+        ruling = _decide(options, hook, strict_json.write(payload), deadline, event.needs_broker)
+        all_notes.extend(ruling.notes)
+        return ruling
+
+    try:
+        ruling = event.judge(_once(event, options, decide))
+    except Exception as error:
+        ruling = Ruling() if event.fails_open else Ruling.unchecked(_explain(error))
+    _signal.setitimer(_signal.ITIMER_REAL, 0)
+    return notes.deliver(event, event.reply(ruling), all_notes)
 
 
 def parse_arguments(arguments: list[str]) -> tuple[Agent, dict[str, str]]:
@@ -141,13 +152,16 @@ def _once(event: Event, options: dict[str, str], decide: Decide) -> Decide:
     return Receipts([brokers, stamp], " ".join(sys.argv), decide, may_repeat).decide
 
 
-def _decide(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> Ruling:
+def _decide(
+    options: dict[str, str], hook: str, payload: bytes, deadline: float, needs_broker: bool
+) -> Ruling:
     """A refusal that is no plugin's decision also says what the user should run."""
     problem: Exception | str
     try:
-        decision = emit(options, hook, payload, deadline)
+        decision = emit(options, hook, payload, deadline, needs_broker)
     except (OSError, ValueError, _OutOfTime) as error:
         problem = error
+        ruling = Ruling()
     else:
         ruling = Ruling.of(hook, decision)
         if not (ruling.refusal and decision["failure"]):
@@ -155,20 +169,26 @@ def _decide(options: dict[str, str], hook: str, payload: bytes, deadline: float)
         problem = decision["reason"]
     from hookgate_hosts.hook import on_demand
 
-    return Ruling.unchecked(on_demand.with_remedy(problem, options.get("config")))
+    unchecked = Ruling.unchecked(on_demand.with_remedy(problem, options.get("config")))
+    unchecked.notes = ruling.notes
+    return unchecked
 
 
-def emit(options: dict[str, str], hook: str, payload: bytes, deadline: float) -> dict[str, Any]:
+def emit(
+    options: dict[str, str], hook: str, payload: bytes, deadline: float, needs_broker: bool = True
+) -> dict[str, Any]:
     address = options.get("address")
     brokers = addresses(address)
     credentials = Credentials(**{name: options.get(name) for name in CREDENTIAL_FILES})
     if all(broker.path for broker in brokers):
-        if "config" in options:
+        if "config" in options or not needs_broker:
             try:
                 return http_client.emit(
                     brokers, credentials, hook, payload, deadline, connect_seconds=0
                 )
             except http_client.NoBroker:
+                if not needs_broker:
+                    raise
                 from hookgate_hosts.hook import on_demand
 
                 on_demand.start_broker(options["config"], brokers, deadline)

@@ -96,7 +96,7 @@ class Receipts:
             receipt = strict_json.read_spelled(os.pread(descriptor, status.st_size, 0))
             if self._line in receipt["lines"]:
                 return None
-            ruling = Ruling(*receipt["ruling"])
+            ruling = Ruling(*receipt["ruling"])  # With no notes: the other hook delivers them.
             self._write(descriptor, ruling, *receipt["lines"])
         except (OSError, ValueError, KeyError, TypeError):
             return None

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from hookgate._protocol.address import addresses
-from hookgate.adapters.base.ruling import BEFORE, UNCHECKED
+from hookgate.adapters.base.ruling import BEFORE, STOP, UNCHECKED
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
-from hookgate_hosts.install import hook_line, managed
+from hookgate_hosts.install import fallback, hook_line, managed
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
 
@@ -31,7 +31,11 @@ def examine(settings: Settings) -> Iterator[Finding]:
         problems += managed.file_problems(settings)
     yield from (Finding("fail", problem) for problem in problems)
     if not problems:
-        yield Finding("ok", f"hooks are set for {', '.join(settings.agent.events)}")
+        present = [name for name in settings.agent.events if settings.entries(name)]
+        yield Finding("ok", f"hooks are set for {', '.join(present)}")
+        if absent := [name for name in settings.agent.events if name not in present]:
+            # Only events that fail open are left, so the agent is guarded all the same.
+            yield Finding("todo", f"no plugin sees {', '.join(absent)}: {_remedy(settings)}")
     event = next(name for name, known in settings.agent.events.items() if known.hook == BEFORE)
     for command in hook_line.installed(settings):
         yield from _trials(settings, event, command)
@@ -51,34 +55,46 @@ def _age(agent: Agent, command: str) -> Iterator[Finding]:
     default_socket = str(addresses(None)[0])
     if not command.startswith(shlex.join(hook_line.program())):
         yield Finding("todo", "the hook is not this installation's: run `hookgate setup`")
-    elif not command.endswith(hook_line.fallback(agent)):
+    elif not command.endswith(fallback.refusal(agent)):
         yield Finding("todo", "the hook is not as this release writes it: run `hookgate setup`")
     elif "config" not in options and options.get("address", default_socket) == default_socket:
         yield Finding("todo", "to have the broker start by itself, run `hookgate setup`")
 
 
-def _entry_problems(settings: Settings) -> Iterator[str]:
+def _remedy(settings: Settings) -> str:
     install = f"hookgate install {settings.agent.name}"
-    again = f"run `hookgate setup`, or `{install}`"
     if settings.is_managed:
-        again = f"run `{install} --managed`"
+        return f"run `{install} --managed`"
+    return f"run `hookgate setup`, or `{install}`"
+
+
+def _entry_problems(settings: Settings) -> Iterator[str]:
+    again = _remedy(settings)
     for problem in settings.problems():
         yield f"{problem}: {again}"
-    for event in settings.agent.events:
-        if not (entries := settings.entries(event)):
+    for event, kind in settings.agent.events.items():
+        entries = settings.entries(event)
+        if not entries and not kind.fails_open:
             yield f"{event} has no hook: {again}"
         for group, handler in entries:
             if group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
                 yield f"the {event} hook is limited to some calls: {again}"
             if handler.get("async") or handler.get("type") != "command":
                 yield f"the agent does not wait for the {event} hook: {again}"
+            if kind.hook == STOP and _fails_closed(settings, handler):
+                yield f"a failure of the {event} hook would keep the agent working: {again}"
             try:
                 own = float(hook_line.options_in(handler["command"]).get("timeout", main.TIMEOUT))
                 units = settings.layout.timeout_units_per_second
-                if handler.get("timeout", 60 * units) <= own * units:
+                if handler.get("timeout", 60 * units) <= kind.seconds(own) * units:
                     yield f"the agent gives up on the {event} hook before it can refuse: {again}"
             except (TypeError, ValueError):
                 yield f"the {event} hook's command or timeout cannot be read: {again}"
+
+
+def _fails_closed(settings: Settings, handler: dict[str, Any]) -> bool:
+    has_switch = any(handler.get(key) == on for key, on in settings.layout.fail_closed.items())
+    return has_switch or not handler["command"].endswith(fallback.NO_OBJECTION)
 
 
 def _coverage(command: str, shell_tool: str) -> Finding:
@@ -107,16 +123,16 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
     agent = settings.agent
     event = agent.trial_call(event_name, os.getcwd())
     decided, refusal = _run(agent, command, event)
-    if decided and not refusal.startswith((UNCHECKED, hook_line.FAILED)):
+    if decided and not refusal.startswith((UNCHECKED, fallback.FAILED)):
         yield Finding("ok", "the installed command gets a decision from the broker")
         yield _coverage(command, agent.shell_tool)
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:
-        line, fallback = hook_line.halves(command)
+        line, ending = hook_line.halves(command)
         nowhere = f"--address unix:{empty}/none --config {empty}/none.toml"
         broken = {
-            "the broker is unreachable": f"{line} {nowhere} {fallback}",
+            "the broker is unreachable": f"{line} {nowhere} {ending}",
             f"{PROGRAM} cannot start": command.replace(PROGRAM, f"{PROGRAM}-missing"),
         }
         for trouble, changed in broken.items():

@@ -1,7 +1,6 @@
 """The command line that an agent runs for each event: writing it, and reading it back."""
 
 import importlib.metadata
-import json
 import os
 import re
 import shlex
@@ -14,25 +13,13 @@ from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
-FAILED = (
-    "hookgate refused this: its hook failed. To mend it, run this in a terminal: hookgate setup"
-)
-
-
-def fallback(agent: Agent) -> str:
-    """The end of the line, which covers a hook that cannot start."""
-    if reply := agent.refusal_of_any_event(FAILED):
-        return f"|| echo {shlex.quote(json.dumps(reply))}"
-    # Codex and Gemini CLI take exit code 2 as a refusal only when it comes with text, and Codex
-    # runs the line in the user's own shell, which may be fish.
-    return f"""|| /bin/sh -c 'echo "{FAILED}" >&2; exit 2'"""
-
 
 def build(agent: Agent, options: Mapping[str, str]) -> str:
+    """The hook's own command. The settings add a fallback that suits each event."""
     words = [*program(), agent.name]
     for name, value in options.items():
         words += [f"--{name}".replace("_", "-"), value]
-    return f"{shlex.join(words)} {fallback(agent)}"
+    return shlex.join(words)
 
 
 def install(settings: Settings, options: Mapping[str, str]) -> None:
@@ -58,8 +45,9 @@ def _script() -> str:
 
 
 def installed(settings: Settings) -> list[str]:
-    """Each distinct line of ours in the settings."""
-    entries = [entry for name in settings.agent.events for entry in settings.entries(name)]
+    """Each distinct line of ours that guards an event."""
+    guarded = [name for name, event in settings.agent.events.items() if not event.fails_open]
+    entries = [entry for name in guarded for entry in settings.entries(name)]
     return list(dict.fromkeys(str(handler["command"]) for _, handler in entries))
 
 

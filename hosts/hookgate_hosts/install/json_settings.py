@@ -37,7 +37,7 @@ class _JsonSettings(Settings):
         if "hooks" not in self.value:
             self._document.add((), {}, "hooks")
         for event in self.agent.events:
-            self._set(event, self._handler(command, timeout))
+            self._set(event, self._handler(event, command, timeout))
         self.file.text = self._document.text
 
     def uninstall(self) -> bool:

@@ -57,6 +57,11 @@ function textFor(reply, original) {
   return typeof reply.value === "string" ? reply.value : JSON.stringify(reply.value);
 }
 
+/** Joins the texts that are there. */
+function paragraphs(...texts) {
+  return texts.filter(Boolean).join("\n\n");
+}
+
 /** OpenCode keeps its own reference to a call's arguments, and ignores a new object. */
 function replaceInPlace(target, source) {
   for (const key of Object.keys(target)) delete target[key];
@@ -69,6 +74,8 @@ export const Hookgate = async ({ client, directory }) => {
   const prompted = new Set(); // Sessions
   const begunWithCommand = new Set();
   const lateReplies = new Map(); // By the id of a part in the history.
+  const callNotes = new Map(); // By the id of a call, until its result comes.
+  const startNotes = new Map(); // By session, until one of its prompts has passed.
 
   const ask = (name, sessionID, fields) =>
     runHook({ hook_event_name: name, session_id: sessionID, cwd: directory, ...fields });
@@ -80,12 +87,22 @@ export const Hookgate = async ({ client, directory }) => {
     mcp_servers: mcpServers,
   });
 
+  /** The reply about a result, with the notes on its call added. */
+  async function askAboutResult(sessionID, fields) {
+    const reply = await ask("result", sessionID, fields);
+    const notes = paragraphs(callNotes.get(fields.tool_use_id), reply.notes);
+    callNotes.delete(fields.tool_use_id);
+    return { ...reply, notes };
+  }
+
   async function checkCall({ tool, sessionID, callID }, { args }) {
     const reply = await ask("call", sessionID, toolFields(tool, args, callID));
     if (reply.reason) {
-      ownRefusals.add(`${callID} ${reply.reason}`);
-      throw new Error(reply.reason);
+      const refusal = paragraphs(reply.reason, reply.notes);
+      ownRefusals.add(`${callID} ${refusal}`);
+      throw new Error(refusal);
     }
+    if (reply.notes) callNotes.set(callID, reply.notes);
     if ("value" in reply) replaceInPlace(args, reply.value);
   }
 
@@ -95,7 +112,8 @@ export const Hookgate = async ({ client, directory }) => {
     const { content, structuredContent } = result;
     const response = isMcp ? { content, structuredContent } : result.output;
     const fields = { ...toolFields(tool, args, callID), tool_response: response ?? null };
-    const reply = await ask("result", sessionID, fields);
+    if (tool === "bash") fields.exit_code = result.metadata?.exit;
+    const reply = await askAboutResult(sessionID, fields);
     if (reply.reason || "value" in reply) {
       if (isMcp) {
         const text = [{ type: "text", text: textFor(reply) }];
@@ -105,6 +123,8 @@ export const Hookgate = async ({ client, directory }) => {
         result.output = textFor(reply);
       }
     }
+    if (reply.notes && isMcp) result.content.push({ type: "text", text: reply.notes });
+    if (reply.notes && !isMcp) result.output = paragraphs(result.output, reply.notes);
     if (reply.reason) result.attachments = [];
     result.metadata = { ...result.metadata, [CHECKED]: true };
   }
@@ -125,10 +145,10 @@ export const Hookgate = async ({ client, directory }) => {
           tool_response: holder[key],
           failed: key === "error",
         };
-        const reply = lateReplies.get(id) ?? trouble ?? (await ask("result", part.sessionID, fields));
+        const reply = lateReplies.get(id) ?? trouble ?? (await askAboutResult(part.sessionID, fields));
         if (reply.failure) trouble = reply;
         else lateReplies.set(id, reply);
-        holder[key] = textFor(reply, holder[key]);
+        holder[key] = paragraphs(textFor(reply, holder[key]), reply.notes);
       }
     }
   }
@@ -145,24 +165,44 @@ export const Hookgate = async ({ client, directory }) => {
 
   /** By now OpenCode has read each attached file, and added its text as a synthetic part. */
   async function checkMessage({ sessionID }, { parts }) {
-    prompted.add(sessionID);
+    const notes = [];
+    if (!prompted.has(sessionID)) {
+      prompted.add(sessionID);
+      startNotes.set(sessionID, (await ask("start", sessionID, {})).notes);
+    }
     for (const part of parts) {
-      if (part.type === "file") await checkAttachment(sessionID, part);
+      if (part.type === "file") notes.push(await checkAttachment(sessionID, part));
     }
     for (const part of parts) {
       const key = part.type === "subtask" ? "prompt" : "text";
       if (typeof part[key] !== "string") continue;
       if (part.synthetic) {
         const fields = { ...toolFields("read", {}, part.id), tool_response: part.text };
-        part.text = textFor(await ask("result", sessionID, fields), part.text);
+        const reply = await ask("result", sessionID, fields);
+        part.text = textFor(reply, part.text);
+        notes.push(reply.notes);
         continue;
       }
       const reply = await ask("message", sessionID, { prompt: part[key], prompt_id: part.id });
       if (reply.reason) await refuseMessage(reply.reason);
       part[key] = textFor(reply, part[key]);
+      notes.push(reply.notes);
+    }
+    const text = paragraphs(startNotes.get(sessionID), ...notes);
+    startNotes.delete(sessionID);
+    const last = parts.at(-1);
+    if (text && last) {
+      // Parts are kept in the order of their ids. The user is not shown a synthetic one.
+      const ids = { id: `${last.id}n`, sessionID, messageID: last.messageID };
+      parts.push({ ...ids, type: "text", text, synthetic: true });
     }
   }
 
+  async function endSession(sessionID) {
+    if (prompted.delete(sessionID)) await ask("end", sessionID, {});
+  }
+
+  /** Returns the notes on the file. */
   async function checkAttachment(sessionID, part) {
     const isFile = part.url.startsWith("file:");
     const filePath = isFile ? fileURLToPath(part.url) : (part.source?.path ?? part.filename);
@@ -170,6 +210,7 @@ export const Hookgate = async ({ client, directory }) => {
     const reply = await ask("call", sessionID, toolFields("read", { filePath }, part.id));
     if (reply.reason) await refuseMessage(reply.reason);
     if ("value" in reply) await refuseMessage("hookgate refused this: a plugin rewrote an attachment");
+    return reply.notes;
   }
 
   /** OpenCode reports what we throw here as an unexpected error, without its text. */
@@ -197,6 +238,10 @@ export const Hookgate = async ({ client, directory }) => {
     config: async (config) => {
       mcpServers = Object.keys(config.mcp ?? {});
     },
+    event: async ({ event }) => {
+      if (event.type === "session.deleted") await endSession(event.properties.info.id);
+    },
+    dispose: () => Promise.all([...prompted].map(endSession)),
     "chat.message": checkMessage,
     "tool.execute.before": checkCall,
     "tool.execute.after": checkResult,

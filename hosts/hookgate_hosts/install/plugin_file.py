@@ -26,7 +26,8 @@ class PluginSettings(Settings):
     def install(self, command: str, timeout: float) -> None:
         if self.file.original.strip() and not self._is_our_file():
             raise SettingsError(f"{self.path} is not hookgate's plugin: move it away first")
-        self.file.text = self._source(self._handler(command, timeout))
+        # One line serves every event. The plugin ignores a refusal of a session's start or end.
+        self.file.text = self._source(self._handler("call", command, timeout))
 
     def uninstall(self) -> bool:
         if not self._is_our_file():

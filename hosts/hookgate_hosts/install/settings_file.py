@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hookgate_hosts.agents.base import Agent
+from hookgate_hosts.install import fallback
 
 PROGRAM = "hookgate-hook"
-_MARGIN = 10  # Seconds, for the hook to start and to refuse before the agent gives up on it.
 
 Json = dict[str, Any]
 
@@ -112,9 +112,18 @@ class Settings:
             if file.is_changed:
                 file.save(for_all_users=self.is_managed)
 
-    def _handler(self, command: str, timeout: float) -> Json:
-        limit = round(timeout + _MARGIN) * self.layout.timeout_units_per_second
-        return {"type": "command", "command": command, "timeout": limit, **self.layout.extra}
+    def _handler(self, name: str, command: str, timeout: float) -> Json:
+        """Our handler for the event of that name."""
+        event = self.agent.events[name]
+        ending = fallback.NO_OBJECTION if event.fails_open else fallback.refusal(self.agent)
+        seconds = round(event.seconds(timeout) + event.spare_seconds)
+        return {
+            "type": "command",
+            "command": f"{command} {ending}",
+            "timeout": seconds * self.layout.timeout_units_per_second,
+            **({} if event.fails_open else self.layout.fail_closed),
+            **self.layout.extra,
+        }
 
     def _is_ours(self, handler: object) -> bool:
         return isinstance(handler, dict) and bool(self._ours(str(handler.get("command"))))

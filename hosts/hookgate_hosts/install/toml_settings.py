@@ -34,11 +34,11 @@ class TomlSettings(Settings):
         if text and not text.endswith("\n"):
             text += self._newline
         text = self._with_switches(text)
-        handler = self._handler(command, timeout)
-        fields = [
-            f"{key} = {json.dumps(item, ensure_ascii=False)}" for key, item in handler.items()
-        ]
         for event in self.agent.events:
+            handler = self._handler(event, command, timeout)
+            fields = [
+                f"{key} = {json.dumps(item, ensure_ascii=False)}" for key, item in handler.items()
+            ]
             text += self._lines(f"[[hooks.{event}]]", f"[[hooks.{event}.hooks]]", *fields)
         self._change(text)
 

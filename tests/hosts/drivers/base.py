@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from hookgate_hosts.install.fallback import NO_OBJECTION
 from hosts.npm_programs import program
 from hosts.scripted_api import PROMPT
 from rig import require
@@ -103,6 +104,14 @@ class Driver:
         head, event, rest = path.read_text().partition(f'"{self.tool_event}"')
         assert old in rest
         path.write_text(head + event + rest.replace(old, new, 1))
+
+    def break_stop_hooks(self, old, new):
+        """Those of a stop and of a session, which have a command line of their own."""
+        self.install()
+        path = self.home / self.hook_file
+        lines = path.read_text().splitlines(keepends=True)
+        broken = [line.replace(old, new) if NO_OBJECTION in line else line for line in lines]
+        path.write_text("".join(broken))
 
     def run(self, *calls, subagent_calls=(), prompt=PROMPT):
         """Has the model make these calls in turn. Returns all that the model was sent."""
