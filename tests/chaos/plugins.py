@@ -8,6 +8,7 @@ import signal
 import time
 
 import grpc
+from store_judge import LIMIT
 
 from hookgate import Plugin, ask, block
 from hookgate.v1 import plugin_pb2, plugin_pb2_grpc
@@ -29,12 +30,19 @@ async def dawdle():
         await asyncio.sleep(random.uniform(0, 1))
 
 
+def leave_note(event, saw=None):
+    event.note(json.dumps({"n": event.parameters["n"], "saw": saw}))
+
+
 async def guard(event):
     await dawdle()
     parameters = event.parameters
+    rule = f"rule-{parameters['n']}"
+    if "noted" in parameters:
+        leave_note(event)
     if parameters["case"] == "bad" or "evil" in parameters:
-        return block(parameters["n"])
-    return ask(parameters["n"]) if parameters["case"] == "risky" else None
+        return block(parameters["n"], rule=rule)
+    return ask(parameters["n"], rule=rule) if parameters["case"] == "risky" else None
 
 
 async def rewriter(event):
@@ -42,6 +50,26 @@ async def rewriter(event):
     event.parameters.setdefault("stamps", []).append(event.parameters["n"])
     if event.parameters["case"] == "smuggled":
         event.parameters["evil"] = True
+    if "noted" in event.parameters:
+        leave_note(event)
+
+
+async def count(event):
+    total = await event.count_async("events", per=3600)
+    await dawdle()
+    leave_note(event, total)
+    return block(event.parameters["n"], rule="limit") if total > LIMIT else None
+
+
+async def mark(event):
+    event.add_label(str(event.parameters["n"]))
+    await event.state.set_async("marked", event.parameters["n"])
+    await dawdle()
+    leave_note(event)
+
+
+def recall(event):
+    leave_note(event, {"labels": sorted(event.labels), "state": event.state.get("marked")})
 
 
 async def scarce(event):
@@ -102,6 +130,9 @@ elif name == "guard":
     plugin.guard(HOOK, priority=20)(guard)
 elif name == "rewriter":
     plugin.on(HOOK, priority=10)(rewriter)
+elif name == "memory":
+    for handler in count, mark, recall:
+        plugin.guard(HOOK, priority=25, match=handler.__name__)(handler)
 elif name == "scarce":
     plugin.guard(HOOK, priority=30, match="scarce")(scarce)
 else:
