@@ -110,11 +110,18 @@ def test_a_tool_is_checked_once_whichever_toolset_runs_it(gate, shell, ran, rout
     assert failed == [False, False, True, True]
 
 
-@pytest.mark.parametrize(("text", "reason"), [("FORBID", "forbidden"), ("ASK", "another tool")])
-def test_a_call_that_a_wrapper_changes_is_checked_again(gate, shell, ran, text, reason):
-    changes = Wraps(lambda toolset: Appends(toolset, text))
-    assert reason in agent_for(gate, "ls", changes, tools=[shell]).run_sync("go").output
+def test_a_call_that_a_wrapper_changes_is_checked_again(gate, shell, ran):
+    changes = Wraps(lambda toolset: Appends(toolset, "FORBID"))
+    assert "forbidden" in agent_for(gate, "ls", changes, tools=[shell]).run_sync("go").output
     assert not ran
+
+
+def test_an_approval_does_not_cover_a_question_about_a_wrappers_change(gate, shell, ran):
+    changes = Wraps(lambda toolset: Appends(toolset, " ASK"))
+    agent = agent_for(gate, "ls", changes, tools=[Tool(shell, requires_approval=True)])
+    asked_again = resume(agent, agent.run_sync("go"), approvals={"c1": True})
+    assert (asked_again.output.metadata["c1"]["parameters"], ran) == ({"command": "ls ASK"}, [])
+    assert resume(agent, asked_again, approvals={"c1": True}).output == "ls ASK"
 
 
 def test_a_result_that_another_capability_supplies_is_checked(gate, shell):
@@ -174,9 +181,11 @@ def test_an_ask_about_an_external_call_is_refused(gate):
     assert "runs outside the agent" in refusal
 
 
-def test_a_result_from_a_handler_inside_the_run_is_checked(gate):
-    handler = HandleDeferredToolCalls(lambda *_: DeferredToolResults(calls={"c1": "hunter2"}))
-    assert agent_for(gate, "ls", handler, toolsets=[EXTERNAL]).run_sync("go").output == "[redacted]"
+@pytest.mark.parametrize("answer", ["hunter2", ToolReturn("", content="hunter2")])
+def test_a_result_from_a_handler_inside_the_run_is_checked(gate, answer):
+    handler = HandleDeferredToolCalls(lambda *_: DeferredToolResults(calls={"c1": answer}))
+    told = agent_for(gate, "ls", handler, toolsets=[EXTERNAL]).run_sync("go").output
+    assert told.strip() == "[redacted]"
 
 
 class Job(BaseModel):

@@ -8,8 +8,9 @@ call is checked in the last hook, and again in the innermost toolset unless it i
 import contextlib
 import contextvars
 import dataclasses
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import ValidationError
 from pydantic_ai import RunContext, ToolReturn
@@ -26,7 +27,7 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
 
 from hookgate.adapters.base import values
-from hookgate.adapters.base.ruling import cannot_ask, cannot_rewrite, with_notes
+from hookgate.adapters.base.ruling import cannot_rewrite, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
 from hookgate.adapters.base.values import Role
 
@@ -54,32 +55,29 @@ class Check:
             allowed = self._validated(tool, allowed)
         return allowed, question
 
-    async def admit(
-        self, arguments: Arguments, tool: ToolsetTool[Any], can_ask: bool = True
-    ) -> Arguments:
+    async def admit(self, arguments: Arguments, tool: ToolsetTool[Any]) -> Arguments:
         """The arguments to run with now."""
         allowed, question = await self.judge(arguments, tool)
         self.admitted = self.call.shown(allowed)
-        if question and not can_ask:
-            raise Blocked(cannot_ask(question, "another tool made this call"))
-        if question and not self._ctx.tool_call_approved:
+        if question and not self._is_approved(question):
             raise ApprovalRequired(self.for_approver(question))
         self.call.confirm_unchanged()
         return allowed
+
+    def _is_approved(self, question: str) -> bool:
+        return self._ctx.tool_call_approved
 
     def for_approver(self, question: str) -> dict[str, Any]:
         return {"question": question, "parameters": self.call.parameters}
 
     def take_admission(self, name: str, arguments: Arguments) -> bool:
         """Whether this very call was admitted. An admission is good for one run of the tool."""
-        if self._is_admission_taken or name != self._name or not self._admits(arguments):
+        if self._is_admission_taken or name != self._name:
+            return False
+        if not values.same(self.call.shown(arguments), self.admitted):
             return False
         self._is_admission_taken = True
         return True
-
-    def makes_another_call(self, ctx: RunContext[Any], arguments: Arguments) -> bool:
-        """Whether a wrapper runs something else under this call's id, and so under its approval."""
-        return ctx.tool_call_id == self._ctx.tool_call_id and not self._admits(arguments)
 
     async def result(self, result: Any) -> Any:
         """The result to use."""
@@ -124,9 +122,6 @@ class Check:
         finally:
             enqueue_notes(self._ctx, self.call.take_notes())
 
-    def _admits(self, arguments: Arguments) -> bool:
-        return values.same(self.call.shown(arguments), self.admitted)
-
     def _validated(self, tool: ToolsetTool[Any], arguments: Arguments) -> Any:
         context = self._ctx.validation_context
         try:
@@ -139,6 +134,28 @@ class Check:
         if self.call.shown(valid) != self.call.shown(arguments):
             raise Blocked(cannot_rewrite("the tool's validation would change it again"))
         return valid
+
+
+class _WrappersCheck(Check):
+    """A call that a wrapper made or changed.
+
+    Pydantic AI's approval is for the model's call, and may have answered another question. So it
+    counts only for a question that this process has put.
+    """
+
+    _REMEMBERED = 4096
+    _asked: ClassVar[dict[int, None]] = {}  # A set that keeps its order.
+    _lock = threading.Lock()
+
+    def _is_approved(self, question: str) -> bool:
+        call = self._ctx.conversation_id, self._ctx.tool_call_id, self._name
+        key = hash((call, question, repr(self.call.parameters)))
+        with self._lock:
+            was_asked = key in self._asked
+            self._asked[key] = None
+            if len(self._asked) > self._REMEMBERED:
+                del self._asked[next(iter(self._asked))]
+        return was_asked and self._ctx.tool_call_approved
 
 
 @dataclasses.dataclass
@@ -154,10 +171,9 @@ class GuardedToolset(WrapperToolset[Any]):
         outer = self.current.get(None)
         if outer is not None and outer.take_admission(name, tool_args):
             return await self._run(outer, name, tool_args, ctx, tool)
-        check = Check(self.new_call, ctx, name)
+        check = _WrappersCheck(self.new_call, ctx, name)
         with check.reported():
-            can_ask = outer is None or not outer.makes_another_call(ctx, tool_args)
-            arguments = await check.admit(tool_args, tool, can_ask)
+            arguments = await check.admit(tool_args, tool)
             return await self._run(check, name, arguments, ctx, tool)
 
     async def _run(

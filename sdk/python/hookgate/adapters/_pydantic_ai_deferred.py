@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_ai import RunContext, ToolApproved, ToolDenied
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-from pydantic_ai.messages import ToolCallPart, ToolReturnPart
+from pydantic_ai.messages import ToolCallPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import ToolsetTool
 
@@ -66,6 +66,14 @@ async def checked_part(call: Call, part: ToolReturnPart) -> ToolReturnPart:
         return dataclasses.replace(part, content=await call.after(part.content, error))
     except Blocked as blocked:
         return dataclasses.replace(part, content=str(blocked), outcome="failed")
+
+
+async def checked_content(call: Call, part: UserPromptPart) -> UserPromptPart:
+    """What to send for the extra content of such a result."""
+    try:
+        return dataclasses.replace(part, content=await call.after(part.content))
+    except Blocked as blocked:
+        return dataclasses.replace(part, content=str(blocked))
 
 
 def deferral_for(ctx: RunContext[Any], tool_def: ToolDefinition) -> Deferral | None:

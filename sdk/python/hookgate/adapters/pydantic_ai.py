@@ -22,6 +22,7 @@ from pydantic_ai.exceptions import (
     SkipToolExecution,
 )
 from pydantic_ai.messages import (
+    ModelRequest,
     ModelResponse,
     TextPart,
     ToolCallPart,
@@ -200,16 +201,27 @@ class Hookgate(AbstractCapability[Any]):
                 node.tool_call_results[call_id] = await deferred.checked_answer(call, answer)
                 enqueue_notes(ctx, call.take_notes())
         elif isinstance(node, ModelRequestNode) and self._run.external_calls:
-            node.request.parts = [await self._part(ctx, part) for part in node.request.parts]
+            await self._check_handled_calls(ctx, node.request)
         return node
 
-    async def _part(self, ctx: RunContext[Any], part: Any) -> Any:
-        if isinstance(part, ToolReturnPart) and part.tool_call_id in self._run.external_calls:
-            self._run.external_calls.remove(part.tool_call_id)
-            call = self._earlier_call(ctx, part.tool_call_id)
-            part = await deferred.checked_part(call, part)
-            enqueue_notes(ctx, call.take_notes())
-        return part
+    async def _check_handled_calls(self, ctx: RunContext[Any], request: ModelRequest) -> None:
+        """Checks the results that a handler of deferred calls gave inside the run.
+
+        A result's extra content is a user's part that names no call. So every such part after one
+        of these results is checked as that call's.
+        """
+        parts = list(request.parts)
+        call = None
+        for index, part in enumerate(parts):
+            if isinstance(part, ToolReturnPart) and part.tool_call_id in self._run.external_calls:
+                self._run.external_calls.remove(part.tool_call_id)
+                call = self._earlier_call(ctx, part.tool_call_id)
+                parts[index] = await deferred.checked_part(call, part)
+            elif isinstance(part, UserPromptPart) and call is not None:
+                parts[index] = await deferred.checked_content(call, part)
+            if call is not None:
+                enqueue_notes(ctx, call.take_notes())
+        request.parts = parts
 
     async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
         if isinstance(node, UserPromptNode):
