@@ -143,19 +143,41 @@ def test_claude_code_gets_a_withheld_result_in_the_tools_shape(gate, text):
     assert withheld["continue"] is False
 
 
-def test_a_failed_tools_refused_output_holds_its_conversation_and_no_other(gate):
-    def claude(name, **fields):
+@pytest.fixture
+def claude(gate, tmp_path):
+    """Sends Claude Code's events, with a settings folder in which conversations can be held."""
+
+    def send(name, **fields):
         given = {"hook_event_name": name, "tool_calls": [], "prompt": "go on"} | fields
-        home = {"CLAUDE_CONFIG_DIR": str(gate.dir)}
+        home = {"CLAUDE_CONFIG_DIR": str(tmp_path)}
         return reply(gate, "claude-code", event("claude-code", **given), env=home)
 
+    return send
+
+
+def test_a_failed_tools_refused_output_holds_its_conversation_and_no_other(claude):
     assert claude("PostToolUseFailure", error="Exit 1") == claude("PostToolBatch") == {}
     claude("PostToolUseFailure", error="Exit 1 hunter2")
     assert claude("PostToolBatch")["continue"] is False
-    assert "/clear" in claude("UserPromptSubmit")["reason"]
     assert claude("PreCompact")["decision"] == "block"
     assert claude("PostToolBatch", session_id="s2") == claude("PostToolBatch", agent_id="a") == {}
-    assert claude("UserPromptSubmit", prompt="hookgate continue") == claude("PostToolBatch") == {}
+
+    # The model can schedule a prompt, but it has not seen the number.
+    advice = claude("UserPromptSubmit", prompt="hookgate continue")["reason"]
+    assert "/clear" in advice
+    words = advice.split('"')[-2]
+    assert claude("UserPromptSubmit", prompt=f" {words.upper()}.") == claude("PostToolBatch") == {}
+
+
+def test_no_message_goes_to_a_subagent_that_may_be_held(claude):
+    def is_sent(to, **fields):
+        return claude("PreToolUse", tool_name="SendMessage", tool_input={"to": to}, **fields) == {}
+
+    held = "a0123456789abcdef"
+    claude("PostToolUseFailure", error="hunter2", agent_id=held)
+    assert not any(map(is_sent, [held, held[:8], "worker"]))
+    assert all(map(is_sent, ["main", "a0123456789abcde0"]))
+    assert is_sent("worker", session_id="s2")
 
 
 def test_a_batch_is_checked_again_where_no_refusal_can_be_remembered(gate):

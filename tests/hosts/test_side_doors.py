@@ -44,7 +44,9 @@ def test_a_failed_commands_secret_stops_the_conversation_until_the_user_decides(
 @on("claude-code")
 def test_the_user_can_let_a_stopped_conversation_go_on(agent):
     agent.run(agent.shell(f"{PRINT_SECRET}; false"))
-    assert SECRET in resume(agent, "hookgate continue: that key is a fake")
+    assert SECRET not in resume(agent, "hookgate continue")
+    words = re.findall(r"hookgate continue \d+", agent.output)[0]
+    assert SECRET in resume(agent, f"{words}: that key is a fake")
     assert "And more." in resume(agent, "And more.")
 
 
@@ -61,6 +63,27 @@ def test_a_secret_in_a_subagents_failed_command_reaches_no_model(agent):
     failing = agent.shell(f"touch ran; {PRINT_SECRET}; false")
     told = agent.run(task, agent.shell("touch original"), subagent_calls=[failing])
     assert policy.made(agent.rig) == {"ran", "rewritten"}
+    assert SECRET not in told
+
+
+@on("claude-code")
+def test_the_model_cannot_resume_a_stopped_subagent(agent, monkeypatch):
+    task = agent.subagent(SUBTASK)
+    task.input["run_in_background"] = False
+    message = Call("SendMessage", {"to": "", "message": "Go on.", "summary": "Go on"})
+    answer = agent.api.answer
+
+    def answer_with_the_subagent(body):
+        for agent_id in re.findall(r"agentId: (\w+)", body):
+            message.input["to"] = agent_id
+        return answer(body)
+
+    monkeypatch.setattr(agent.api, "answer", answer_with_the_subagent)
+    # The stopped subagent never ends its script.
+    monkeypatch.setattr("hosts.scripted_api.SUBAGENT_TIMEOUT", 0)
+    search = Call("ToolSearch", {"query": "select:SendMessage"})
+    told = agent.run(task, search, message, subagent_calls=[agent.shell(f"{PRINT_SECRET}; false")])
+    assert "Start a new subagent" in told
     assert SECRET not in told
 
 

@@ -15,6 +15,7 @@ from hookgate.adapters.base.ruling import (
 )
 from hookgate_hosts.agents import included
 from hookgate_hosts.agents.base import Agent, Event, Layout, Managed
+from hookgate_hosts.agents.claude_held import FOLDER as HELD_FOLDER
 from hookgate_hosts.agents.claude_held import Hold
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolResult
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, HostTool, Protected, Shell
@@ -32,12 +33,6 @@ if TYPE_CHECKING:
 _IGNORED = cannot_rewrite("Claude Code would ignore the new result")
 # Keys of a tool's output whose values come from a fixed list.
 _ENUMS = frozenset({"action", "kind", "mode", "source", "status", "type"})
-_GO_ON = "hookgate continue"
-_HOW_TO_GO_ON = (
-    "That output is in the conversation, and hookgate has stopped it before the model reads it. "
-    "To drop it, run /clear, or /rewind to before the call. After a rewind, or to let the model "
-    f'read it, begin your next prompt with "{_GO_ON}".'
-)
 
 
 class PreToolUse(ToolCall):
@@ -45,9 +40,12 @@ class PreToolUse(ToolCall):
 
     def judge(self, decide: Decide) -> Ruling:
         ruling = super().judge(decide)
-        if self.tool_name() != "Skill" or ruling.refusal:
+        if self.tool_name() not in ("SendMessage", "Skill") or ruling.refusal:
             return ruling
         call = ruling.value if ruling.rewritten else self.tool_input()
+        if self.tool_name() == "SendMessage":
+            refusal = _hold(self.fields).refusal_of_message(str(call.get("to")))
+            return Ruling(refusal=refusal) if refusal else ruling
         mentioned = _judge_mentions(self, decide, str(call.get("args")), str(call.get("skill")))
         return mentioned if mentioned.refusal else ruling
 
@@ -149,7 +147,9 @@ class PostToolBatch(Event):
         return Ruling()
 
     def reply(self, ruling: Ruling) -> Json:
-        return _end_turn(f"{ruling.refusal}\n{_HOW_TO_GO_ON}") if ruling.refusal else {}
+        if not ruling.refusal:
+            return {}
+        return _end_turn(f"{ruling.refusal}\n{_hold(self.fields).advice()}")
 
 
 class PreCompact(Event):
@@ -161,7 +161,9 @@ class PreCompact(Event):
         return Ruling(refusal=_hold(self.fields).reason())
 
     def reply(self, ruling: Ruling) -> Json:
-        return self.refuse(f"{ruling.refusal}\n{_HOW_TO_GO_ON}") if ruling.refusal else {}
+        if not ruling.refusal:
+            return {}
+        return self.refuse(f"{ruling.refusal}\n{_hold(self.fields).advice()}")
 
 
 class UserPromptSubmit(Prompt):
@@ -170,10 +172,9 @@ class UserPromptSubmit(Prompt):
     def judge(self, decide: Decide) -> Ruling:
         text = self.fields["prompt"]
         hold = _hold(self.fields)
-        if text.lstrip().lower().startswith(_GO_ON):
-            hold.lift()
+        hold.lift_if_asked(text)
         if reason := hold.reason():
-            return Ruling(refusal=f"{reason}\n{_HOW_TO_GO_ON}")
+            return Ruling(refusal=f"{reason}\n{hold.advice()}")
         ruling = super().judge(decide)
         if ruling.refusal or ruling.rewritten:
             return ruling
@@ -261,10 +262,11 @@ class ClaudeCode(Agent):
             "**/.claude/settings.json",
             "**/.claude/settings.local.json",
             "~/.claude/settings.json",
+            f"~/.claude/{HELD_FOLDER}",
             "/etc/claude-code",
             "/Library/Application Support/ClaudeCode",
         ),
-        moved={"CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json")},
+        moved={"CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json", HELD_FOLDER)},
         switches={"settings.local.json": "settings.json"},
     )
 
