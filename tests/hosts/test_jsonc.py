@@ -68,3 +68,11 @@ def test_what_is_put_first_can_be_taken_out_again_exactly(array, words):
     assert document.value == [*words, *items]
     document.remove_first((), len(words))
     assert document.text == original
+
+
+def test_text_in_any_script_comes_back_as_it_was_written():
+    text = '{"command": "/home/josé/工具"}'
+    document = Document(text, comments=False)
+    document.replace(("command",), "proxy")
+    document.replace(("command",), "/home/josé/工具")
+    assert document.text == text

@@ -119,7 +119,8 @@ class Document:
         return token.start()
 
     def _format(self, value: object, depth: int) -> str:
-        return json.dumps(value, indent=self._indent).replace("\n", self._margin(depth))
+        text = json.dumps(value, indent=self._indent, ensure_ascii=False)
+        return text.replace("\n", self._margin(depth))
 
     def _margin(self, depth: int) -> str:
         return self._newline + self._indent * depth
