@@ -18,10 +18,11 @@ BOTH = ["before_tool_call", "after_tool_call"]
 class Project:
     """A repository, a person who works in it, and an agent whose calls the guard sees."""
 
-    def __init__(self, root, hooks=BEFORE_ONLY, has_hosts=False, **table):
+    def __init__(self, root, hooks=BEFORE_ONLY, has_hosts=False, is_alone=False, **table):
         self.root = Path(root)
         self.hooks = hooks
         self.has_hosts = has_hosts
+        self.is_alone = is_alone
         self.table = table
         self.conversation = "one"
         config = {"plugins": {"shell": {"settings": self.table}}}
@@ -39,9 +40,12 @@ class Project:
 
     def new_guard(self):
         tables = {"plugins": {"shell": {"hooks": self.hooks}}, "has_hosts": self.has_hosts}
-        return shell.build(Entry("shell", tables=tables))
+        return shell.build(Entry("shell", tables=tables | {"is_alone": self.is_alone}))
 
     def use_other_replica(self):
+        """A guard that is alone has no replica, so it is restarted."""
+        if self.is_alone:
+            self.replicas[1] = self.new_guard()
         self.replicas.reverse()
         self.harness._plugins = (self.replicas[0],)  # The harness keeps its store.
 

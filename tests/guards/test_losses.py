@@ -21,7 +21,7 @@ from hookgate_guards.shell import record
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write
 from hookgate_guards.shell.files import content_id
-from hookgate_guards.shell.memory import Memories
+from hookgate_guards.shell.memory import Memories, Sharing
 from hookgate_guards.shell.writes import Writes
 
 
@@ -451,7 +451,7 @@ def test_a_stash_and_its_return_leave_formatted_files_the_agents(project):
 
 
 def test_a_file_written_at_the_very_end_of_a_call_is_the_agents(project):
-    memory = Memories(uses_store=False).of(SimpleNamespace(id="event", conversation_id="one"))
+    memory = Memories(Sharing.NO_STORE).of(SimpleNamespace(id="event", conversation_id="one"))
     conversation = memory.conversation
     authorship = Authorship(memory)
     path = os.path.realpath(project.root / "new.py")
@@ -578,11 +578,11 @@ EXAMPLES = int(os.environ.get("LOSS_EXAMPLES", 30))
 
 
 @settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
-@given(st.lists(STEPS, min_size=1, max_size=6), st.sampled_from(DISCARDS))
+@given(st.lists(STEPS, min_size=1, max_size=6), st.sampled_from(DISCARDS), st.booleans())
 def test_a_discard_is_asked_about_exactly_if_git_would_lose_a_persons_line(
-    tmp_path_factory, steps, discard
+    tmp_path_factory, steps, discard, is_alone
 ):
-    project = Project(tmp_path_factory.mktemp("app"), BOTH).create()
+    project = Project(tmp_path_factory.mktemp("app"), BOTH, is_alone=is_alone).create()
     theirs = set()
     for number, (actor, name, during, after) in enumerate(steps):
         line = f"line {number}\n"

@@ -138,7 +138,7 @@ def test_forgetting_covers_only_the_state_of_plugins_that_allow_it(rig):
     wait_until(lambda: proceeds("strict", "count"))
 
 
-def test_ordinary_commands_do_not_use_the_store(rig, served):
+def test_reading_commands_do_not_use_the_store_and_a_program_writes_it_once(rig, served):
     peers = '[hosts.remote]\ntoken_env = "HOST"\n[admins.ops]\ntoken_env = "ADMIN"'
     rig.serve(CONFIG + peers, env={"HOST": "t" * 40, "ADMIN": "a" * 40})
     served.harness = rig.client(credentials=Credentials(token="t" * 40))
@@ -153,9 +153,15 @@ def test_ordinary_commands_do_not_use_the_store(rig, served):
     assert before > 0
     assert operations() - before < 5  # The broker also sweeps the store now and then.
 
+    before = operations()
+    for _ in range(10):
+        served.agent(lambda: None, command="pytest")
+    assert operations() - before < 10 * 2 + 5  # One write of a value is two operations.
 
-def test_a_call_may_begin_before_a_restart_on_a_host_that_reports_no_ends(tmp_path):
-    project = Project(tmp_path / "app", BEFORE_ONLY).create()
+
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_a_call_may_begin_before_a_restart_on_a_host_that_reports_no_ends(tmp_path, is_alone):
+    project = Project(tmp_path / "app", BEFORE_ONLY, is_alone=is_alone).create()
     project.agent(lambda: project.write("src/a.py"), command="sed -i s/a/b/ src/a.py")
     project.agent(lambda: project.write("src/b.py"), command="sed -i s/a/b/ src/b.py")
     project.restart_guard()
@@ -188,7 +194,9 @@ def test_another_machine_or_caller_has_a_record_of_its_own(project, monkeypatch)
     assert project.harness.emit("before_tool_call", call).outcome == "ask"
 
 
-def test_a_moved_file_stays_a_persons_after_a_restart(project, tmp_path):
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_a_moved_file_stays_a_persons_after_a_restart(tmp_path, is_alone):
+    project = Project(tmp_path / "app", BOTH, is_alone=is_alone).create()
     project.write("src/a.py")
     target = tmp_path / "kept.py"
     project.agent(

@@ -31,6 +31,9 @@ def tables(plugin_id: str, config: Config) -> dict[str, Any]:
         "plugins": {plugin_id: {"hooks": entry.hooks}},
         "has_hosts": bool(config.hosts),  # If so, agents may be on other machines.
     }
+    if entry.builtin == "shell":
+        # A store that is no file may serve other brokers, and their guards.
+        shared["is_alone"] = entry.replicas == 1 and bool(location.files(config))
     if entry.builtin == "paths":
         _add_protected_files(shared, config)
     if entry.builtin == "rules":

@@ -14,7 +14,7 @@ from hookgate_guards._bash.tool_event import absolute, home, read_command
 from hookgate_guards.shell import tool_writes, writes
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.judge import Judge, Settings
-from hookgate_guards.shell.memory import Memories, Memory
+from hookgate_guards.shell.memory import Memories, Memory, Sharing
 from hookgate_guards.shell.work import Work
 
 _LOOK_SECONDS = 4  # A look that takes longer is a failure, and never a verdict.
@@ -31,8 +31,7 @@ def check(settings: dict[str, Any], entry: Entry) -> Judge:
 def build(entry: Entry) -> Plugin:
     plugin = Plugin(entry.id, name="Shell")
     judge = check({}, entry)
-    # Only a broker that starts the guard gives it tables, and lets it go on if the store fails.
-    memories = Memories(uses_store=bool(entry.tables))
+    memories = Memories(_sharing(entry))
 
     def memory_of(event: ToolEvent) -> Memory | None:
         """None if the files are not to be looked at, or cannot be tied to one conversation."""
@@ -92,6 +91,13 @@ def build(entry: Entry) -> Plugin:
     if "after_tool_call" in entry.hooks(["before_tool_call", "after_tool_call"]):
         plugin.guard("after_tool_call", tool_kinds=["shell", "file_write"])(note_end)
     return plugin
+
+
+def _sharing(entry: Entry) -> Sharing:
+    # Only a broker that starts the guard gives it tables, and lets it go on if the store fails.
+    if not entry.tables:
+        return Sharing.NO_STORE
+    return Sharing.ALONE if entry.tables.get("is_alone") else Sharing.SHARED
 
 
 def _directories(event: ToolEvent) -> tuple[str, str]:

@@ -84,6 +84,8 @@ class Authorship:
             step.end = step.start + _ASSUMED_DURATION
             with self._lock:
                 conversation.add_running(step)
+            # Most calls only run a program. Those are stored once, when they are over.
+            self._memory.has_news |= bool(step.writes or step.rewrites or step.commits)
         else:
             self._memory.add_idle_call(call_id)
 
@@ -113,6 +115,7 @@ class Authorship:
             if not any(step.id == running.id for running in conversation.running):
                 return  # Another thread has finished it.
             conversation.add_ended(step.id)
+            self._memory.has_news = True
             for path, content, base in written:
                 conversation.add_version(path, content, base)
             if step.creates or step.rewrites or step.commits:
@@ -146,6 +149,7 @@ class Authorship:
     def _add_move(self, step: Step, source: str, target: str, work: Work) -> None:
         """A file is no more and no less the agent's for having moved."""
         moved = self._conversation.moved
+        self._memory.has_news = True
         if not os.path.lexists(source):  # The same command makes it, or moves it there.
             paths = [source, *(path for path in list(moved) if files.is_under(path, source))]
             theirs = set(filter(moved.__contains__, paths))
@@ -205,6 +209,7 @@ class Authorship:
                 content = files.content_id(change.path)
                 with self._lock:
                     self._conversation.add_version(change.path, content, None)
+                self._memory.has_news = True
         return is_all_own
 
     def _add_theirs(self, root: str, paths: set[str]) -> None:

@@ -5,15 +5,16 @@ So parallel events share the copy, and an event that needs the record merges the
 the copy, and stores the result. What one write has lost, a later one brings back. The same holds
 after a failure of the store, during which the broker gives this guard no values.
 
-A call that changes no file, such as `ls`, does not use the store.
+A call that changes no file, such as `ls`, does not use the store. A guard with no replicas reads
+the record only once, and writes it only when a successor would need what is new.
 """
 
+import enum
 import socket
 import threading
 from dataclasses import dataclass, field
 
 from hookgate.events import Event
-from hookgate.state import State
 from hookgate_guards.shell import record
 from hookgate_guards.shell.conversation import Conversation, Step, remember
 
@@ -24,11 +25,20 @@ _END_KEYS = 64
 _RECORD_KEY = f"record-1:{socket.gethostname()}"
 
 
+class Sharing(enum.Enum):
+    """Who else has the record."""
+
+    NO_STORE = "nobody: the copy is all there is"
+    ALONE = "the processes that come after this one"
+    SHARED = "replicas too, which may get any of a conversation's events"
+
+
 @dataclass
 class _Copy:
     """What this process holds of one conversation."""
 
     conversation: Conversation = field(default_factory=Conversation)
+    is_new: bool = True  # Until the stored record has been merged into it.
     record: str | None = None  # The latest one that was written from it, which needs no merge.
     saved_by: str | None = None  # The id of the event that wrote it.
     idle_calls: dict[str, None] = field(default_factory=dict)  # These were to change no file.
@@ -37,58 +47,63 @@ class _Copy:
 class Memory:
     """One event's access to its conversation. Hold `lock` to change that, but never while git runs.
 
-    With no `state`, the copy is all there is.
+    Set `has_news` when the conversation holds something that must outlast a restart.
     """
 
-    def __init__(
-        self, copy: _Copy, lock: threading.Lock, state: State | None, event_id: str
-    ) -> None:
+    def __init__(self, copy: _Copy, lock: threading.Lock, event: Event, sharing: Sharing) -> None:
         self.conversation = copy.conversation
         self.lock = lock
         self.is_loaded = False
+        self.has_news = copy.saved_by == event.id  # A second look replaces what the first set.
         self._copy = copy
-        self._state = state
-        self._event_id = event_id
+        self._event = event
+        self._sharing = sharing
         self._stored: object = None
 
     @property
     def must_load(self) -> bool:
         """Whether even a call that changes no file must bring the record up to date."""
-        is_new_here = self._copy.saved_by is None
-        is_second_look = self._copy.saved_by == self._event_id  # It replaces what the first set.
-        return is_new_here or is_second_look or bool(self.conversation.running)
+        return self._copy.is_new or self.has_news or bool(self.conversation.running)
 
     def load(self) -> None:
         self.is_loaded = True
-        self._stored = self._state.get(_RECORD_KEY) if self._state else None
+        if self._sharing is Sharing.SHARED or (
+            self._sharing is Sharing.ALONE and self._copy.is_new
+        ):
+            self._stored = self._event.state.get(_RECORD_KEY)
         if self._stored not in (None, self._copy.record):
             stored = record.decode(self._stored)
             with self.lock:
                 self.conversation.merge(stored)
+        self._copy.is_new = False
 
     def save(self) -> None:
-        if not self.is_loaded or self._state is None:
+        if not self.is_loaded or self._sharing is Sharing.NO_STORE:
+            return
+        if self._sharing is Sharing.ALONE and not self.has_news:
             return
         with self.lock:
             fields = record.fields_of(self.conversation)
-        self._copy.saved_by = self._event_id
         if not any(fields.values()):
             return
         updated = record.encode(fields)
         self._copy.record = updated
         if updated != self._stored:
-            self._state.set(_RECORD_KEY, updated)
+            self._copy.saved_by = self._event.id
+            self._event.state.set(_RECORD_KEY, updated)
 
     def report_end(self, call_id: str, time: int) -> None:
         """This has a key of its own, since a parallel event's record may replace this event's.
 
         The call would then seem to run on, and a person's next edit would seem to be its work.
         """
-        if self._state:
-            self._state.set(_end_key(call_id), {call_id: time})
+        if self._sharing is Sharing.SHARED:
+            self._event.state.set(_end_key(call_id), {call_id: time})
 
     def reported_end(self, step: Step) -> int | None:
-        ends: dict[str, int] = self._state.get(_end_key(step.call_id), {}) if self._state else {}
+        if self._sharing is not Sharing.SHARED:
+            return None
+        ends: dict[str, int] = self._event.state.get(_end_key(step.call_id), {})
         end = ends.get(step.call_id, 0)
         return end if end >= step.start else None
 
@@ -107,18 +122,18 @@ class Memory:
 class Memories:
     """This process's copies of the most recent conversations."""
 
-    def __init__(self, *, uses_store: bool) -> None:
-        self._uses_store = uses_store
+    def __init__(self, sharing: Sharing) -> None:
+        self._sharing = sharing
         self._lock = threading.Lock()
         self._copies: dict[str, _Copy] = {}
 
     def of(self, event: Event) -> Memory:
-        caller = event.caller if self._uses_store else None
+        caller = None if self._sharing is Sharing.NO_STORE else event.caller
         key = str(hash((caller, event.conversation_id)))  # An id may be of any length.
         with self._lock:
             copy = self._copies.get(key) or _Copy()
             remember(self._copies, key, copy, _MAX_CONVERSATIONS)
-        return Memory(copy, self._lock, event.state if self._uses_store else None, event.id)
+        return Memory(copy, self._lock, event, self._sharing)
 
 
 def _end_key(call_id: str) -> str:
