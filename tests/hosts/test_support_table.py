@@ -29,6 +29,8 @@ COLUMNS = {
     "Block a call": ("block", {Outcome.REFUSED: "yes"}),
     "Rewrite it": ("rewrite", {Outcome.REWRITTEN: "yes", Outcome.REFUSED: "refused"}),
     "Ask": ("ask", {Outcome.ASKED: "its prompt", Outcome.REFUSED: "refused"}),
+    "Notes": ("notes", {Outcome.DELIVERED: "yes"}),
+    "Keep it working": ("stop_gate", {Outcome.KEPT_WORKING: "yes", Outcome.STOPPED: "no"}),
     "Result": ("redacted_result", _OUTPUT),
     "Failed command": ("failed_result", _OUTPUT),
     "MCP error": ("mcp_error", _OUTPUT),
@@ -58,3 +60,4 @@ def test_each_row_says_what_the_scenarios_show(name):
         shown[column] = words[outcome.today if isinstance(outcome, Fault) else outcome]
     assert rows()[TITLES[name]] == shown
     assert EXPECTED[name]["subagent"] is Outcome.REFUSED
+    assert EXPECTED[name]["session"] is Outcome.EMITTED

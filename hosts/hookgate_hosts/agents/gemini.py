@@ -63,6 +63,13 @@ class AfterTool(_Denies, _NamesMcpTools, ToolResult):
             return {"result": {"output": output, "error": message}, "error": message}
         return {"result": output}
 
+    def add_notes(self, reply: Json, text: str) -> Json:
+        error = self.fields["tool_response"].get("error")
+        if error and "reason" not in reply:
+            # Of a failure, the model gets only the error's message, and no context.
+            reply = self.refuse(f"The tool ran, and failed: {error.get('message')}")
+        return super().add_notes(reply, text)
+
 
 class BeforeAgent(_Denies, Prompt):
     """The user has sent a prompt, and Gemini CLI has filled in its files and commands."""
