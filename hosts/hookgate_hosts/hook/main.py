@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` would load `enum`.
 import codecs
+import gc
 import os
 import sys
 import time
@@ -48,6 +49,7 @@ class _OutOfTime(Exception):
 
 
 def main() -> int:
+    gc.freeze()  # Or Python would search all that it has loaded for garbage as it exits.
     if sys.argv[1:2] in (["-h"], ["--help"]):
         print(_usage())
         return 0
