@@ -193,6 +193,7 @@ def test_an_upgrade_and_a_move_are_noticed_and_setup_mends_them(machine, copy):
 def test_setup_shows_what_it_changes_beside_the_hooks(machine):
     machine.configure()
     machine.write(".codex/config.toml", '[mcp_servers.files]\ncommand = "serve"\n')
-    shown = machine.set_up().stdout
+    shown = machine.cli("setup").stdout
     assert f"and  {machine.dir}/.codex/config.toml" in shown
-    assert "+ unified_exec_tty = false" in shown
+    assert "`hookgate install codex --dry-run`" in shown
+    assert "+unified_exec_tty = false" in machine.cli("install", "codex", "--dry-run").stdout
