@@ -78,6 +78,9 @@ def test_a_client_that_has_reached_no_broker_goes_by_the_payload(rig):
     assert ending(client.emit("before_stop", FIRST)) == ("pass", "broker_unavailable")
     assert client.emit("before_stop", {"server": "db1"}).outcome == "block"
     assert client.emit("before_stop", b"{").outcome == "block"
+    assert client.emit("before_stop", CRASH | {"conversationId": "c", "context": {}}).proceed
+    for own in {"server": "db1", "attempt": 1}, {"attempt": True}, {"attempt": 1, "message": "bye"}:
+        assert client.emit("before_stop", own).outcome == "block"
     assert client.emit("deploy", FIRST).outcome == "block"
 
 
@@ -87,7 +90,8 @@ def test_the_node_client_does_the_same(rig, declared, outcome):
         host = node.repl("const gate = new Client({ connectTimeoutMs: 300 });")
         stop = 'gate.emit("before_stop", { attempt: 1 })'
         assert host(stop)["outcome"] == "pass"
-        assert host('gate.emit("before_stop", { server: "db1" })')["outcome"] == "block"
+        for own in '{ server: "db1", attempt: 1 }', '{ attempt: 1, message: "bye" }', "{}":
+            assert host(f'gate.emit("before_stop", {own})')["outcome"] == "block"
         broker = rig.serve(declared)
         while host(stop)["failure"]:
             assert broker.poll() is None

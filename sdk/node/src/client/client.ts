@@ -4,7 +4,7 @@ import { addresses } from "../protocol/address.js";
 import { type Credentials, withEnvironment } from "../protocol/credentials.js";
 import { Decision } from "../protocol/decision.js";
 import { InvalidEvent, messageOf } from "../protocol/errors.js";
-import { FAIL_OPEN_HOOKS } from "../protocol/hook-table.js";
+import { FAIL_OPEN_HOOKS, PAYLOAD_FIELDS } from "../protocol/hook-table.js";
 import type { HookName, Payload } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
 import { type BrokerStream, unavailable } from "./stream.js";
@@ -107,7 +107,7 @@ export class Client {
    */
   #failsOpen(hook: string, payload: Uint8Array): boolean {
     if (this.#stream) return this.#stream.failOpenHooks.includes(hook);
-    return FAIL_OPEN_HOOKS.includes(hook) && hasAttempt(payload);
+    return FAIL_OPEN_HOOKS.includes(hook) && isAgentsStop(payload);
   }
 
   /** Hangs up, which lets the process exit. Events in flight are blocked. */
@@ -153,9 +153,18 @@ export class Client {
   }
 }
 
-function hasAttempt(payload: Uint8Array): boolean {
+/** Whether a payload has the fields of the built-in `before_stop`, and no others. */
+function isAgentsStop(payload: Uint8Array): boolean {
   try {
-    return Number.isInteger((json.parse(json.decode(payload)) as json.JsonObject).attempt);
+    const value = json.parse(json.decode(payload)) as json.JsonObject;
+    const fields = PAYLOAD_FIELDS.get("before_stop") ?? [];
+    const message = value.message ?? {};
+    return (
+      Object.keys(value).every((key) => fields.includes(key)) &&
+      Number.isInteger(value.attempt) &&
+      typeof message === "object" &&
+      !Array.isArray(message)
+    );
   } catch {
     return false;
   }

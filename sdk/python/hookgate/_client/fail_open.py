@@ -11,6 +11,7 @@ from hookgate._protocol.hooks import HOOKS
 from hookgate.v1 import event_pb2
 
 FAIL_OPEN_HOOKS = frozenset(name for name, spec in HOOKS.items() if spec.fails_open)
+_STOP_FIELDS = frozenset({"attempt", "message", "conversationId", "context"})
 
 
 def pass_outage(
@@ -23,14 +24,17 @@ def pass_outage(
     """
     if decision.failure != event_pb2.FAILURE_BROKER_UNAVAILABLE:
         return
-    is_built_in = _has_attempt(payload) if announced is None else hook in announced
+    is_built_in = _is_agents_stop(payload) if announced is None else hook in announced
     if is_built_in:
         decision.outcome = event_pb2.OUTCOME_PASS
 
 
-def _has_attempt(payload: bytes) -> bool:
+def _is_agents_stop(payload: bytes) -> bool:
+    """Whether a payload has the fields of the built-in `before_stop`, and no others."""
     try:
         value = strict_json.read(payload)
     except strict_json.Unreadable:
         return False
-    return isinstance(value, dict) and isinstance(value.get("attempt"), int)
+    if not isinstance(value, dict) or not value.keys() <= _STOP_FIELDS:
+        return False
+    return type(value.get("attempt")) is int and isinstance(value.get("message"), dict | None)
