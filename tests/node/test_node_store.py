@@ -60,7 +60,10 @@ PLUGIN = """
     on("drop", (e) => e.state.delete("k", { scope: "caller" }));
     on("get", async (e) => block(stringify([await e.state.get("k", { scope: "caller" }) ?? 0])));
     api.observe("before_tool_call", (e) => e.addLabel("late"), { match: "observed" });
-    api.on("order", async (e, call) => block(`${e.count} ${await call.count("n", { per: 60 })}`));
+    api.on("order", async (e, call) => {
+      call.note("counted");
+      return block(`${e.count} ${await call.count("n", { per: 60 })}`);
+    });
 """
 CONFIG = """
 [broker]
@@ -161,6 +164,8 @@ def test_an_observer_cannot_add_a_label(emit, shared_rig):
 
 def test_a_custom_hook_keeps_its_own_field_named_count(emit, shared_rig):
     assert shared_rig.client().emit("order", {"count": 7}).reason == "7 1"
+    without = shared_rig.client().emit("order", {})
+    assert (without.reason, without.notes[0].text) == ("undefined 1", "counted")
 
 
 def test_the_manuals_example_limits_mail_and_remembers_private_data(rig):

@@ -36,12 +36,14 @@ export interface HandlerOptions {
   labels?: boolean;
 }
 
-/** A handler's last argument. Its labels, counters and state are the same as the event's. */
+/** A handler's last argument. It has notes, labels, counters and state on custom hooks too. */
 export interface Call extends Memory {
   readonly eventId: string;
   readonly hook: string;
   /** The same as `event.caller`, for a custom hook whose payload has a field of that name. */
   readonly caller: string;
+  /** Leaves words for the model. They stop nothing, and go with any verdict. */
+  readonly note: (text: string) => void;
   /** The payload as a plain object, for a field that has the name of one of the event's own. */
   readonly payload: JsonObject;
   /** The W3C trace context to continue. */

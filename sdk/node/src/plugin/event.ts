@@ -23,7 +23,10 @@ const TOOL: { [K in keyof Tool]: (tool: v1.Tool) => Tool[K] } = {
 };
 
 const SINCE_REVISION_1 = ["urls", "failed"];
-const MEMORY = new Set<unknown>(["labels", "addLabel", "count", "state"]);
+
+/** What an event on a built-in hook has beside its payload's fields and the caller. */
+type Extra = keyof Memory | "note";
+const EXTRAS = new Set<unknown>(["labels", "addLabel", "count", "state", "note"]);
 
 /** An event from the broker, with the view of it that a handler reads and edits. */
 export class Incoming {
@@ -89,21 +92,25 @@ function isToolField({ wire }: Incoming, key: string | symbol): key is keyof Too
   return Boolean(wire.tool) && Object.hasOwn(TOOL, key);
 }
 
-/** Whether a custom hook's payload has a field with the name of one of the event's own. */
-function isCustomField(incoming: Incoming, key: string): boolean {
-  return !PAYLOAD_FIELDS.has(incoming.wire.hook) && Object.hasOwn(incoming.payload, key);
+/** On a custom hook, these names are the payload's, whether or not this payload has them. */
+function isExtra({ wire }: Incoming, key: string | symbol): key is Extra {
+  return EXTRAS.has(key) && PAYLOAD_FIELDS.has(wire.hook);
 }
 
-function isMemory(incoming: Incoming, key: string | symbol): key is keyof Memory {
-  return MEMORY.has(key) && !isCustomField(incoming, key as string);
+function readExtra(incoming: Incoming, key: Extra): unknown {
+  if (Object.hasOwn(incoming.payload, key)) incoming.misreads.hiddenField(key, read);
+  return key === "note" ? incoming.note.bind(incoming) : incoming.memory[key];
 }
 
 function readCaller(incoming: Incoming): string {
-  // Either meaning could make a guard pass: one may be forged, and the other is not the field.
-  if (isCustomField(incoming, "caller")) {
+  if (!Object.hasOwn(incoming.payload, "caller")) return incoming.caller;
+  // On a custom hook, either meaning could make a guard pass: the field may be forged, and the
+  // credential is not what a plugin for that hook may expect.
+  if (!PAYLOAD_FIELDS.has(incoming.wire.hook)) {
     const choice = "read `caller` or `payload.caller` of the handler's last argument";
     incoming.misreads.fail(`event.caller has two meanings in this payload: ${choice}`, read);
   }
+  incoming.misreads.hiddenField("caller", read);
   return incoming.caller;
 }
 
@@ -120,8 +127,7 @@ function read(incoming: Incoming, key: string | symbol): unknown {
     return TOOL[key](incoming.wire.tool as v1.Tool);
   }
   if (key === "caller") return readCaller(incoming);
-  if (key === "note" && !isCustomField(incoming, key)) return incoming.note.bind(incoming);
-  if (isMemory(incoming, key)) return incoming.memory[key];
+  if (isExtra(incoming, key)) return readExtra(incoming, key);
   const { payload } = incoming;
   const value: unknown = Reflect.get(payload, key);
   if (value === undefined && key === "toJSON") return () => payload; // Without the tool's fields.

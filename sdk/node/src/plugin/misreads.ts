@@ -80,6 +80,16 @@ export class Misreads {
     throw error;
   }
 
+  /** Warns that a host sends a field with the name of one of the event's own. */
+  hiddenField(key: string, getter: AnyFunction): void {
+    this.warnings.addOnce(
+      `payload.${key}`,
+      () =>
+        `${show(callerOf(getter))}: event.${key} is hookgate's, and hides the host's field; ` +
+        `read \`${key}\` or \`payload.${key}\` of the handler's last argument`,
+    );
+  }
+
   missingField(hook: string, payload: object, key: string, getter: AnyFunction): void {
     if (FIELDS.has(key) || PROBES.has(key)) return;
     const isBuiltIn = PAYLOAD_FIELDS.has(hook);

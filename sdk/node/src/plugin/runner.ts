@@ -74,6 +74,10 @@ class RunningCall implements Call {
     return this.#incoming.payload;
   }
 
+  get note(): (text: string) => void {
+    return this.#incoming.note.bind(this.#incoming);
+  }
+
   get labels(): Memory["labels"] {
     return this.#incoming.memory.labels;
   }

@@ -34,6 +34,10 @@ export interface Tool {
 export interface EventBase {
   /** The name of the credential that the host used, or "local". No payload can set it. */
   readonly caller: string;
+}
+
+/** What an event on a built-in hook also has. On a custom hook, these names are the payload's. */
+interface Extras extends Memory {
   /** Leaves words for the model. They stop nothing, and go with any verdict. */
   readonly note: (text: string) => void;
 }
@@ -47,13 +51,8 @@ export type HookName = keyof Hooks | (string & {});
 
 export type Payload<H extends HookName> = H extends keyof Hooks ? Hooks[H]["payload"] : JsonObject;
 
-/** A custom hook's payload keeps its own fields, such as a `count` or a `state`. */
-type EventMemory<H extends HookName> = H extends keyof Hooks
-  ? Omit<Memory, keyof Payload<H>>
-  : Memory;
-
 export type HookEvent<H extends HookName> = EventBase &
-  EventMemory<H> &
+  (H extends keyof BuiltInHooks ? Extras : unknown) &
   (H extends ToolHook ? Payload<H> & Tool : Payload<H>);
 
 export type HookVerdict<H extends HookName> = H extends keyof Hooks ? Hooks[H]["verdict"] : Verdict;
