@@ -349,3 +349,47 @@ def test_a_slow_store_fails_a_handler_within_the_handlers_own_timeout(use):
     assert (
         asyncio.run(run()).reason == "plugin 'p' could not use the store: it did not answer in time"
     )
+
+
+def test_guards_that_are_called_together_see_nothing_of_each_other():
+    """Otherwise the decision would depend on which of them replies first."""
+    plugin = Plugin("p")
+    replied = asyncio.Event()
+
+    @plugin.guard(HOOK)
+    async def first(event):
+        event.add_label("new")
+        await event.state.set_async("k", 1)
+        replied.set()
+
+    def read(event):
+        return ask(f"{sorted(event.labels)} {event.state.get('k')}")
+
+    @plugin.guard(HOOK, labels=False)
+    async def beside(event):
+        await replied.wait()
+        await event.count_async("a round trip, after which the broker has that reply", per=1)
+        return await asyncio.to_thread(read, event)
+
+    plugin.guard(HOOK, priority=-1)(read)
+    assert [one.reason for one in emit(Harness(plugin)).asks] == ["[] None", "['new'] 1"]
+
+
+def test_names_that_differ_in_half_an_emoji_stay_apart():
+    def handler(event):
+        name = event.parameters["name"]
+        seen = event.state.get(name)
+        event.state.set(name, True)
+        return ask(f"{seen} {event.count(name, per=60)}")
+
+    harness = Harness(plugin_of(handler))
+    names = ["a?", "a\ud83d", "a\ud83e", "a\ufffd", "a\0", "a"]
+    for expected in "None 1", "True 2":
+        payloads = [{"toolName": "t", "parameters": {"name": name}} for name in names]
+        assert {harness.emit(HOOK, payload).reason for payload in payloads} == {expected}
+
+
+def test_a_label_that_could_not_be_read_back_is_refused(caplog):
+    decision = emit(Harness(plugin_of(lambda event: event.add_label("read:\ud83d"))))
+    assert (decision.outcome, decision.failure) == ("block", "error")
+    assert "unpaired surrogate" in caplog.text

@@ -31,6 +31,15 @@ class Handler:
     is_placeholder: bool = False
     reads_labels: bool = False
 
+    def sees_work_of(self, other: "Handler") -> bool:
+        """Whether this handler sees the labels and values that another has given for an event.
+
+        A guard never meets its own first look. Nor does it meet the guards that are called with
+        it, since the decision must not depend on which of them replies first.
+        """
+        called_together = self.kind == other.kind == "guard" and self.priority == other.priority
+        return other is not self and not called_together
+
 
 # The handlers that are called at the same time: one `on` handler, or all guards of one priority.
 Stage = tuple[Handler, ...]

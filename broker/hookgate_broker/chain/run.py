@@ -124,8 +124,8 @@ class Run:
         self._stages = stages(handlers)
 
     def labels_for(self, handler: Handler) -> frozenset[str]:
-        """The added labels that a handler is to see. A guard never meets its own first look."""
-        others = [names for other, names in self.labels.items() if other is not handler]
+        """The added labels that a handler is to see."""
+        others = [names for other, names in self.labels.items() if handler.sees_work_of(other)]
         return frozenset().union(*others)
 
     def fail_afterwards(self, handlers: list[Handler], failed: Failed) -> None:

@@ -229,14 +229,11 @@ class Ledger:
         return read.result()
 
     def _seen_by(self, draft: Draft) -> dict[Slot, bytes]:
-        """The values that are set and not yet written, as one call sees them.
-
-        A guard does not see what its own first look set, so a second look adds nothing twice.
-        """
+        """The values that are set and not yet written, as one call sees them."""
         kept = [other for other in self._drafts if other.standing is Standing.KEPT]
         seen: dict[Slot, bytes] = {}
         for other in _latest_looks(kept):
-            if other.handler is not draft.handler:
+            if draft.handler.sees_work_of(other.handler):
                 seen |= other.values
         return seen | draft.values
 

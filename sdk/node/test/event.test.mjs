@@ -4,11 +4,13 @@ import { inspect } from "node:util";
 
 import { Incoming } from "../dist/plugin/event.js";
 import { Misreads } from "../dist/plugin/misreads.js";
+import * as requests from "../dist/plugin/store-requests.js";
+import { Warnings } from "../dist/plugin/warnings.js";
 
-const incoming = (payload, tool, more = {}) =>
+const incoming = (payload, tool, more = {}, warnings = new Warnings()) =>
   new Incoming(
     { payload: Buffer.from(JSON.stringify(payload)), tool, caller: "ci", ...more },
-    new Misreads({ add() {} }),
+    new Misreads(warnings),
   );
 
 test("no payload can set the caller", () => {
@@ -24,6 +26,32 @@ test("a custom hook keeps its own field named note", () => {
   const one = incoming({ note: "x" }, null, { hook: "session_start" });
   one.event.note("hello");
   assert.deepEqual(one.notes, ["hello"]);
+});
+
+test("a custom hook's optional fields are undefined when they are left out", () => {
+  const { event } = incoming({}, null, { hook: "custom" });
+  for (const key of ["note", "labels", "count", "state"]) assert.equal(event[key], undefined);
+});
+
+test("a host's own field that a built-in event hides is warned of", () => {
+  for (const key of ["caller", "note", "count"]) {
+    const warnings = new Warnings();
+    assert.ok(incoming({}, null, { hook: "session_start" }, warnings).event[key]);
+    assert.deepEqual(warnings.texts, []);
+    assert.notEqual(
+      incoming({ [key]: 1 }, null, { hook: "session_start" }, warnings).event[key],
+      1,
+    );
+    assert.match(warnings.texts[0], new RegExp(`payload.${key}`));
+  }
+});
+
+test("half an emoji keeps keys apart, and is refused in a label", () => {
+  const keys = ["a\ud83d", "a\ud83e", "a\ufffd", "a🙂"].map(
+    (key) => requests.get(key).getState.key,
+  );
+  assert.deepEqual(keys, ["a\\ud83d", "a\\ud83e", "a\ufffd", "a🙂"]);
+  assert.throws(() => requests.label("a\ud83d"), /unpaired surrogate/);
 });
 
 test("what an old broker does not send fails the call, even if the error is caught", () => {

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 from hookgate._protocol import fast_json, spelling
 from hookgate._protocol.errors import StoreError
 from hookgate._protocol.hooks import HOOKS as HOOKS
-from hookgate._protocol.wire import MAX_LABEL
-from hookgate.state import Scope, State, _CallStore, _count, _name
+from hookgate.state import Scope, State, _CallStore, _count, _label
 from hookgate.v1 import event_pb2, plugin_pb2
 
 
@@ -127,7 +126,7 @@ class Event(_Fields):
 
     def add_label(self, name: str) -> None:
         """It is stored before the host gets the decision, unless the event is blocked."""
-        self._require_revision(1, "labels").add_label(_name("a label", name, MAX_LABEL))
+        self._require_revision(1, "labels").add_label(_label(name))
 
     def count(self, name: str, per: float, scope: Scope = "conversation") -> int:
         """Counts this event, and returns how many have been counted in the last `per` seconds.

@@ -96,7 +96,15 @@ def _name(what: str, name: str, longest: int) -> str:
         raise TypeError(f"{what} must be a str, not {type(name).__name__}")
     if not 0 < len(name) <= longest:
         raise ValueError(f"{what} must have 1 to {longest:,} characters, not {len(name):,}")
-    return wire.text(name)
+    # The wire cannot carry half an emoji. Its escape keeps two such names apart.
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _label(name: str) -> str:
+    """Unlike a key, a label is read back, so it must reach the store unchanged."""
+    if _name("a label", name, wire.MAX_LABEL) != name:
+        raise ValueError("a label must not hold an unpaired surrogate (half of an emoji)")
+    return name
 
 
 def _scope(scope: Scope) -> plugin_pb2.Scope:

@@ -14,8 +14,13 @@ const SCOPES = new Map<unknown, v1.Scope>([
   ["all", v1.Scope.SCOPE_ALL],
 ]);
 
+/** Unlike a key, a label is read back, so it must reach the store unchanged. */
 export function label(name: unknown): string {
-  return checkedName("a label", name, MAX_LABEL);
+  const checked = checkedName("a label", name, MAX_LABEL);
+  if (checked !== name) {
+    throw new RangeError("a label must not hold an unpaired surrogate (half of an emoji)");
+  }
+  return checked;
 }
 
 export function count(name: unknown, options: unknown): v1.IStoreRequest {
@@ -70,7 +75,8 @@ function checkedName(what: string, name: unknown, longest: number): string {
   if (characters === 0 || characters > longest) {
     throw new RangeError(`${what} must have 1 to ${grouped(longest)} characters`);
   }
-  return name.toWellFormed();
+  // The wire cannot carry half an emoji. Its escape keeps two such names apart.
+  return name.replace(/\p{Surrogate}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
 }
 
 function checkedScope(scope: unknown = "conversation"): v1.Scope {
