@@ -151,6 +151,8 @@ class Config:
     text: str | None = None  # Of its file, when that was loaded.
     # For a replay, which leaves out the log and some plugins: the config before it did so.
     as_written: "Config | None" = None
+    # For a replay: the plugins whose handlers all decide, even those that subscribe as shadows.
+    wholly_enforced: frozenset[str] = frozenset()
 
     @property
     def directory(self) -> Path:

@@ -19,7 +19,6 @@ from math import floor
 
 import msgspec
 
-from hookgate._protocol import fast_json
 from hookgate._protocol.decision import Step
 from hookgate._protocol.errors import InvalidEvent
 from hookgate.v1 import event_pb2
@@ -29,6 +28,7 @@ from hookgate_broker.chain.payload import parse
 from hookgate_broker.chain.replies import Failed, Reply
 from hookgate_broker.chain.run import Run, Turn
 from hookgate_broker.dispatch import encode
+from hookgate_broker.dispatch.failure_log import FailureLog
 from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.dispatch.ledgers import Ledgers
 from hookgate_broker.dispatch.observers import tell_observers
@@ -36,7 +36,6 @@ from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.journal.records import DecisionRecord
-from hookgate_broker.log_throttle import Throttle
 from hookgate_broker.plugins.call import Call, PluginArrived, Result
 from hookgate_broker.plugins.pool import SHED, Pool
 from hookgate_broker.plugins.registry import Registry
@@ -59,13 +58,13 @@ class Dispatcher:
         self.last_event = 0  # The number of the latest event to arrive.
         self.decisions: Counter[tuple[str, str | None, str | None]] = Counter()
         self.latency = Histogram()
-        self.ledgers = Ledgers(store, self._log_failure)
+        self._failures = FailureLog()
+        self.ledgers = Ledgers(store, self._failures)
         self.store_requests = StoreRequests(self.ledgers)
         self._registry = registry
         self._journal = journal
         self._callers: dict[str, HostShare] = {}  # By identity, for those with no stream.
         self._id_prefix = secrets.token_hex(5)
-        self._failure_log = Throttle(_log)
 
     def admit(
         self,
@@ -304,44 +303,16 @@ class Dispatcher:
         step.microseconds = floor((now - call.began) * 1e6)
         failed = flight.run.take(handler, step, call.payload, reply)
         if failed:
-            self._log_failure(flight, handler, failed)
+            self._failures.add(flight, handler, failed)
         if call.draft is not None:
             call.draft.standing = Standing.DROPPED if failed else Standing.KEPT
             call.draft.blocks = step.result == "block"
-        flight.snapshot.pools[handler.plugin].stats.count(step, now)
+        pool = flight.snapshot.pools[handler.plugin]
+        # The figures of an enforced plugin say what it did, so they leave out its shadow handlers.
+        if not handler.shadow or pool.entry.mode == "shadow":
+            pool.stats.count(step, now)
         if step.rewrote and not handler.shadow:
-            self._apply_rewrite(flight)
-
-    def _apply_rewrite(self, flight: Flight) -> None:
-        """Gives later calls the rewritten payload, and adds the handlers that match it now.
-
-        The old message is left as it is, since earlier calls may still be waiting to be sent.
-        """
-        old = flight.event
-        payload = flight.run.payload
-        event = event_pb2.Event(
-            id=old.id,
-            hook=old.hook,
-            payload=payload,
-            traceparent=old.traceparent,
-            caller=old.caller,
-        )
-        if flight.run.hook.has_tool:
-            tool_kind = flight.snapshot.tools.describe(fast_json.decode(payload), event.tool)
-            event.tool.failed = old.tool.failed  # An edit of the result does not change that.
-            if tool_kind != old.tool.kind:
-                selection = flight.snapshot.chains[flight.hook].select(flight.subject, tool_kind)
-                flight.run.add_guards(selection.stages)
-                flight.observers = tuple(dict.fromkeys(flight.observers + selection.observers))
-        flight.event = event
-
-    def _log_failure(self, flight: Flight, handler: Handler, failed: Failed) -> None:
-        name = "required" if handler.is_placeholder else handler.name
-        place = f"{name} on {flight.hook}, event {flight.event.id}"
-        message = f"plugin {handler.plugin!r} {failed.why} ({place})"
-        if failed.detail:
-            message += f": {failed.detail}"
-        self._failure_log.log((handler.plugin, failed.failure), logging.WARNING, message)
+            flight.apply_rewrite()
 
     def _restart(self, flight: Flight) -> None:
         """Begins the chain again on the newest snapshot, since a required plugin has arrived."""
@@ -415,7 +386,7 @@ class Dispatcher:
         self._release(flight)
         flight.host.deliver(flight)
         if flight.observers:
-            tell_observers(flight, self.store_requests, self._log_failure)
+            tell_observers(flight, self.store_requests, self._failures)
 
 
 def _wake_caller(flight: Flight) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from hookgate._protocol import fast_json
 from hookgate.v1 import event_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.run import Run
@@ -47,6 +48,29 @@ class Flight(Struct, eq=False, kw_only=True):
 
     def restart_key(self, plugin_id: str) -> str:
         return self.snapshot.config.plugins[plugin_id].restart_key
+
+    def apply_rewrite(self) -> None:
+        """Gives later calls the rewritten payload, and adds the handlers that match it now.
+
+        The old message is left as it is, since earlier calls may still be waiting to be sent.
+        """
+        old = self.event
+        payload = self.run.payload
+        event = event_pb2.Event(
+            id=old.id,
+            hook=old.hook,
+            payload=payload,
+            traceparent=old.traceparent,
+            caller=old.caller,
+        )
+        if self.run.hook.has_tool:
+            tool_kind = self.snapshot.tools.describe(fast_json.decode(payload), event.tool)
+            event.tool.failed = old.tool.failed  # An edit of the result does not change that.
+            if tool_kind != old.tool.kind:
+                selection = self.snapshot.chains[self.hook].select(self.subject, tool_kind)
+                self.run.add_guards(selection.stages)
+                self.observers = tuple(dict.fromkeys(self.observers + selection.observers))
+        self.event = event
 
     async def next_progress(self) -> None:
         """Waits until one of the event's calls ends, or the event is over."""

@@ -20,6 +20,7 @@ from typing import Any
 
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.chain.replies import Failed
+from hookgate_broker.dispatch.failure_log import FailureLog
 from hookgate_broker.dispatch.flight import Flight
 from hookgate_broker.state.keys import Conversation
 from hookgate_broker.state.ledger import Changes, Ledger, Standing
@@ -32,8 +33,6 @@ _log = logging.getLogger("hookgate")
 # A decision waits this long for its event to be taken out of counters, so that the host's next
 # event gets the right total. A commit gets at least as long, even if the event's time has run out.
 _GRACE_SECONDS = 0.25
-
-FailureLog = Callable[[Flight, Handler, Failed], None]
 
 
 def failure_of(error: BaseException) -> Failed:
@@ -49,9 +48,9 @@ def failure_of(error: BaseException) -> Failed:
 class Ledgers:
     """The ledgers of the events that use the store, and the work that is under way for them."""
 
-    def __init__(self, store: Store, log_failure: FailureLog) -> None:
+    def __init__(self, store: Store, failures: FailureLog) -> None:
         self._store = store
-        self._log_failure = log_failure
+        self._failures = failures
         self._under_way: set[asyncio.Future[Any]] = set()
 
     def of(self, flight: Flight) -> Ledger:
@@ -149,7 +148,7 @@ class Ledgers:
         flight.run.fail_afterwards(handlers, failed)
         for handler in handlers:
             flight.snapshot.pools[handler.plugin].stats.failures[failed.failure] += 1
-            self._log_failure(flight, handler, failed)
+            self._failures.add(flight, handler, failed)
 
     async def _settle_shadow(self, flight: Flight, plugin: str) -> None:
         """Its counters come out as they would if it were enforced."""

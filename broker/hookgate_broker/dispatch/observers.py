@@ -6,14 +6,14 @@ from functools import partial
 from hookgate._protocol.decision import Step
 from hookgate_broker.chain.replies import Failed
 from hookgate_broker.dispatch import encode
+from hookgate_broker.dispatch.failure_log import FailureLog
 from hookgate_broker.dispatch.flight import Flight
-from hookgate_broker.dispatch.ledgers import FailureLog
 from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.plugins.call import Call, Result
 from hookgate_broker.plugins.pool import Pool
 
 
-def tell_observers(flight: Flight, store_requests: StoreRequests, log_failure: FailureLog) -> None:
+def tell_observers(flight: Flight, store_requests: StoreRequests, failures: FailureLog) -> None:
     now = time.monotonic()
     decision = encode.decision(flight, with_payload=False)
     for handler in flight.observers:
@@ -27,7 +27,7 @@ def tell_observers(flight: Flight, store_requests: StoreRequests, log_failure: F
             payload=flight.run.payload,
             began=now,
             deadline=now + handler.timeout,
-            done=partial(_on_result, flight, pool, log_failure),
+            done=partial(_on_result, flight, pool, failures),
             quota=pool.observing,
             decision=decision,
         )
@@ -39,8 +39,8 @@ def tell_observers(flight: Flight, store_requests: StoreRequests, log_failure: F
 
 
 def _on_result(
-    flight: Flight, pool: Pool, log_failure: FailureLog, call: Call, result: Result
+    flight: Flight, pool: Pool, failures: FailureLog, call: Call, result: Result
 ) -> None:
     if isinstance(result, Failed):
         pool.stats.observer_drops += 1
-        log_failure(flight, call.handler, result)
+        failures.add(flight, call.handler, result)

@@ -185,6 +185,7 @@ def _default_hooks(subscriptions: Iterable[plugin_pb2.Subscription], config: Con
 def _handler(
     plugin_id: str, subscription: plugin_pb2.Subscription, entry: PluginTable, config: Config
 ) -> Handler:
+    is_lone_shadow = subscription.shadow and plugin_id not in config.wholly_enforced
     return Handler(
         plugin=plugin_id,
         name=subscription.handler,
@@ -192,7 +193,7 @@ def _handler(
         priority=subscription.priority if entry.priority is None else entry.priority,
         timeout=timeout(subscription, entry, config),
         on_failure=entry.on_failure,
-        shadow=entry.mode == "shadow" or subscription.shadow,
+        shadow=entry.mode == "shadow" or is_lone_shadow,
         match=tuple(subscription.match),
         tool_kinds=tuple(subscription.tool_kinds),
         key=key(subscription),

@@ -63,6 +63,7 @@ def private_config(
         admins={},
         plugins=plugins,
         as_written=config,
+        wholly_enforced=frozenset(enforce),
     )
 
 

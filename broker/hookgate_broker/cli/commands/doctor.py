@@ -120,7 +120,9 @@ def _examine_broker(
         yield Finding("todo", "as an admin, run `hookgate status` to see that every plugin is up")
         return
     yield from _examine_process(status, hook_options.get("config"))
-    shadows = {one.plugin for hook in status.hooks for one in hook.handlers if one.shadow}
+    handlers = [handler for hook in status.hooks for handler in hook.handlers]
+    enforced = {handler.plugin for handler in handlers if not handler.shadow}
+    shadows = {handler.plugin for handler in handlers} - enforced
     for plugin in status.plugins:
         if plugin.state == "disabled":
             remedy = f"run `hookgate plugin enable {plugin.id}`, or take it out of the config"

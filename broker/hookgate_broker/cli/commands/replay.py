@@ -33,7 +33,12 @@ from hookgate_broker.safe_text import printable
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.File("rb"))
 @config_option
-@click.option("--enforce", multiple=True, metavar="ID", help="Let this shadow plugin decide.")
+@click.option(
+    "--enforce",
+    multiple=True,
+    metavar="ID",
+    help="Let this shadow plugin, or its shadow rules, decide.",
+)
 @click.option("--without", multiple=True, metavar="ID", help="Leave this plugin out.")
 @click.option(
     "--ignore",

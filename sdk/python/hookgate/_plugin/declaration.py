@@ -36,6 +36,7 @@ class Registered(Struct):
     is_async: bool
     observes: bool
     is_guard: bool
+    is_shadow: bool
     event_type: type[events.Event]
     place: Place
     labels: bool | None  # As it was subscribed: None leaves it to the SDK.
@@ -116,6 +117,7 @@ class Declaration:
                 is_async=inspect.iscoroutinefunction(function),
                 observes=kind == plugin_pb2.KIND_OBSERVE,
                 is_guard=kind == plugin_pb2.KIND_GUARD,
+                is_shadow=shadow,
                 event_type=events.EVENT_TYPES.get(hook, events.Event),
                 place=place,
                 labels=labels,

@@ -43,7 +43,7 @@ _OBSERVER_NOTE = "an observer's note is ignored, since the host has its decision
 _SLICE_SECONDS = 0.02
 _PAUSE_SECONDS = 0.001
 
-# There are two pools, so that slow observers cannot starve the handlers that a host waits for.
+# There are two pools, so that observers and shadows cannot starve the handlers that hosts wait for.
 _deciding_threads = ThreadPool()
 _observing_threads = ThreadPool(max_threads=THREADS)
 
@@ -159,7 +159,8 @@ class Runner:
             # the task, and that state would reach the next call.
             call.task = asyncio.Task(self._run_or_defer(call), loop=self._loop, name=name)
         else:
-            threads = _observing_threads if handler.observes else _deciding_threads
+            is_awaited = not (handler.observes or handler.is_shadow)
+            threads = _deciding_threads if is_awaited else _observing_threads
             run = partial(self._run_sync, call)
             is_wanted = partial(self._is_wanted, call)
             threads.submit(Job(run, is_wanted, timeout=timeout, deadline=call.deadline))
