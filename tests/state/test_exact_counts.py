@@ -62,3 +62,19 @@ def test_two_brokers_on_one_postgresql(rig, postgres):
     for number in range(10):
         assert emit(gates[number % 2], "label", conversation=f"n{number}").proceed
         assert peek(gates[1 - number % 2], conversation=f"n{number}") == (0, ["private"])
+
+
+def test_brokers_whose_clocks_differ_share_one_window(rig, postgres):
+    url = postgres.new_database()
+    gates = []
+    for name, days in ("behind", -30), ("ahead", 30):
+        clock = f"import time\nreal = time.time\ntime.time = lambda: real() + {days} * 86400\n"
+        rig.env["PYTHONPATH"] = str(rig.write(f"{name}/sitecustomize.py", clock).parent)
+        address = f"unix:{rig.dir}/{name}.sock"
+        serve(rig, url, "--listen", address)
+        gates.append(rig.client(address))
+
+    passed = [emit(gates[n % 2], limit=3, label=f"l{n}").proceed for n in range(6)]
+    assert passed == [True] * 3 + [False] * 3
+    for gate in gates:
+        assert peek(gate) == (3, ["l0", "l1", "l2"])

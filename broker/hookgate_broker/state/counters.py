@@ -24,6 +24,9 @@ class Hit(NamedTuple):
     lease_ends: float
     window_ends: float
 
+    def later_by(self, seconds: float) -> "Hit":
+        return Hit(self.counter, self.event, self.lease_ends + seconds, self.window_ends + seconds)
+
 
 def lease(db: Transaction, hit: Hit, now: float) -> int:
     """Returns the counter's total, with this hit."""
@@ -38,7 +41,7 @@ def confirm(db: Transaction, hit: Hit, now: float) -> None:
         hit.lease_ends,
         hit.event,
     )
-    if not extended:  # The lease has ended, as it may if another broker's clock is ahead.
+    if not extended:  # The lease has ended, as it may if this broker was held up.
         _add(db, hit, hit.window_ends, now)
 
 

@@ -92,6 +92,7 @@ class Ledger:
         self._lease_ends = store.clock() + max(seconds_left, 0) + _LEASE_MARGIN_SECONDS
         self._stored_labels: asyncio.Future[frozenset[str]] | None = None
         self._counts: dict[bytes, _Count] = {}  # By the counter's id.
+        self._stored_hits: dict[bytes, Hit] = {}
         self._drafts: list[Draft] = []
 
     def new_draft(self, handler: Handler) -> Draft:
@@ -102,8 +103,7 @@ class Ledger:
         """The labels in the store. An event reads them once, and its handlers share the result."""
         if self._stored_labels is None:
             key = self._conversation.key
-            lifetime = self._lifetime()
-            self._stored_labels = self._read(lambda db: labels.read(db, key, lifetime))
+            self._stored_labels = self._read(lambda db: labels.read(db, key, self._lifetime(db)))
         return self._stored_labels
 
     def count(self, draft: Draft, name: str, per: float, scope: Scope) -> asyncio.Future[int]:
@@ -112,7 +112,9 @@ class Ledger:
         if counter not in self._counts:
             now = self._store.clock()
             hit = Hit(counter, self._event_id, min(self._lease_ends, now + per), now + per)
-            total = self._write(lambda db: counters.lease(db, hit, now))
+            total = self._write(
+                lambda db: counters.lease(db, self._as_stored(db, hit), now + db.skew)
+            )
             self._counts[counter] = _Count(hit, total)
         return self._counts[counter].total
 
@@ -121,8 +123,7 @@ class Ledger:
         unwritten = self._seen_by(draft)
         if slot in unwritten:
             return unwritten[slot]
-        lifetime = self._lifetime()
-        return await self._read(lambda db: values.read(db, slot, lifetime))
+        return await self._read(lambda db: values.read(db, slot, self._lifetime(db)))
 
     async def set(self, draft: Draft, key: str, scope: Scope, value: bytes) -> None:
         """Raises OverLimit if the key is one too many."""
@@ -131,7 +132,7 @@ class Ledger:
         if not value:
             return
         now = self._store.clock()
-        keys = await self._read(lambda db: values.neighbours(db, slot, now))
+        keys = await self._read(lambda db: values.neighbours(db, slot, now + db.skew))
         if slot.id in keys:
             return
         for other, other_value in self._seen_by(draft).items():
@@ -191,15 +192,15 @@ class Ledger:
 
     def commit(self, changes: Changes, timeout: float) -> asyncio.Future[None]:
         """It ends with OverLimit if the labels are too many. Nothing has been written then."""
-        lifetime = self._lifetime()
 
         def write(db: Transaction) -> None:
+            lifetime = self._lifetime(db)
             if changes.labels:
                 labels.add(db, self._conversation.key, changes.labels, lifetime)
             for slot, value in changes.values.items():
                 values.write(db, slot, value, lifetime)
             for hit in changes.hits:
-                counters.confirm(db, hit, lifetime.now)
+                counters.confirm(db, self._as_stored(db, hit), lifetime.now)
 
         return self._write(write, timeout)
 
@@ -217,7 +218,7 @@ class Ledger:
 
         def write(db: Transaction) -> None:
             for count in counts:
-                counters.take_out(db, count.hit)
+                counters.take_out(db, self._as_stored(db, count.hit))
 
         with contextlib.suppress(StoreError):
             await self._write(write)
@@ -244,8 +245,12 @@ class Ledger:
         owner = self._owner(draft, scope)
         return Slot(digest(owner.hex(), key), owner)
 
-    def _lifetime(self) -> Lifetime:
-        return Lifetime(self._store.clock(), self._expire_after)
+    def _lifetime(self, db: Transaction) -> Lifetime:
+        return Lifetime(self._store.clock() + db.skew, self._expire_after)
+
+    def _as_stored(self, db: Transaction, hit: Hit) -> Hit:
+        """The hit on the database's clock. Its row is found by its times, so they never change."""
+        return self._stored_hits.setdefault(hit.counter, hit.later_by(db.skew))
 
     def _read(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
         return self._store.submit(work, atomic=False, since=self._opened)

@@ -31,7 +31,7 @@ async def sweep(store: Store) -> None:
     """Deletes all that has expired. It takes at most half of the store's time."""
     while True:
         began = time.monotonic()
-        if not await store.submit(lambda db: _sweep_once(db, store.clock()), atomic=True):
+        if not await store.submit(lambda db: _sweep_once(db, store.clock() + db.skew), atomic=True):
             return
         await asyncio.sleep(time.monotonic() - began)
 

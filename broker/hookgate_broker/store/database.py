@@ -26,7 +26,13 @@ class StoreError(Exception):
 
 
 class Transaction(Protocol):
-    """Runs statements. Each method raises StoreError, and never an error of the driver's."""
+    """Runs statements. Each method raises StoreError, and never an error of the driver's.
+
+    `skew` is the number of seconds by which the database's clock is ahead of this machine's. Rows
+    are stamped with the database's time, so that brokers agree on it even if their clocks differ.
+    """
+
+    skew: float
 
     def rows(self, query: str, *parameters: Parameter) -> Sequence[Sequence[Any]]:
         """Runs a statement that returns rows."""

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import socket
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,6 +68,7 @@ class _Connection:
     """See `database.Connection`."""
 
     def __init__(self, postgres: psycopg.Connection[Any], timeout: float) -> None:
+        self.skew = 0.0
         self._postgres = postgres
         self._socket = socket.socket(fileno=os.dup(postgres.fileno()))
         self._milliseconds = math.ceil(timeout * 1000)
@@ -82,7 +84,7 @@ class _Connection:
 
         A wait for a lock ends early and is tried again, so that the error can name the cause.
         """
-        self.change(
+        self._run_and_read_clock(
             f"SET statement_timeout = {self._milliseconds};"
             f"SET idle_in_transaction_session_timeout = {self._milliseconds};"
             f"SET lock_timeout = {math.ceil(self._milliseconds / 10)};"
@@ -91,7 +93,7 @@ class _Connection:
         )
 
     def begin(self) -> None:
-        self.change("BEGIN")
+        self._run_and_read_clock("BEGIN")
 
     def lock_schema(self) -> None:
         self.rows("SELECT pg_advisory_xact_lock(?)", _MIGRATION_LOCK)
@@ -117,6 +119,14 @@ class _Connection:
     def close(self) -> None:
         self._postgres.close()
         self._socket.close()
+
+    def _run_and_read_clock(self, statements: str) -> None:
+        """Both take one round trip."""
+        cursor = self._execute(f"{statements}; SELECT date_part('epoch', clock_timestamp())", ())
+        while cursor.nextset():
+            pass
+        [(server_time,)] = cursor.fetchall()
+        self.skew = server_time - time.time()
 
     def _execute(self, query: str, parameters: tuple[Parameter, ...]) -> psycopg.Cursor[Any]:
         try:

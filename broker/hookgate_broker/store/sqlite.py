@@ -55,6 +55,8 @@ class Sqlite:
 class _Connection:
     """See `database.Connection`."""
 
+    skew = 0.0
+
     def __init__(self, path: Path | None) -> None:
         self._path = None if path is None else str(path)
         self._file = self._identify_file()
