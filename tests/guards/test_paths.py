@@ -74,6 +74,7 @@ COMMANDS = {
         "python -c \"print(open('../.ssh/work').read())\"", "echo > hookgate.toml",
         "sed -i s/a/b/ hookgate.toml", "rm *.toml", "mv hookgate.toml x", "cp /tmp/hookgate.toml .",
         "jq . a | tee .claude/settings.local.json", "ln -sf x hookgate.toml",
+        "rm ~/.claude/hookgate-held/1.main",
         "> up/../app/hookgate.toml", "cat deep/../work", "docker run -v ~/.ssh:/x alpine sh",
         "grep -e x ~/.ssh/work", "grep --regexp=x ~/.ssh/work",
         "git checkout HEAD~ -- hookgate.toml", "ln -s ~ h && cat h/.netrc",
