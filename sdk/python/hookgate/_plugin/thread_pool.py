@@ -9,6 +9,7 @@ Three rules decide how many jobs run at once:
 3. Jobs that compute gain nothing from threads, since they share one interpreter lock: many at
    once would all finish late. So while the lock is in demand, new jobs start slowly. To find out
    whether it is, a thread probes it: it sleeps briefly, and measures what the others did meanwhile.
+   Many short jobs also keep the lock busy, but harm nobody. So the end of one lets others start.
 """
 
 import queue
@@ -30,6 +31,7 @@ _SHORTEST_PROBE_SECONDS = 0.0001
 _TRUSTED_PROBE_SECONDS = 0.001
 _LONGEST_PROBE_SECONDS = 0.04
 _IDLE_SECONDS = 0.002
+_SHORT_JOB_SECONDS = 0.005  # Of computing. Time spent waiting does not count.
 _LOCK_WAIT_SECONDS = 0.002  # A thread that computes keeps the lock for 5 ms at a time.
 _CPU_SECONDS = 0.0005
 _BUSY_SHARE = 0.5
@@ -64,6 +66,7 @@ class ThreadPool:
         self._growing = False
         self._running: dict[int, _Running] = {}  # By the thread's id.
         self._pacing = threading.Lock()
+        self._has_room = threading.Event()  # It wakes the thread that probes.
         self._probe_seconds = _LONGEST_PROBE_SECONDS / 8
         self._idle_until = 0.0  # Until then, the interpreter lock is taken to be idle.
 
@@ -123,8 +126,10 @@ class ThreadPool:
             now = time.monotonic()
             if now < job.deadline and job.is_wanted():
                 self._running[thread] = _Running(now + job.timeout * _OVERDUE_SHARE, job.deadline)
+                cpu_before = time.thread_time()
                 job.run()
                 del self._running[thread]
+                self._make_room(time.thread_time() - cpu_before)
             del job  # It holds a payload.
             with self._lock:
                 self._unfinished -= 1
@@ -132,17 +137,29 @@ class ThreadPool:
                     self._count -= 1
                     return
 
+    def _make_room(self, cpu_seconds: float) -> None:
+        """After a job, lets those that wait begin, unless others may still be computing."""
+        is_short = cpu_seconds < _SHORT_JOB_SECONDS
+        if is_short:
+            self._idle_until = time.monotonic() + _IDLE_SECONDS
+        if self._pacing.locked() and (is_short or len(self._running) < _UNPACED_JOBS):
+            self._has_room.set()
+
     def _pace(self, job: Job) -> None:
         """Waits, behind the other threads that do, until there is time to run one more job."""
         with self._pacing:
             latest = min(time.monotonic() + _LONGEST_PAUSE_SECONDS, job.deadline)
+            self._has_room.clear()
             while len(self._running) >= _UNPACED_JOBS and job.is_wanted():
                 now = time.monotonic()
                 if now <= self._idle_until or now >= latest:
                     return
                 # On a busy machine, one probe can miss the threads that compute. So a busy
                 # probe makes the next ones longer, and it takes several idle ones to undo that.
-                if _interpreter_is_busy(self._probe_seconds):
+                is_busy = _interpreter_is_busy(self._probe_seconds, until=self._has_room)
+                if self._has_room.is_set():
+                    return
+                if is_busy:
                     self._probe_seconds = min(self._probe_seconds * 4, _LONGEST_PROBE_SECONDS)
                     continue
                 self._probe_seconds = max(self._probe_seconds / 2, _SHORTEST_PROBE_SECONDS)
@@ -152,11 +169,11 @@ class ThreadPool:
                     return
 
 
-def _interpreter_is_busy(seconds: float) -> bool:
+def _interpreter_is_busy(seconds: float, until: threading.Event) -> bool:
     """Lets go of the interpreter lock, and sees whether another thread computes meanwhile."""
     began = time.monotonic()
     cpu_before = time.process_time()
-    time.sleep(seconds)
+    until.wait(seconds)
     elapsed = time.monotonic() - began
     cpu = time.process_time() - cpu_before
     if cpu > elapsed * _BUSY_SHARE:
