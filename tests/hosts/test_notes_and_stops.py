@@ -11,6 +11,8 @@ from hookgate_hosts.install.forms import open_settings
 from hosts import adviser
 from hosts.adviser import advice
 from hosts.documented_events import cursor, vscode
+from hosts.scenarios import TRY_TO_STOP
+from hosts.scripted_api import SUBTASK
 from hosts.test_hook import event, reply
 
 
@@ -157,3 +159,19 @@ def test_doctor_fails_on_a_stop_hook_that_refuses_when_it_breaks(rig):
     path = rig.write("hooks.json", json.dumps({"hooks": {"Stop": [{"hooks": [handler]}]}}))
     findings = checks.examine(open_settings("codex", str(path)))
     assert any(level == "fail" and "keep the agent working" in text for level, text in findings)
+
+
+@pytest.mark.hosts
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "copilot"], indirect=True)
+def test_a_real_subagent_is_kept_working_on_its_own_count(rig, agent, unfinished):
+    agent.run(
+        agent.subagent(SUBTASK),
+        subagent_calls=[TRY_TO_STOP, *[agent.shell("touch ran"), TRY_TO_STOP] * 2],
+    )
+    stops = adviser.events(rig.dir, "before_stop")
+    own = [stop["attempt"] for stop in stops if "agentType" in stop["context"]]
+    main = [stop["attempt"] for stop in stops if "agentType" not in stop["context"]]
+    assert (rig.dir / "ran").exists()
+    assert own[:3] == [1, 2, 3]
+    assert main[:5] == [1, 2, 3, 4, 5]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, ClassVar
 
+    from hookgate_hosts.agents.base import Decide
     from hookgate_hosts.agents.host import Json, Kind
 
 _PROJECT_SETTINGS = (
@@ -112,7 +113,11 @@ class Start(_AddsContext, SessionStart):
 
 
 class TurnEnd(Stop):
-    """The agent or a subagent is about to stop. The reply suits VS Code too."""
+    """The agent is about to stop. The reply suits VS Code too."""
+
+    def judge(self, decide: Decide) -> Ruling:
+        # A subagent sends this too, but it heeds only the SubagentStop that follows.
+        return Ruling() if self.fields.get("parent_agent_id") else super().judge(decide)
 
     def refusal(self, reason: str) -> Json:
         block = super().refusal(reason)
@@ -146,7 +151,8 @@ class Copilot(Agent):
         "UserPromptSubmit": UserPromptSubmit,
         "SessionStart": Start,
         "SessionEnd": SessionEnd,
-        "Stop": TurnEnd,  # A subagent sends this too.
+        "Stop": TurnEnd,
+        "SubagentStop": Stop,
     }
     layout = Layout(
         "COPILOT_HOME",
@@ -196,6 +202,12 @@ class Copilot(Agent):
 
     def project(self, fields: Json) -> str | None:
         return os.environ.get("COPILOT_PROJECT_DIR")
+
+    def origin(self, fields: Json) -> Json:
+        """A subagent has a session of its own, but SubagentStop names its parent's."""
+        if fields.get("parent_agent_id") and fields.get("agent_id"):
+            fields = fields | {"session_id": fields["agent_id"]}
+        return super().origin(fields)
 
     def refusal_of_any_event(self, reason: str) -> Json:
         """After a tool has run, exit code 2 is only a warning."""
