@@ -53,6 +53,27 @@ def send(event):
         return cancel("drafts stay inside")
     event.message.text = event.message.text.replace("colour", "color")
 
+@plugin.on("before_tool_call", match="exec", priority=1)
+@plugin.on("after_tool_call", match="exec", priority=1)
+def advise(event):
+    if "advise" in event.command:
+        event.note(f"advice from {event.hook}, failed: {getattr(event, 'failed', None)}")
+
+@plugin.on("message_received", priority=1)
+def advise_on_prompt(event):
+    if "hurry" in event.message.text:
+        event.note("keep it short")
+
+@plugin.on("session_start")
+async def brief(event):
+    await asyncio.sleep(0.5)
+    event.note("this project uses tabs")
+
+@plugin.guard("before_stop")
+def keep_working(event):
+    if "UNFINISHED" in event.message.text:
+        return block(f"the tests fail, attempt {event.attempt}")
+
 def record(event, decision):
     note(json.dumps({"hook": event.hook, "outcome": decision.outcome, **event.payload}))
 
@@ -245,6 +266,44 @@ def test_a_new_session_ends_the_old_one(claw):
     [end] = wait_until(lambda: events(claw, "session_end"), 300)
     start = wait_until(lambda: [e for e in events(claw, "session_start") if "resumedFrom" in e])[0]
     assert start["conversationId"] == end["conversationId"] == "agent:main:main"
+
+
+def told(claw):
+    return json.dumps(claw.mocks.model_requests[-1]["messages"])
+
+
+def test_notes_from_the_start_and_from_a_prompt_reach_the_model(claw):
+    chat(claw, "go on")
+    starts = len(events(claw, "session_start"))
+    claw.mocks.say("/new")
+    wait_until(lambda: len(events(claw, "session_start")) > starts, 300)
+    chat(claw, "I am in a hurry")
+    assert "this project uses tabs" in told(claw)
+    assert "keep it short" in told(claw)
+    assert not any("keep it short" in text for text in claw.mocks.sent)
+
+
+def test_notes_follow_a_result_a_failure_and_a_refusal(claw):
+    result = run(claw, "echo advise-$((6 * 7))")
+    assert result.index("advise-42") < result.index("from before_tool_call")
+    assert "from after_tool_call, failed: False" in result
+    assert "failed: True" in run(claw, "echo advise; exit 3")
+    withheld = run(claw, "echo advise TOPSECRET")
+    assert "it holds a secret" in withheld
+    assert "from before_tool_call" in withheld
+
+
+def test_a_block_keeps_the_agent_working(claw):
+    claw.mocks.script += ["UNFINISHED", "UNFINISHED"]
+    chat(claw, "fix it")
+    assert "the tests fail, attempt 2" in told(claw)
+    assert not any("UNFINISHED" in text for text in claw.mocks.sent)
+
+
+def test_openclaw_ignores_that_block_once_a_command_has_run(claw):
+    claw.mocks.script += [("exec", {"command": "touch edited"}), "UNFINISHED"]
+    claw.mocks.say("fix it")
+    received(claw, "UNFINISHED")
 
 
 @pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL], ids=["hung", "down"])

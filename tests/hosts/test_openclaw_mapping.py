@@ -56,6 +56,7 @@ def obey(event):
 
 for hook in "before_tool_call", "after_tool_call", "message_received", "message_sending":
     plugin.register_hook(hook, obey)
+plugin.register_hook("before_stop", obey)
 
 @plugin.on("openclaw_channel_pairing_requested")
 def forwarded(event):
@@ -241,3 +242,32 @@ def test_a_message_is_cancelled_before_the_operators_timeout_would_send_it(fire)
     policy = {"timeoutMs": 60_000, "timeouts": {"message_sending": 200}}
     assert fire("message_sending", {"content": "time.sleep(2)"}, policy=policy)["cancel"] is True
     wait_until(lambda: fire("message_sending", {"content": "pass"}) is None)
+
+
+def test_notes_reach_only_their_own_sessions_model_and_never_a_sender(fire):
+    ann, bob = {"sessionKey": "ann"}, {"sessionKey": "bob"}
+    note = "Note from hookgate (puppet): hello"
+    noted = "event.note('hello')"
+    result = {"toolName": "exec", "args": {"do": "pass"}, "result": {"content": [], "details": 1}}
+    assert fire("before_tool_call", call(noted), ann) is None
+    assert fire("result", result, bob) is None
+    with_note = {"content": [{"type": "text", "text": note}], "details": 1}
+    assert fire("result", result, ann) == {"result": with_note}
+    fire("before_dispatch", {"content": noted}, ann)
+    assert fire("before_prompt_build", {}, ann) == {"appendContext": note}
+    assert fire("before_prompt_build", {}, ann) is None
+    refused = f"{noted}; verdict = block('no')"
+    assert fire("before_tool_call", call(refused), ann)["blockReason"] == f"no\n\n{note}"
+    assert fire("before_dispatch", {"content": refused}, ann)["text"] == "no"
+
+
+def test_only_a_plugins_block_keeps_the_agent_working_and_only_four_times(fire):
+    def finalize(do, settings=None):
+        return fire(
+            "before_agent_finalize", {"runId": "r", "lastAssistantMessage": do}, {}, settings
+        )
+
+    replies = [finalize("verdict = block(str(event.attempt))") for _ in range(5)]
+    assert replies == [*({"action": "revise", "reason": reason} for reason in "1234"), None]
+    assert finalize("1 / 0") is None
+    assert finalize("verdict = block('no')", {"address": "unix:/none", "timeoutMs": 200}) is None

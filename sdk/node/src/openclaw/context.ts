@@ -18,11 +18,16 @@ export function asStored(value: object): JsonObject {
   return JSON.parse(JSON.stringify(value)) as JsonObject;
 }
 
-/** The fields that every payload has. A session's key is the one id that all hooks are given. */
+/** A session's key is the one id that all hooks are given. */
+export function conversationId(context: Context): string | undefined {
+  return context.sessionKey ?? context.sessionId ?? context.conversationId;
+}
+
+/** The fields that every payload has. */
 export function common(context: Context, more: JsonObject = {}) {
   const { requester } = context;
   return {
-    conversationId: context.sessionKey ?? context.sessionId ?? context.conversationId,
+    conversationId: conversationId(context),
     context: {
       host: "openclaw",
       ...pick(context, ALLOWED),

@@ -6,6 +6,7 @@ import { messageOf } from "../protocol/errors.js";
 import type { JsonObject } from "../protocol/json.js";
 import { traceparent } from "./context.js";
 import type { Api, Context, HookHandler, Settings } from "./host.js";
+import { notesOf, take, withNotes } from "./notes.js";
 
 const TIMEOUT_MS = 12_000; // Over the broker's own 10 s for an event.
 const CONNECT_TIMEOUT_MS = 5000; // OpenClaw can keep its event loop busy for seconds.
@@ -14,7 +15,15 @@ const IDLE_MS = 5000;
 const UNCHECKED = "hookgate could not check this";
 
 /** Thrown to refuse an event. A model or a user may read the message. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  /** `decision` is the broker's block, if that is the cause. */
+  constructor(
+    message: string,
+    readonly decision?: Decision,
+  ) {
+    super(message);
+  }
+}
 
 export type Emit = (hook: string, payload: JsonObject) => Promise<Decision>;
 
@@ -26,6 +35,8 @@ export interface Mapping<Event> {
   refuse?(reason: string): object;
   /** The reason goes to whoever wrote in, who must not learn of this machine's paths and hosts. */
   tellsSender?: true;
+  /** The reason goes to the model, so the notes go with it. */
+  tellsModel?: true;
 }
 
 export class Gate {
@@ -52,6 +63,10 @@ export class Gate {
         const fault = !(error instanceof Refusal);
         const reason = fault ? `${UNCHECKED}: ${messageOf(error)}` : error.message;
         this.api.logger.warn(`hookgate: ${hook}: ${JSON.stringify(reason)}`);
+        if (mapping.tellsModel) {
+          const notes = [...(await take(context)), ...notesOf(fault ? undefined : error.decision)];
+          return mapping.refuse?.(withNotes(reason, notes));
+        }
         return mapping.refuse?.(fault && mapping.tellsSender ? UNCHECKED : reason);
       }
     };
@@ -81,7 +96,8 @@ export class Gate {
       });
       if (decision.failure === "broker_unavailable") throw new Error(decision.reason);
       if (decision.outcome === "block") {
-        throw new Refusal(decision.reason || `blocked by the hookgate plugin ${decision.plugin}`);
+        const reason = decision.reason || `blocked by the hookgate plugin ${decision.plugin}`;
+        throw new Refusal(reason, decision);
       }
       return decision;
     } finally {

@@ -5,6 +5,7 @@ import type { Api } from "./host.js";
 import { beforeAgentReply, beforeDispatch, messageSending, messageSent } from "./messages.js";
 import { FORWARDABLE, notification } from "./notifications.js";
 import { afterOtherPlugins, beforeOtherPlugins, toolResult } from "./tools.js";
+import { beforeAgentFinalize, beforePromptBuild, sessionStart } from "./turns.js";
 
 // In OpenClaw the first plugin to claim a message has it, and the last rewrite wins.
 const FIRST = 1_000_000;
@@ -21,7 +22,9 @@ export default {
     gate.on("before_dispatch", beforeDispatch, FIRST);
     gate.on("before_agent_reply", beforeAgentReply, FIRST);
     gate.on("message_sent", messageSent);
-    gate.on("session_start", notification("session_start", "resumedFrom"));
+    gate.on("session_start", sessionStart);
+    gate.on("before_prompt_build", beforePromptBuild);
+    gate.on("before_agent_finalize", beforeAgentFinalize);
     gate.on("session_end", notification("session_end", "reason messageCount durationMs"));
     api.registerAgentToolResultMiddleware(gate.handler("tool result", toolResult), {
       runtimes: ["openclaw", "codex"],

@@ -7,6 +7,7 @@ import { type JsonObject, stringify } from "../protocol/json.js";
 import { common, pick } from "./context.js";
 import { type Emit, type Mapping, Refusal } from "./gate.js";
 import type { Context } from "./host.js";
+import { hold } from "./notes.js";
 
 interface Inbound {
   content: string;
@@ -68,7 +69,8 @@ async function receive(
   more?: JsonObject,
 ): Promise<string | undefined> {
   const payload = { message: { text }, channel, ...common(context, more) };
-  const { outcome, answer, rewritten } = await emit("message_received", payload);
+  const decision = await emit("message_received", payload);
+  const { outcome, answer, rewritten } = decision;
   if (outcome === "answer") {
     const reply = (answer as Message | null)?.text ?? answer ?? "";
     return typeof reply === "string" ? reply : stringify(reply);
@@ -76,6 +78,7 @@ async function receive(
   if (rewritten) {
     throw new Refusal("a hookgate plugin rewrote this message, which OpenClaw cannot apply");
   }
+  hold(context, decision);
   return undefined;
 }
 

@@ -5,6 +5,7 @@ import { type JsonObject, stringify } from "../protocol/json.js";
 import { asStored, common, workingDirectory } from "./context.js";
 import { type Mapping, Refusal } from "./gate.js";
 import type { Context } from "./host.js";
+import { hold, take } from "./notes.js";
 
 interface ToolCall {
   toolName: string;
@@ -19,13 +20,15 @@ interface ToolResult {
   toolCallId?: string;
   cwd?: string;
   isError?: boolean;
-  result: { details?: { tool?: { name?: unknown } } | null };
+  result: { content?: unknown[]; details?: { tool?: { name?: unknown } } | null };
 }
 
 interface CallReply {
   params?: JsonObject;
   requireApproval?: object;
 }
+
+const MAX_BLOCKS = 200; // OpenClaw withholds a result that middleware returns with more.
 
 // OpenClaw gives each handler of one call the same context object.
 const checked = new WeakMap<Context, { call: string; reply: CallReply | undefined }>();
@@ -42,6 +45,7 @@ export const beforeOtherPlugins: Mapping<ToolCall> = {
     return reply?.params && { params: reply.params };
   },
   refuse,
+  tellsModel: true,
 };
 
 export const afterOtherPlugins: Mapping<ToolCall> = {
@@ -52,6 +56,7 @@ export const afterOtherPlugins: Mapping<ToolCall> = {
     return toolCall.decide(event, context, emit, api);
   },
   refuse,
+  tellsModel: true,
 };
 
 function identity({ toolName, params, toolCallId }: ToolCall): string {
@@ -71,6 +76,7 @@ const toolCall: Mapping<ToolCall> = {
       toolCallId,
       ...common(context, { cwd: workingDirectory(api, context) }),
     });
+    hold(context, decision);
     if (decision.proceed && !decision.rewritten) return undefined;
     // OpenClaw lays a rewrite over the original, so a key that is only left out would come back.
     const removed = Object.fromEntries(Object.keys(params).map((key) => [key, undefined]));
@@ -92,14 +98,24 @@ export const toolResult: Mapping<ToolResult> = {
       error: isError ? "the tool failed" : undefined,
       ...common(context, { cwd }),
     });
-    if (!decision.rewritten) return undefined;
-    const rewritten = decision.payload.result ?? "";
-    if (Array.isArray((rewritten as JsonObject).content)) return { result: withNumbers(rewritten) };
-    return textResult(typeof rewritten === "string" ? rewritten : stringify(rewritten), {});
+    hold(context, decision);
+    const checked = decision.rewritten ? asResult(decision.payload.result ?? "") : result;
+    const content = checked.content ?? [];
+    const notes = content.length < MAX_BLOCKS ? await take(context) : [];
+    if (!notes.length) return decision.rewritten ? { result: checked } : undefined;
+    const block = { type: "text", text: notes.join("\n\n") };
+    return { result: { ...checked, content: [...content, block] } };
   },
-  refuse: (reason) =>
-    textResult(`The tool ran, but its result was withheld: ${reason}`, { status: "error" }),
+  refuse: (reason) => ({
+    result: textResult(`The tool ran, but its result was withheld: ${reason}`, { status: "error" }),
+  }),
+  tellsModel: true,
 };
+
+function asResult(rewritten: unknown): ToolResult["result"] {
+  if (Array.isArray((rewritten as JsonObject).content)) return withNumbers(rewritten) as object;
+  return textResult(typeof rewritten === "string" ? rewritten : stringify(rewritten), {});
+}
 
 /** A tool that Tool Search deferred returns through `tool_call`, which no `match` would expect. */
 function calledTool({ toolName, args, result }: ToolResult) {
@@ -112,7 +128,7 @@ function calledTool({ toolName, args, result }: ToolResult) {
 }
 
 function textResult(text: string, details: JsonObject) {
-  return { result: { content: [{ type: "text", text }], details } };
+  return { content: [{ type: "text", text }], details };
 }
 
 function approval({ asks, payload }: Decision) {
