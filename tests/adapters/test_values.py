@@ -54,7 +54,8 @@ async def redact(event):
 
 @plugin.on("message_received")
 async def reply(event):
-    return answer({"score": float(event.message.text)})
+    if event.message.text != "go":  # That is the prompt of the frameworks' agents.
+        return answer({"score": float(event.message.text)})
 
 async def witness(event):
     pathlib.Path(event.hook).write_bytes(event._wire.payload)
