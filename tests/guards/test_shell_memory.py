@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import os
 import sqlite3
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ import pytest
 
 from guards.project import BEFORE_ONLY, BOTH, Project
 from hookgate import Credentials
-from hookgate_guards.shell import memory, record
+from hookgate_guards.shell import files, memory, record
 from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step
 from rig import wait_until
 
@@ -171,6 +172,9 @@ def test_a_call_may_begin_before_a_restart_on_a_host_that_reports_no_ends(tmp_pa
 
 
 def test_a_call_stays_ended_when_a_parallel_write_replaces_the_record(project, monkeypatch):
+    # The clock that stamps files is behind the usual one. This makes the gap wide enough to test.
+    monkeypatch.setattr(files, "latest", lambda: time.time_ns() + 5 * 10**9)
+
     def edit_and_lose_the_next_record():
         project.write("src/b.py", "the agent's\n")
         project.use_other_replica()

@@ -59,13 +59,14 @@ class Authorship:
 
     def call_ended(self, call_id: str) -> None:
         now = files.latest()
+        tick = files.now()
         if self._memory.take_idle_call(call_id):
             return
         # The copy comes first: if another guard blocks the result, the store answers no more.
         self._finish_call(call_id, now)
         self._memory.load()
         self._finish_call(call_id, now)
-        self._memory.report_end(call_id, now)
+        self._memory.report_end(call_id, tick)
 
     def call_begins(self, call_id: str, writes: Writes) -> None:
         work = Work(self.recall, _LOOK_SECONDS)
@@ -100,7 +101,8 @@ class Authorship:
             reported = self._memory.reported_end(step)
             is_waiting = now - step.start < _PARALLEL and step.writes and not any(_changed(step))
             if reported is not None:
-                self._finish(step, min(reported, step.end))
+                # A file that is stamped with the reported tick may have changed after the call.
+                self._finish(step, min(reported - 1, step.end))
             elif not is_waiting:
                 self._finish(step, min(now, step.end))
 
