@@ -57,7 +57,9 @@ def test_a_harmless_failure_stops_nothing(agent):
 
 
 @on("claude-code")
-def test_a_secret_in_a_subagents_failed_command_reaches_no_model(agent):
+def test_a_secret_in_a_subagents_failed_command_reaches_no_model(agent, monkeypatch):
+    # The stopped subagent never ends its script.
+    monkeypatch.setattr("hosts.scripted_api.SUBAGENT_TIMEOUT", 0)
     task = agent.subagent(SUBTASK)
     task.input["run_in_background"] = False
     failing = agent.shell(f"touch ran; {PRINT_SECRET}; false")
