@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import sys
 
 from hookgate.adapters.base.ruling import Ruling, origin
@@ -19,19 +20,16 @@ if TYPE_CHECKING:
     Decide = Callable[[str, Json], Ruling]  # Emits a payload on a hook.
 
 
-class Form:
-    """How a file holds hooks. Each has a class in the `install` folder.
+class Form(enum.Enum):
+    """How a file holds hooks. Each has a class in the `install` folder."""
 
-    It is not an Enum, because loading `enum` would slow every call.
-    """
-
-    GROUPS = "groups"  # JSON, with a list of groups of handlers for each event.
-    CODEX = "codex"  # GROUPS, and two changes to the config.toml beside them.
-    HANDLERS = "handlers"  # JSON, with a list of handlers for each event.
-    PROXIED = "proxied"  # The same, and the MCP servers in `mcp_file` go behind the proxy.
-    TOML = "toml"
-    PLUGIN = "plugin"  # A program of ours, which runs the hook.
-    LISTED_PLUGIN = "listed_plugin"  # The same, and the config beside it must list it.
+    GROUPS = enum.auto()  # JSON, with a list of groups of handlers for each event.
+    CODEX = enum.auto()  # GROUPS, and two changes to the config.toml beside them.
+    HANDLERS = enum.auto()  # JSON, with a list of handlers for each event.
+    PROXIED = enum.auto()  # The same, and the MCP servers in `mcp_file` go behind the proxy.
+    TOML = enum.auto()
+    PLUGIN = enum.auto()  # A program of ours, which runs the hook.
+    LISTED_PLUGIN = enum.auto()  # The same, and the config beside it must list it.
 
 
 class Managed:
@@ -46,7 +44,7 @@ class Managed:
         self,
         path: str,
         macos: str = "",
-        form: str | None = None,
+        form: Form | None = None,
         section: str = "",
         switches: Mapping[str, bool] | None = None,
         command_key: str = "",
@@ -79,7 +77,7 @@ class Layout:
         timeout_units_per_second: int = 1,
         allows_comments: bool = False,
         manual_step: str = "",
-        form: str = Form.GROUPS,
+        form: Form = Form.GROUPS,
         managed: Managed | None = None,
         signs: tuple[str, ...] = (),
         mcp_file: str = "",

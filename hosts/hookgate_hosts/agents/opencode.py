@@ -7,6 +7,8 @@ Beside these it may have `notes`, which is a text for the model.
 
 from __future__ import annotations
 
+import re
+
 from hookgate.adapters.base.ruling import UNCHECKED, Ruling, mcp_name
 from hookgate_hosts.agents.base import Agent, Event, Form, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
@@ -48,9 +50,7 @@ class _NamesMcpTools(ToolEvent):
         if name in self.agent.tools:
             return name
         for server in sorted(self.fields.get("mcp_servers", ()), key=len, reverse=True):
-            prefix = "".join(
-                c if c == "-" or (c.isascii() and c.isalnum()) else "_" for c in server
-            )
+            prefix = re.sub(r"[^a-zA-Z0-9_-]", "_", server)
             if name.startswith(f"{prefix}_"):
                 return mcp_name(server, name[len(prefix) + 1 :])
         return name

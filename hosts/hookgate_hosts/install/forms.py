@@ -12,7 +12,7 @@ from hookgate_hosts.install.plugin_file import ListedPluginSettings, PluginSetti
 from hookgate_hosts.install.settings_file import Settings, SettingsError
 from hookgate_hosts.install.toml_settings import TomlSettings
 
-_CLASSES: dict[str, type[Settings]] = {
+_CLASSES: dict[Form, type[Settings]] = {
     Form.GROUPS: GroupSettings,
     Form.CODEX: CodexSettings,
     Form.HANDLERS: HandlerSettings,

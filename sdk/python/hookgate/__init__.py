@@ -1,5 +1,7 @@
 """Write hookgate plugins, and emit events from a host."""
 
+import importlib
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hookgate._client.async_client import AsyncClient as AsyncClient
@@ -37,8 +39,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'hookgate' has no attribute {name!r}")
-        import importlib
-
         value = globals()[name] = getattr(
             importlib.import_module(f"hookgate.{_MODULES[name]}"), name
         )

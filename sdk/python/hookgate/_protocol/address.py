@@ -6,6 +6,7 @@ The hook command loads this on every tool call, so it imports nothing that is sl
 from __future__ import annotations
 
 import os
+import re
 
 # The size of sun_path on macOS, the smaller of the two systems, less its NUL and the suffix of
 # the broker's HTTP socket.
@@ -22,22 +23,12 @@ def default_directory() -> str:
 def addresses(given: str | list[str] | tuple[str, ...] | None, base: str = "") -> list[Address]:
     """The given addresses, or else those in the environment, or else the default socket."""
     given = given or os.environ.get("HOOKGATE_ADDRESS") or [f"unix:{default_directory()}/gate.sock"]
-    texts = _split(given) if isinstance(given, str) else given
+    texts = re.split(_SEPARATOR, given) if isinstance(given, str) else given
     return [Address(text.strip(), base) for text in texts]
-
-
-def _split(text: str) -> list[str]:
-    if "," not in text:
-        return [text]
-    import re
-
-    return re.split(_SEPARATOR, text)
 
 
 def is_plain_path(path: str) -> bool:
     """Whether `unix:PATH` needs no escapes. gRPC libraries read an address as a URI."""
-    import re
-
     return re.fullmatch(r"[A-Za-z0-9/._-]+", path) is not None
 
 

@@ -3,24 +3,21 @@
 Strict means that any two readers of the same bytes see the same value: the text is UTF-8, no
 object has a key twice, and there is no NaN or Infinity.
 
-The hook command loads this on every tool call, so it imports nothing that is slow to load. That is
-why it calls `_json`, the C code that does the work of `json`, directly: `json` would load `re`.
+The hook command loads this on every tool call, so it imports nothing that is slow to load.
 """
 
 from __future__ import annotations
 
-import _json
+import json
 import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any, NoReturn
 
 MAX_DIGITS = 4300  # Python's own limit. Reading a longer integer takes quadratic time.
 
 _INFINITY = float("inf")
-_WHITESPACE = " \t\n\r"
 
 
 class Unreadable(ValueError):
@@ -72,19 +69,16 @@ def write(value: object, *, ascii_only: bool = False, sort_keys: bool = False) -
         mark = mark or os.urandom(16).hex()
         return f"{mark}{item.spelling}{mark}"
 
-    encode = _json.make_encoder(
-        markers=None,  # A value that holds itself raises RecursionError.
-        default=marked,
-        encoder=_json.encode_basestring_ascii if ascii_only else _json.encode_basestring,
-        indent=None,
-        key_separator=":",
-        item_separator=",",
-        sort_keys=sort_keys,
-        skipkeys=False,
-        allow_nan=False,
-    )
     try:
-        text = "".join(encode(value, 0))
+        text = json.dumps(
+            value,
+            ensure_ascii=ascii_only,
+            sort_keys=sort_keys,
+            separators=(",", ":"),
+            allow_nan=False,
+            check_circular=False,  # A value that holds itself raises RecursionError.
+            default=marked,
+        )
     except ValueError:
         problem = f"a number is NaN or infinite, or has more than {MAX_DIGITS:,} digits"
         raise ValueError(problem) from None
@@ -93,48 +87,13 @@ def write(value: object, *, ascii_only: bool = False, sort_keys: bool = False) -
     return text.encode(errors="backslashreplace")  # Which spells a surrogate as JSON does.
 
 
-class _Decoder:
-    """Reads a text as `json.JSONDecoder` does. The C scanner looks up these attributes by name."""
-
-    def __init__(self, parse_float: Callable[[str], Any], parse_int: Callable[[str], Any]) -> None:
-        self.strict = True
-        self.object_hook = None
-        self.object_pairs_hook = _object
-        self.parse_constant = _not_finite
-        self.parse_float = parse_float
-        self.parse_int = parse_int
-        self._scan = _json.make_scanner(self)  # type: ignore[arg-type]
-
-    def decode(self, text: str) -> Any:
-        trimmed = text.strip(_WHITESPACE)
-        try:
-            value, end = self._scan(trimmed, 0)
-        except (Unreadable, RecursionError):
-            raise
-        except Exception:  # The scanner cannot describe an error until `json` is loaded.
-            return self._decode_and_explain(text)
-        return value if end == len(trimmed) else self._decode_and_explain(text)
-
-    def _decode_and_explain(self, text: str) -> Any:
-        import json
-
-        decoder = json.JSONDecoder(
-            object_pairs_hook=self.object_pairs_hook,
-            parse_constant=self.parse_constant,
-            parse_float=self.parse_float,
-            parse_int=self.parse_int,
-        )
-        try:
-            return decoder.decode(text)
-        except json.JSONDecodeError as error:
-            raise Unreadable(str(error)) from None
-
-
-def _decode(decoder: _Decoder, data: bytes) -> Any:
+def _decode(decoder: json.JSONDecoder, data: bytes) -> Any:
     try:
         return decoder.decode(data.decode())
     except UnicodeDecodeError:
         raise Unreadable("it is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        raise Unreadable(str(error)) from None
     except RecursionError:
         raise Unreadable("it is nested too deep") from None
 
@@ -170,5 +129,12 @@ def _spelled_int(text: str) -> int | Number:
     return Number(text) if text == "-0" or len(text) > MAX_DIGITS else int(text)
 
 
-_plain_decoder = _Decoder(parse_float=_finite, parse_int=int)
-_spelling_decoder = _Decoder(parse_float=_spelled_float, parse_int=_spelled_int)
+_plain_decoder = json.JSONDecoder(
+    object_pairs_hook=_object, parse_constant=_not_finite, parse_float=_finite
+)
+_spelling_decoder = json.JSONDecoder(
+    object_pairs_hook=_object,
+    parse_constant=_not_finite,
+    parse_float=_spelled_float,
+    parse_int=_spelled_int,
+)
