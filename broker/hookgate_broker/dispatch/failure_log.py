@@ -9,7 +9,11 @@ from hookgate_broker.log_throttle import Throttle
 
 
 class FailureLog:
-    """Writes failures to the broker's log. A plugin that keeps failing cannot flood it."""
+    """Writes failures to the broker's log.
+
+    Each handler has its own allowance of lines. So one that keeps failing can neither flood the log
+    nor hide another handler's error.
+    """
 
     def __init__(self) -> None:
         self._throttle = Throttle(logging.getLogger("hookgate"))
@@ -20,4 +24,5 @@ class FailureLog:
         message = f"plugin {handler.plugin!r} {failed.why} ({place})"
         if failed.detail:
             message += f": {failed.detail}"
-        self._throttle.log((handler.plugin, failed.failure), logging.WARNING, message)
+        source = (handler.plugin, flight.hook, name, failed.failure)
+        self._throttle.log(source, logging.WARNING, message)
