@@ -30,6 +30,7 @@ _TYPESCRIPT_HEAD = f"""\
 
 import type {{ Message }} from "./hooks.js";
 import type {{ JsonObject }} from "./json.js";
+import type {{ ModelRequest, ModelResponse, ToolDefinition }} from "./model.js";
 import type {{ Answer, Ask, Block }} from "./verdicts.js";
 """
 _TYPESCRIPT_TYPES = {"integer": "number", "object": "JsonObject", "array": "unknown[]"}
@@ -85,7 +86,9 @@ def _typescript_field(hook: Hook, key: str) -> str:
         json_types = [json_types]
     types = [_TYPESCRIPT_TYPES.get(json_type, json_type) for json_type in json_types]
     if "properties" in schema:
-        types[0] = _nested_class(hook, key).__name__
+        types[0] = _inner_class(hook, key).__name__
+    elif "items" in schema:
+        types[0] = f"{_inner_class(hook, key).__name__}[]"
     name = key if key in hook.schema.get("required", ()) else f"{key}?"
     if key != hook.rewritable:
         name = f"readonly {name}"
@@ -94,11 +97,13 @@ def _typescript_field(hook: Hook, key: str) -> str:
     return f"{name}: {' | '.join(types)}"
 
 
-def _nested_class(hook: Hook, key: str) -> type:
+def _inner_class(hook: Hook, key: str) -> type:
+    """The class of a field that is an object, or of the items of a field that is a list."""
     view = events.EVENT_TYPES[hook.name]
-    fields = [getattr(view, name) for name in typing.get_type_hints(view)]
-    nested: type = next(field.nested for field in fields if field.key == key)
-    return nested
+    hints = typing.get_type_hints(view)
+    annotation = next(hints[name] for name in hints if getattr(view, name).key == key)
+    inner: type = (typing.get_args(annotation) or [annotation])[0]
+    return inner
 
 
 def manual_table() -> str:

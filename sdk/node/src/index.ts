@@ -27,6 +27,14 @@ export type {
 } from "./protocol/hooks.js";
 export { type JsonObject, stringify } from "./protocol/json.js";
 export type { CountOptions, Memory, Scope, ScopeOptions, State } from "./protocol/memory.js";
+export type {
+  ModelMessage,
+  ModelRequest,
+  ModelResponse,
+  ToolCall,
+  ToolDefinition,
+  ToolResult,
+} from "./protocol/model.js";
 export {
   answer,
   ask,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from hookgate._protocol import fast_json, spelling
 from hookgate._protocol.errors import StoreError
 from hookgate._protocol.hooks import HOOKS as HOOKS
+from hookgate.model import ModelMessage, ToolCall, ToolDefinition
 from hookgate.state import Scope, State, _CallStore, _count, _label
 from hookgate.v1 import event_pb2, plugin_pb2
 
@@ -47,22 +48,47 @@ class _Field:
         return self.nested(value) if self.nested and value is not None else value
 
     def __set__(self, view: Any, value: Any) -> None:
-        view.payload[self.key] = value.payload if isinstance(value, Message) else value
+        view.payload[self.key] = value.payload if isinstance(value, _Object) else value
 
 
-class Message(_Fields):
-    """A chat message. `payload` is the plain dict, with any other keys that the host sent."""
+class _Object(_Fields):
+    """An object inside a payload. `payload` is the plain dict, with any other keys that it has."""
 
     __slots__ = ("payload",)
-
-    text: str | None
-    attachments: list[Any] | None
 
     def __init__(self, payload: dict[str, Any]) -> None:
         self.payload = payload
 
     def __repr__(self) -> str:
-        return f"Message({self.payload!r})"
+        return f"{type(self).__name__}({self.payload!r})"
+
+
+class Message(_Object):
+    """A chat message."""
+
+    __slots__ = ()
+
+    text: str | None
+    attachments: list[Any] | None
+
+
+class ModelRequest(_Object):
+    """What a model is about to read: the whole conversation, its instructions and its tools."""
+
+    __slots__ = ()
+
+    messages: list[ModelMessage]
+    system: str | None
+    tools: list[ToolDefinition] | None
+
+
+class ModelResponse(_Object):
+    """What a model wrote."""
+
+    __slots__ = ()
+
+    text: str | None
+    tool_calls: list[ToolCall]
 
 
 class Event(_Fields):
@@ -271,6 +297,33 @@ class BeforeStop(Event):
 
     message: Message | None
     attempt: int
+
+
+class BeforeModelCall(Event):
+    """A request is about to go to a model. Handlers may rewrite `request` or block."""
+
+    __slots__ = ()
+
+    model: str
+    request: ModelRequest
+
+
+class AfterModelCall(Event):
+    """A model has responded. Handlers may rewrite `response` or block."""
+
+    __slots__ = ()
+
+    model: str
+    response: ModelResponse
+
+
+class ToolsListed(Event):
+    """A server has listed its tools. Handlers may rewrite `tools` or block."""
+
+    __slots__ = ()
+
+    server: str
+    tools: list[ToolDefinition]
 
 
 class Session(Event):

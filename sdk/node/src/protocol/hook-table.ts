@@ -2,6 +2,7 @@
 
 import type { Message } from "./hooks.js";
 import type { JsonObject } from "./json.js";
+import type { ModelRequest, ModelResponse, ToolDefinition } from "./model.js";
 import type { Answer, Ask, Block } from "./verdicts.js";
 
 /** The built-in hooks. Only a hook's rewritable field is not `readonly`. */
@@ -55,6 +56,33 @@ export interface BuiltInHooks {
     };
     verdict: Block;
   };
+  before_model_call: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly model: string;
+      request: ModelRequest;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block;
+  };
+  after_model_call: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly model: string;
+      response: ModelResponse;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block;
+  };
+  tools_listed: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly server: string;
+      tools: ToolDefinition[];
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: Block;
+  };
   message_sent: {
     payload: {
       readonly conversationId?: string | null;
@@ -100,6 +128,9 @@ export const PAYLOAD_FIELDS = new Map([
   ["message_received", ["conversationId", "message", "channel", "context"]],
   ["message_sending", ["conversationId", "message", "channel", "context"]],
   ["before_stop", ["conversationId", "message", "attempt", "context"]],
+  ["before_model_call", ["conversationId", "model", "request", "context"]],
+  ["after_model_call", ["conversationId", "model", "response", "context"]],
+  ["tools_listed", ["conversationId", "server", "tools", "context"]],
   ["message_sent", ["conversationId", "message", "channel", "error", "context"]],
   ["conversation_binding_resolved", ["conversationId", "agentId", "channelId", "context"]],
   ["session_start", ["conversationId", "context"]],

@@ -97,6 +97,30 @@ HOOKS = {
         last_attempt=5,
         subject="the end of this turn",
     ),
+    "before_model_call": HookSpec(
+        "BeforeModelCall",
+        on_failure="block",
+        verdicts=("block",),
+        rewritable="request",
+        match="model",
+        subject="this request to the model",
+    ),
+    "after_model_call": HookSpec(
+        "AfterModelCall",
+        on_failure="block",
+        verdicts=("block",),
+        rewritable="response",
+        match="model",
+        subject="the model's response",
+    ),
+    "tools_listed": HookSpec(
+        "ToolsListed",
+        on_failure="block",
+        verdicts=("block",),
+        rewritable="tools",
+        match="server",
+        subject="this list of tools",
+    ),
     "message_sent": HookSpec("MessageSent", on_failure="skip", match="channel", reserved=True),
     "conversation_binding_resolved": HookSpec(
         "ConversationBinding", on_failure="skip", match="channelId", reserved=True
