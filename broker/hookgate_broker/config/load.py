@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from hookgate._protocol.address import default_directory
+from hookgate._protocol.address import Address, default_directory
 from hookgate._protocol.hooks import HOOKS
 from hookgate_broker.chain import hooks
 from hookgate_broker.chain.hooks import Hook
@@ -23,6 +23,7 @@ from hookgate_broker.config.model import (
     NAME_RULE,
     BrokerTable,
     Config,
+    ConsoleTable,
     HookTable,
     LogTable,
     Peer,
@@ -41,11 +42,17 @@ _SECTIONS = (
     "tls",
     "log",
     "store",
+    "console",
     "hooks",
     "tools",
     "plugins",
     "hosts",
     "admins",
+)
+
+# Plain HTTP is for a tunnel or a container's published port, which ends on the reader's machine.
+_CONSOLE_URL = re.compile(
+    r"(https://([A-Za-z0-9._-]+|\[[0-9a-f:]+\])|http://(localhost|127\.0\.0\.1|\[::1\]))(:[0-9]+)?/?"
 )
 
 T = TypeVar("T", bound=Struct)
@@ -130,6 +137,7 @@ def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
         tls=_table(tables["tls"], TlsTable, "tls") if "tls" in tables else None,
         log=_table(tables["log"], LogTable, "log") if "log" in tables else None,
         store=_table(tables.get("store", {}), StoreTable, "store"),
+        console=_console(tables["console"], "tls" in tables) if "console" in tables else None,
         hooks=hooks.BUILT_IN | custom,
         tools=_each(tables, "tools", Tool),
         plugins=_each(tables, "plugins", PluginTable),
@@ -175,6 +183,25 @@ def _each(tables: Mapping[str, Any], section: str, kind: type[T]) -> dict[str, T
         if kind is not Tool and not NAME.fullmatch(name):
             raise ConfigError(f"{section}.{name!r}: {NAME_RULE}")
     return {name: _table(table, kind, f"{section}.{name}") for name, table in entries.items()}
+
+
+def _console(written: object, has_tls: bool) -> ConsoleTable:
+    table = _table(written, ConsoleTable, "console")
+    try:
+        address = Address(table.listen)
+    except ValueError:
+        address = None
+    if address is None or address.path:
+        raise ConfigError('console.listen: write HOST:PORT, as in "127.0.0.1:7440"')
+    if not address.local and not has_tls:
+        raise ConfigError(
+            f"console.listen: {address} is beyond loopback, so it needs a [tls] table"
+        )
+    if address.host in ("0.0.0.0", "::") and not table.url:
+        raise ConfigError(f"console.listen: {address} names no host, so console.url must name one")
+    if table.url and not _CONSOLE_URL.fullmatch(table.url):
+        raise ConfigError('console.url: write "https://HOST" or "https://HOST:PORT", with no path')
+    return table
 
 
 def _hook(name: str, table: HookTable) -> Hook:

@@ -48,6 +48,7 @@ class LogTable(Struct, frozen=True):
 
     path: Text
     payloads: bool = False
+    summaries: bool | None = None  # By default, they are on if the console is.
     max_bytes: Positive = 100 << 20
     keep: Positive = 5
 
@@ -60,6 +61,15 @@ class StoreTable(Struct, frozen=True):
     url_env: Text | None = None
     expire_after: Annotated[float, Meta(gt=0, le=3660 * 86_400)] = 7 * 86_400
     timeout: Seconds = 2.0
+
+
+class ConsoleTable(Struct, frozen=True):
+    """[console]: the web console, and the history that it shows."""
+
+    listen: Text = "127.0.0.1:7440"
+    url: Text | None = None
+    keep_days: Annotated[float, Meta(gt=0, le=3660)] = 30
+    max_decisions: Annotated[int, Meta(gt=0, le=10**9)] = 1_000_000
 
 
 class Peer(Struct, frozen=True):
@@ -142,6 +152,7 @@ class Config:
     tls: TlsTable | None = None
     log: LogTable | None = None
     store: StoreTable = field(default_factory=StoreTable)
+    console: ConsoleTable | None = None
     hooks: Mapping[str, Hook] = field(default_factory=lambda: hooks.BUILT_IN)
     tools: Mapping[str, Tool] = field(default_factory=dict)
     plugins: Mapping[str, PluginTable] = field(default_factory=dict)
@@ -157,6 +168,24 @@ class Config:
     @property
     def directory(self) -> Path:
         return self.path.parent if self.path else Path.cwd()
+
+    @property
+    def summaries(self) -> bool:
+        """Whether each record has a one-line summary of its call."""
+        if self.log and self.log.summaries is not None:
+            return self.log.summaries
+        return self.console is not None
+
+    @property
+    def console_url(self) -> str | None:
+        """Where people open the console, with no slash at the end. None if it is off."""
+        if self.console is None:
+            return None
+        if self.console.url:
+            return self.console.url.rstrip("/")
+        return (
+            f"{'http' if Address(self.console.listen).local else 'https'}://{self.console.listen}"
+        )
 
     def resolve(self, path: str) -> Path:
         return self.directory / os.path.expanduser(path)

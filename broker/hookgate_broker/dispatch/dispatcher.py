@@ -42,6 +42,7 @@ from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.plugins.stats import Histogram
 from hookgate_broker.state.ledger import Standing
 from hookgate_broker.store.store import Store
+from hookgate_broker.summary import summarize
 
 _log = logging.getLogger("hookgate")
 
@@ -112,6 +113,8 @@ class Dispatcher:
             run=Run(chain.hook, selection.stages, payload, limits),
             observers=selection.observers,
         )
+        if self._journal.summaries:
+            flight.agent = encode.agent(value)
         self._hold(flight, limits)
         return flight
 
@@ -351,6 +354,8 @@ class Dispatcher:
         try:
             with_payloads = journal.log is not None and journal.payloads
             record = encode.decision_record(flight, with_payloads=with_payloads)
+            if journal.summaries:
+                record.summary = summarize(flight.event)
         except Exception:
             self._fail(flight)
             self._deliver(flight)

@@ -84,6 +84,7 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         microseconds=flight.microseconds,
         trace=run.trace,
         tool=_label(flight.subject) if run.hook.has_tool else None,
+        agent=flight.agent,
         traceparent=flight.event.traceparent,
         rule=run.rule,
         notes=run.notes,
@@ -95,6 +96,12 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         if run.outcome == "answer":
             record.answer = records.one_line(run.answer)
     return record
+
+
+def agent(payload: dict[str, object]) -> str | None:
+    """The name that the host gives itself, such as "codex"."""
+    context = payload.get("context")
+    return _label(context.get("host")) if isinstance(context, dict) else None
 
 
 def shadow_record(flight: Flight, step: Step) -> records.ShadowRecord:

@@ -35,6 +35,7 @@ class Flight(Struct, eq=False, kw_only=True):
     hook: str
     subject: object  # The value of the payload field that handlers match on.
     conversation: str | None
+    agent: str | None = None  # The payload's `context.host`. Read only if records have summaries.
     event: event_pb2.Event  # As the next handler will get it.
     began: float
     deadline: float

@@ -31,6 +31,7 @@ class Journal:
         self.followers: list[Callable[[list[Record]], None]] = []
         self.log: DecisionLog | None = None
         self.payloads = False
+        self.summaries = False
         self.error: str | None = None
         self._records: list[Record] = []
         self._waiting: list[Written] = []
@@ -50,6 +51,7 @@ class Journal:
         self.close()
         self.log = log
         self.payloads = bool(table and table.payloads)
+        self.summaries = config.summaries
         if log is None:
             self.error = None
         self.check()

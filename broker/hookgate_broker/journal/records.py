@@ -35,6 +35,8 @@ class DecisionRecord(_Record, tag="decision"):
     microseconds: int
     trace: list[Step]
     tool: str | None = None
+    agent: str | None = None  # The payload's `context.host`, such as "codex".
+    summary: str = ""
     traceparent: str = ""
     rule: str | None = None
     notes: tuple[Note, ...] = ()

@@ -45,6 +45,52 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             event TEXT NOT NULL,
             PRIMARY KEY (counter, expires, event)
         ) WITHOUT ROWID""",
+        # The history. history/rows.py explains its columns.
+        """CREATE TABLE hookgate_history (
+            id BIGINT PRIMARY KEY,
+            time DOUBLE PRECISION NOT NULL,
+            outcome TEXT NOT NULL,
+            hook TEXT NOT NULL,
+            caller TEXT NOT NULL,
+            host TEXT NOT NULL,
+            tool TEXT NOT NULL,
+            actors TEXT NOT NULL,
+            words TEXT NOT NULL,
+            conversation TEXT NOT NULL,
+            event TEXT NOT NULL,
+            record BYTEA NOT NULL
+        )""",
+        "CREATE INDEX hookgate_history_event ON hookgate_history (event)",
+        "CREATE INDEX hookgate_history_conversation ON hookgate_history (conversation, id)",
+        # One row. `writes` counts the batches, so that a broker sees when another has written.
+        """CREATE TABLE hookgate_history_state (
+            last_id BIGINT NOT NULL,
+            writes BIGINT NOT NULL,
+            dropped BIGINT NOT NULL
+        )""",
+        "INSERT INTO hookgate_history_state VALUES (0, 0, 0)",
+        # The latest batch of each run of a broker, so that none is written twice.
+        """CREATE TABLE hookgate_history_writers (
+            writer TEXT PRIMARY KEY,
+            batch BIGINT NOT NULL,
+            hour BIGINT NOT NULL
+        )""",
+        # Hours are numbered from 1970.
+        """CREATE TABLE hookgate_history_hours (
+            hour BIGINT PRIMARY KEY,
+            decisions BIGINT NOT NULL,
+            stopped BIGINT NOT NULL,
+            first_id BIGINT NOT NULL,
+            last_id BIGINT NOT NULL
+        )""",
+        """CREATE TABLE hookgate_history_tallies (
+            hour BIGINT NOT NULL,
+            plugin TEXT NOT NULL,
+            rule TEXT NOT NULL,
+            figure TEXT NOT NULL,
+            total BIGINT NOT NULL,
+            PRIMARY KEY (hour, plugin, rule, figure)
+        ) WITHOUT ROWID""",
     ),
 )
 

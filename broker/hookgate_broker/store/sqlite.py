@@ -93,7 +93,8 @@ class _Connection:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
     def create(self, statement: str) -> None:
-        self.change(statement)
+        # Only a key whose type is spelled INTEGER orders the table itself, with no index beside it.
+        self.change(statement.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))
 
     def is_stale(self) -> bool:
         """Whether the file was deleted or replaced. SQLite would go on using the old one."""

@@ -29,11 +29,16 @@ _CLOSE_SECONDS = 1.0
 class Store:
     """A database, with the threads that use it. It may serve one event loop after another.
 
-    `clock` gives the time that rows are stamped with and expire by.
+    `clock` gives the time that rows are stamped with and expire by. There are as many `threads` as
+    the database has use for, unless a number is given.
     """
 
     def __init__(
-        self, database: Database, timeout: float, clock: Callable[[], float] = time.time
+        self,
+        database: Database,
+        timeout: float,
+        clock: Callable[[], float] = time.time,
+        threads: int | None = None,
     ) -> None:
         self.url = database.url
         self.timeout = timeout
@@ -42,6 +47,7 @@ class Store:
         self.operations = 0
         self.failures = 0
         self._database = database
+        self._thread_count = threads or database.connections
         self._jobs = Jobs()
         self._threads: list[threading.Thread] = []
         self._next_full_try = 0.0
@@ -100,7 +106,7 @@ class Store:
             await asyncio.to_thread(thread.join, max(0, deadline - time.monotonic()))
 
     def _start_threads(self) -> None:
-        for _ in range(self._database.connections):
+        for _ in range(self._thread_count):
             # They are daemons, so that a database that hangs cannot keep the broker from exiting.
             worker = Worker(self._database, self._jobs, self._end)
             thread = threading.Thread(target=worker.run, name="hookgate-store", daemon=True)
