@@ -199,7 +199,7 @@ def test_a_second_verdict_replaces_the_first(event):
 def test_asks_add_up_and_are_never_a_pass(event):
     decision = event.emit(a_guard="verdict = ask('one')", b_on="p['y'] = 2; verdict = ask('two')")
     assert (decision.outcome, decision.proceed, decision.reason) == ("ask", False, "one; two")
-    assert decision.asks == [("a", "one", None), ("b", "two", None)]
+    assert decision.asks == [("a", "one", None, ()), ("b", "two", None, ())]
     assert decision.payload["parameters"] == {"x": 1, "y": 2}
 
 

@@ -26,6 +26,75 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Where an approval stands.
+type ApprovalState int32
+
+const (
+	// There is no approval.
+	ApprovalState_APPROVAL_STATE_UNSPECIFIED ApprovalState = 0
+	// It waits for an answer.
+	ApprovalState_APPROVAL_STATE_OPEN ApprovalState = 1
+	// The call may run once, and has not yet.
+	ApprovalState_APPROVAL_STATE_APPROVED ApprovalState = 2
+	// An approver refused.
+	ApprovalState_APPROVAL_STATE_DENIED ApprovalState = 3
+	// It was not answered, or not used, in time.
+	ApprovalState_APPROVAL_STATE_EXPIRED ApprovalState = 4
+	// A host has been told to go ahead.
+	ApprovalState_APPROVAL_STATE_REDEEMED ApprovalState = 5
+	// A guard has since asked something that the approver did not see. A new approval has its place.
+	ApprovalState_APPROVAL_STATE_REPLACED ApprovalState = 6
+)
+
+// Enum value maps for ApprovalState.
+var (
+	ApprovalState_name = map[int32]string{
+		0: "APPROVAL_STATE_UNSPECIFIED",
+		1: "APPROVAL_STATE_OPEN",
+		2: "APPROVAL_STATE_APPROVED",
+		3: "APPROVAL_STATE_DENIED",
+		4: "APPROVAL_STATE_EXPIRED",
+		5: "APPROVAL_STATE_REDEEMED",
+		6: "APPROVAL_STATE_REPLACED",
+	}
+	ApprovalState_value = map[string]int32{
+		"APPROVAL_STATE_UNSPECIFIED": 0,
+		"APPROVAL_STATE_OPEN":        1,
+		"APPROVAL_STATE_APPROVED":    2,
+		"APPROVAL_STATE_DENIED":      3,
+		"APPROVAL_STATE_EXPIRED":     4,
+		"APPROVAL_STATE_REDEEMED":    5,
+		"APPROVAL_STATE_REPLACED":    6,
+	}
+)
+
+func (x ApprovalState) Enum() *ApprovalState {
+	p := new(ApprovalState)
+	*p = x
+	return p
+}
+
+func (x ApprovalState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ApprovalState) Descriptor() protoreflect.EnumDescriptor {
+	return file_hookgate_v1_event_proto_enumTypes[0].Descriptor()
+}
+
+func (ApprovalState) Type() protoreflect.EnumType {
+	return &file_hookgate_v1_event_proto_enumTypes[0]
+}
+
+func (x ApprovalState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ApprovalState.Descriptor instead.
+func (ApprovalState) EnumDescriptor() ([]byte, []int) {
+	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{0}
+}
+
 // What a host is to do.
 type Outcome int32
 
@@ -71,11 +140,11 @@ func (x Outcome) String() string {
 }
 
 func (Outcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookgate_v1_event_proto_enumTypes[0].Descriptor()
+	return file_hookgate_v1_event_proto_enumTypes[1].Descriptor()
 }
 
 func (Outcome) Type() protoreflect.EnumType {
-	return &file_hookgate_v1_event_proto_enumTypes[0]
+	return &file_hookgate_v1_event_proto_enumTypes[1]
 }
 
 func (x Outcome) Number() protoreflect.EnumNumber {
@@ -84,7 +153,7 @@ func (x Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome.Descriptor instead.
 func (Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{0}
+	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{1}
 }
 
 // Why no verdict was had. It tells an outage from a policy.
@@ -140,11 +209,11 @@ func (x Failure) String() string {
 }
 
 func (Failure) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookgate_v1_event_proto_enumTypes[1].Descriptor()
+	return file_hookgate_v1_event_proto_enumTypes[2].Descriptor()
 }
 
 func (Failure) Type() protoreflect.EnumType {
-	return &file_hookgate_v1_event_proto_enumTypes[1]
+	return &file_hookgate_v1_event_proto_enumTypes[2]
 }
 
 func (x Failure) Number() protoreflect.EnumNumber {
@@ -153,7 +222,7 @@ func (x Failure) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failure.Descriptor instead.
 func (Failure) EnumDescriptor() ([]byte, []int) {
-	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{1}
+	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{2}
 }
 
 // What came of one step.
@@ -217,11 +286,11 @@ func (x Result) String() string {
 }
 
 func (Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookgate_v1_event_proto_enumTypes[2].Descriptor()
+	return file_hookgate_v1_event_proto_enumTypes[3].Descriptor()
 }
 
 func (Result) Type() protoreflect.EnumType {
-	return &file_hookgate_v1_event_proto_enumTypes[2]
+	return &file_hookgate_v1_event_proto_enumTypes[3]
 }
 
 func (x Result) Number() protoreflect.EnumNumber {
@@ -230,7 +299,7 @@ func (x Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result.Descriptor instead.
 func (Result) EnumDescriptor() ([]byte, []int) {
-	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_hookgate_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 // One thing that a host is about to do, or has done, as a plugin receives it.
@@ -446,7 +515,7 @@ type Decision struct {
 	Rewritten bool `protobuf:"varint,7,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
 	// With OUTCOME_ANSWER, the JSON value to use instead.
 	Answer []byte `protobuf:"bytes,8,opt,name=answer,proto3" json:"answer,omitempty"`
-	// With OUTCOME_ASK, every request for approval, in the chain's order.
+	// With OUTCOME_ASK or an open approval, every request for approval, in the chain's order.
 	Asks []*Ask `protobuf:"bytes,9,rep,name=asks,proto3" json:"asks,omitempty"`
 	// A step for each handler that matched, and one more for each guard's second look.
 	Trace []*Step `protobuf:"bytes,10,rep,name=trace,proto3" json:"trace,omitempty"`
@@ -457,7 +526,14 @@ type Decision struct {
 	Rule string `protobuf:"bytes,12,opt,name=rule,proto3" json:"rule,omitempty"`
 	// Words for the model, in the chain's order. They may come with any outcome, and are never a
 	// reason to refuse.
-	Notes         []*Note `protobuf:"bytes,13,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []*Note `protobuf:"bytes,13,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The approval that the event opened, joined or used, or empty. Since revision 1.
+	ApprovalId string `protobuf:"bytes,14,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// With a pass, the approvers whose answers or grants allowed it, joined by ", ". Or empty.
+	ApprovedBy string `protobuf:"bytes,15,opt,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
+	// Where that approval stands. While it is open, HostService.Wait waits for it, and `reason` tells
+	// the model to repeat the call later. Only `outcome` says whether to go ahead.
+	ApprovalState ApprovalState `protobuf:"varint,16,opt,name=approval_state,json=approvalState,proto3,enum=hookgate.v1.ApprovalState" json:"approval_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +659,27 @@ func (x *Decision) GetNotes() []*Note {
 	return nil
 }
 
+func (x *Decision) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *Decision) GetApprovedBy() string {
+	if x != nil {
+		return x.ApprovedBy
+	}
+	return ""
+}
+
+func (x *Decision) GetApprovalState() ApprovalState {
+	if x != nil {
+		return x.ApprovalState
+	}
+	return ApprovalState_APPROVAL_STATE_UNSPECIFIED
+}
+
 // One handler's request that a person approve the event.
 type Ask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -591,7 +688,9 @@ type Ask struct {
 	// What the person should know.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The name of the rule that asks, or empty.
-	Rule          string `protobuf:"bytes,3,opt,name=rule,proto3" json:"rule,omitempty"`
+	Rule string `protobuf:"bytes,3,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The approvers or groups of which one must approve. Empty if any person may. Since revision 1.
+	Approvers     []string `protobuf:"bytes,4,rep,name=approvers,proto3" json:"approvers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +744,13 @@ func (x *Ask) GetRule() string {
 		return x.Rule
 	}
 	return ""
+}
+
+func (x *Ask) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
 }
 
 // Words that one handler left for the model. They stop nothing.
@@ -859,7 +965,7 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	"\x06failed\x18\x06 \x01(\bR\x06failed\x12\x12\n" +
 	"\x04urls\x18\a \x03(\tR\x04urlsB\n" +
 	"\n" +
-	"\b_command\"\xb5\x03\n" +
+	"\b_command\"\xba\x04\n" +
 	"\bDecision\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12.\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x14.hookgate.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -874,11 +980,17 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	" \x03(\v2\x11.hookgate.v1.StepR\x05trace\x12\"\n" +
 	"\fmicroseconds\x18\v \x01(\x04R\fmicroseconds\x12\x12\n" +
 	"\x04rule\x18\f \x01(\tR\x04rule\x12'\n" +
-	"\x05notes\x18\r \x03(\v2\x11.hookgate.v1.NoteR\x05notes\"I\n" +
+	"\x05notes\x18\r \x03(\v2\x11.hookgate.v1.NoteR\x05notes\x12\x1f\n" +
+	"\vapproval_id\x18\x0e \x01(\tR\n" +
+	"approvalId\x12\x1f\n" +
+	"\vapproved_by\x18\x0f \x01(\tR\n" +
+	"approvedBy\x12A\n" +
+	"\x0eapproval_state\x18\x10 \x01(\x0e2\x1a.hookgate.v1.ApprovalStateR\rapprovalState\"g\n" +
 	"\x03Ask\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04rule\x18\x03 \x01(\tR\x04rule\"2\n" +
+	"\x04rule\x18\x03 \x01(\tR\x04rule\x12\x1c\n" +
+	"\tapprovers\x18\x04 \x03(\tR\tapprovers\"2\n" +
 	"\x04Note\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\xce\x02\n" +
@@ -895,7 +1007,15 @@ const file_hookgate_v1_event_proto_rawDesc = "" +
 	"secondLook\x12\x16\n" +
 	"\x06shadow\x18\n" +
 	" \x01(\bR\x06shadow\x12\x12\n" +
-	"\x04rule\x18\v \x01(\tR\x04rule*l\n" +
+	"\x04rule\x18\v \x01(\tR\x04rule*\xd6\x01\n" +
+	"\rApprovalState\x12\x1e\n" +
+	"\x1aAPPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13APPROVAL_STATE_OPEN\x10\x01\x12\x1b\n" +
+	"\x17APPROVAL_STATE_APPROVED\x10\x02\x12\x19\n" +
+	"\x15APPROVAL_STATE_DENIED\x10\x03\x12\x1a\n" +
+	"\x16APPROVAL_STATE_EXPIRED\x10\x04\x12\x1b\n" +
+	"\x17APPROVAL_STATE_REDEEMED\x10\x05\x12\x1b\n" +
+	"\x17APPROVAL_STATE_REPLACED\x10\x06*l\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fOUTCOME_PASS\x10\x01\x12\x11\n" +
@@ -936,33 +1056,35 @@ func file_hookgate_v1_event_proto_rawDescGZIP() []byte {
 	return file_hookgate_v1_event_proto_rawDescData
 }
 
-var file_hookgate_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_hookgate_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_hookgate_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_hookgate_v1_event_proto_goTypes = []any{
-	(Outcome)(0),     // 0: hookgate.v1.Outcome
-	(Failure)(0),     // 1: hookgate.v1.Failure
-	(Result)(0),      // 2: hookgate.v1.Result
-	(*Event)(nil),    // 3: hookgate.v1.Event
-	(*Tool)(nil),     // 4: hookgate.v1.Tool
-	(*Decision)(nil), // 5: hookgate.v1.Decision
-	(*Ask)(nil),      // 6: hookgate.v1.Ask
-	(*Note)(nil),     // 7: hookgate.v1.Note
-	(*Step)(nil),     // 8: hookgate.v1.Step
+	(ApprovalState)(0), // 0: hookgate.v1.ApprovalState
+	(Outcome)(0),       // 1: hookgate.v1.Outcome
+	(Failure)(0),       // 2: hookgate.v1.Failure
+	(Result)(0),        // 3: hookgate.v1.Result
+	(*Event)(nil),      // 4: hookgate.v1.Event
+	(*Tool)(nil),       // 5: hookgate.v1.Tool
+	(*Decision)(nil),   // 6: hookgate.v1.Decision
+	(*Ask)(nil),        // 7: hookgate.v1.Ask
+	(*Note)(nil),       // 8: hookgate.v1.Note
+	(*Step)(nil),       // 9: hookgate.v1.Step
 }
 var file_hookgate_v1_event_proto_depIdxs = []int32{
-	4, // 0: hookgate.v1.Event.tool:type_name -> hookgate.v1.Tool
-	0, // 1: hookgate.v1.Decision.outcome:type_name -> hookgate.v1.Outcome
-	1, // 2: hookgate.v1.Decision.failure:type_name -> hookgate.v1.Failure
-	6, // 3: hookgate.v1.Decision.asks:type_name -> hookgate.v1.Ask
-	8, // 4: hookgate.v1.Decision.trace:type_name -> hookgate.v1.Step
-	7, // 5: hookgate.v1.Decision.notes:type_name -> hookgate.v1.Note
-	2, // 6: hookgate.v1.Step.result:type_name -> hookgate.v1.Result
-	1, // 7: hookgate.v1.Step.failure:type_name -> hookgate.v1.Failure
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5, // 0: hookgate.v1.Event.tool:type_name -> hookgate.v1.Tool
+	1, // 1: hookgate.v1.Decision.outcome:type_name -> hookgate.v1.Outcome
+	2, // 2: hookgate.v1.Decision.failure:type_name -> hookgate.v1.Failure
+	7, // 3: hookgate.v1.Decision.asks:type_name -> hookgate.v1.Ask
+	9, // 4: hookgate.v1.Decision.trace:type_name -> hookgate.v1.Step
+	8, // 5: hookgate.v1.Decision.notes:type_name -> hookgate.v1.Note
+	0, // 6: hookgate.v1.Decision.approval_state:type_name -> hookgate.v1.ApprovalState
+	3, // 7: hookgate.v1.Step.result:type_name -> hookgate.v1.Result
+	2, // 8: hookgate.v1.Step.failure:type_name -> hookgate.v1.Failure
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_hookgate_v1_event_proto_init() }
@@ -976,7 +1098,7 @@ func file_hookgate_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookgate_v1_event_proto_rawDesc), len(file_hookgate_v1_event_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,

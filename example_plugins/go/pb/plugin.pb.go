@@ -856,7 +856,13 @@ type Reply struct {
 	// Labels to add to the conversation, with any verdict: at most 256, of 1 to 128 characters each.
 	// They are stored before the host gets the decision. A blocked event, a failed handler, an
 	// observer and a plugin in shadow mode add none. Since revision 1.
-	AddLabels     []string `protobuf:"bytes,9,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty"`
+	AddLabels []string `protobuf:"bytes,9,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty"`
+	// With an ask, up to 16 approvers or groups, of which one must approve. The host's own user then
+	// cannot. Since revision 1: on an older broker, send a block in place of such an ask.
+	Approvers []string `protobuf:"bytes,10,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	// With an ask, up to 63 more, for a handler with several reasons. A grant covers one rule, so give
+	// each rule its own ask. Their `plugin` is ignored. Since revision 1.
+	MoreAsks      []*Ask `protobuf:"bytes,11,rep,name=more_asks,json=moreAsks,proto3" json:"more_asks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -950,6 +956,20 @@ func (x *Reply) GetNotes() []string {
 func (x *Reply) GetAddLabels() []string {
 	if x != nil {
 		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *Reply) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *Reply) GetMoreAsks() []*Ask {
+	if x != nil {
+		return x.MoreAsks
 	}
 	return nil
 }
@@ -1681,7 +1701,7 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"timeout_ms\x18\x04 \x01(\rR\ttimeoutMs\x12\x17\n" +
 	"\asent_at\x18\x05 \x01(\x01R\x06sentAt\x121\n" +
 	"\bdecision\x18\x06 \x01(\v2\x15.hookgate.v1.DecisionR\bdecision\x12+\n" +
-	"\x06labels\x18\a \x01(\v2\x13.hookgate.v1.LabelsR\x06labels\"\xf0\x01\n" +
+	"\x06labels\x18\a \x01(\v2\x13.hookgate.v1.LabelsR\x06labels\"\xbd\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12.\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x14.hookgate.v1.VerdictR\averdict\x12\x16\n" +
@@ -1692,7 +1712,10 @@ const file_hookgate_v1_plugin_proto_rawDesc = "" +
 	"\x04rule\x18\a \x01(\tR\x04rule\x12\x14\n" +
 	"\x05notes\x18\b \x03(\tR\x05notes\x12\x1d\n" +
 	"\n" +
-	"add_labels\x18\t \x03(\tR\taddLabels\"\x1e\n" +
+	"add_labels\x18\t \x03(\tR\taddLabels\x12\x1c\n" +
+	"\tapprovers\x18\n" +
+	" \x03(\tR\tapprovers\x12-\n" +
+	"\tmore_asks\x18\v \x03(\v2\x10.hookgate.v1.AskR\bmoreAsks\"\x1e\n" +
 	"\x06Labels\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x95\x02\n" +
 	"\fStoreRequest\x12\x0e\n" +
@@ -1796,6 +1819,7 @@ var file_hookgate_v1_plugin_proto_goTypes = []any{
 	(*Goodbye)(nil),        // 21: hookgate.v1.Goodbye
 	(*Event)(nil),          // 22: hookgate.v1.Event
 	(*Decision)(nil),       // 23: hookgate.v1.Decision
+	(*Ask)(nil),            // 24: hookgate.v1.Ask
 }
 var file_hookgate_v1_plugin_proto_depIdxs = []int32{
 	6,  // 0: hookgate.v1.AttachRequest.register:type_name -> hookgate.v1.Register
@@ -1814,22 +1838,23 @@ var file_hookgate_v1_plugin_proto_depIdxs = []int32{
 	23, // 13: hookgate.v1.Call.decision:type_name -> hookgate.v1.Decision
 	11, // 14: hookgate.v1.Call.labels:type_name -> hookgate.v1.Labels
 	1,  // 15: hookgate.v1.Reply.verdict:type_name -> hookgate.v1.Verdict
-	14, // 16: hookgate.v1.StoreRequest.get_labels:type_name -> hookgate.v1.GetLabels
-	15, // 17: hookgate.v1.StoreRequest.count:type_name -> hookgate.v1.Count
-	16, // 18: hookgate.v1.StoreRequest.get_state:type_name -> hookgate.v1.GetState
-	17, // 19: hookgate.v1.StoreRequest.set_state:type_name -> hookgate.v1.SetState
-	11, // 20: hookgate.v1.StoreResult.labels:type_name -> hookgate.v1.Labels
-	2,  // 21: hookgate.v1.Count.scope:type_name -> hookgate.v1.Scope
-	2,  // 22: hookgate.v1.GetState.scope:type_name -> hookgate.v1.Scope
-	2,  // 23: hookgate.v1.SetState.scope:type_name -> hookgate.v1.Scope
-	3,  // 24: hookgate.v1.LogLine.level:type_name -> hookgate.v1.Level
-	4,  // 25: hookgate.v1.PluginService.Attach:input_type -> hookgate.v1.AttachRequest
-	5,  // 26: hookgate.v1.PluginService.Attach:output_type -> hookgate.v1.AttachResponse
-	26, // [26:27] is the sub-list for method output_type
-	25, // [25:26] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	24, // 16: hookgate.v1.Reply.more_asks:type_name -> hookgate.v1.Ask
+	14, // 17: hookgate.v1.StoreRequest.get_labels:type_name -> hookgate.v1.GetLabels
+	15, // 18: hookgate.v1.StoreRequest.count:type_name -> hookgate.v1.Count
+	16, // 19: hookgate.v1.StoreRequest.get_state:type_name -> hookgate.v1.GetState
+	17, // 20: hookgate.v1.StoreRequest.set_state:type_name -> hookgate.v1.SetState
+	11, // 21: hookgate.v1.StoreResult.labels:type_name -> hookgate.v1.Labels
+	2,  // 22: hookgate.v1.Count.scope:type_name -> hookgate.v1.Scope
+	2,  // 23: hookgate.v1.GetState.scope:type_name -> hookgate.v1.Scope
+	2,  // 24: hookgate.v1.SetState.scope:type_name -> hookgate.v1.Scope
+	3,  // 25: hookgate.v1.LogLine.level:type_name -> hookgate.v1.Level
+	4,  // 26: hookgate.v1.PluginService.Attach:input_type -> hookgate.v1.AttachRequest
+	5,  // 27: hookgate.v1.PluginService.Attach:output_type -> hookgate.v1.AttachResponse
+	27, // [27:28] is the sub-list for method output_type
+	26, // [26:27] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_hookgate_v1_plugin_proto_init() }

@@ -15,7 +15,9 @@ Failure = Literal[
 Result = Literal[
     "no_opinion", "rewrite", "block", "ask", "answer", "failed", "not_reached", "not_awaited"
 ]
+ApprovalState = Literal["open", "approved", "denied", "expired", "redeemed", "replaced"]
 
+_APPROVAL_STATES: dict[int, ApprovalState] = wire.words(event_pb2.ApprovalState)
 _OUTCOMES: dict[int, Outcome] = wire.words(event_pb2.Outcome)
 _FAILURES: dict[int, Failure] = wire.words(event_pb2.Failure)
 _RESULTS: dict[int, Result] = wire.words(event_pb2.Result)
@@ -43,6 +45,7 @@ class Ask(NamedTuple):
     plugin: str
     reason: str
     rule: str | None = None
+    approvers: tuple[str, ...] = ()  # Names or groups. With none, any person may approve.
 
 
 class Note(msgspec.Struct, frozen=True, gc=False):
@@ -119,8 +122,26 @@ class Decision:
 
     @property
     def asks(self) -> list[Ask]:
-        """With the outcome "ask", every request for approval."""
-        return [Ask(ask.plugin, ask.reason, ask.rule or None) for ask in self._wire.asks]
+        """With the outcome "ask", or an open approval, every request for approval."""
+        return [
+            Ask(ask.plugin, ask.reason, ask.rule or None, tuple(ask.approvers))
+            for ask in self._wire.asks
+        ]
+
+    @property
+    def approval_id(self) -> str | None:
+        """The approval that the event opened, joined or used."""
+        return self._wire.approval_id or None
+
+    @property
+    def approval_state(self) -> ApprovalState | None:
+        """Where that approval stands. While it is "open", the same call may be repeated later."""
+        return _APPROVAL_STATES.get(self._wire.approval_state)
+
+    @property
+    def approved_by(self) -> str | None:
+        """With a pass, the approvers whose answers or grants allowed it, joined by ", "."""
+        return self._wire.approved_by or None
 
     @property
     def microseconds(self) -> int:
@@ -167,7 +188,10 @@ class Decision:
             "payload": payload,
             "rewritten": self.rewritten,
             "answer": answer,
-            "asks": [ask._asdict() for ask in self.asks],
+            "asks": [ask._asdict() | {"approvers": list(ask.approvers)} for ask in self.asks],
+            "approval_id": self.approval_id,
+            "approval_state": self.approval_state,
+            "approved_by": self.approved_by,
             "notes": msgspec.to_builtins(self.notes),
             "microseconds": self.microseconds,
             "trace": msgspec.to_builtins(self.trace),

@@ -7,6 +7,8 @@ MAX_REASON = 4096
 MAX_RULE = 64
 MAX_NOTE = 4096
 MAX_NOTES = 16  # In one reply.
+MAX_ASKS = 64  # In one reply.
+MAX_APPROVERS = 16  # That one ask names.
 REVISION = 1  # See Accepted.revision in plugin.proto.
 
 MAX_LABEL = 128  # Characters.
@@ -32,7 +34,8 @@ def text(value: str) -> str:
 
 def words(enum: Any) -> dict[int, Any]:
     """Maps an enum's numbers to our words: OUTCOME_PASS is "pass"."""
-    return {number: name.split("_", 1)[1].lower() for name, number in enum.items() if number}
+    prefix = enum.Name(0).removesuffix("UNSPECIFIED")
+    return {number: name.removeprefix(prefix).lower() for name, number in enum.items() if number}
 
 
 def numbers(enum: Any) -> dict[Any, Any]:

@@ -25,7 +25,7 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatusResponse(_message.Message):
-    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid", "unknown_tools", "store")
+    __slots__ = ("version", "ready", "event_timeout", "events_in_flight", "plugins", "hooks", "problems", "warnings", "config", "open_mode", "pid", "unknown_tools", "store", "approvers", "open_approvals", "waiting_hosts")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     EVENT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +39,9 @@ class StatusResponse(_message.Message):
     PID_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_TOOLS_FIELD_NUMBER: _ClassVar[int]
     STORE_FIELD_NUMBER: _ClassVar[int]
+    APPROVERS_FIELD_NUMBER: _ClassVar[int]
+    OPEN_APPROVALS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_HOSTS_FIELD_NUMBER: _ClassVar[int]
     version: str
     ready: bool
     event_timeout: float
@@ -52,7 +55,10 @@ class StatusResponse(_message.Message):
     pid: int
     unknown_tools: _containers.RepeatedScalarFieldContainer[str]
     store: StoreStatus
-    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ..., unknown_tools: _Optional[_Iterable[str]] = ..., store: _Optional[_Union[StoreStatus, _Mapping]] = ...) -> None: ...
+    approvers: _containers.RepeatedScalarFieldContainer[str]
+    open_approvals: int
+    waiting_hosts: int
+    def __init__(self, version: _Optional[str] = ..., ready: bool = ..., event_timeout: _Optional[float] = ..., events_in_flight: _Optional[int] = ..., plugins: _Optional[_Iterable[_Union[PluginStatus, _Mapping]]] = ..., hooks: _Optional[_Iterable[_Union[HookStatus, _Mapping]]] = ..., problems: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., config: _Optional[str] = ..., open_mode: bool = ..., pid: _Optional[int] = ..., unknown_tools: _Optional[_Iterable[str]] = ..., store: _Optional[_Union[StoreStatus, _Mapping]] = ..., approvers: _Optional[_Iterable[str]] = ..., open_approvals: _Optional[int] = ..., waiting_hosts: _Optional[int] = ...) -> None: ...
 
 class StoreStatus(_message.Message):
     __slots__ = ("url", "state", "error", "operations", "failures")

@@ -6,6 +6,16 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class ApprovalState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    APPROVAL_STATE_UNSPECIFIED: _ClassVar[ApprovalState]
+    APPROVAL_STATE_OPEN: _ClassVar[ApprovalState]
+    APPROVAL_STATE_APPROVED: _ClassVar[ApprovalState]
+    APPROVAL_STATE_DENIED: _ClassVar[ApprovalState]
+    APPROVAL_STATE_EXPIRED: _ClassVar[ApprovalState]
+    APPROVAL_STATE_REDEEMED: _ClassVar[ApprovalState]
+    APPROVAL_STATE_REPLACED: _ClassVar[ApprovalState]
+
 class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     OUTCOME_UNSPECIFIED: _ClassVar[Outcome]
@@ -35,6 +45,13 @@ class Result(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     RESULT_FAILED: _ClassVar[Result]
     RESULT_NOT_REACHED: _ClassVar[Result]
     RESULT_NOT_AWAITED: _ClassVar[Result]
+APPROVAL_STATE_UNSPECIFIED: ApprovalState
+APPROVAL_STATE_OPEN: ApprovalState
+APPROVAL_STATE_APPROVED: ApprovalState
+APPROVAL_STATE_DENIED: ApprovalState
+APPROVAL_STATE_EXPIRED: ApprovalState
+APPROVAL_STATE_REDEEMED: ApprovalState
+APPROVAL_STATE_REPLACED: ApprovalState
 OUTCOME_UNSPECIFIED: Outcome
 OUTCOME_PASS: Outcome
 OUTCOME_BLOCK: Outcome
@@ -92,7 +109,7 @@ class Tool(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., command: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., cwd: _Optional[str] = ..., project: _Optional[str] = ..., failed: bool = ..., urls: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("event_id", "outcome", "reason", "plugin", "failure", "payload", "rewritten", "answer", "asks", "trace", "microseconds", "rule", "notes")
+    __slots__ = ("event_id", "outcome", "reason", "plugin", "failure", "payload", "rewritten", "answer", "asks", "trace", "microseconds", "rule", "notes", "approval_id", "approved_by", "approval_state")
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +123,9 @@ class Decision(_message.Message):
     MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
     RULE_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    APPROVED_BY_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_STATE_FIELD_NUMBER: _ClassVar[int]
     event_id: str
     outcome: Outcome
     reason: str
@@ -119,17 +139,22 @@ class Decision(_message.Message):
     microseconds: int
     rule: str
     notes: _containers.RepeatedCompositeFieldContainer[Note]
-    def __init__(self, event_id: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., reason: _Optional[str] = ..., plugin: _Optional[str] = ..., failure: _Optional[_Union[Failure, str]] = ..., payload: _Optional[bytes] = ..., rewritten: bool = ..., answer: _Optional[bytes] = ..., asks: _Optional[_Iterable[_Union[Ask, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., microseconds: _Optional[int] = ..., rule: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ...) -> None: ...
+    approval_id: str
+    approved_by: str
+    approval_state: ApprovalState
+    def __init__(self, event_id: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., reason: _Optional[str] = ..., plugin: _Optional[str] = ..., failure: _Optional[_Union[Failure, str]] = ..., payload: _Optional[bytes] = ..., rewritten: bool = ..., answer: _Optional[bytes] = ..., asks: _Optional[_Iterable[_Union[Ask, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., microseconds: _Optional[int] = ..., rule: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., approval_id: _Optional[str] = ..., approved_by: _Optional[str] = ..., approval_state: _Optional[_Union[ApprovalState, str]] = ...) -> None: ...
 
 class Ask(_message.Message):
-    __slots__ = ("plugin", "reason", "rule")
+    __slots__ = ("plugin", "reason", "rule", "approvers")
     PLUGIN_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     RULE_FIELD_NUMBER: _ClassVar[int]
+    APPROVERS_FIELD_NUMBER: _ClassVar[int]
     plugin: str
     reason: str
     rule: str
-    def __init__(self, plugin: _Optional[str] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ...) -> None: ...
+    approvers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, plugin: _Optional[str] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., approvers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ("plugin", "text")

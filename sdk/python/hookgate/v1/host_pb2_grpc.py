@@ -26,6 +26,16 @@ class HostServiceStub(object):
                 request_serializer=hookgate_dot_v1_dot_host__pb2.EmitStreamRequest.SerializeToString,
                 response_deserializer=hookgate_dot_v1_dot_host__pb2.EmitStreamResponse.FromString,
                 )
+        self.Wait = channel.unary_unary(
+                '/hookgate.v1.HostService/Wait',
+                request_serializer=hookgate_dot_v1_dot_host__pb2.WaitRequest.SerializeToString,
+                response_deserializer=hookgate_dot_v1_dot_host__pb2.WaitResponse.FromString,
+                )
+        self.ReportAnswer = channel.unary_unary(
+                '/hookgate.v1.HostService/ReportAnswer',
+                request_serializer=hookgate_dot_v1_dot_host__pb2.ReportAnswerRequest.SerializeToString,
+                response_deserializer=hookgate_dot_v1_dot_host__pb2.ReportAnswerResponse.FromString,
+                )
 
 
 class HostServiceServicer(object):
@@ -48,6 +58,22 @@ class HostServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Wait(self, request, context):
+        """Waits for an open approval, on any broker of its store. If it is approved, the guards look at
+        the call again and it is redeemed. Another caller's ends with NOT_FOUND. After UNAVAILABLE, or a
+        decision whose approval is open, call again while there is time. Since revision 1.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportAnswer(self, request, context):
+        """Logs what the host's own user answered to an ask. It approves nothing. Since revision 1.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_HostServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -60,6 +86,16 @@ def add_HostServiceServicer_to_server(servicer, server):
                     servicer.EmitStream,
                     request_deserializer=hookgate_dot_v1_dot_host__pb2.EmitStreamRequest.FromString,
                     response_serializer=hookgate_dot_v1_dot_host__pb2.EmitStreamResponse.SerializeToString,
+            ),
+            'Wait': grpc.unary_unary_rpc_method_handler(
+                    servicer.Wait,
+                    request_deserializer=hookgate_dot_v1_dot_host__pb2.WaitRequest.FromString,
+                    response_serializer=hookgate_dot_v1_dot_host__pb2.WaitResponse.SerializeToString,
+            ),
+            'ReportAnswer': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportAnswer,
+                    request_deserializer=hookgate_dot_v1_dot_host__pb2.ReportAnswerRequest.FromString,
+                    response_serializer=hookgate_dot_v1_dot_host__pb2.ReportAnswerResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -104,5 +140,39 @@ class HostService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/hookgate.v1.HostService/EmitStream',
             hookgate_dot_v1_dot_host__pb2.EmitStreamRequest.SerializeToString,
             hookgate_dot_v1_dot_host__pb2.EmitStreamResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Wait(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/hookgate.v1.HostService/Wait',
+            hookgate_dot_v1_dot_host__pb2.WaitRequest.SerializeToString,
+            hookgate_dot_v1_dot_host__pb2.WaitResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ReportAnswer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/hookgate.v1.HostService/ReportAnswer',
+            hookgate_dot_v1_dot_host__pb2.ReportAnswerRequest.SerializeToString,
+            hookgate_dot_v1_dot_host__pb2.ReportAnswerResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

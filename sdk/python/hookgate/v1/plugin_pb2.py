@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from hookgate.v1 import event_pb2 as hookgate_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hookgate/v1/plugin.proto\x12\x0bhookgate.v1\x1a\x17hookgate/v1/event.proto\"\x8e\x02\n\rAttachRequest\x12\'\n\x08register\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Register\x12#\n\x07replies\x18\x02 \x03(\x0b\x32\x12.hookgate.v1.Reply\x12\x1f\n\x04pong\x18\x03 \x01(\x0b\x32\x11.hookgate.v1.Pong\x12\"\n\x04logs\x18\x04 \x03(\x0b\x32\x14.hookgate.v1.LogLine\x12%\n\x07goodbye\x18\x05 \x01(\x0b\x32\x14.hookgate.v1.Goodbye\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x31\n\x0estore_requests\x18\x07 \x03(\x0b\x32\x19.hookgate.v1.StoreRequest\"\xc0\x01\n\x0e\x41ttachResponse\x12\'\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Accepted\x12 \n\x05\x63\x61lls\x18\x02 \x03(\x0b\x32\x11.hookgate.v1.Call\x12\x1f\n\x04ping\x18\x03 \x01(\x0b\x32\x11.hookgate.v1.Ping\x12\x11\n\tcancelled\x18\x04 \x03(\x04\x12/\n\rstore_results\x18\x05 \x03(\x0b\x32\x18.hookgate.v1.StoreResult\"y\n\x08Register\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x30\n\rsubscriptions\x18\x04 \x03(\x0b\x32\x19.hookgate.v1.Subscription\x12\x10\n\x08warms_up\x18\x05 \x01(\x08\"\xcd\x01\n\x0cSubscription\x12\x0c\n\x04hook\x18\x01 \x01(\t\x12\x0f\n\x07handler\x18\x02 \x01(\t\x12\x1f\n\x04kind\x18\x03 \x01(\x0e\x32\x11.hookgate.v1.Kind\x12\x10\n\x08priority\x18\x04 \x01(\x11\x12\x12\n\ntimeout_ms\x18\x05 \x01(\r\x12\r\n\x05match\x18\x06 \x03(\t\x12\x12\n\ntool_kinds\x18\x07 \x03(\t\x12\x0e\n\x06source\x18\x08 \x01(\t\x12\x14\n\x0creads_labels\x18\t \x01(\x08\x12\x0e\n\x06shadow\x18\n \x01(\x08\"Z\n\x08\x41\x63\x63\x65pted\x12\x10\n\x08settings\x18\x01 \x01(\x0c\x12\x19\n\x11max_payload_bytes\x18\x02 \x01(\r\x12\x0f\n\x07sent_at\x18\x03 \x01(\x01\x12\x10\n\x08revision\x18\x04 \x01(\r\"\xb9\x01\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07handler\x18\x02 \x01(\t\x12!\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x12.hookgate.v1.Event\x12\x12\n\ntimeout_ms\x18\x04 \x01(\r\x12\x0f\n\x07sent_at\x18\x05 \x01(\x01\x12\'\n\x08\x64\x65\x63ision\x18\x06 \x01(\x0b\x32\x15.hookgate.v1.Decision\x12#\n\x06labels\x18\x07 \x01(\x0b\x32\x13.hookgate.v1.Labels\"\xab\x01\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12%\n\x07verdict\x18\x02 \x01(\x0e\x32\x14.hookgate.v1.Verdict\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07payload\x18\x04 \x01(\x0c\x12\x0e\n\x06\x61nswer\x18\x05 \x01(\x0c\x12\r\n\x05\x65rror\x18\x06 \x01(\t\x12\x0c\n\x04rule\x18\x07 \x01(\t\x12\r\n\x05notes\x18\x08 \x03(\t\x12\x12\n\nadd_labels\x18\t \x03(\t\"\x17\n\x06Labels\x12\r\n\x05names\x18\x01 \x03(\t\"\xe3\x01\n\x0cStoreRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\x04\x12,\n\nget_labels\x18\x03 \x01(\x0b\x32\x16.hookgate.v1.GetLabelsH\x00\x12#\n\x05\x63ount\x18\x04 \x01(\x0b\x32\x12.hookgate.v1.CountH\x00\x12*\n\tget_state\x18\x05 \x01(\x0b\x32\x15.hookgate.v1.GetStateH\x00\x12*\n\tset_state\x18\x06 \x01(\x0b\x32\x15.hookgate.v1.SetStateH\x00\x42\x0b\n\toperation\"m\n\x0bStoreResult\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\x04\x12#\n\x06labels\x18\x03 \x01(\x0b\x32\x13.hookgate.v1.Labels\x12\r\n\x05total\x18\x04 \x01(\x04\x12\r\n\x05value\x18\x05 \x01(\x0c\"\x0b\n\tGetLabels\"E\n\x05\x43ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03per\x18\x02 \x01(\x01\x12!\n\x05scope\x18\x03 \x01(\x0e\x32\x12.hookgate.v1.Scope\":\n\x08GetState\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05scope\x18\x02 \x01(\x0e\x32\x12.hookgate.v1.Scope\"I\n\x08SetState\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05scope\x18\x02 \x01(\x0e\x32\x12.hookgate.v1.Scope\x12\r\n\x05value\x18\x03 \x01(\x0c\"\x06\n\x04Ping\"\x15\n\x04Pong\x12\r\n\x05stuck\x18\x01 \x01(\x08\"=\n\x07LogLine\x12!\n\x05level\x18\x01 \x01(\x0e\x32\x12.hookgate.v1.Level\x12\x0f\n\x07message\x18\x02 \x01(\t\"\t\n\x07Goodbye*K\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0b\n\x07KIND_ON\x10\x01\x12\x0e\n\nKIND_GUARD\x10\x02\x12\x10\n\x0cKIND_OBSERVE\x10\x03*r\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x16\n\x12VERDICT_NO_OPINION\x10\x01\x12\x11\n\rVERDICT_BLOCK\x10\x02\x12\x0f\n\x0bVERDICT_ASK\x10\x03\x12\x12\n\x0eVERDICT_ANSWER\x10\x04*W\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x16\n\x12SCOPE_CONVERSATION\x10\x01\x12\x10\n\x0cSCOPE_CALLER\x10\x02\x12\r\n\tSCOPE_ALL\x10\x03*c\n\x05Level\x12\x15\n\x11LEVEL_UNSPECIFIED\x10\x00\x12\x0f\n\x0bLEVEL_DEBUG\x10\x01\x12\x0e\n\nLEVEL_INFO\x10\x02\x12\x11\n\rLEVEL_WARNING\x10\x03\x12\x0f\n\x0bLEVEL_ERROR\x10\x04\x32V\n\rPluginService\x12\x45\n\x06\x41ttach\x12\x1a.hookgate.v1.AttachRequest\x1a\x1b.hookgate.v1.AttachResponse(\x01\x30\x01\x42\x37\n\x0eio.hookgate.v1B\x0bPluginProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hookgate/v1/plugin.proto\x12\x0bhookgate.v1\x1a\x17hookgate/v1/event.proto\"\x8e\x02\n\rAttachRequest\x12\'\n\x08register\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Register\x12#\n\x07replies\x18\x02 \x03(\x0b\x32\x12.hookgate.v1.Reply\x12\x1f\n\x04pong\x18\x03 \x01(\x0b\x32\x11.hookgate.v1.Pong\x12\"\n\x04logs\x18\x04 \x03(\x0b\x32\x14.hookgate.v1.LogLine\x12%\n\x07goodbye\x18\x05 \x01(\x0b\x32\x14.hookgate.v1.Goodbye\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x31\n\x0estore_requests\x18\x07 \x03(\x0b\x32\x19.hookgate.v1.StoreRequest\"\xc0\x01\n\x0e\x41ttachResponse\x12\'\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Accepted\x12 \n\x05\x63\x61lls\x18\x02 \x03(\x0b\x32\x11.hookgate.v1.Call\x12\x1f\n\x04ping\x18\x03 \x01(\x0b\x32\x11.hookgate.v1.Ping\x12\x11\n\tcancelled\x18\x04 \x03(\x04\x12/\n\rstore_results\x18\x05 \x03(\x0b\x32\x18.hookgate.v1.StoreResult\"y\n\x08Register\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x30\n\rsubscriptions\x18\x04 \x03(\x0b\x32\x19.hookgate.v1.Subscription\x12\x10\n\x08warms_up\x18\x05 \x01(\x08\"\xcd\x01\n\x0cSubscription\x12\x0c\n\x04hook\x18\x01 \x01(\t\x12\x0f\n\x07handler\x18\x02 \x01(\t\x12\x1f\n\x04kind\x18\x03 \x01(\x0e\x32\x11.hookgate.v1.Kind\x12\x10\n\x08priority\x18\x04 \x01(\x11\x12\x12\n\ntimeout_ms\x18\x05 \x01(\r\x12\r\n\x05match\x18\x06 \x03(\t\x12\x12\n\ntool_kinds\x18\x07 \x03(\t\x12\x0e\n\x06source\x18\x08 \x01(\t\x12\x14\n\x0creads_labels\x18\t \x01(\x08\x12\x0e\n\x06shadow\x18\n \x01(\x08\"Z\n\x08\x41\x63\x63\x65pted\x12\x10\n\x08settings\x18\x01 \x01(\x0c\x12\x19\n\x11max_payload_bytes\x18\x02 \x01(\r\x12\x0f\n\x07sent_at\x18\x03 \x01(\x01\x12\x10\n\x08revision\x18\x04 \x01(\r\"\xb9\x01\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07handler\x18\x02 \x01(\t\x12!\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x12.hookgate.v1.Event\x12\x12\n\ntimeout_ms\x18\x04 \x01(\r\x12\x0f\n\x07sent_at\x18\x05 \x01(\x01\x12\'\n\x08\x64\x65\x63ision\x18\x06 \x01(\x0b\x32\x15.hookgate.v1.Decision\x12#\n\x06labels\x18\x07 \x01(\x0b\x32\x13.hookgate.v1.Labels\"\xe3\x01\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12%\n\x07verdict\x18\x02 \x01(\x0e\x32\x14.hookgate.v1.Verdict\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07payload\x18\x04 \x01(\x0c\x12\x0e\n\x06\x61nswer\x18\x05 \x01(\x0c\x12\r\n\x05\x65rror\x18\x06 \x01(\t\x12\x0c\n\x04rule\x18\x07 \x01(\t\x12\r\n\x05notes\x18\x08 \x03(\t\x12\x12\n\nadd_labels\x18\t \x03(\t\x12\x11\n\tapprovers\x18\n \x03(\t\x12#\n\tmore_asks\x18\x0b \x03(\x0b\x32\x10.hookgate.v1.Ask\"\x17\n\x06Labels\x12\r\n\x05names\x18\x01 \x03(\t\"\xe3\x01\n\x0cStoreRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\x04\x12,\n\nget_labels\x18\x03 \x01(\x0b\x32\x16.hookgate.v1.GetLabelsH\x00\x12#\n\x05\x63ount\x18\x04 \x01(\x0b\x32\x12.hookgate.v1.CountH\x00\x12*\n\tget_state\x18\x05 \x01(\x0b\x32\x15.hookgate.v1.GetStateH\x00\x12*\n\tset_state\x18\x06 \x01(\x0b\x32\x15.hookgate.v1.SetStateH\x00\x42\x0b\n\toperation\"m\n\x0bStoreResult\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\x04\x12#\n\x06labels\x18\x03 \x01(\x0b\x32\x13.hookgate.v1.Labels\x12\r\n\x05total\x18\x04 \x01(\x04\x12\r\n\x05value\x18\x05 \x01(\x0c\"\x0b\n\tGetLabels\"E\n\x05\x43ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03per\x18\x02 \x01(\x01\x12!\n\x05scope\x18\x03 \x01(\x0e\x32\x12.hookgate.v1.Scope\":\n\x08GetState\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05scope\x18\x02 \x01(\x0e\x32\x12.hookgate.v1.Scope\"I\n\x08SetState\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05scope\x18\x02 \x01(\x0e\x32\x12.hookgate.v1.Scope\x12\r\n\x05value\x18\x03 \x01(\x0c\"\x06\n\x04Ping\"\x15\n\x04Pong\x12\r\n\x05stuck\x18\x01 \x01(\x08\"=\n\x07LogLine\x12!\n\x05level\x18\x01 \x01(\x0e\x32\x12.hookgate.v1.Level\x12\x0f\n\x07message\x18\x02 \x01(\t\"\t\n\x07Goodbye*K\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0b\n\x07KIND_ON\x10\x01\x12\x0e\n\nKIND_GUARD\x10\x02\x12\x10\n\x0cKIND_OBSERVE\x10\x03*r\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x16\n\x12VERDICT_NO_OPINION\x10\x01\x12\x11\n\rVERDICT_BLOCK\x10\x02\x12\x0f\n\x0bVERDICT_ASK\x10\x03\x12\x12\n\x0eVERDICT_ANSWER\x10\x04*W\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x16\n\x12SCOPE_CONVERSATION\x10\x01\x12\x10\n\x0cSCOPE_CALLER\x10\x02\x12\r\n\tSCOPE_ALL\x10\x03*c\n\x05Level\x12\x15\n\x11LEVEL_UNSPECIFIED\x10\x00\x12\x0f\n\x0bLEVEL_DEBUG\x10\x01\x12\x0e\n\nLEVEL_INFO\x10\x02\x12\x11\n\rLEVEL_WARNING\x10\x03\x12\x0f\n\x0bLEVEL_ERROR\x10\x04\x32V\n\rPluginService\x12\x45\n\x06\x41ttach\x12\x1a.hookgate.v1.AttachRequest\x1a\x1b.hookgate.v1.AttachResponse(\x01\x30\x01\x42\x37\n\x0eio.hookgate.v1B\x0bPluginProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,14 +23,14 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hookgate.v1.plugin_pb2', _g
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016io.hookgate.v1B\013PluginProtoP\001Z\026hookgate/v1;hookgatev1'
-  _globals['_KIND']._serialized_start=2009
-  _globals['_KIND']._serialized_end=2084
-  _globals['_VERDICT']._serialized_start=2086
-  _globals['_VERDICT']._serialized_end=2200
-  _globals['_SCOPE']._serialized_start=2202
-  _globals['_SCOPE']._serialized_end=2289
-  _globals['_LEVEL']._serialized_start=2291
-  _globals['_LEVEL']._serialized_end=2390
+  _globals['_KIND']._serialized_start=2065
+  _globals['_KIND']._serialized_end=2140
+  _globals['_VERDICT']._serialized_start=2142
+  _globals['_VERDICT']._serialized_end=2256
+  _globals['_SCOPE']._serialized_start=2258
+  _globals['_SCOPE']._serialized_end=2345
+  _globals['_LEVEL']._serialized_start=2347
+  _globals['_LEVEL']._serialized_end=2446
   _globals['_ATTACHREQUEST']._serialized_start=67
   _globals['_ATTACHREQUEST']._serialized_end=337
   _globals['_ATTACHRESPONSE']._serialized_start=340
@@ -44,29 +44,29 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_CALL']._serialized_start=958
   _globals['_CALL']._serialized_end=1143
   _globals['_REPLY']._serialized_start=1146
-  _globals['_REPLY']._serialized_end=1317
-  _globals['_LABELS']._serialized_start=1319
-  _globals['_LABELS']._serialized_end=1342
-  _globals['_STOREREQUEST']._serialized_start=1345
-  _globals['_STOREREQUEST']._serialized_end=1572
-  _globals['_STORERESULT']._serialized_start=1574
-  _globals['_STORERESULT']._serialized_end=1683
-  _globals['_GETLABELS']._serialized_start=1685
-  _globals['_GETLABELS']._serialized_end=1696
-  _globals['_COUNT']._serialized_start=1698
-  _globals['_COUNT']._serialized_end=1767
-  _globals['_GETSTATE']._serialized_start=1769
-  _globals['_GETSTATE']._serialized_end=1827
-  _globals['_SETSTATE']._serialized_start=1829
-  _globals['_SETSTATE']._serialized_end=1902
-  _globals['_PING']._serialized_start=1904
-  _globals['_PING']._serialized_end=1910
-  _globals['_PONG']._serialized_start=1912
-  _globals['_PONG']._serialized_end=1933
-  _globals['_LOGLINE']._serialized_start=1935
-  _globals['_LOGLINE']._serialized_end=1996
-  _globals['_GOODBYE']._serialized_start=1998
-  _globals['_GOODBYE']._serialized_end=2007
-  _globals['_PLUGINSERVICE']._serialized_start=2392
-  _globals['_PLUGINSERVICE']._serialized_end=2478
+  _globals['_REPLY']._serialized_end=1373
+  _globals['_LABELS']._serialized_start=1375
+  _globals['_LABELS']._serialized_end=1398
+  _globals['_STOREREQUEST']._serialized_start=1401
+  _globals['_STOREREQUEST']._serialized_end=1628
+  _globals['_STORERESULT']._serialized_start=1630
+  _globals['_STORERESULT']._serialized_end=1739
+  _globals['_GETLABELS']._serialized_start=1741
+  _globals['_GETLABELS']._serialized_end=1752
+  _globals['_COUNT']._serialized_start=1754
+  _globals['_COUNT']._serialized_end=1823
+  _globals['_GETSTATE']._serialized_start=1825
+  _globals['_GETSTATE']._serialized_end=1883
+  _globals['_SETSTATE']._serialized_start=1885
+  _globals['_SETSTATE']._serialized_end=1958
+  _globals['_PING']._serialized_start=1960
+  _globals['_PING']._serialized_end=1966
+  _globals['_PONG']._serialized_start=1968
+  _globals['_PONG']._serialized_end=1989
+  _globals['_LOGLINE']._serialized_start=1991
+  _globals['_LOGLINE']._serialized_end=2052
+  _globals['_GOODBYE']._serialized_start=2054
+  _globals['_GOODBYE']._serialized_end=2063
+  _globals['_PLUGINSERVICE']._serialized_start=2448
+  _globals['_PLUGINSERVICE']._serialized_end=2534
 # @@protoc_insertion_point(module_scope)

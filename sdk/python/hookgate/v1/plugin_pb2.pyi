@@ -156,7 +156,7 @@ class Call(_message.Message):
     def __init__(self, id: _Optional[int] = ..., handler: _Optional[str] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., timeout_ms: _Optional[int] = ..., sent_at: _Optional[float] = ..., decision: _Optional[_Union[_event_pb2.Decision, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("id", "verdict", "reason", "payload", "answer", "error", "rule", "notes", "add_labels")
+    __slots__ = ("id", "verdict", "reason", "payload", "answer", "error", "rule", "notes", "add_labels", "approvers", "more_asks")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -166,6 +166,8 @@ class Reply(_message.Message):
     RULE_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     ADD_LABELS_FIELD_NUMBER: _ClassVar[int]
+    APPROVERS_FIELD_NUMBER: _ClassVar[int]
+    MORE_ASKS_FIELD_NUMBER: _ClassVar[int]
     id: int
     verdict: Verdict
     reason: str
@@ -175,7 +177,9 @@ class Reply(_message.Message):
     rule: str
     notes: _containers.RepeatedScalarFieldContainer[str]
     add_labels: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[int] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., payload: _Optional[bytes] = ..., answer: _Optional[bytes] = ..., error: _Optional[str] = ..., rule: _Optional[str] = ..., notes: _Optional[_Iterable[str]] = ..., add_labels: _Optional[_Iterable[str]] = ...) -> None: ...
+    approvers: _containers.RepeatedScalarFieldContainer[str]
+    more_asks: _containers.RepeatedCompositeFieldContainer[_event_pb2.Ask]
+    def __init__(self, id: _Optional[int] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., payload: _Optional[bytes] = ..., answer: _Optional[bytes] = ..., error: _Optional[str] = ..., rule: _Optional[str] = ..., notes: _Optional[_Iterable[str]] = ..., add_labels: _Optional[_Iterable[str]] = ..., approvers: _Optional[_Iterable[str]] = ..., more_asks: _Optional[_Iterable[_Union[_event_pb2.Ask, _Mapping]]] = ...) -> None: ...
 
 class Labels(_message.Message):
     __slots__ = ("names",)
