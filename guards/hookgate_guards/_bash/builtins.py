@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from hookgate_guards._bash import predicted_output
-from hookgate_guards._bash.model import UNKNOWN, Call, Shell, is_known, resolve
+from hookgate_guards._bash.model import LOCALS, UNKNOWN, Call, Shell, is_known, resolve
 from hookgate_guards._bash.options import GIT_VARIABLES, Options
 
 # By convention these name a tool, so `$CC -o a a.c` is not a mystery.
@@ -26,6 +26,15 @@ def environment(home: str) -> dict[str, tuple[str, ...]]:
     values |= {"HOME": home, "USER": posixpath.basename(home), "IFS": " \t\n", "@": UNKNOWN}
     values |= {"XDG_CACHE_HOME": f"{home}/.cache", "XDG_CONFIG_HOME": f"{home}/.config"}
     return {name: (value,) for name, value in values.items()}
+
+
+_NOT_ASSIGNED = frozenset((*environment("/"), _STACK, EXITS_ON_ERROR, LOCALS, "OLDPWD", "0"))
+
+
+def assigned(shell: Shell) -> tuple[tuple[str, str], ...]:
+    """The variables that the command has set. Any of them may have been exported earlier."""
+    names = shell.variables.keys() - _NOT_ASSIGNED
+    return tuple((name, shell.get(name)) for name in sorted(names)) if names else ()
 
 
 def conventional_program(variable: str) -> str:

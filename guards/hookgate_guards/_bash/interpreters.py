@@ -45,7 +45,7 @@ _TOOL_MODULES = re.compile(
 _TOOL_SCRIPTS = re.compile(
     r"([\w./-]*/)?(manage\.py|artisan|console|rails|rake|ace|yii|spark|\.bin/[\w-]+)"
 )
-_STRING = re.compile(
+STRING = re.compile(
     r"""(?s)(?:\b[rbfu]{1,2})?(?:('{3}|"{3})(.*?)(?:\1|\Z)|(['"`])((?:\\.|(?!\3)[^\\])*+)\3?)"""
     r"|\bq[qx]?[({]([^(){}]*)[)}]|%x[({]([^(){}]*)[)}]|^[ \t]*(?:#|//)[^\n]*",
     re.MULTILINE,
@@ -80,19 +80,28 @@ _LISTS = re.compile(rf"\b(?:walk|listdir|scandir|readdirSync|(?<!\)\.)i?glob){_A
 _HOME = re.compile(r"\bhome(?:dir)?\b|\bHOME\b|^~", re.IGNORECASE)
 
 
-def _language(program: str) -> str:
+def language_of(program: str) -> str:
     name = program.rstrip("0123456789.")
     return _SAME_AS.get(name, name)
 
 
 def is_interpreter(program: str) -> bool:
-    return _language(program) in _LANGUAGES
+    return language_of(program) in _LANGUAGES
+
+
+def own_options(call: Call) -> Options:
+    inline, valued = _LANGUAGES[language_of(call.program)]
+    return Options(call.args, f"{inline} {valued}", wrapper=True)
+
+
+def code_options(language: str) -> str:
+    return _LANGUAGES[language][0]
 
 
 def launches(call: Call) -> Iterator[Launch]:
-    language = _language(call.program)
-    inline, valued = _LANGUAGES[language]
-    options = Options(call.args, f"{inline} {valued}", wrapper=True)
+    language = language_of(call.program)
+    inline = code_options(language)
+    options = own_options(call)
     operands = options.operands
     code = "\n".join(options.values(inline))
     if language == "python" and "-m" in call.args:
@@ -129,7 +138,7 @@ class _Code:
         self._call = call
         self._strings: list[str] = []
         self._commands: list[str] = []
-        self._text = _STRING.sub(self._set_aside, code.replace("§", ""))
+        self._text = STRING.sub(self._set_aside, code.replace("§", ""))
         for module, name, alias in _IMPORT.findall(self._text)[:20]:
             if module in ("", "os", "shutil", "subprocess"):
                 full = f"{module}.{name}" if module else name

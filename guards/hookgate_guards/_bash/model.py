@@ -68,6 +68,10 @@ class Call:
     variable: str = ""  # The one that named the program, if its value is not known.
     source: Source | None = field(default=None, compare=False, repr=False)
     is_remote: bool = False  # Whether it runs on another machine, or in a container.
+    # The variables that the command itself has set by this point, as names and values.
+    environment: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    # The words of the Windows command that `argv` stands for, if any.
+    windows_argv: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def program(self) -> str:
@@ -161,6 +165,9 @@ class Reading:
     concerns: list[Concern] = field(default_factory=list)
     command: str = ""
     written: dict[str, str] = field(default_factory=dict)  # The new text of each file it writes.
+    sockets: list[str] = field(default_factory=list)  # Redirections such as /dev/tcp/HOST/PORT.
+    windows_scripts: list[str] = field(default_factory=list)  # Text for PowerShell or cmd.exe.
+    exported: list[tuple[str, str]] = field(default_factory=list)  # Names and values.
 
 
 class Unreadable(Exception):

@@ -224,6 +224,7 @@ class Reader:
     def windows(self, text: str, shell: Shell, stdin: str | None) -> str:
         self.budget.spend(20 * len(text))
         self.reading.concerns += windows.concerns(text)
+        self.reading.windows_scripts.append(text)
         for argv, is_piped in windows.commands(text, shell):
             self.budget.spend(len(argv) * len(text) // 1000)
             with self.quoting([Word(word, (word,)) for word in argv if word in text]):
@@ -235,7 +236,11 @@ class Reader:
         self.budget.spend(300 + sum(20 + len(word) for word in call.argv) + len(call.stdin or ""))
         stdin = predicted_output.given(call, self.files)
         call = replace(
-            call, stdin=stdin, source=self.context.source, is_remote=self.context.is_remote
+            call,
+            stdin=stdin,
+            source=self.context.source,
+            is_remote=self.context.is_remote,
+            environment=builtins.assigned(shell),
         )
         self.reading.calls.append(call)
         name = call.argv[0]
@@ -361,8 +366,10 @@ class Reader:
             case Call() if parent and windows.recognizes(launch, shlex.join(launch.argv)):
                 return self.windows(" ".join(launch.argv), shell.copy(), launch.stdin)
             case Call():
-                same = parent is None or by in ("builtin", "command")
-                return self.call(launch, shell if same else replace(shell.copy(), cwd=launch.cwd))
+                if parent is not None and by not in ("builtin", "command"):
+                    given = {name: (value,) for name, value in launch.environment}
+                    shell = Shell(launch.cwd, shell.variables | given)
+                return self.call(launch, shell)
             case ScriptFile():
                 self.budget.spend(20 * len(self.files))
                 path = resolve(launch.path, shell.cwd)

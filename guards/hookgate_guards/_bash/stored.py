@@ -110,6 +110,7 @@ def _keep_definite(found: Reading, file: str, into: Reading) -> None:
         else:
             into.calls.append(call)
     into.accesses += filter(_is_definite, found.accesses)
+    into.sockets += filter(is_known, found.sockets)
     for rule, part in found.concerns:
         # A wrapper such as mvnw saves a tool and runs it. Only text piped to a shell is unseen.
         is_piped = rule == "run-download" and part.startswith("downloaded text")

@@ -73,6 +73,7 @@ class Walker:
                     path = resolve(target, shell.cwd)
                     source = reader.source_of([Word(self._text(redirect), (target,))])
                     if path.startswith(_SOCKET):
+                        reader.reading.sockets.append(path)
                         stdin = FETCHED
                     elif operator == "<":
                         reader.touch(Access.to(target, shell.cwd, "read", "<"), source)
@@ -139,6 +140,9 @@ class Walker:
                         name = assignment["Name"]["Value"]
                         shell.variables[name] = shell.variables.get(shell.get(name), (UNKNOWN,))
                     self._run_later(assignment, shell)
+                    if "Name" in assignment and node["Variant"]["Value"] == "export":
+                        name = assignment["Name"]["Value"]
+                        self._reader.reading.exported.append((name, shell.get(name)))
             case _:  # Tests and arithmetic.
                 self._reader.has_tested = True
                 words.search(node)

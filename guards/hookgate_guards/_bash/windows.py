@@ -114,7 +114,9 @@ def commands(text: str, shell: Shell) -> Iterator[tuple[tuple[str, ...], bool]]:
 
 
 def _word(token: str, variables: dict[str, str]) -> str:
-    word = token.replace('"', "").replace("'", "").replace("\\", "/")
+    word = token.replace('"', "").replace("'", "")
+    if "://" not in word:  # In a URL, a backslash means different things to different programs.
+        word = word.replace("\\", "/")
     word = _VARIABLE.sub(lambda m: variables.get((m[1] or m[2] or "").lower(), UNKNOWN), word)
     return path(word)
 
@@ -155,7 +157,7 @@ def translate(call: Call) -> Iterator[Launch]:
             argv.insert(0, "sudo")
     else:
         argv = list(call.argv)
-    yield Call(tuple(argv), call.cwd, call.stdin)
+    yield Call(tuple(argv), call.cwd, call.stdin, windows_argv=call.argv)
 
 
 def _arguments(args: tuple[str, ...]) -> tuple[list[str], list[str], dict[str, str]]:

@@ -193,8 +193,10 @@ def launches(call: Call) -> Iterator[Launch]:
         command = later.operands
         options.given = options.given + later.given
     git_variables = []
+    environment = []
     while command and re.match(r"\w+=|-$", command[0]) and not wrapper.joins:
         variable, _, value = command.pop(0).partition("=")
+        environment.append((variable, value))
         if variable in GIT_VARIABLES:
             git_variables.append(f"{GIT_VARIABLES[variable]}={value}")
     if command[:1] == ["git"]:
@@ -215,6 +217,6 @@ def launches(call: Call) -> Iterator[Launch]:
     elif wrapper.joins and command:
         yield Script(("cd; " if name == "ssh" else "") + " ".join(command))
     elif command:
-        yield Call(_without_version(command), cwd, call.stdin)
+        yield Call(_without_version(command), cwd, call.stdin, environment=tuple(environment))
     elif call.stdin and name in ("ssh", "sudo", "doas", "chroot", "adb shell"):
         yield Script(call.stdin)
