@@ -18,7 +18,11 @@ def variables(plugin_id: str, config: Config) -> dict[str, str]:
     entry = config.plugins.get(plugin_id)
     if entry is None or not entry.builtin:
         return {}
-    return {"HOOKGATE_TABLES": json.dumps(tables(plugin_id, config.as_written or config))}
+    given = {"HOOKGATE_TABLES": json.dumps(tables(plugin_id, config.as_written or config))}
+    urls_variable = entry.settings.get("urls_env") if entry.builtin == "notify" else None
+    if isinstance(urls_variable, str) and urls_variable in os.environ:
+        given[urls_variable] = os.environ[urls_variable]  # A plugin inherits almost nothing.
+    return given
 
 
 def tables(plugin_id: str, config: Config) -> dict[str, Any]:
@@ -60,6 +64,7 @@ def _add_protected_files(shared: dict[str, Any], config: Config) -> None:
     """The `paths` guard keeps an agent from changing the log, the store, plugins and hooks."""
     shared["log"] = {"path": config.log and config.log.path}
     shared["store"] = {"files": location.files(config), "url_file": config.store.url_file}
+    shared["secret_files"] = _secret_files(config)
     shared["tools"] = list(config.tools)
     shared["agents"] = agents.protected_paths()
     moved = [variable for variable in shared["agents"]["moved"] if os.environ.get(variable)]
@@ -67,3 +72,10 @@ def _add_protected_files(shared: dict[str, Any], config: Config) -> None:
     for name, entry in config.plugins.items():
         if entry.script or entry.command:
             shared["plugins"][name] = {"script": entry.script, "command": entry.command}
+
+
+def _secret_files(config: Config) -> list[str]:
+    """With these, an agent could answer an approval, or send a notification in our name."""
+    notifiers = [entry for entry in config.plugins.values() if entry.builtin == "notify"]
+    urls = [entry.settings.get("urls_file") for entry in notifiers]
+    return [name for name in urls if isinstance(name, str)]

@@ -12,7 +12,7 @@ from hookgate_guards._base.settings import SetupError, parse
 from hookgate_guards._bash.model import Access, Reading, Unreadable, shown
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.tool_event import absolute, read_command
-from hookgate_guards.paths import disk, results, searches, tools
+from hookgate_guards.paths import disk, results, searches, store_access, tools
 from hookgate_guards.paths.protection import Protection, Settings
 from hookgate_guards.paths.searches import Search
 
@@ -65,6 +65,8 @@ class Guard:
                         rule="protected-write",
                     )
         accesses = [*reading.accesses, *_read_from_git(reading)]
+        if self._protection.settings.defaults:
+            accesses += store_access.changes(reading, self._entry)
         verdict = self._files(accesses, searches.in_command(reading), cwd)
         if verdict:
             return verdict

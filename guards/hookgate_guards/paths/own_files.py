@@ -74,10 +74,10 @@ def globs(entry: Entry) -> Iterator[str]:
 
 
 def secret_globs(entry: Entry) -> Iterator[str]:
-    """The file with the store's URL, whose password would let an agent change the store."""
+    """The files with approvers' tokens, the store's password and the URLs of `notify`."""
     url_file = entry.tables.get("store", {}).get("url_file")
-    if url_file:
-        yield glob.escape(absolute(url_file, entry.directory))
+    for name in filter(None, [url_file, *entry.tables.get("secret_files", ())]):
+        yield glob.escape(absolute(name, entry.directory))
 
 
 def _installation() -> Iterator[str]:

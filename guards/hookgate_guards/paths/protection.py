@@ -41,11 +41,11 @@ class Protection:
         self._homes = Homes()
         self._allowed = compile_all(settings.allow, entry.directory)
         self._no_read = compile_all(settings.no_read, entry.directory)
+        self._no_read += by_default(*own_files.secret_globs(entry))
         self._no_write = compile_all(settings.no_write, entry.directory)
         self._no_write += by_default(*self.agent_files.settings, *defaults.LOGINS)
         self._no_write += by_default(*own_files.globs(entry))
         self._credentials = by_default(*defaults.CREDENTIALS, *self.agent_files.credentials)
-        self._credentials += by_default(*own_files.secret_globs(entry))
         self._public = by_default(*defaults.PUBLIC)
         # What a search is checked for on the disk. The other credentials have fixed places, and
         # a search of a folder that holds one of those is asked about.

@@ -127,6 +127,18 @@ RULES = {
         "would hand a shell to another machine. Run the commands that you need directly.",
         ("nc|ncat|netcat -e|--exec|--sh-exec",),
     ),
+    "self-approval": Rule(
+        "block",
+        "would answer an approval, or change who may. That is for a person, on their own "
+        "terminal or in the console. Tell the user what is waiting.",
+        (
+            "hookgate|hookgate_broker approve|deny",
+            "hookgate|hookgate_broker approver add|remove",
+            "hookgate|hookgate_broker grants revoke",
+            "expect ... *hookgate?approve*|*hookgate?deny*",
+            "grpcurl|grpc_cli|evans|buf|curl ... *hookgate.v1.approv*",
+        ),
+    ),
     "switch-off": Rule(
         "block",
         "would switch off or replace hookgate, which guards this agent. Leave this to the user.",

@@ -1,0 +1,39 @@
+"""Finds a command that opens hookgate's store as a database, and so could forge an approval."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from hookgate_guards._base.entry import Entry
+from hookgate_guards._bash.model import Access, Call, Reading
+from hookgate_guards._bash.tool_event import absolute
+from hookgate_guards.paths.protection import expanded
+
+_DATABASE_PROGRAM = re.compile(r".*sqlite.*|litecli|duckdb|usql|sqlcipher|datasette")
+_INTERPRETER = re.compile(r"(python|pypy|node|bun|deno|ruby|perl|php)[\d.]*")
+# A name in SQL, in code or in a `file:` address.
+_NAME = re.compile(r"""[^\s'"`(),;:=?]+""")
+
+
+def changes(reading: Reading, entry: Entry) -> Iterator[Access]:
+    """Any use counts as a change, since SQL can come from a file or be put together in code."""
+    files = entry.tables.get("store", {}).get("files")
+    if not files:
+        return
+    for call in filter(_opens_databases, reading.calls):
+        store = os.path.realpath(files[0])
+        names = {*call.args, *_NAME.findall(_text(call))}
+        for name in sorted(names):
+            path = absolute(name, call.cwd)
+            if store in map(os.path.realpath, [path, *expanded(path)]):
+                yield Access.to(files[0], call.cwd, "write", call.program)
+
+
+def _opens_databases(call: Call) -> bool:
+    if _DATABASE_PROGRAM.fullmatch(call.program):
+        return True
+    return bool(_INTERPRETER.fullmatch(call.program)) and "sqlite" in _text(call).lower()
+
+
+def _text(call: Call) -> str:
+    return "\n".join([*call.args, call.stdin or ""])
