@@ -104,6 +104,7 @@ class Agent(Host):
     shell_tool: ClassVar[str]
     # Whether some notes must wait for a later event, and only a prompt shows that a turn is new.
     needs_memory: ClassVar[bool] = False
+    has_prompt: ClassVar[bool] = False  # Whether a hook can have it ask its user about a call.
 
     def event_name(self, fields: Json) -> object:
         return fields.get("hook_event_name")
@@ -186,6 +187,7 @@ class Event:
     hook: ClassVar[str]
     fails_open: ClassVar[bool] = False  # Whether the agent goes on if the event cannot be checked.
     needs_broker: ClassVar[bool] = True  # Whether to start a broker for it, or to wait for one.
+    waits: ClassVar[bool] = False  # Whether it may wait for an approver, on top of its `seconds`.
     spare_seconds: ClassVar[float] = 10  # How much longer than the hook the agent is told to wait.
 
     @classmethod
@@ -196,6 +198,10 @@ class Event:
     def __init__(self, agent: Agent, fields: Json) -> None:
         self.agent = agent
         self.fields = fields
+
+    def can_ask(self) -> bool:
+        """Whether the agent can put a plugin's question about this event to its own user."""
+        return False
 
     def payload(self) -> Json:
         """The hook's own fields. The agent adds where they come from."""

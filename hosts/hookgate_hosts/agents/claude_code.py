@@ -49,9 +49,12 @@ class PreToolUse(ToolCall):
         mentioned = _judge_mentions(self, decide, str(call.get("args")), str(call.get("skill")))
         return mentioned if mentioned.refusal else ruling
 
+    def can_ask(self) -> bool:
+        return self.fields.get("permission_mode") not in ("bypassPermissions", "dontAsk")
+
     def ask(self, ruling: Ruling) -> Json:
-        mode = self.fields.get("permission_mode")
-        if mode in ("bypassPermissions", "dontAsk"):
+        if not self.can_ask():
+            mode = self.fields["permission_mode"]
             return self.refuse(cannot_ask(ruling.question, f"Claude Code is in {mode} mode"))
         rewrite = {"updatedInput": ruling.value} if ruling.rewritten else {}
         return self.specific(
@@ -64,6 +67,9 @@ class PreToolUse(ToolCall):
 
 class PreSkillShellCommand(ToolCall):
     """A skill or a slash command is about to run a command that is written in its text."""
+
+    def can_ask(self) -> bool:
+        return False
 
     def ask(self, ruling: Ruling) -> Json:
         why = "a hook cannot ask about a skill's own command"
@@ -241,6 +247,7 @@ class ClaudeCode(Agent):
             macos="/Library/Application Support/ClaudeCode/managed-settings.d/hookgate.json",
         ),
     )
+    has_prompt = True
     shell_tool = "Bash"
     tools: ClassVar = {
         "Bash": Shell(),

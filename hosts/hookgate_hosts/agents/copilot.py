@@ -164,6 +164,7 @@ class Copilot(Agent):
         managed=Managed("/etc/github-copilot/policy.d/hookgate.json", command_key="bash"),
         signs=("~/.copilot", "$COPILOT_HOME"),
     )
+    has_prompt = True
     shell_tool = "Bash"
     tools: ClassVar = {
         "Bash": Shell(),

@@ -45,6 +45,10 @@ class ToolCall(ToolEvent):
     """A tool is about to run."""
 
     hook = BEFORE
+    waits = True
+
+    def can_ask(self) -> bool:
+        return self.agent.has_prompt
 
     def reply(self, ruling: Ruling) -> Json:
         if ruling.refusal:
@@ -62,7 +66,7 @@ class ToolCall(ToolEvent):
         return self.specific(permissionDecision="deny", permissionDecisionReason=reason)
 
     def ask(self, ruling: Ruling) -> Json:
-        why = f"a hook cannot ask a person in {self.agent.title}"
+        why = f"a hook cannot ask a person in {self.agent.title}, and hookgate has no approver"
         return self.refuse(cannot_ask(ruling.question, why))
 
     def rewrite(self, parameters: Json) -> Json:

@@ -132,6 +132,7 @@ class VsCode(Agent):
         form=Form.HANDLERS,
         signs=("~/.vscode", "~/.vscode-server", "~/.vscode-insiders"),
     )
+    has_prompt = True
     shell_tool = "run_in_terminal"
     tools: ClassVar = {
         **dict.fromkeys(["run_in_terminal", "send_to_terminal"], Shell()),
