@@ -1,0 +1,1 @@
+"""Approvals and grants: their rules, their rows in the store, and the inbox of approvers."""
