@@ -9,7 +9,7 @@ import grpc
 from hookgate._protocol import wire
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._transport.outbox import Outbox
-from hookgate.v1 import host_pb2
+from hookgate.v1 import host_pb2, host_pb2_grpc
 from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
@@ -22,7 +22,7 @@ _UNREAD_BYTES = 4 << 20  # Past this, a host that does not read is not read from
 _HALF_CLOSE_SECONDS = 2.0
 
 
-class HostService:
+class HostService(host_pb2_grpc.HostServiceServicer):
     """Takes hosts' events over gRPC, one to a call or many on a stream."""
 
     def __init__(self, engine: Engine, sessions: Sessions) -> None:
