@@ -42,6 +42,9 @@ _OBSERVER_NOTE = "an observer's note is ignored, since the host has its decision
 # replies so far have been written. Otherwise a long burst would be answered all at once, too late.
 _SLICE_SECONDS = 0.02
 _PAUSE_SECONDS = 0.001
+# A frame costs both ends more than a quick handler does. So while more `def` handlers are about
+# to return, a reply waits up to this long to share their frame.
+_HOLD_SECONDS = 0.01
 
 # There are two pools, so that observers and shadows cannot starve the handlers that hosts wait for.
 _deciding_threads = ThreadPool()
@@ -100,6 +103,8 @@ class Runner:
         self._slice_ends = 0.0
         self._deferred: deque[_Call] = deque()
         self._starter: asyncio.Task[None] | None = None  # It runs while calls are deferred.
+        self._returned: deque[tuple[_Call, _Reply]] = deque()  # From the threads, not yet sent.
+        self._is_holding = False  # Whether a timer will send those.
         # The broker's first frame sets these two.
         self._max_payload_bytes = 0
         self._clock = BrokerClock(sent_at=0, now=0)
@@ -161,7 +166,7 @@ class Runner:
         else:
             is_awaited = not (handler.observes or handler.is_shadow)
             threads = _deciding_threads if is_awaited else _observing_threads
-            run = partial(self._run_sync, call)
+            run = partial(self._run_sync, call, threads)
             is_wanted = partial(self._is_wanted, call)
             threads.submit(Job(run, is_wanted, timeout=timeout, deadline=call.deadline))
 
@@ -223,7 +228,7 @@ class Runner:
         call.event = call.handler.event_type(first._wire, first._call, self._open_store)
         await self._run_async(call)
 
-    def _run_sync(self, call: _Call) -> None:
+    def _run_sync(self, call: _Call, threads: ThreadPool) -> None:
         """Runs on a thread of the pool."""
         try:
             returned = call.invoke()
@@ -233,8 +238,24 @@ class Runner:
             reply = self._reply(call, returned)
         except BaseException as error:
             reply = _failed(error)
+        self._returned.append((call, reply))
         with contextlib.suppress(RuntimeError):  # The loop has closed, and nobody waits.
-            self._loop.call_soon_threadsafe(self._finish, call, reply)
+            if not threads.has_quick_jobs_waiting:
+                self._loop.call_soon_threadsafe(self._finish_returned)
+            elif not self._is_holding:
+                self._is_holding = True
+                self._loop.call_soon_threadsafe(self._hold)
+
+    def _hold(self) -> None:
+        self._loop.call_later(_HOLD_SECONDS, self._end_hold)
+
+    def _end_hold(self) -> None:
+        self._is_holding = False  # This comes first, so that a later reply starts another timer.
+        self._finish_returned()
+
+    def _finish_returned(self) -> None:
+        while self._returned:
+            self._finish(*self._returned.popleft())
 
     def _reply(self, call: _Call, returned: object) -> _Reply:
         """The reply for what a handler returned, and for its edits. Raises if either is invalid."""
