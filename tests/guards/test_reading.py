@@ -45,7 +45,7 @@ def test_a_parser_that_dies_or_stalls_is_a_failure_and_no_verdict(body, tmp_path
     broken.chmod(0o700)
     monkeypatch.setattr(parser, "shfmt", lambda: str(broken))
     monkeypatch.setattr(parser, "_MAX_SECONDS", 0.1, raising=False)
-    decision = decide(bash("echo $(never parsed before)"), verdicts={"unreadable": "off"})
+    decision = decide(bash("echo `only shfmt reads this`"), verdicts={"unreadable": "off"})
     assert decision.outcome == "block"
     assert decision.failure is not None
 

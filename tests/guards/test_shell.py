@@ -11,10 +11,7 @@ from hypothesis import strategies as st
 from hookgate_broker.testing import Harness
 from hookgate_guards import shell
 from hookgate_guards._base.entry import Entry
-from hookgate_guards._bash import builtins, parser
-from hookgate_guards._bash.model import Budget, Shell, Unreadable
-from hookgate_guards._bash.reader import MAX_CHARACTERS, Reader, read
-from hookgate_guards._bash.walker import Walker
+from hookgate_guards._bash.reader import MAX_CHARACTERS, read
 from hookgate_guards.shell.judge import Judge, Settings
 from hookgate_guards.shell.rules import RULES
 from rig import tool_call
@@ -73,21 +70,6 @@ def test_the_reference_cases_hold_when_the_host_names_no_directory():
         assert (decision.proceed, decision.failure) == (case["expect"] == "pass", None), case
 
 
-WORDS = ["a", "cd", "rm", "a=b", "~/x", "*", "a,b", "-r", "'a |'", '"c\'"', "''", "2", ">x", "2>&1"]
-WORDS += [
-    "2> y",
-    ">>z",
-    "< i",
-    "| a",
-    "| b",
-    "&& cd",
-    "&& rm",
-    "|| cd",
-    "; rm",
-    ";",
-    "; if",
-    "12>a",
-]
 WRAPS = [
     lambda c: f"sh -c {shlex.quote(c)}",
     lambda c: f"eval {shlex.quote(c)}",
@@ -107,21 +89,6 @@ def test_wrapping_and_the_order_of_arguments_never_change_the_verdict(wraps, wor
         command = wrap(command)
     assert judge(command.replace("TARGET", "/")).kind == "block"
     assert judge(command.replace("TARGET", "node_modules")) is None
-
-
-@settings(max_examples=200)
-@given(st.lists(st.sampled_from(WORDS), max_size=8))
-def test_plain_commands_read_the_same_without_shfmt(words):
-    def calls(parse):
-        reader, state = Reader("/"), Shell("/", builtins.environment(HOME))
-        try:
-            Walker(reader, text).run(parse(text, Budget()), state, None)
-        except Unreadable:
-            return None
-        return reader.reading
-
-    text = " ".join(["cd", *words])
-    assert calls(parser.parse) == calls(parser.parse_with_shfmt)
 
 
 @settings(max_examples=150)

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,11 +21,19 @@ _MAX_TREE_BYTES = 16 << 20
 _MAX_MEMORY = 512 << 20
 _MAX_SECONDS = 30.0  # Only so that a stalled process ends. The broker's own timeout comes first.
 _OUT_OF_MEMORY = re.compile(rb"out of memory|cannot allocate memory|stack overflow")
+_CONTINUED_COMMENT = re.compile(rb'"Hash": \{\s*"Offset": (\d+)[^}]*\},\s*"Text": ".*\\\\\\n"')
 _ENVIRONMENT = {"GOMAXPROCS": "1"}  # A large input must not take every core.
 
 
 class Invalid(Unreadable):
     """The text breaks the shell's grammar."""
+
+
+class Tree(NamedTuple):
+    """The statements of a script, and the source that their offsets count in."""
+
+    source: bytes | str
+    statements: list[Node]
 
 
 @functools.cache
@@ -51,14 +60,24 @@ def as_bash_sees(text: str) -> str:
     return text.replace("\r", "" if is_crlf else "\ufffd")
 
 
-def parse(text: str, budget: Budget) -> list[Node]:
-    """The statements of a script."""
-    return fast_parser.parse(text) or parse_with_shfmt(text, budget)
-
-
 def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[Node]:
     """Raises Unreadable for a fault of the text, and OSError for a fault of the machine."""
-    budget.spend(20_000 + len(text))
+    source = bytearray(text.encode())
+    while True:
+        budget.spend(20_000 + len(text))
+        tree = _run_shfmt(bytes(source), language)
+        # Bash ends a comment with its line. After a backslash, shfmt would take the next line for
+        # more arguments of the same command, and that could hide a command.
+        backslashes = [source.find(b"\\\n", int(at)) for at in _CONTINUED_COMMENT.findall(tree)]
+        if not backslashes:
+            statements: list[Node] = msgspec.json.decode(tree).get("Stmts", [])
+            return statements
+        for at in backslashes:
+            source[at] = ord(" ")
+
+
+def _run_shfmt(source: bytes, language: str) -> bytes:
+    """The tree, as JSON."""
     pipe = subprocess.PIPE
     argv = [shfmt(), "-ln", language, "--to-json"]
     with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, env=_ENVIRONMENT) as process:
@@ -68,7 +87,7 @@ def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[
         # With a timeout, `communicate` polls for the exit, which adds a millisecond.
         timer = threading.Timer(_MAX_SECONDS, process.kill)
         timer.start()
-        tree, errors = process.communicate(text.encode())
+        tree, errors = process.communicate(source)
         timer.cancel()
     where = re.match(rb"(?:<standard input>:)?(\d+):(\d+):", errors)
     if where:
@@ -80,20 +99,22 @@ def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[
         raise Unreadable("it is too complex")
     if process.returncode:
         raise OSError(f"shfmt stalled or crashed, and ended with status {process.returncode}")
-    statements: list[Node] = msgspec.json.decode(tree).get("Stmts", [])
-    return statements
+    return tree
 
 
-def parse_any(text: str, budget: Budget) -> tuple[bytes, list[Node]]:
-    """Reads text as Bash, or else as zsh. Gives the source that the offsets count in, too."""
+def parse(text: str, budget: Budget) -> Tree:
+    """Reads text as Bash, or else as zsh."""
+    statements = fast_parser.parse(text)
+    if statements:
+        return Tree(text, statements)
     try:
-        return text.encode(), parse(text, budget)
+        return Tree(text.encode(), parse_with_shfmt(text, budget))
     except Invalid as error:
         if windows.resembles(text):
             raise
         budget.spend(len(text) * (10 + text.count("for")))
         longer = zsh.spelled_out(text)
         try:
-            return longer.encode(), parse_with_shfmt(longer, budget, "zsh")
+            return Tree(longer.encode(), parse_with_shfmt(longer, budget, "zsh"))
         except Invalid:
             raise error from None

@@ -44,7 +44,7 @@ from hookgate_guards._bash.model import (
     Word,
     resolve,
 )
-from hookgate_guards._bash.parser import Invalid, as_bash_sees, parse_any
+from hookgate_guards._bash.parser import Invalid, Tree, as_bash_sees, parse
 from hookgate_guards._bash.skim import skim
 from hookgate_guards._bash.stored import StoredScripts
 from hookgate_guards._bash.walker import Walker
@@ -111,7 +111,7 @@ class Reader:
         self._aliases: dict[str, str] = {}
         self._links: dict[str, str] = {}
         self._unpacked: set[str] = set()
-        self._trees: dict[str, tuple[bytes, list[Node]]] = {}
+        self._trees: dict[str, Tree] = {}
         self._is_skimming = False
 
     def read(self, script: str, shell: Shell, language: Language = "bash") -> None:
@@ -211,7 +211,7 @@ class Reader:
             return skim(self, text, shell, stdin)
         if text not in self._trees:
             try:
-                self._trees[text] = parse_any(text, self.budget)
+                self._trees[text] = parse(text, self.budget)
             except Invalid as error:
                 self.note(Concern("unreadable", str(error)))
                 if windows.resembles(text):
