@@ -76,6 +76,9 @@ def typescript_table() -> str:
     fail_open = ", ".join(f'"{hook.name}"' for hook in BUILT_IN.values() if hook.fails_open)
     lines += ["/** The hooks whose events pass when the broker fails. */"]
     lines += [f"export const FAIL_OPEN_HOOKS: readonly string[] = [{fail_open}];", ""]
+    reserved = ", ".join(f'"{name}"' for name, spec in HOOKS.items() if spec.reserved)
+    lines += ["/** The hooks that every broker knows. */", "// prettier-ignore"]
+    lines += [f"export const RESERVED_HOOKS: readonly string[] = [{reserved}];", ""]
     return "\n".join(lines)
 
 

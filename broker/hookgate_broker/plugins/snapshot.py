@@ -26,6 +26,11 @@ class Snapshot(Struct, frozen=True):
     chains: Mapping[str, "Chain"]
     pools: Mapping[str, Pool]
 
+    def wants(self, hook: str) -> bool:
+        """Whether a plugin would see an event on a built-in hook. An absent required one would."""
+        chain = self.chains.get(hook)
+        return chain is not None and chain.hook.is_built_in and bool(chain.everything.handlers())
+
 
 class Selection(NamedTuple):
     """The handlers for one event: those that decide it, in order, and those that are told."""

@@ -9,7 +9,7 @@ import grpc
 from hookgate._protocol import wire
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._transport.outbox import Outbox
-from hookgate.v1 import host_pb2, host_pb2_grpc
+from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
@@ -33,6 +33,8 @@ class HostService(host_pb2_grpc.HostServiceServicer):
 
     async def Emit(self, request: host_pb2.EmitRequest, context: Context) -> host_pb2.EmitResponse:
         host = self._sessions.name(presented(context), "host")
+        if request.probe:
+            return host_pb2.EmitResponse(decision=_answer_probe(self._engine, request.hook))
         decision = await self._engine.dispatcher.decide(
             host,
             request.hook,
@@ -66,6 +68,12 @@ class HostService(host_pb2_grpc.HostServiceServicer):
         # A stream may open meanwhile, and then begins to drain at once.
         while reading := [stream for stream in self._streams if not stream.all_read.is_set()]:
             await reading[0].all_read.wait()
+
+
+def _answer_probe(engine: Engine, hook: str) -> event_pb2.Decision:
+    if engine.registry.snapshot.wants(hook):
+        return event_pb2.Decision(outcome=event_pb2.OUTCOME_BLOCK, reason="emit the event")
+    return event_pb2.Decision(outcome=event_pb2.OUTCOME_PASS)
 
 
 class _Stream:
@@ -148,6 +156,10 @@ class _Stream:
             tag = event.id
             if tag in self._flights:
                 raise InvalidEvent(f"the id {tag} is already in flight on this stream")
+            if event.probe:
+                answer = _answer_probe(self._engine, event.hook)
+                self._outbox.frame().results.add(id=tag, decision=answer)
+                continue
             try:
                 flight = dispatcher.admit(
                     self._host,

@@ -20,6 +20,7 @@ from hookgate_broker.server.sessions import Sessions
 def application(engine: Engine, sessions: Sessions) -> web.Application:
     app = web.Application()
     app.router.add_post("/v1/emit/{hook:.*}", partial(_emit, engine, sessions))
+    app.router.add_post("/v1/wants/{hook}", partial(_wants, engine, sessions))
     app.router.add_route("*", "/{path:.*}", _not_found)
     return app
 
@@ -50,6 +51,16 @@ async def _emit(engine: Engine, sessions: Sessions, request: web.Request) -> web
     except InvalidEvent as error:
         return _failure(400, str(error))
     return _reply(200, Decision(decided, payload)._to_spelled_dict())
+
+
+async def _wants(engine: Engine, sessions: Sessions, request: web.Request) -> web.Response:
+    """The same as a probe over gRPC."""
+    presented = Presented(local=True, authorization=request.headers.get("Authorization"))
+    try:
+        sessions.name(presented, "host")
+    except Refusal as refusal:
+        return _failure(401 if refusal.status == "UNAUTHENTICATED" else 403, str(refusal))
+    return _reply(200, {"wanted": engine.registry.snapshot.wants(request.match_info["hook"])})
 
 
 async def _not_found(request: web.Request) -> web.Response:

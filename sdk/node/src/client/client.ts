@@ -4,7 +4,12 @@ import { addresses } from "../protocol/address.js";
 import { type Credentials, withEnvironment } from "../protocol/credentials.js";
 import { Decision } from "../protocol/decision.js";
 import { InvalidEvent, messageOf } from "../protocol/errors.js";
-import { FAIL_OPEN_HOOKS, PAYLOAD_FIELDS } from "../protocol/hook-table.js";
+import {
+  type BuiltInHooks,
+  FAIL_OPEN_HOOKS,
+  PAYLOAD_FIELDS,
+  RESERVED_HOOKS,
+} from "../protocol/hook-table.js";
 import type { HookName, Payload } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
 import { type BrokerStream, unavailable } from "./stream.js";
@@ -72,9 +77,35 @@ export class Client {
   async emit<H extends HookName>(
     hook: H,
     payload: Payload<H> | Uint8Array,
-    { timeoutMs = this.#timeoutMs, traceparent, signal }: EmitOptions = {},
+    options: EmitOptions = {},
   ): Promise<Decision<Payload<H>>> {
-    const bytes = toBytes(payload);
+    return this.#send(hook, toBytes(payload), options);
+  }
+
+  /**
+   * Whether to emit on a built-in hook now. Ask before each event that is costly to send.
+   *
+   * It is false if no plugin would see the event, if the config declares a hook of its own by this
+   * name, or if the broker is older than the hook. It is true if no broker answers.
+   */
+  async wants(hook: keyof BuiltInHooks, options: EmitOptions = {}): Promise<boolean> {
+    if (!PAYLOAD_FIELDS.has(hook)) throw new InvalidEvent(`${hook} is not a built-in hook`);
+    try {
+      const answer = await this.#send(hook, new Uint8Array(), options, true);
+      return !answer.proceed || Boolean(answer.failure);
+    } catch (error) {
+      // The broker knows no probes, and so only the first release's hooks.
+      if (error instanceof InvalidEvent) return RESERVED_HOOKS.includes(hook);
+      throw error;
+    }
+  }
+
+  async #send<P>(
+    hook: string,
+    bytes: Uint8Array,
+    { timeoutMs = this.#timeoutMs, traceparent, signal }: EmitOptions,
+    probe?: true,
+  ): Promise<Decision<P>> {
     if (typeof hook !== "string" || !FIELD.test(hook)) {
       throw new InvalidEvent("a hook's name is a short ASCII string");
     }
@@ -90,7 +121,7 @@ export class Client {
       if (timeoutMs) timeoutMs -= performance.now() - began;
     }
     const decision = this.#stream?.open
-      ? await this.#stream.send({ hook, payload: bytes, traceparent }, timeoutMs, signal)
+      ? await this.#stream.send({ hook, payload: bytes, traceparent, probe }, timeoutMs, signal)
       : unavailable(this.#failover.errors);
     if (
       decision?.failure === v1.Failure.FAILURE_BROKER_UNAVAILABLE &&

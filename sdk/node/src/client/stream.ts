@@ -89,7 +89,7 @@ export class BrokerStream {
   }
 
   send(
-    event: { hook: string; payload: Uint8Array; traceparent: string | undefined },
+    event: { hook: string; payload: Uint8Array; traceparent: string | undefined; probe?: true },
     timeoutMs: number | undefined,
     signal: AbortSignal | undefined,
   ): Promise<v1.IDecision | null | undefined> {
@@ -106,6 +106,7 @@ export class BrokerStream {
       hook: event.hook,
       payload: event.payload,
       traceparent: event.traceparent,
+      probe: event.probe,
       // The broker gives up a little sooner, so that its decision can say who was slow.
       timeoutMs:
         timeoutMs === undefined ? null : milliseconds(timeoutMs - Math.min(timeoutMs / 5, 250)),

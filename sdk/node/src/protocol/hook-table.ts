@@ -139,3 +139,7 @@ export const PAYLOAD_FIELDS = new Map([
 
 /** The hooks whose events pass when the broker fails. */
 export const FAIL_OPEN_HOOKS: readonly string[] = ["before_stop"];
+
+/** The hooks that every broker knows. */
+// prettier-ignore
+export const RESERVED_HOOKS: readonly string[] = ["before_tool_call", "after_tool_call", "message_received", "message_sending", "message_sent", "conversation_binding_resolved", "session_start", "session_end"];

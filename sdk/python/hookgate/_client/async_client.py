@@ -11,6 +11,8 @@ from hookgate._client.stream import BrokerStream, unavailable
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.decision import Decision
+from hookgate._protocol.errors import InvalidEvent
+from hookgate._protocol.hooks import HOOKS
 from hookgate._protocol.request import Payload, prepare
 from hookgate._transport import grpc_setup
 from hookgate.v1 import event_pb2
@@ -66,11 +68,35 @@ class AsyncClient:
         On `before_stop` it is a pass with that failure, so that the agent can stop.
         Raises InvalidEvent for an unknown hook or a payload that the hook cannot take.
         """
+        return await self._send(hook, payload, timeout, traceparent)
+
+    async def wants(self, hook: str, *, timeout: float | None = None) -> bool:
+        """Whether to emit on a built-in hook now. Ask before each event that is costly to send.
+
+        It is False if no plugin would see the event, if the config declares a hook of its own by
+        this name, or if the broker is older than the hook. It is True if no broker answers.
+        """
+        if hook not in HOOKS:
+            raise InvalidEvent(f"{hook!r:.80} is not a built-in hook")
+        try:
+            answer = await self._send(hook, b"", timeout, None, probe=True)
+        except InvalidEvent:  # The broker knows no probes, and so only the first release's hooks.
+            return HOOKS[hook].reserved
+        return not answer.proceed or answer.failure is not None
+
+    async def _send(
+        self,
+        hook: str,
+        payload: Payload,
+        timeout: float | None,
+        traceparent: str | None,
+        probe: bool = False,
+    ) -> Decision:
         if timeout is None:
             timeout = self._timeout
         data, traceparent = prepare(hook, payload, timeout, traceparent)
         if grpc_setup.forked():
-            return await self._emit_by_relay(hook, data, timeout, traceparent)
+            return await self._emit_by_relay(hook, data, timeout, traceparent, probe)
         stream = self._stream
         if stream is None or not (stream.open and stream.ready):
             began = time.monotonic()
@@ -79,7 +105,7 @@ class AsyncClient:
                 return self._decision(unavailable(self._failover.errors), hook, data)
             if timeout is not None:
                 timeout -= time.monotonic() - began
-        event_id, decided = stream.send(hook, data, timeout, traceparent)
+        event_id, decided = stream.send(hook, data, timeout, traceparent, probe)
         try:
             return self._decision(await decided, hook, data)
         except asyncio.CancelledError:
@@ -106,7 +132,7 @@ class AsyncClient:
         await self.close()
 
     async def _emit_by_relay(
-        self, hook: str, data: bytes, timeout: float | None, traceparent: str
+        self, hook: str, data: bytes, timeout: float | None, traceparent: str, probe: bool
     ) -> Decision:
         from hookgate._client import fork_relay  # Only a forked process needs it.
 
@@ -118,6 +144,7 @@ class AsyncClient:
             payload=data,
             traceparent=traceparent,
             deadline=None if timeout is None else time.monotonic() + timeout,
+            probe=probe,
         )
         return Decision(await fork_relay.emit(event, timeout), data)
 

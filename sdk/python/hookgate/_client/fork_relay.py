@@ -38,6 +38,7 @@ class Emit(NamedTuple):
     payload: bytes
     traceparent: str
     deadline: float | None
+    probe: bool = False
 
 
 class _Ended:

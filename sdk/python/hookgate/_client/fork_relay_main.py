@@ -36,8 +36,8 @@ class _Server:
         timeout = event.deadline and max(event.deadline - time.monotonic(), 0.001)
         reply: bytes | InvalidEvent
         try:
-            decision = await self._client(event).emit(
-                event.hook, event.payload, timeout=timeout, traceparent=event.traceparent
+            decision = await self._client(event)._send(
+                event.hook, event.payload, timeout, event.traceparent, event.probe
             )
             reply = decision._wire.SerializeToString()
         except InvalidEvent as error:

@@ -59,7 +59,7 @@ class BrokerStream:
         self.task = asyncio.create_task(self._run(credentials))
 
     def send(
-        self, hook: str, payload: bytes, timeout: float | None, traceparent: str
+        self, hook: str, payload: bytes, timeout: float | None, traceparent: str, probe: bool
     ) -> tuple[int, asyncio.Future[event_pb2.Decision]]:
         """Sends an event. Returns its id on this stream, and its decision to come."""
         if len(payload) > self._max_payload_bytes:
@@ -75,6 +75,8 @@ class BrokerStream:
         event.payload = payload
         if traceparent:
             event.traceparent = traceparent
+        if probe:
+            event.probe = True
         wait = self._event_timeout + _GRACE_SECONDS
         if timeout is not None:
             # The broker gives up a little sooner, so that its decision can say who was slow.

@@ -38,6 +38,10 @@ class Client:
         """See `AsyncClient.emit`."""
         return wait_for(self._client.emit(hook, payload, timeout=timeout, traceparent=traceparent))
 
+    def wants(self, hook: str, *, timeout: float | None = None) -> bool:
+        """See `AsyncClient.wants`."""
+        return wait_for(self._client.wants(hook, timeout=timeout))
+
     def close(self) -> None:
         wait_for(self._client.close())
 

@@ -7,20 +7,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class EmitRequest(_message.Message):
-    __slots__ = ("hook", "payload", "timeout_ms", "traceparent", "id", "opens_approval")
+    __slots__ = ("hook", "payload", "timeout_ms", "traceparent", "id", "opens_approval", "probe")
     HOOK_FIELD_NUMBER: _ClassVar[int]
     PAYLOAD_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     OPENS_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    PROBE_FIELD_NUMBER: _ClassVar[int]
     hook: str
     payload: bytes
     timeout_ms: int
     traceparent: str
     id: int
     opens_approval: bool
-    def __init__(self, hook: _Optional[str] = ..., payload: _Optional[bytes] = ..., timeout_ms: _Optional[int] = ..., traceparent: _Optional[str] = ..., id: _Optional[int] = ..., opens_approval: bool = ...) -> None: ...
+    probe: bool
+    def __init__(self, hook: _Optional[str] = ..., payload: _Optional[bytes] = ..., timeout_ms: _Optional[int] = ..., traceparent: _Optional[str] = ..., id: _Optional[int] = ..., opens_approval: bool = ..., probe: bool = ...) -> None: ...
 
 class EmitResponse(_message.Message):
     __slots__ = ("decision",)
