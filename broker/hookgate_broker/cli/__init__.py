@@ -25,6 +25,7 @@ _COMMANDS = {
     "replay": "replay",
     "install": "install",
     "uninstall": "install",
+    "import": "import_hooks",
     "doctor": "doctor",
     "mcp-proxy": "mcp_proxy",
     "proto": "proto",
@@ -43,8 +44,8 @@ class _Commands(click.Group):
             return None
         process_tuning.prepare_grpc()
         module = importlib.import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        return command
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

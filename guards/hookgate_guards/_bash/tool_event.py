@@ -24,7 +24,7 @@ def absolute(path: str, cwd: str) -> str:
     return resolve(expand(path), cwd)
 
 
-def _may_hold_a_command(parameters: Mapping[str, Any]) -> bool:
+def may_hold_a_command(parameters: Mapping[str, Any]) -> bool:
     """A call such as {"restart": true} runs nothing. Text under any name might be run."""
     values = (value for name, value in parameters.items() if name not in _NEVER_RUN)
     return any(value and not isinstance(value, int | float) for value in values)
@@ -32,7 +32,7 @@ def _may_hold_a_command(parameters: Mapping[str, Any]) -> bool:
 
 def read_command(event: ToolEvent, cwd: str, *, sees_disk: bool = True) -> Reading:
     if event.command is None:
-        if not _may_hold_a_command(event.parameters):
+        if not may_hold_a_command(event.parameters):
             return Reading()
         return Reading(concerns=[Concern("unreadable", "the call holds no command as text")])
     return read(event.command, cwd, home(), language=_language(event), sees_disk=sees_disk)

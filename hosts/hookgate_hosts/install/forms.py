@@ -28,7 +28,7 @@ def open_settings(name: str, path: str | None = None, managed: bool = False) -> 
     agent = agents.with_hook_command()[name]
     layout = agent.layout
     if not managed:
-        return _CLASSES[layout.form](agent, Path(path or _user_path(agent)).absolute(), False)
+        return _CLASSES[layout.form](agent, Path(path or user_path(agent)).absolute(), False)
     if not layout.managed:
         raise SettingsError(
             f"{agent.title} has no settings file in which an administrator can require a hook"
@@ -40,9 +40,9 @@ def open_settings(name: str, path: str | None = None, managed: bool = False) -> 
 def is_present(agent: Agent) -> bool:
     """Whether this user has the agent, going by its folders. No agent is ever run to find out."""
     signs = [os.path.expandvars(os.path.expanduser(sign)) for sign in agent.layout.signs]
-    return any(map(os.path.isdir, signs or [str(_user_path(agent).parent)]))
+    return any(map(os.path.isdir, signs or [str(user_path(agent).parent)]))
 
 
-def _user_path(agent: Agent) -> Path:
+def user_path(agent: Agent) -> Path:
     layout = agent.layout
     return Path(os.environ.get(layout.variable) or os.path.expanduser(layout.folder), layout.file)
