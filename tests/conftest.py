@@ -11,8 +11,10 @@ from rig import Rig
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A background job starts with SIGINT ignored, and the processes under test would inherit that.
+# A background job starts with SIGINT ignored, and one under nohup with SIGHUP ignored. The
+# processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 for name in [name for name in os.environ if name.startswith("HOOKGATE_")]:
     del os.environ[name]

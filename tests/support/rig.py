@@ -1,6 +1,7 @@
 """Runs brokers and plugins as real processes, in a scratch directory with a throwaway HOME."""
 
 import contextlib
+import importlib
 import json
 import os
 import re
@@ -14,14 +15,21 @@ import tempfile
 import textwrap
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
 from hookgate import Client
+from hookgate_broker.cli.admin_client import fetch_status
+from hookgate_broker.cli.commands.status import _to_dict
+
+# As in hookgate's own processes. gRPC's fork handlers can abort a child that starts a program.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 ROOT = Path(__file__).resolve().parents[2]
+RULES_CACHE = ".cache/kingfisher"
 HOOKGATE = [sys.executable, "-m", "hookgate_broker"]
 
 PLUGIN = """\
@@ -146,6 +154,8 @@ class Rig:
         """Starts a broker, with `config` as the text of its hookgate.toml, if there is one."""
         if config is not None:
             self.write("hookgate.toml", config)
+            if '"secrets"' in config:
+                self._reuse_compiled_rules()
         broker = self.start(*self.serve_command(*arguments), env=env)
         self.brokers.append(broker)
         if wait:
@@ -157,7 +167,16 @@ class Rig:
         has_config = "--config" in arguments or (self.dir / "hookgate.toml").exists()
         return [*HOOKGATE, "serve", *([] if has_config else ["--open"]), *arguments]
 
+    def _reuse_compiled_rules(self):
+        """In each new HOME, the `secrets` guard would take seconds to compile its rules."""
+        importlib.import_module("hookgate_guards.secrets").prepare()
+        if (Path.home() / RULES_CACHE).exists():
+            home = Path(self.env["HOME"])
+            shutil.copytree(Path.home() / RULES_CACHE, home / RULES_CACHE, dirs_exist_ok=True)
+
     def run(self, *argv, input=None, env=None, timeout=100):
+        if ("init" in argv or "setup" in argv) and argv[0] != "git":
+            self._reuse_compiled_rules()
         return subprocess.run(
             list(map(str, argv)),
             cwd=self.dir,
@@ -174,9 +193,14 @@ class Rig:
         return result
 
     def status(self, plugin=None, **options):
-        result = self.cli("status", "--json", **options)
-        assert result.returncode == 0, result.stderr
-        status = json.loads(result.stdout)
+        """What `hookgate status --json` prints, from this process where that gives the same."""
+        if options or self.env.get("HOOKGATE_ADDRESS") != self.address:
+            result = self.cli("status", "--json", **options)
+            assert result.returncode == 0, result.stderr
+            status = json.loads(result.stdout)
+        else:
+            with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop running.
+                status = _to_dict(thread.submit(fetch_status, self.address).result())
         return next(p for p in status["plugins"] if p["id"] == plugin) if plugin else status
 
     def client(self, address=None, **options):
