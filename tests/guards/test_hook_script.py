@@ -125,7 +125,7 @@ def test_a_script_need_not_read_a_large_input_nor_wait_for_its_background_jobs(t
     done = tmp_path / "done"
     job = f"(until [ -e {done} ]; do sleep 0.1; done) &"
     try:
-        assert harness("PreToolUse", job).emit(BEFORE, tool_call(text="x" * 1_000_000)).proceed
+        assert harness("PreToolUse", job).emit(BEFORE, tool_call(command="x" * 1_000_000)).proceed
     finally:
         done.touch()
 

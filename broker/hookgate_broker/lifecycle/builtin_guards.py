@@ -42,6 +42,8 @@ def tables(plugin_id: str, config: Config) -> dict[str, Any]:
         _add_protected_files(shared, config)
     if entry.builtin == "rules":
         shared["plugins"][plugin_id]["settings"] = {"rules": _outline(entry.settings.get("rules"))}
+    if entry.builtin == "hook_script":
+        shared["plugins"][plugin_id]["settings"] = {"event": str(entry.settings.get("event"))}
     return shared
 
 
@@ -72,6 +74,8 @@ def _add_protected_files(shared: dict[str, Any], config: Config) -> None:
     for name, entry in config.plugins.items():
         if entry.script or entry.command:
             shared["plugins"][name] = {"script": entry.script, "command": entry.command}
+        elif entry.builtin == "hook_script" and isinstance(entry.settings.get("command"), list):
+            shared["plugins"][name] = {"command": list(map(str, entry.settings["command"]))}
 
 
 def _secret_files(config: Config) -> list[str]:

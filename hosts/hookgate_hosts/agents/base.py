@@ -146,6 +146,7 @@ class Agent(Host):
             projectDir=self.project(fields),
             permissionMode=fields.get("permission_mode"),
             agentType=fields.get("agent_type"),
+            agentId=fields.get("agent_id"),
         )
 
     def trial_call(self, event_name: str, cwd: str) -> Json:

@@ -287,6 +287,13 @@ class ClaudeCode(Agent):
     def project(self, fields: Json) -> str | None:
         return os.environ.get("CLAUDE_PROJECT_DIR")
 
+    def origin(self, fields: Json) -> Json:
+        """A script that was written for Claude Code may read the transcript."""
+        origin = super().origin(fields)
+        if fields.get("transcript_path"):
+            origin["context"]["transcriptPath"] = fields["transcript_path"]
+        return origin
+
     def switched_off(self, path: Path, settings: Json) -> Iterator[str]:
         if settings.get("disableAllHooks"):
             yield "disableAllHooks is set"

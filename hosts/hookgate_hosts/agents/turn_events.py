@@ -11,6 +11,8 @@ from hookgate_hosts.agents.base import Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import ClassVar
+
     from hookgate_hosts.agents.base import Decide, Json
 
 _STOP_SECONDS = 600.0  # Enough for a test suite. The broker's own timeouts still apply.
@@ -20,9 +22,13 @@ class _Session(Event):
     """A notification about a whole conversation."""
 
     fails_open = True
+    cause_field: ClassVar[str]  # Says why the conversation has begun or ended.
 
-    def payload(self) -> Json:
-        return {}
+    def judge(self, decide: Decide) -> Ruling:
+        payload = self.agent.origin(self.fields)
+        if self.cause_field in self.fields:
+            payload["context"][self.cause_field] = self.fields[self.cause_field]
+        return decide(self.hook, payload)
 
     def reply(self, ruling: Ruling) -> Json:
         return {}
@@ -32,6 +38,7 @@ class SessionStart(_Session):
     """A conversation has begun, or was resumed."""
 
     hook = START
+    cause_field = "source"
 
     def takes_notes(self, reply: Json) -> bool:
         return True
@@ -41,6 +48,7 @@ class SessionEnd(_Session):
     """A conversation has ended."""
 
     hook = END
+    cause_field = "reason"
     needs_broker = False
 
 

@@ -7,7 +7,7 @@ import click
 from hookgate_broker.cli.options import BadInput, config_option, settings_option
 from hookgate_broker.config import load
 from hookgate_broker.config.model import Config
-from hookgate_broker.errors import ConfigError, NoConfig
+from hookgate_broker.errors import ConfigError
 from hookgate_broker.safe_text import json_text, printable
 from hookgate_hosts.agents import claude_code
 from hookgate_hosts.install import forms
@@ -43,7 +43,7 @@ def _config(config_path: str | None) -> Config:
     """The config that the entries will join, so that their names can be new ones."""
     try:
         return load.load(load.find(config_path))
-    except NoConfig:
+    except load.NoConfig:
         return Config()
 
 
