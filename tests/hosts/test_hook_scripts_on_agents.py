@@ -54,5 +54,5 @@ def test_imported_hooks_guard_the_agent(agent):
         broker.close()
     names = "forbidden", "a.lock", "draft", "final", "went_on"
     assert [name for name in names if (agent.rig.dir / name).exists()] == ["final", "went_on"]
-    for words in "The tide is low.", "Not that command.", "Not that file.", "Water the plants":
+    for words in "The tide is low.", "Not that command", "Not that file", "Water the plants":
         assert words in told
