@@ -98,6 +98,7 @@ class PluginTable(Peer, frozen=True):
     timeout: Seconds | None = None
     on_failure: Literal["block", "skip"] = "block"
     on_store_failure: Literal["fail", "forget"] | None = None
+    keep_state: bool | None = None
     mode: Literal["enforce", "shadow"] = "enforce"
     settings: dict[str, Any] = {}
     # Not a key of the file. A reload raises it if something outside this entry calls for a restart.
@@ -109,6 +110,13 @@ class PluginTable(Peer, frozen=True):
         if self.on_store_failure is None:
             return self.builtin == "shell"  # It is made to work with what its process remembers.
         return self.on_store_failure == "forget"
+
+    @property
+    def keeps_state(self) -> bool:
+        """Whether those of its values that outlast a conversation never expire."""
+        if self.keep_state is None:
+            return self.builtin == "pins"  # With its pin gone, a changed tool would pass for new.
+        return self.keep_state
 
     @property
     def argv(self) -> tuple[str, ...] | None:

@@ -48,7 +48,8 @@ class StoreRequests:
             if call is None:
                 continue
             if call.draft is None:
-                call.draft = self._ledgers.of(_flight(call)).new_draft(call.handler)
+                ledger = self._ledgers.of(_flight(call))
+                call.draft = ledger.new_draft(call.handler, keeps_state=pool.entry.keeps_state)
             try:
                 serving = self._serve(call, call.draft, request)
             except OverLimit as error:

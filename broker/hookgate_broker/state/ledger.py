@@ -45,6 +45,7 @@ class Draft:
     """What one call has counted and set."""
 
     handler: Handler
+    keeps_state: bool = False  # Whether its values outside the conversation never expire.
     standing: Standing = Standing.OPEN
     blocks: bool = False  # Whether the call's verdict was a block.
     counted: set[bytes] = field(default_factory=set)  # The ids of counters.
@@ -95,8 +96,8 @@ class Ledger:
         self._stored_hits: dict[bytes, Hit] = {}
         self._drafts: list[Draft] = []
 
-    def new_draft(self, handler: Handler) -> Draft:
-        self._drafts.append(Draft(handler))
+    def new_draft(self, handler: Handler, *, keeps_state: bool = False) -> Draft:
+        self._drafts.append(Draft(handler, keeps_state))
         return self._drafts[-1]
 
     def labels(self) -> asyncio.Future[frozenset[str]]:
@@ -243,7 +244,8 @@ class Ledger:
 
     def _slot(self, draft: Draft, key: str, scope: Scope) -> Slot:
         owner = self._owner(draft, scope)
-        return Slot(digest(owner.hex(), key), owner)
+        expires = scope == "conversation" or not draft.keeps_state
+        return Slot(digest(owner.hex(), key), owner, expires)
 
     def _lifetime(self, db: Transaction) -> Lifetime:
         return Lifetime(self._store.clock() + db.skew, self._expire_after)

@@ -6,12 +6,15 @@ from hookgate_broker.state import expiry
 from hookgate_broker.state.expiry import Lifetime
 from hookgate_broker.store.database import Transaction
 
+_FOR_EVER = 1e12  # Seconds.
+
 
 class Slot(NamedTuple):
     """The place of one value: its row, and the plugin and scope whose keys it counts against."""
 
     id: bytes
     owner: bytes
+    expires: bool = True
 
 
 def read(db: Transaction, slot: Slot, lifetime: Lifetime) -> bytes:
@@ -23,6 +26,7 @@ def read(db: Transaction, slot: Slot, lifetime: Lifetime) -> bytes:
     if not rows:
         return b""
     value, expires = rows[0]
+    lifetime = _lifetime_of(slot, lifetime)
     if lifetime.needs_renewal(expires):
         expiry.renew(db, "hookgate_values", slot.id, lifetime)
     return bytes(value)
@@ -46,5 +50,9 @@ def write(db: Transaction, slot: Slot, value: bytes, lifetime: Lifetime) -> None
         slot.id,
         slot.owner,
         value,
-        lifetime.expires,
+        _lifetime_of(slot, lifetime).expires,
     )
+
+
+def _lifetime_of(slot: Slot, usual: Lifetime) -> Lifetime:
+    return usual if slot.expires else Lifetime(usual.now, _FOR_EVER)

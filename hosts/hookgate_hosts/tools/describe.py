@@ -74,7 +74,10 @@ _PATCH_TOOLS = frozenset({"ApplyPatch", "apply_patch", "apply-patch"})
 _PATCH = ("command", "input", "patch")
 # Hosts trim each line of a patch, and JavaScript's idea of white space takes in U+FEFF.
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
-_RESPELT = re.compile(r"[@%\0<]|^file:")
+_RESPELT = re.compile(r"(?i)[@%\0<\t\n\r]|^[\0- ]*file:")
+_FILE_URL = re.compile(r"(?i)file:(?://([^/?#]*))?([^?#]*)")
+_C0_AND_SPACE = "".join(map(chr, range(0x21)))
+_NOT_IN_URLS = str.maketrans("\\", "/", "\t\n\r")
 _DECODINGS = 3  # Gemini CLI decodes a path each time that it resolves it.
 
 # An MCP tool takes the kind that its own name suggests only if it has that kind's parameters.
@@ -205,6 +208,8 @@ def _own_name(name: str) -> str:
 
 def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
     is_mcp = name.startswith(("mcp_", "MCP:")) or "__" in name.strip("_")
+    if is_mcp and _own_name(name) == "resources/read":
+        return _resource(parameters.get("uri"))
     if is_mcp:
         namesake = _BUILT_IN.get(_own_name(name), _MCP)
         if not parameters.keys().isdisjoint(_EVIDENCE.get(namesake.kind, ())):
@@ -212,6 +217,19 @@ def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
     if keys := shell_tools.command_keys(name, parameters):
         return Tool("shell", keys)
     return _MCP if is_mcp else _OTHER
+
+
+def _resource(uri: object) -> Tool:
+    """The MCP proxy emits the read of a resource as a call. The address says what kind it is."""
+    scheme = _as_parsed(uri).partition(":")[0].lower() if isinstance(uri, str) else ""
+    if scheme == "file" or scheme.startswith(("/", "~")):
+        return Tool("file_read", ("uri",))
+    return Tool("fetch", ("uri",)) if scheme in ("http", "https") else _MCP
+
+
+def _as_parsed(url: str) -> str:
+    """An address with what the URL standard ignores taken out, and with its slashes put right."""
+    return url.strip(_C0_AND_SPACE).translate(_NOT_IN_URLS)
 
 
 def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
@@ -283,10 +301,12 @@ def _spellings(path: str) -> list[str]:
     found = [path, bare]
     if bare.startswith("@"):
         found += [bare := bare[1:], bare.lstrip("/\\")]
-    if bare.startswith("file://"):
-        found.append(
-            "/" + bare.removeprefix("file://").partition("/")[2].split("?")[0].split("#")[0]
-        )
+    url = _FILE_URL.match(_as_parsed(bare))
+    if url:
+        host, within = url.groups("")
+        found.append(within)
+        if host and host.lower() != "localhost":  # Many servers only cut off the "file://".
+            found.append(host + within)
     for spelling in found.copy():
         for _ in range(_DECODINGS):
             if "%" in spelling:
