@@ -25,6 +25,8 @@ class _CallStore(Protocol):
 
     async def request_async(self, request: StoreRequest) -> StoreResult: ...
 
+    def write(self, request: StoreRequest) -> None: ...
+
 
 class State:
     """Small JSON values that only this plugin sees.
@@ -44,10 +46,10 @@ class State:
         return fast_json.decode(value) if value else default
 
     def set(self, key: str, value: Any, *, scope: Scope = "conversation") -> None:
-        self._store.request(_set(key, scope, _encoded(value)))
+        self._store.write(_set(key, scope, _encoded(value)))
 
     def delete(self, key: str, *, scope: Scope = "conversation") -> None:
-        self._store.request(_set(key, scope, b""))
+        self._store.write(_set(key, scope, b""))
 
     async def get_async(
         self, key: str, default: Any = None, *, scope: Scope = "conversation"

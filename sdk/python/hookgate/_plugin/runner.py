@@ -52,7 +52,7 @@ _observing_threads = ThreadPool(max_threads=THREADS)
 
 
 class _Call(Struct):
-    """One call from the broker. Only a call to an `async` handler gets a `task`."""
+    """One call from the broker. It has a `task` only while the event loop works on it."""
 
     id: int
     handler: Registered
@@ -306,10 +306,19 @@ class Runner:
         return data
 
     def _finish(self, call: _Call, reply: _Reply) -> None:
-        if self._calls.pop(call.id, None):
+        if call.event._store is not None and call.store.unsent:
+            call.task = self._loop.create_task(self._write_and_finish(call, reply))
+        elif self._calls.pop(call.id, None):
             if call.event._store is not None:
                 self._store.end(call.id)
             self._send(call.id, reply)
+
+    async def _write_and_finish(self, call: _Call, reply: _Reply) -> None:
+        try:
+            await call.store.send_unsent_async()
+        except StoreError:
+            return  # The broker has cancelled the call.
+        self._finish(call, reply)
 
     def _send(self, call_id: int, reply: _Reply) -> None:
         if reply is _NO_OPINION:

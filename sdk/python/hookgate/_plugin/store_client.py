@@ -7,8 +7,10 @@ catches the exception has still failed.
 
 import asyncio
 import concurrent.futures
+import contextlib
 import itertools
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
@@ -28,7 +30,7 @@ LABELS_NOT_SENT = (
 
 
 class StoreClient:
-    """The requests of one stream. Only `open` and `send` may be called from another thread."""
+    """The requests of one stream. Other threads may call `open`, `send` and `is_under_way`."""
 
     def __init__(
         self, outbox: Outbox[plugin_pb2.AttachRequest], is_under_way: Callable[[int], bool]
@@ -37,7 +39,7 @@ class StoreClient:
         self.loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._outbox = outbox
-        self._is_under_way = is_under_way
+        self.is_under_way = is_under_way
         self._ids = itertools.count(1)
         self._waiters: dict[int, dict[int, _Waiter]] = {}  # By call, and then by request.
 
@@ -71,7 +73,7 @@ class StoreClient:
                 waiter.set_exception(StoreError(_ENDED))
 
     def _send(self, request: StoreRequest, waiter: _Waiter) -> None:
-        if not self._is_under_way(request.call_id):
+        if not self.is_under_way(request.call_id):
             if not waiter.done():
                 waiter.set_exception(StoreError(_ENDED))
             return
@@ -90,6 +92,7 @@ class CallStore:
         self.has_set = False
         self._client = client
         self._call = call
+        self.unsent: deque[StoreRequest] = deque()  # See `write`.
 
     def require_revision(self, revision: int, feature: str) -> None:
         """An older broker ignores what it does not know, which could let an event through."""
@@ -119,22 +122,55 @@ class CallStore:
             self._fail(f"a conversation may have at most {wire.MAX_LABELS} labels")
         self.added_labels.add(name)
 
+    def write(self, request: StoreRequest) -> None:
+        """A write has no result, so the handler's thread need not wait for the broker.
+
+        It is sent before the call's next request, or else once the handler has returned. The
+        runner waits for the store then, so a write that fails still fails the call.
+        """
+        self._refuse_on_loop()
+        if not self._client.is_under_way(self._call.id):
+            raise StoreError(_ENDED)
+        self._send_unsent()
+        self.has_set = True
+        self.unsent.append(request)
+
     def request(self, request: StoreRequest) -> StoreResult:
+        self._refuse_on_loop()
+        self._send_unsent()
+        return self._exchange(request)
+
+    async def request_async(self, request: StoreRequest) -> StoreResult:
+        if not self._client.on_loop:  # A `def` handler runs an event loop of its own.
+            return await asyncio.to_thread(self.request, request)
+        await self.send_unsent_async()
+        return await self._exchange_async(request)
+
+    async def send_unsent_async(self) -> None:
+        while self.unsent:
+            await self._exchange_async(self.unsent.popleft())
+
+    def _send_unsent(self) -> None:
+        with contextlib.suppress(IndexError):  # A handler may share its event between threads.
+            while True:
+                self._exchange(self.unsent.popleft())
+
+    def _exchange(self, request: StoreRequest) -> StoreResult:
+        waiter: concurrent.futures.Future[StoreResult] = concurrent.futures.Future()
+        self._send(request, waiter)
+        return waiter.result()
+
+    async def _exchange_async(self, request: StoreRequest) -> StoreResult:
+        waiter: asyncio.Future[StoreResult] = self._client.loop.create_future()
+        self._send(request, waiter)
+        return await waiter
+
+    def _refuse_on_loop(self) -> None:
         if self._client.on_loop:
             self._fail(
                 "this would stop the event loop: in an async handler, await event.count_async, "
                 "event.state.get_async or event.state.set_async"
             )
-        waiter: concurrent.futures.Future[StoreResult] = concurrent.futures.Future()
-        self._send(request, waiter)
-        return waiter.result()
-
-    async def request_async(self, request: StoreRequest) -> StoreResult:
-        if not self._client.on_loop:  # A `def` handler runs an event loop of its own.
-            return await asyncio.to_thread(self.request, request)
-        waiter: asyncio.Future[StoreResult] = self._client.loop.create_future()
-        self._send(request, waiter)
-        return await waiter
 
     def _send(self, request: StoreRequest, waiter: _Waiter) -> None:
         request.call_id = self._call.id
