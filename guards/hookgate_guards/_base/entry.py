@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ class Entry:
         tables = json.loads(os.environ.get("HOOKGATE_TABLES", "{}"))
         return cls(os.environ.get("HOOKGATE_PLUGIN_ID", name), Path(path) if path else None, tables)
 
-    @property
+    @cached_property
     def directory(self) -> str:
         return str(self.config.parent if self.config else Path.cwd())
 

@@ -1,4 +1,4 @@
-"""The one way in which the guards read a file that a call names, and tell a glob from a name."""
+"""How the guards read a file that a call names, follow its links, and tell a glob from a name."""
 
 import os
 import stat
@@ -6,6 +6,22 @@ import stat
 
 def is_glob(path: str) -> bool:
     return "*" in path or "?" in path or "[" in path
+
+
+def real_path(path: str) -> str:
+    """The same as `os.path.realpath`, and quicker for a normal path with no link in it."""
+    if path[:1] != "/" or "//" in path or "\0" in path or path != os.path.normpath(path):
+        return os.path.realpath(path)
+    so_far = ""
+    for name in path[1:].split("/"):
+        so_far = f"{so_far}/{name}"
+        try:
+            status = os.lstat(so_far)
+        except OSError:
+            break  # Nothing can lie below it.
+        if stat.S_ISLNK(status.st_mode):
+            return os.path.realpath(path)
+    return path
 
 
 def read_regular(path: str, limit: int) -> bytes | None:

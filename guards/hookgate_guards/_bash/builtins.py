@@ -1,5 +1,6 @@
 """The shell's own commands that change its state, and the environment that it starts with."""
 
+import functools
 import posixpath
 import re
 
@@ -13,6 +14,7 @@ _TOOL = re.compile(
     r"|ld|make|node|npm|pager|perl|pip|py|pytest|python3?|rm|ruby|sed|sudo|tar|visual|yarn)"
     r"(?:_(?:bin|cmd|exe|executable|path))?"
 )
+_DEFAULTED = re.compile(r"\$\{([A-Za-z_]\w*):?[-=]")
 _STACK = "directory stack"  # Not a name that a script can use.
 EXITS_ON_ERROR = "exits on error"
 # A variable with such a name holds a place for output, whatever its value is.
@@ -20,6 +22,11 @@ _OUTPUT = re.compile(r"(?i)build|dist|out|te?mp|cache|cov|venv|log")
 
 
 def environment(home: str) -> dict[str, tuple[str, ...]]:
+    return dict(_environment(home))
+
+
+@functools.lru_cache(maxsize=8)
+def _environment(home: str) -> dict[str, tuple[str, ...]]:
     values = dict.fromkeys(("$", "!", "?", "#", "RANDOM", "UID", "PPID", "BASHPID"), "0")
     values |= dict.fromkeys(("TMPDIR", "RUNNER_TEMP"), "/tmp")
     values |= dict.fromkeys(("SHELL", "BASH"), "/bin/bash")
@@ -44,8 +51,7 @@ def conventional_program(variable: str) -> str:
 
 def defaulted(command: str) -> list[str]:
     """The variables that a command gives a default, as in ${DIR:-a}. They may be set already."""
-    names = re.findall(r"\$\{([A-Za-z_]\w*):?[-=]", command)
-    return [name for name in names if not _OUTPUT.search(name)]
+    return [name for name in _DEFAULTED.findall(command) if not _OUTPUT.search(name)]
 
 
 def with_git_variables(argv: tuple[str, ...], shell: Shell) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import PurePosixPath
 
-from hookgate_guards._base.files import is_glob, read_regular
+from hookgate_guards._base.files import is_glob, read_regular, real_path
 from hookgate_guards._bash.model import RESERVED, Access
 
 _MAX_PATH = 4096
@@ -43,12 +43,12 @@ def behind_links(access: Access, start: str) -> str:
         name = ""
     else:
         directory, name = os.path.split(path)
-    real_directory = os.path.realpath(directory)
+    real_directory = real_path(directory)
     if real_directory == directory:
         return path
     real = PurePosixPath(real_directory, name)
     for place in (PurePosixPath(start), *PurePosixPath(start).parents):
-        real_place = os.path.realpath(place)
+        real_place = real_path(str(place))
         if real.is_relative_to(real_place):
             return str(place / real.relative_to(real_place))
     return path

@@ -32,6 +32,10 @@ _REMOTE_HOME = "/home/remote"
 _DEPLOYED = re.compile(
     rf"({_REMOTE_HOME}|/var/www|/srv|/opt)/(?![.*]|Desktop|Documents|Downloads|Library|Pictures)"
 )
+# As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside. C:/ is a drive.
+_BEFORE_A_FILE = re.compile(r"^(\w+=[@<]?|@|file://)")
+_AFTER_A_FILE = re.compile(r":/(?<!^[A-Za-z]:/).*")
+_NAMES_NO_FILE = re.compile("exclude|^-m|^--message")
 _KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
 
 
@@ -190,10 +194,6 @@ def _reads(call: Call) -> Iterator[Effect]:
         words = words[:-1]
         tree = tree or options.has("-a")
     elif not uses_keys:
-        words += (
-            value for name, value in options.given if not re.search("exclude|^-m|^--message", name)
-        )
-    # As in if=FILE, -d @FILE, -F name=@FILE, file://FILE and -v FILE:/inside. C:/ is a drive.
-    inside = (re.sub(r"^(\w+=[@<]?|@|file://)", "", word) for word in words)
-    inside = (re.sub(r"(?<!^[A-Za-z]):/.*", "", word) for word in inside)
-    yield "read", (word for word in inside if len(word) < 4096), tree
+        words += [value for name, value in options.given if not _NAMES_NO_FILE.search(name)]
+    inside = [_AFTER_A_FILE.sub("", _BEFORE_A_FILE.sub("", word)) for word in words]
+    yield "read", [word for word in inside if len(word) < 4096], tree

@@ -7,7 +7,6 @@ that cannot be known, so that it survives being joined, piped and parsed again.
 import posixpath
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 Node = dict[str, Any]  # Of shfmt's tree.
@@ -37,7 +36,8 @@ def resolve(path: str, cwd: str) -> str:
         path = posixpath.join(cwd, path)
     if not is_known(path) and ".." in path.split("/"):
         return UNKNOWN
-    return re.sub("^//", "/", posixpath.normpath(path))
+    path = posixpath.normpath(path)
+    return path[1:] if path.startswith("//") else path
 
 
 class Word(NamedTuple):
@@ -58,9 +58,12 @@ class Source(NamedTuple):
     is_remote: bool = False  # Whether they run on another machine, or in a container.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Call:
-    """One program that would run. A bare redirection has the program `:`."""
+    """One program that would run. A bare redirection has the program `:`.
+
+    A call is never changed. It is not frozen only because that takes far longer to build.
+    """
 
     argv: tuple[str, ...]
     cwd: str
@@ -72,15 +75,13 @@ class Call:
     environment: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     # The words of the Windows command that `argv` stands for, if any.
     windows_argv: tuple[str, ...] = field(default=(), compare=False)
+    program: str = field(init=False, compare=False, repr=False)
+    args: tuple[str, ...] = field(init=False, compare=False, repr=False)
 
-    @cached_property
-    def program(self) -> str:
+    def __post_init__(self) -> None:
         # In lower case, since macOS and Windows find a program in any case.
-        return posixpath.basename(self.argv[0]).lower().removesuffix(".exe")
-
-    @property
-    def args(self) -> tuple[str, ...]:
-        return self.argv[1:]
+        self.program = self.argv[0].rpartition("/")[2].lower().removesuffix(".exe")
+        self.args = self.argv[1:]
 
 
 Kind = Literal["read", "write", "append", "create", "delete", "move", "permissions"]
@@ -190,7 +191,7 @@ class Budget:
             raise Unreadable("it is too complex")
 
 
-@dataclass
+@dataclass(slots=True)
 class Shell:
     """The state of one shell. Each variable is a list, and "@" holds the arguments."""
 

@@ -1,9 +1,15 @@
 """Splits a program's arguments into options and operands, in any spelling and order."""
 
+import functools
 from collections.abc import Sequence
 
 # The variables that send git elsewhere, each with the option that does the same.
 GIT_VARIABLES = {"GIT_DIR": "--git-dir", "GIT_WORK_TREE": "--work-tree"}
+
+
+@functools.lru_cache(maxsize=1024)
+def _names(names: str) -> frozenset[str]:
+    return frozenset(names.split())
 
 
 class Options:
@@ -16,13 +22,15 @@ class Options:
     def __init__(self, args: Sequence[str], valued: str = "", *, wrapper: bool = False) -> None:
         self.given: list[tuple[str, str]] = []
         self.operands: list[str] = []
-        takes_value = valued.split()
+        takes_value = _names(valued)
         rest = iter(args)
         for arg in rest:
             if arg == "--":
                 self.operands += rest
-            elif not arg.startswith("-") or arg == "-":
-                self.operands += [arg, *rest] if wrapper else [arg]
+            elif arg[:1] != "-" or arg == "-":
+                self.operands.append(arg)
+                if wrapper:
+                    self.operands += rest
             elif arg.startswith("--") or arg in takes_value:
                 name, _, value = arg.partition("=")
                 self.given.append((name, next(rest, "") if arg in takes_value else value))
@@ -35,7 +43,9 @@ class Options:
 
     def values(self, names: str) -> list[str]:
         """The values of these options. A long option may have been shortened."""
-        wanted = names.split()
+        if not self.given:
+            return []
+        wanted = _names(names)
         return [
             value
             for given, value in self.given
@@ -68,6 +78,17 @@ def _long(names: str) -> list[str]:
     return [name for name in names.split() if name.startswith("--")]
 
 
+def _with_shortened(names: str) -> str:
+    shortened = [name[:end] for name in _long(names) for end in range(3, len(name))]
+    return " ".join([names, *shortened])
+
+
+_GIT_SUBCOMMAND_VALUED = _with_shortened(
+    "-b -B -e -o -s --conflict --exclude --exec --orphan --push-option --receive-pack --repo"
+    " --source"
+)
+
+
 def git_options(args: Sequence[str]) -> Options:
     """Its own options. The operands are the subcommand and that one's arguments."""
     valued = "-C -c --git-dir --work-tree --namespace --attr-source --config-env --super-prefix"
@@ -76,10 +97,7 @@ def git_options(args: Sequence[str]) -> Options:
 
 def git_subcommand_options(args: Sequence[str]) -> Options:
     """Of the subcommands that can destroy something. Each long option may be shortened."""
-    valued = "-b -B -e -o -s --conflict --exclude --exec --orphan --push-option --receive-pack"
-    valued += " --repo --source"
-    shortened = [name[:end] for name in _long(valued) for end in range(3, len(name))]
-    return Options(args, " ".join([valued, *shortened]))
+    return Options(args, _GIT_SUBCOMMAND_VALUED)
 
 
 def git_keeps_files(subcommand: str, options: Options) -> bool:

@@ -56,6 +56,8 @@ def shfmt() -> str:
 def as_bash_sees(text: str) -> str:
     """To Bash a carriage return is a letter, but to shfmt it is a space, which could hide code."""
     text = text.replace("\0", "")
+    if "\r" not in text:
+        return text
     is_crlf = not re.search(r"\\\r|\r(?!\n)|(?<!\r)\n", text)
     return text.replace("\r", "" if is_crlf else "\ufffd")
 

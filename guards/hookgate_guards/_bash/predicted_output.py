@@ -47,9 +47,7 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
     options = Options(call.args)
     operands = options.operands
     stdin = UNKNOWN if call.stdin is None else call.stdin
-    if _FETCHES.fullmatch(program) or any(
-        _URL.match(word) for word in operands[-2:] if program in _STORES
-    ):
+    if _FETCHES.fullmatch(program) or (program in _STORES and any(map(_URL.match, operands[-2:]))):
         return FETCHED
     if _SILENT.fullmatch(program) or _SETS_UP.fullmatch(" ".join((program, *args[:4]))):
         return ""
@@ -106,10 +104,12 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
             return f"/tmp/tmp.{len(files)}\n"
         case "date" | "nproc" | "seq" | "uname" | "uuidgen" | "wc" | "id" | "hostname":
             return "0\n"
-    inputs = [stdin, *(files.get(resolve(name, call.cwd), "") for name in operands if files)]
-    if any(FETCHED in text for text in inputs):
+    inputs = stdin
+    if files:
+        inputs += "".join([files.get(resolve(name, call.cwd), "") for name in operands])
+    if FETCHED in inputs:
         return FETCHED
-    return _lines([UNKNOWN + CRONTAB]) if any(CRONTAB in text for text in inputs) else UNKNOWN
+    return _lines([UNKNOWN + CRONTAB]) if CRONTAB in inputs else UNKNOWN
 
 
 def _lists_changed_files(args: Sequence[str], options: Options) -> bool:

@@ -4,9 +4,7 @@ import contextlib
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -59,7 +57,8 @@ def read(
     command: str, cwd: str, home: str, *, language: Language = "bash", sees_disk: bool = False
 ) -> Reading:
     """What cannot be followed becomes a concern, and the rest is still read."""
-    command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff"))
+    if not command.isascii():
+        command = RESERVED.sub("\ufffd", command.removeprefix("\ufeff"))
     first = Reader(cwd, Context(command), sees_disk=sees_disk)
     first.read(command, Shell(cwd, builtins.environment(home)), language)
     reading = first.reading
@@ -77,6 +76,21 @@ def read(
         if first.may_fail_to_enter:
             reading.calls += (call for call in second.reading.calls if call.program == "git")
     return reading
+
+
+class _Within:
+    """Gives a reader another context for a while. A generator would cost several times as much."""
+
+    def __init__(self, reader: "Reader", context: Context) -> None:
+        self._reader = reader
+        self._context = context
+
+    def __enter__(self) -> None:
+        self._outer = self._reader.context
+        self._reader.context = self._context
+
+    def __exit__(self, *error: object) -> None:
+        self._reader.context = self._outer
 
 
 class Reader:
@@ -180,14 +194,8 @@ class Reader:
             return self.within(self.context._replace(is_conditional=True))
         return contextlib.nullcontext()
 
-    @contextlib.contextmanager
-    def within(self, context: Context) -> Iterator[None]:
-        outer = self.context
-        self.context = context
-        try:
-            yield
-        finally:
-            self.context = outer
+    def within(self, context: Context) -> AbstractContextManager[None]:
+        return _Within(self, context)
 
     def has_failed_to_enter(self, shell: Shell) -> bool:
         """Whether the shell's new directory is missing, and nothing has made it or checked it."""
@@ -233,14 +241,18 @@ class Reader:
         return stdin or ""
 
     def call(self, call: Call, shell: Shell) -> str:
-        self.budget.spend(300 + sum(20 + len(word) for word in call.argv) + len(call.stdin or ""))
-        stdin = predicted_output.given(call, self.files)
-        call = replace(
-            call,
-            stdin=stdin,
+        self.budget.spend(
+            300 + 20 * len(call.argv) + len("".join(call.argv)) + len(call.stdin or "")
+        )
+        call = Call(
+            call.argv,
+            call.cwd,
+            predicted_output.given(call, self.files),
+            call.variable,
             source=self.context.source,
             is_remote=self.context.is_remote,
             environment=builtins.assigned(shell),
+            windows_argv=call.windows_argv,
         )
         self.reading.calls.append(call)
         name = call.argv[0]
@@ -265,10 +277,7 @@ class Reader:
         else:
             self.budget.spend(len(self.files))
             started += (ScriptFile(p, call.args) for p in self.files if p.endswith(f"bin/{name}"))
-        with self.within(
-            self.context._replace(is_remote=True) if wrappers.is_remote(call) else self.context
-        ):
-            printed = [self._launch(launch, shell, call, call.program) for launch in started]
+        printed = self._launch_all(started, shell, call) if started else ""
         if name in self._functions:
             return self._function(name, call, shell)
         for path, text in predicted_output.saved(call, self.files):
@@ -277,7 +286,12 @@ class Reader:
         own = predicted_output.printed(call, self.files)
         self.has_fetched |= FETCHED in own
         # A wrapper prints what the command inside it does.
-        return "".join(printed) if own == UNKNOWN and any(printed) else own
+        return printed if own == UNKNOWN and printed else own
+
+    def _launch_all(self, started: list[Launch], shell: Shell, parent: Call) -> str:
+        is_remote = self.context.is_remote or wrappers.is_remote(parent)
+        with self.within(self.context._replace(is_remote=is_remote)):
+            return "".join([self._launch(each, shell, parent, parent.program) for each in started])
 
     def touch(self, access: Access, source: Source | None = None) -> None:
         self.budget.spend(len(access.path) + len(self._links))

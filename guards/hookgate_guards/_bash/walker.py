@@ -25,6 +25,7 @@ from hookgate_guards._bash.words import Words
 
 _SOCKET = ("/dev/tcp/", "/dev/udp/")
 _VARIABLE = re.compile(r'"?\$\{?(\w+)\}?"?(?:\s|$)')
+_QUOTING = re.compile(r"""['"\\]""")
 _NAMEREF = re.compile(r"(declare|local|typeset) +-\w*n")
 _HOLDS_A_COMMAND = re.compile(
     r"(GIT_|GIT_SEQUENCE_|MAN)?(EDITOR|PAGER)|VISUAL|(GIT_SSH|PROMPT)_COMMAND|GIT_EXTERNAL_DIFF"
@@ -56,10 +57,11 @@ class Walker:
 
     def statement(self, node: Node, shell: Shell, stdin: str | None) -> str:
         reader = self._reader
-        words = self._words(shell, stdin)
         reader.budget.spend(100 + len(shell.variables))
         outputs = []
+        given = stdin
         for redirect in node.get("Redirs", ()):
+            words = self._words(shell, given)
             operator = redirect["Op"]
             is_stdout = redirect.get("N", {}).get("Value", "1") == "1"
             if operator in ("<<", "<<-"):
@@ -67,7 +69,7 @@ class Walker:
             elif operator == "<<<":
                 stdin = words.text(redirect["Word"]) + "\n"
             else:
-                for target in words.fields([redirect["Word"]]):
+                for target in words.fields_of(redirect["Word"]):
                     if operator.endswith("&") and re.fullmatch(r"\d*-?", target):
                         continue
                     path = resolve(target, shell.cwd)
@@ -87,9 +89,11 @@ class Walker:
                         outputs.append((access, is_stdout))
         if "Cmd" not in node:
             return stdin or ""  # As in $(<file).
-        with self._forking("Background" in node):
-            own = shell.copy() if "Background" in node else shell
-            printed = self._command(node["Cmd"], own, stdin)
+        if "Background" in node:
+            with self._forking():
+                printed = self._command(node["Cmd"], shell.copy(), stdin)
+        else:
+            printed = self._command(node["Cmd"], shell, stdin)
         reader.budget.spend(len(printed))
         for access, is_stdout in outputs:
             if is_stdout:
@@ -97,12 +101,11 @@ class Walker:
         return "" if any(is_stdout for _, is_stdout in outputs) else printed
 
     def _command(self, node: Node, shell: Shell, stdin: str | None) -> str:
-        words = self._words(shell, stdin)
         match node["Type"]:
             case "CallExpr":
                 return self._call(node, shell, stdin)
             case "BinaryCmd" if node["Op"] in ("|", "|&"):
-                with self._forking(True):
+                with self._forking():
                     for statement in _chain(node):
                         stdin = self.statement(statement, shell.copy(), stdin)
                 return stdin or ""
@@ -135,7 +138,7 @@ class Walker:
                     if "Name" in assignment and node["Variant"]["Value"] != "export":
                         names = shell.variables.get(LOCALS, ())
                         shell.variables[LOCALS] = (*names, assignment["Name"]["Value"])
-                    _assign(assignment, shell, words)
+                    _assign(assignment, shell, self._words(shell, stdin))
                     if "Name" in assignment and _NAMEREF.match(self._text(node)):
                         name = assignment["Name"]["Value"]
                         shell.variables[name] = shell.variables.get(shell.get(name), (UNKNOWN,))
@@ -145,14 +148,14 @@ class Walker:
                         self._reader.reading.exported.append((name, shell.get(name)))
             case _:  # Tests and arithmetic.
                 self._reader.has_tested = True
-                words.search(node)
+                self._words(shell, stdin).search(node)
         return ""
 
     def _call(self, node: Node, shell: Shell, stdin: str | None) -> str:
         args = node.get("Args", [])
-        expand = self._words(shell, stdin).fields
-        words = [Word(self._text(arg), tuple(expand([arg]))) for arg in args]
-        argv = tuple(value for word in words for value in word.values)
+        expand = self._words(shell, stdin).fields_of
+        words = [Word(self._text(arg), expand(arg)) for arg in args]
+        argv = tuple([value for word in words for value in word.values])
         own = shell.copy() if argv and "Assigns" in node else shell
         for assignment in node.get("Assigns", ()):
             _assign(assignment, own, self._words(own, stdin))
@@ -301,7 +304,7 @@ class Walker:
 
     def _heredoc(self, redirect: Node, words: Words) -> str:
         body = redirect.get("Hdoc", {})
-        if re.search(r"""['"\\]""", self._text(redirect["Word"])):
+        if _QUOTING.search(self._text(redirect["Word"])):
             return "".join(part.get("Value", "") for part in body.get("Parts", ()))
         return words.text(body, heredoc=True)
 
@@ -324,10 +327,10 @@ class Walker:
         return written if isinstance(written, str) else written.decode(errors="replace")
 
     @contextlib.contextmanager
-    def _forking(self, forks: bool) -> Iterator[None]:
-        self._reader.forks += forks
+    def _forking(self) -> Iterator[None]:
+        self._reader.forks += 1
         yield
-        self._reader.forks -= forks
+        self._reader.forks -= 1
 
 
 def _chain(node: Node) -> list[Node]:

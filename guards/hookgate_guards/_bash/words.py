@@ -22,7 +22,9 @@ from hookgate_guards._bash.model import (
 _OPEN, _COMMA, _CLOSE, _TILDE, _SPLIT, _QUOTED = map(chr, range(0xFDE0, 0xFDE6))
 _ACTIVE = {"{": _OPEN, ",": _COMMA, "}": _CLOSE, "~": _TILDE}
 _ACTIVATE_BRACES = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
-_RESTORE = str.maketrans({mark: char for char, mark in _ACTIVE.items()} | {_QUOTED: ""})
+_RESTORED = {mark: char for char, mark in _ACTIVE.items()} | {_QUOTED: ""}
+_UNQUOTED_SPECIAL = re.compile(r"(?s)\\(.)|[{,}~]")
+_QUOTED_ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
 _BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 _HOME = re.compile(f"(?:^|(?<==)){_TILDE}([\\w.+-]*)(?=/|$)")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|0?[0-7]{1,3}|.)")
@@ -57,13 +59,14 @@ class Words:
         self._budget = budget
 
     def fields(self, words: Iterable[Node]) -> list[str]:
-        return [
-            self._finish(field)
-            for word in words
-            for text in self._braces(self._join(word, "split"))
-            for field in text.split(_SPLIT)
-            if field
-        ]
+        return [field for word in words for field in self.fields_of(word)]
+
+    def fields_of(self, word: Node) -> tuple[str, ...]:
+        joined = self._join(word, "split")
+        if _OPEN not in joined and _SPLIT not in joined:
+            return (self._finish(joined),) if joined else ()
+        fields = (field for text in self._braces(joined) for field in text.split(_SPLIT))
+        return tuple(self._finish(field) for field in fields if field)
 
     def text(self, word: Node | None, *, heredoc: bool = False) -> str:
         """A word that is not split, such as the value in an assignment."""
@@ -81,7 +84,13 @@ class Words:
 
     def _finish(self, text: str) -> str:
         self._budget.spend(40)
-        return _HOME.sub(self._home, text).translate(_RESTORE)
+        if text.isascii():  # Then it holds none of the marks.
+            return text
+        if _TILDE in text:
+            text = _HOME.sub(self._home, text)
+        for mark, character in _RESTORED.items():
+            text = text.replace(mark, character)
+        return text
 
     def _home(self, match: re.Match[str]) -> str:
         home = self._shell.get("HOME")
@@ -105,9 +114,9 @@ class Words:
         value: str = part.get("Value", "")
         match part["Type"]:
             case "Lit" if mode == "quoted":
-                return re.sub(r'\\([$`"\\])|\\\n', r"\1", value)
+                return _QUOTED_ESCAPE.sub(r"\1", value) if "\\" in value else value
             case "Lit":
-                return re.sub(r"(?s)\\(.)|[{,}~]", lambda m: m[1] or _ACTIVE[m[0]], value)
+                return _UNQUOTED_SPECIAL.sub(_marked, value)
             case "SglQuoted":
                 return _QUOTED + (unescape(value).partition("\0")[0] if "Dollar" in part else value)
             case "DblQuoted":
@@ -192,6 +201,11 @@ class Words:
                 pending += (before + choice + after for choice in reversed(choices))
             else:
                 yield text
+
+
+def _marked(special: re.Match[str]) -> str:
+    """An escaped character as it is, and any other as its mark."""
+    return special[1] or _ACTIVE[special[0]]
 
 
 def _literal(word: Node) -> str:

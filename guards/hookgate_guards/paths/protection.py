@@ -8,14 +8,15 @@ from typing import Literal
 
 from hookgate import Verdict, ask
 from hookgate_guards._base.entry import Entry
-from hookgate_guards._base.files import is_glob
+from hookgate_guards._base.files import is_glob, real_path
 from hookgate_guards._base.settings import Table, Text
 from hookgate_guards._bash import windows
+from hookgate_guards._bash.globs import Candidate, Glob, compile_all
 from hookgate_guards._bash.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
 from hookgate_guards.paths import defaults, own_files
-from hookgate_guards.paths.globs import Candidate, Glob, compile_all
 from hookgate_guards.paths.homes import Homes
 
+_ON_A_DRIVE = re.compile(r"/([A-Za-z]:[/\\].*)")
 _MAX_PATH = 4096  # No system opens a longer one.
 
 
@@ -136,18 +137,21 @@ def _is_tree(access: Access, path: str) -> bool:
 
 def expanded(path: str) -> list[str]:
     """The files that a shell's glob matches."""
+    if not is_glob(path):
+        return []
     wildcards = sum(is_glob(name) for name in path.split("/"))
     # More wildcards than this could take a long walk through the disk.
-    return glob.glob(path) if 0 < wildcards <= 2 and len(path) <= _MAX_PATH else []
+    return glob.glob(path) if wildcards <= 2 and len(path) <= _MAX_PATH else []
 
 
 def _spellings(access: Access) -> Iterator[str]:
     """A path as written, then each file that it leads to through globs and symlinks."""
-    path = re.sub(f"[{UNKNOWN}{FETCHED}]", "\ufffd", access.written.replace(f"/{SOME}", ""))
+    path = access.written.replace(f"/{SOME}", "")
+    path = path.replace(UNKNOWN, "\ufffd").replace(FETCHED, "\ufffd")
     path = "/" + path.partition("\0")[0].lstrip("/")
     yield os.path.normpath(path)
     # The reader takes a path on a Windows drive for a relative one.
-    on_a_drive = re.search(r"/([A-Za-z]:[/\\].*)", path)
+    on_a_drive = _ON_A_DRIVE.search(path)
     if on_a_drive:
         yield os.path.normpath(windows.path(on_a_drive[1]))
     if len(path) > _MAX_PATH:
@@ -160,6 +164,6 @@ def _spellings(access: Access) -> Iterator[str]:
     for match in [path, *matches]:
         if match != path:
             yield os.path.normpath(match)
-        real = os.path.realpath(match)
+        real = real_path(match)
         if real != match:
             yield real

@@ -9,6 +9,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 
+from hookgate_guards._base.files import real_path
 from hookgate_guards.shell import files
 from hookgate_guards.shell.conversation import (
     MAX_PATHS,
@@ -128,7 +129,7 @@ class Authorship:
     def _add_writes(self, step: Step, named: dict[str, int | None], work: Work) -> None:
         unknown: dict[str, dict[str, Write]] = {}  # By working tree: the files to ask git about.
         for name, expected in named.items():
-            path = os.path.realpath(name)
+            path = real_path(name)
             root = root_of(os.path.dirname(path))
             if root is None or os.path.isdir(path):
                 continue
@@ -160,7 +161,7 @@ class Authorship:
             theirs = set(work.moved_to([source]))
             if root_of(os.path.dirname(source)):
                 theirs.update(work.deleted([source]))
-            elif not files.is_under(source, os.path.realpath(tempfile.gettempdir())):
+            elif not files.is_under(source, real_path(tempfile.gettempdir())):
                 paths = []  # Nothing is known about these.
         with self._lock:
             for path in theirs:
@@ -171,7 +172,7 @@ class Authorship:
     def _listed(self, places: list[str], max_age: int, work: Work) -> list[str]:
         """Those of the places for which it is known what a person had there before this call."""
         known = []
-        for place in list(dict.fromkeys(map(os.path.realpath, places)))[:_MAX_PLACES]:
+        for place in list(dict.fromkeys(map(real_path, places)))[:_MAX_PLACES]:
             root = root_of(place)
             if root is None:
                 continue
@@ -200,7 +201,7 @@ class Authorship:
 
         The agent's files are recorded by their contents, since a stash changes their times.
         """
-        repository = work.repository(os.path.realpath(directory))
+        repository = work.repository(real_path(directory))
         is_all_own = True
         for change in work.changes(repository, [WHOLE_TREE], untracked=writes.commits_untracked):
             if change.state not in ("tracked", "untracked"):

@@ -1,5 +1,6 @@
 """Weighs what a command would do against the rules and the operator's settings."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -73,6 +74,10 @@ class Judge:
             self._rules[f"own-rule-{n + 1}"] = Rule(own.verdict, advice, (own.command,))
         self._patterns = Patterns({name: rule.commands for name, rule in self._rules.items()})
         self._allowed = Allowed(settings.allow, home)
+        self._places = functools.lru_cache(maxsize=16)(self._places_for)
+
+    def _places_for(self, project: str) -> Places:
+        return Places(self._home, project, self._protected, self._disposable)
 
     @property
     def sees_disk(self) -> bool:
@@ -90,7 +95,7 @@ class Judge:
         read_after: Callable[[str], Reading] | None = None,
     ) -> Verdict | None:
         """Without `work`, the text alone decides. `read_after` is for `Allowed.calls`."""
-        places = Places(self._home, project, self._protected, self._disposable)
+        places = self._places(project)
         allowed = self._allowed.calls(reading, read_after)
         findings = _without(allowed, self._findings(reading, places))
         is_blocked = any(self._rules[finding.rule].verdict == "block" for finding in findings)
@@ -100,6 +105,8 @@ class Judge:
                 # This may be another clone than the agent's, so it cannot show a call to be safe.
                 losses = [loss for loss in losses if loss.paths or not loss.is_complete]
             findings = _without(allowed, _weighed(findings, losses, project))
+        if not findings:
+            return None
         first: dict[str, Finding] = {}
         for finding in findings:
             first.setdefault(finding.rule, finding)
@@ -114,7 +121,7 @@ class Judge:
 
     def verdict_on_deletion(self, paths: Sequence[str], project: str, work: Work) -> Verdict | None:
         """For a file tool, which only what would be lost can stop."""
-        places = Places(self._home, project, self._protected, self._disposable)
+        places = self._places(project)
         reading = Reading(accesses=[Access("delete", path, "", tree=True) for path in paths])
         for loss in Losses(reading, work, places.is_disposable):
             if loss.paths or not loss.is_complete:

@@ -6,12 +6,15 @@ separates alternatives, `!` forbids an option, and plain words are globs, in any
 """
 
 import fnmatch
+import functools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from hookgate_guards._bash.model import Call
 from hookgate_guards._bash.options import Options
+
+_MAX_NAME = 255
 
 
 def _glob(word: str) -> re.Pattern[str]:
@@ -35,14 +38,7 @@ class _Pattern:
 
     def match(self, call: Call) -> list[str] | None:
         """The words that matched."""
-        options = Options(call.args)
         matched = [call.program]
-        given = {name for name, _ in options.given} | set(call.args)
-        after_dashes = call.args[call.args.index("--") :] if "--" in call.args else ()
-        for names in self._forbidden:
-            is_given = given.intersection(names).difference(after_dashes)
-            if is_given and not options.turns_off(" ".join(names)):
-                return None
         wanted = list(self._operands)
         after_option = False
         for arg in call.args:
@@ -54,6 +50,15 @@ class _Pattern:
                 elif not (may_skip or after_option):  # It may be that option's value.
                     return None
             after_option = arg.startswith("-")
+        if wanted:
+            return None
+        options = Options(call.args)
+        given = {name for name, _ in options.given} | set(call.args)
+        after_dashes = call.args[call.args.index("--") :] if "--" in call.args else ()
+        for names in self._forbidden:
+            is_given = given.intersection(names).difference(after_dashes)
+            if is_given and not options.turns_off(" ".join(names)):
+                return None
         for names in self._required:
             present = [name for name in names if name in given or options.has(name)]
             if not present:
@@ -62,7 +67,7 @@ class _Pattern:
         # After any other word, --help may be an option's value, or meant for another program.
         ending = (call.program, *call.args)[-2:]
         is_help = ending[1:] == ("--help",) and ending[0] in matched and not after_dashes
-        return None if wanted or is_help else matched
+        return None if is_help else matched
 
 
 class Patterns:
@@ -71,10 +76,17 @@ class Patterns:
     def __init__(self, rules: Mapping[str, Iterable[str]]) -> None:
         self._all = [(name, _Pattern(text)) for name, texts in rules.items() for text in texts]
         self._programs = re.compile("|".join(p.program.pattern for _, p in self._all), re.I)
+        self._for_program = functools.lru_cache(maxsize=256)(self._select)
 
     def matches(self, call: Call) -> Iterator[tuple[str, str]]:
-        if self._programs.match(call.program):
-            for name, pattern in self._all:
-                words = pattern.match(call) if pattern.program.match(call.program) else None
-                if words:
-                    yield name, " ".join(words)
+        # A name may be of any length, and only short ones are worth remembering.
+        select = self._for_program if len(call.program) <= _MAX_NAME else self._select
+        for name, pattern in select(call.program):
+            words = pattern.match(call)
+            if words:
+                yield name, " ".join(words)
+
+    def _select(self, program: str) -> list[tuple[str, _Pattern]]:
+        if not self._programs.match(program):
+            return []
+        return [(name, pattern) for name, pattern in self._all if pattern.program.match(program)]
