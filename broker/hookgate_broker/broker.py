@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Self
 
 from hookgate._protocol.decision import Decision
-from hookgate._protocol.request import Payload, prepare
+from hookgate._protocol.request import Payload, check_wait, prepare
 from hookgate.v1 import admin_pb2
 from hookgate_broker import preflight
 from hookgate_broker.config.load import load
@@ -80,6 +80,7 @@ class Broker:
         payload: Payload,
         *,
         timeout: float | None = None,
+        wait: float | None = None,
         traceparent: str | None = None,
         caller: str = "embedded",
     ) -> Decision:
@@ -89,8 +90,14 @@ class Broker:
         """
         self._require_running()
         data, traceparent = prepare(hook, payload, timeout, traceparent)
-        decided = await self._engine.dispatcher.decide(
-            caller or "embedded", hook, data, timeout=timeout or 0, traceparent=traceparent
+        check_wait(wait)
+        decided = await self._engine.waiting.decide(
+            caller or "embedded",
+            hook,
+            data,
+            timeout=timeout or 0,
+            traceparent=traceparent,
+            wait=wait,
         )
         return Decision(decided, data)
 
@@ -178,6 +185,7 @@ class Broker:
         self._engine.spawn(self._engine.keep_time())
         self._engine.spawn(self._watch())
         self._engine.spawn(keep_tidy(store))
+        self._engine.spawn(self._engine.approvals.keep_watch())
         self._control.start()
         if self._on_demand:
             await self._await_plugins()

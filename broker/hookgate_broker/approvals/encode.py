@@ -143,7 +143,9 @@ def reasons(asks: Iterable[Ask]) -> str:
 
 
 def explained(asks: Iterable[Ask], sentence: str) -> str:
-    return f"{reasons(asks).rstrip('.')}. {sentence}"
+    asked = reasons(asks)
+    stop = "" if asked.endswith((".", "?", "!")) else "."
+    return f"{asked}{stop} {sentence}"
 
 
 def advice(one: Approval) -> str:

@@ -28,7 +28,7 @@ class _News(NamedTuple):
 class Feed:
     """Reads the store's changes in order.
 
-    To miss nothing, a listener first subscribes, then awaits `start`, and only then reads the store.
+    To miss nothing, a listener first subscribes, then awaits `start`, and then reads the store.
     """
 
     def __init__(self, store: Store) -> None:

@@ -237,7 +237,7 @@ def _known(db: Transaction, approval_id: str) -> Approval:
 
 
 def _check_id(text: str, what: str) -> None:
-    """Text that a database cannot take, such as a NUL, must not look like a failure of the store."""
+    """Text that a database cannot take, such as a NUL, must not count as the store's failure."""
     if not _ID.fullmatch(text):
         raise _not_found(what, text)
 

@@ -26,6 +26,7 @@ class Hook:
     last_attempt: int | None = None
     has_tool: bool = False
     is_built_in: bool = False
+    from_broker: bool = False
     is_opt_in: bool = False  # It is newer than the first release, so stored configs do not mean it.
     _validate: Callable[[object], object] = field(init=False, compare=False, repr=False)
 
@@ -76,6 +77,7 @@ def _built_in(name: str, spec: HookSpec) -> Hook:
         last_attempt=spec.last_attempt,
         has_tool=issubclass(event_type, events.ToolEvent),
         is_built_in=True,
+        from_broker=spec.from_broker,
         is_opt_in=not spec.reserved,
     )
 

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from hookgate._protocol import fast_json, strict_json, wire
-from hookgate._protocol.decision import Failure
+from hookgate._protocol.decision import Ask, Failure
 from hookgate._protocol.errors import InvalidEvent
 from hookgate_broker.chain.handlers import Handler, blocks_on_failure
 from hookgate_broker.chain.hooks import Hook
@@ -27,6 +27,8 @@ class Reply(NamedTuple):
     labels: frozenset[str] = frozenset()  # To add to the conversation.
     rule: str = ""
     notes: tuple[str, ...] = ()
+    approvers: tuple[str, ...] = ()
+    more_asks: tuple[Ask, ...] = ()
 
 
 class Failed(NamedTuple):
@@ -50,6 +52,7 @@ class Checked(NamedTuple):
     labels: frozenset[str]
     rule: str | None
     notes: tuple[str, ...]
+    asks: tuple[Ask, ...]
 
 
 # The usual reply. `Run` knows this very object and skips its check, which saves 1.3 µs a call.
@@ -76,6 +79,9 @@ def check(
     try:
         if reply.rule and verdict != "no_opinion":
             rule = _rule(reply.rule)
+        for ask in reply.more_asks if verdict == "ask" else ():
+            if ask.rule:
+                _rule(ask.rule)
         labels = _labels(reply.labels)
         rewrite = _rewrite(hook, handler, seen, reply.payload, limits)
     except _InvalidReply as error:
@@ -84,7 +90,30 @@ def check(
         if not objection_stands:
             return error.failed
         rewrite = None
-    return Checked(verdict, reply.reason, rewrite, reply.answer, labels, rule, reply.notes)
+    reason = reply.reason
+    asks: tuple[Ask, ...] = ()
+    if verdict == "ask" and len(reply.more_asks) >= wire.MAX_ASKS:
+        verdict = "block"  # To leave some out would hide them from the person who approves.
+    elif verdict == "ask":
+        asks = _asks(handler.plugin, reply)
+        if reply.more_asks:
+            reason = "; ".join(dict.fromkeys(ask.reason for ask in asks))[: wire.MAX_REASON]
+    return Checked(verdict, reason, rewrite, reply.answer, labels, rule, reply.notes, asks)
+
+
+def _asks(plugin: str, reply: Reply) -> tuple[Ask, ...]:
+    """An invalid name for a rule counts as none, so that no grant covers its ask."""
+    given = [Ask(plugin, reply.reason, reply.rule, reply.approvers), *reply.more_asks]
+    asks = [
+        Ask(
+            plugin,
+            ask.reason or f"plugin {plugin!r} asks for approval",
+            ask.rule if _RULE.fullmatch(ask.rule or "") else None,
+            ask.approvers,
+        )
+        for ask in given
+    ]
+    return tuple(dict.fromkeys(asks))
 
 
 def _rule(name: str) -> str:

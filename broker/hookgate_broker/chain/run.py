@@ -20,9 +20,10 @@
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from hookgate._protocol import fast_json
-from hookgate._protocol.decision import Ask, Failure, Note, Outcome, Step
+from hookgate._protocol.decision import ApprovalState, Ask, Failure, Note, Outcome, Step
 from hookgate_broker.chain import replies
 from hookgate_broker.chain.handlers import Handler, Stage, blocks_on_failure, stages
 from hookgate_broker.chain.hooks import Hook
@@ -32,6 +33,14 @@ from hookgate_broker.chain.replies import NO_OPINION, Checked, Failed, Reply
 
 # A handler that is due to be called, and the step of the trace that will hold its result.
 Turn = tuple[Handler, Step]
+
+
+class Clearance(NamedTuple):
+    """What approvals and grants have to do with an outcome."""
+
+    approval_id: str | None = None
+    state: ApprovalState | None = None
+    approved_by: str | None = None
 
 
 class Run:
@@ -57,6 +66,7 @@ class Run:
         self.failure: Failure | None = None
         self.answer = b""
         self.asks: tuple[Ask, ...] = ()
+        self.clearance: Clearance | None = None
         self.labels: dict[Handler, frozenset[str]] = {}  # What each has added, in all its looks.
         self.notes: tuple[Note, ...] = ()
 
@@ -69,7 +79,8 @@ class Run:
         self._pending: set[Handler] = set()
         self._rewrites = 0
         self._rewrites_seen: dict[Handler, int] = {}  # By each guard, when it last looked.
-        self._asking: dict[Handler, Ask] = {}
+        self._offered_asks: dict[Handler, tuple[Ask, ...]] = {}  # They count in their turn.
+        self._asking: dict[Handler, tuple[Ask, ...]] = {}
         self._notes: Notes | None = None  # It is made for the first note.
 
     def advance(self) -> list[Turn]:
@@ -159,6 +170,29 @@ class Run:
         outcome: Outcome = "pass" if self.hook.fails_open else "block"
         self._end(outcome, reason, plugin=None, failure=failure)
 
+    def overrule(self, outcome: Outcome, reason: str = "", asks: tuple[Ask, ...] = ()) -> None:
+        """Replaces the outcome with what approvers have made of these asks."""
+        if asks:
+            self._end(outcome, reason, asks[0].plugin, rule=asks[0].rule)
+        else:
+            self._end(outcome, reason, plugin=None)
+        if outcome == "ask":
+            self.asks = asks
+
+    def look_again(self, payload: bytes) -> None:
+        """Takes back the outcome, and has every guard look at a payload that a person approved."""
+        self.overrule("pass")
+        self.outcome = None
+        self.payload = payload
+        self.rewritten = True
+        self._rewrites += 1
+        self._in_second_look = False
+
+    def withhold_named_asks(self) -> None:
+        """A host would put an ask to its own user, so one that names approvers is a block."""
+        if any(ask.approvers for ask in self.asks):
+            self.outcome = "block"
+
     def _begin_turn(self, handler: Handler) -> Turn:
         # A step keeps this result if the chain ends before its reply comes.
         step = Step(handler.plugin, handler.name, "not_awaited", microseconds=0, start=0)
@@ -197,6 +231,8 @@ class Run:
         if reply.notes:
             self._notes = self._notes or Notes()
             self._notes.offer(handler, reply.notes)
+        if reply.asks:
+            self._offered_asks[handler] = reply.asks
         if reply.verdict == "answer":
             self.answer = reply.answer
         if reply.rewrite is not None:
@@ -229,8 +265,7 @@ class Run:
         elif step.result == "answer":
             self._end("answer", step.reason, plugin, rule=step.rule)
         elif step.result == "ask":
-            reason = step.reason or f"plugin {plugin!r} asks for approval"
-            self._asking[handler] = Ask(plugin, reason, step.rule)
+            self._asking[handler] = self._offered_asks[handler]
         elif blocks_on_failure(self.hook, handler):
             self._end("block", f"plugin {plugin!r} {step.reason}", plugin, step.failure)
         # A failure that is skipped changes nothing. It does not withdraw an earlier ask.
@@ -250,10 +285,10 @@ class Run:
                 self.notes = self._notes.in_order(self._stages)
             return
         asks = tuple(
-            self._asking[handler]
+            ask
             for stage in self._stages
             for handler in stage
-            if handler in self._asking
+            for ask in self._asking.get(handler, ())
         )
         distinct_reasons = dict.fromkeys(ask.reason for ask in asks)
         self._end("ask", "; ".join(distinct_reasons), asks[0].plugin, rule=asks[0].rule)
@@ -274,6 +309,7 @@ class Run:
         self.rule = rule
         self.failure = failure
         self.asks = ()
+        self.clearance = None
         if outcome == "block":
             self.labels = {}
         if self._notes:

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from hookgate._protocol.credentials import read_tokens, split_tokens
-from hookgate_broker.config.model import Config, Peer
+from hookgate_broker.config import passphrases
+from hookgate_broker.config.model import ApproverTable, Config, Peer
 from hookgate_broker.errors import ConfigError, Refusal
 
-Role = Literal["host", "plugin", "admin"]
+Role = Literal["host", "plugin", "admin", "approver"]
 
 _MIN_TOKEN = 16
 
@@ -21,6 +22,7 @@ class Identity(NamedTuple):
     role: Role
     name: str = ""  # Of its entry in the config.
     launch: int | None = None  # The supervisor numbers each process that it starts.
+    proof: bytes = b""  # Stands for the credential that it showed, if that is in the config.
 
     @property
     def is_anonymous(self) -> bool:
@@ -44,6 +46,16 @@ def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def _token_digest(authorization: str) -> bytes:
+    scheme, _, token = authorization.partition(" ")
+    return digest(token.strip() if scheme.lower() == "bearer" else "")
+
+
+def person(name: str, passphrase_hash: str) -> Identity:
+    """An approver who has given the passphrase that has this hash."""
+    return Identity("approver", name, proof=digest(passphrase_hash))
+
+
 class Authenticator:
     """Tells who a peer is, from the credentials that a config names.
 
@@ -54,11 +66,18 @@ class Authenticator:
         self._launched = {} if launched is None else launched
         self._tokens: dict[bytes, Identity] = {}
         self._certificates: dict[str, Identity] = {}
-        self._open_locally = {"plugin": True, "host": not config.hosts, "admin": not config.admins}
+        self._passphrase_hashes: dict[str, str] = {}  # By the approver's name.
+        self._open_locally = {
+            "plugin": True,
+            "host": not config.hosts,
+            "admin": not config.admins,
+            "approver": False,  # An agent can open the socket too.
+        }
         sections: dict[Role, Mapping[str, Peer]] = {
             "host": config.hosts,
             "plugin": config.plugins,
             "admin": config.admins,
+            "approver": config.approvers,
         }
         for role, peers in sections.items():
             for name, peer in peers.items():
@@ -69,10 +88,17 @@ class Authenticator:
                     raise ConfigError(f"{role}s.{name}.token_file: {problem}") from None
                 except ValueError as error:
                     raise ConfigError(f"{role}s.{name}: {error}") from None
-        self.has_credentials = bool(self._tokens or self._certificates)
+        self.has_credentials = bool(self._tokens or self._certificates or self._passphrase_hashes)
 
     def _add(self, identity: Identity, peer: Peer, config: Config) -> None:
-        if identity.role != "plugin" and not peer.has_credential:
+        if isinstance(peer, ApproverTable) and peer.passphrase_hash:
+            passphrases.check_hash(peer.passphrase_hash)
+            self._passphrase_hashes[identity.name] = peer.passphrase_hash
+        elif identity.role == "approver" and not peer.has_credential:
+            raise ValueError(
+                f"give it a token_file, or run `hookgate approver add {identity.name}`"
+            )
+        elif identity.role != "plugin" and not peer.has_credential:
             raise ValueError("give it a token_file, a token_env or a certificate")
         tokens = read_tokens(config.resolve(peer.token_file)) if peer.token_file else []
         if peer.token_env:
@@ -115,10 +141,30 @@ class Authenticator:
             "PERMISSION_DENIED", f"{found[0].role} {found[0].name!r} may not use the {role} service"
         )
 
+    def passphrase_hash(self, approver: str) -> str | None:
+        return self._passphrase_hashes.get(approver)
+
+    def with_proof(self, identity: Identity, peer: Presented) -> Identity:
+        """Adds what `is_current` needs, to an identity that `identify` has given for this peer."""
+        if peer.authorization is not None:
+            return identity._replace(proof=_token_digest(peer.authorization))
+        return identity
+
+    def is_current(self, identity: Identity) -> bool:
+        """Whether the credential that gave this identity, under any config, is in this one."""
+        known = identity._replace(proof=b"")
+        if identity.is_anonymous:
+            return self._open_locally[identity.role]
+        if not identity.proof:
+            return known in self._certificates.values()
+        if self._tokens.get(identity.proof) == known:
+            return True
+        hashed = self._passphrase_hashes.get(identity.name)
+        return hashed is not None and identity == person(identity.name, hashed)
+
     def _by_token(self, authorization: str) -> list[Identity]:
         """A token that is not known is refused, even on the Unix socket."""
-        scheme, _, token = authorization.partition(" ")
-        shown = digest(token.strip() if scheme.lower() == "bearer" else "")
+        shown = _token_digest(authorization)
         found = [
             identity
             for tokens in (self._tokens, self._launched)

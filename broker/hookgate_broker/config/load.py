@@ -21,6 +21,8 @@ from hookgate_broker.chain.limits import Limits
 from hookgate_broker.config.model import (
     NAME,
     NAME_RULE,
+    ApprovalsTable,
+    ApproverTable,
     BrokerTable,
     Config,
     ConsoleTable,
@@ -48,6 +50,8 @@ _SECTIONS = (
     "plugins",
     "hosts",
     "admins",
+    "approvers",
+    "approvals",
 )
 
 # Plain HTTP is for a tunnel or a container's published port, which ends on the reader's machine.
@@ -143,6 +147,8 @@ def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
         plugins=_each(tables, "plugins", PluginTable),
         hosts=_each(tables, "hosts", Peer),
         admins=_each(tables, "admins", Peer),
+        approvers=_each(tables, "approvers", ApproverTable),
+        approvals=_table(tables.get("approvals", {}), ApprovalsTable, "approvals"),
     )
     for name, plugin in config.plugins.items():
         _check_plugin(f"plugins.{name}", plugin, config)

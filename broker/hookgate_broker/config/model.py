@@ -84,6 +84,23 @@ class Peer(Struct, frozen=True):
         return bool(self.token_file or self.token_env or self.certificate)
 
 
+class ApproverTable(Peer, frozen=True):
+    """[approvers.NAME]: a person with a passphrase, or a program with a credential."""
+
+    groups: tuple[Annotated[str, Meta(pattern=rf"^{NAME.pattern}\Z")], ...] = ()
+    passphrase_hash: Text | None = None
+
+
+class ApprovalsTable(Struct, frozen=True):
+    """[approvals]: how long approvals and grants last, and how many approvals may be live."""
+
+    expire_after: Annotated[float, Meta(gt=0, le=30 * 86_400)] = 3600
+    grant_for: Annotated[float, Meta(gt=0, le=30 * 86_400)] = 8 * 3600
+    per_conversation: Positive = 32
+    per_caller: Positive = 256
+    bytes_per_caller: Positive = 256 << 20
+
+
 class PluginTable(Peer, frozen=True):
     """[plugins.NAME]: a plugin's entry. The broker starts it, or it is a separate service."""
 
@@ -166,6 +183,8 @@ class Config:
     plugins: Mapping[str, PluginTable] = field(default_factory=dict)
     hosts: Mapping[str, Peer] = field(default_factory=dict)
     admins: Mapping[str, Peer] = field(default_factory=dict)
+    approvers: Mapping[str, ApproverTable] = field(default_factory=dict)
+    approvals: ApprovalsTable = field(default_factory=ApprovalsTable)
     open_registration: bool = False
     text: str | None = None  # Of its file, when that was loaded.
     # For a replay, which leaves out the log and some plugins: the config before it did so.

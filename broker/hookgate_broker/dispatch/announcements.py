@@ -1,16 +1,16 @@
 """Emits the hooks that only the broker may emit: `approval_requested` and `approval_resolved`."""
 
-import asyncio
 import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from hookgate._protocol import fast_json
 from hookgate._protocol.errors import InvalidEvent
 from hookgate_broker.approvals import encode
 from hookgate_broker.approvals.model import Change
 from hookgate_broker.dispatch.dispatcher import Dispatcher
+from hookgate_broker.journal.records import BROKER_CALLER
 from hookgate_broker.plugins.registry import Registry
-
-CALLER = "(broker)"  # No credential can have this name.
 
 _log = logging.getLogger("hookgate")
 
@@ -18,10 +18,15 @@ _log = logging.getLogger("hookgate")
 class Announcements:
     """Tells plugins of the changes that this broker makes. Nothing waits for that."""
 
-    def __init__(self, dispatcher: Dispatcher, registry: Registry) -> None:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        registry: Registry,
+        spawn: Callable[[Coroutine[Any, Any, None]], object],
+    ) -> None:
         self._dispatcher = dispatcher
         self._registry = registry
-        self._under_way: set[asyncio.Task[None]] = set()
+        self._spawn = spawn
 
     def announce(self, change: Change) -> None:
         hook = _hook_for(change)
@@ -32,17 +37,11 @@ class Announcements:
         # A config may have declared a hook of its own with this name.
         if chain.hook.from_broker and chain.everything.handlers():
             payload = encode.notification(change, snapshot.config.console_url)
-            task = asyncio.create_task(self._emit(hook, fast_json.encode(payload)))
-            self._under_way.add(task)
-            task.add_done_callback(self._under_way.discard)
-
-    def cancel(self) -> None:
-        for task in self._under_way:
-            task.cancel()
+            self._spawn(self._emit(hook, fast_json.encode(payload)))
 
     async def _emit(self, hook: str, payload: bytes) -> None:
         try:
-            await self._dispatcher.decide(CALLER, hook, payload, from_broker=True)
+            await self._dispatcher.decide(BROKER_CALLER, hook, payload, from_broker=True)
         except InvalidEvent as error:
             _log.warning("cannot emit %s: %s", hook, error)
 

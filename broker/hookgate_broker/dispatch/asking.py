@@ -22,7 +22,7 @@ from hookgate_broker.masking import masked
 from hookgate_broker.state.keys import Conversation, digest
 from hookgate_broker.summary import summarize
 
-_CALL_ID = "toolCallId"
+_TURN_IDS = ("runId", "messageId")  # In `context`. A repeat in a later turn has new ones.
 _GRACE_SECONDS = 0.5  # The store gets this long, even if the event's time has run out.
 
 
@@ -101,19 +101,22 @@ async def _look_again(inbox: Inbox, flight: Flight, approval: Approval) -> None:
     if not shown.payload:
         _apply(flight, Ruling(Verdict.ENDED, shown.approval))
         return
-    payload = shown.payload
-    if run.hook.has_tool:
-        payload = await asyncio.to_thread(_with_call_id, payload, run.original)
-    run.look_again(payload)
+    field = run.hook.rewritable
+    if field is None:
+        run.look_again(shown.payload)  # A reload has changed the hook since it was rewritten.
+    else:
+        run.look_again(await asyncio.to_thread(_with_field, run.original, shown.payload, field))
     flight.apply_rewrite()
 
 
-def _with_call_id(payload: bytes, repeat: bytes) -> bytes:
-    value = strict_json.read_spelled(payload)
-    value.pop(_CALL_ID, None)
-    repeated = strict_json.read_spelled(repeat)
-    if _CALL_ID in repeated:
-        value[_CALL_ID] = repeated[_CALL_ID]
+def _with_field(repeat: bytes, shown: bytes, field: str) -> bytes:
+    """The repeat keeps its own ids, and gets the rewritable field of the payload that was shown."""
+    value = strict_json.read_spelled(repeat)
+    approved = strict_json.read_spelled(shown)
+    if field in approved:
+        value[field] = approved[field]
+    else:
+        value.pop(field, None)
     return strict_json.write(value)
 
 
@@ -163,10 +166,12 @@ def _as_asked(flight: Flight, asks: tuple[Ask, ...]) -> tuple[Ask, ...]:
 
 
 def _key(payload: bytes, is_tool_call: bool) -> bytes:
-    """Equal for payloads that differ only in spaces, the order of keys or the id of a tool call."""
+    """Equal for payloads that differ only in spaces, the order of keys or a tool call's ids."""
     value = strict_json.read_spelled(payload)
     if is_tool_call:
-        value.pop(_CALL_ID, None)
+        value.pop("toolCallId", None)
+        for key in _TURN_IDS:
+            (value.get("context") or {}).pop(key, None)
     return hashlib.sha256(strict_json.write(value, sort_keys=True)).digest()
 
 

@@ -3,7 +3,10 @@
     admit, start -> _resume -> _advance -> Pool.submit    the event waits for its calls
                        ^                        |
                        +------ _on_result <-----+         a reply, a failure, or a plugin's arrival
-    _resume -> _finish -> (the store) -> _record -> (the log) -> _deliver    once it has an outcome
+
+Once it has an outcome:
+
+    _finish -> (approvals) -> _settle -> (the store) -> _record -> (the log) -> _deliver
 
 Re-entry: a pool never ends a call inside `submit` or `cancel`, so `_resume` does not run inside
 itself. But an event may be delivered before `start` returns.
@@ -22,12 +25,14 @@ import msgspec
 from hookgate._protocol.decision import Step
 from hookgate._protocol.errors import InvalidEvent
 from hookgate.v1 import event_pb2
+from hookgate_broker.approvals.inbox import Inbox
+from hookgate_broker.approvals.model import Shown
 from hookgate_broker.chain.handlers import Handler, blocks_on_failure
 from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.payload import parse
 from hookgate_broker.chain.replies import Failed, Reply
 from hookgate_broker.chain.run import Run, Turn
-from hookgate_broker.dispatch import encode
+from hookgate_broker.dispatch import asking, encode
 from hookgate_broker.dispatch.failure_log import FailureLog
 from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.dispatch.ledgers import Ledgers
@@ -53,7 +58,7 @@ _MAX_TRACEPARENT = 256
 class Dispatcher:
     """The events in flight. Each gets exactly one decision, unless its host abandons it."""
 
-    def __init__(self, registry: Registry, journal: Journal, store: Store) -> None:
+    def __init__(self, registry: Registry, journal: Journal, store: Store, inbox: Inbox) -> None:
         self.flights: dict[int, Flight] = {}  # By number, the oldest first.
         self.size = 0  # The bytes of their payloads.
         self.last_event = 0  # The number of the latest event to arrive.
@@ -64,6 +69,7 @@ class Dispatcher:
         self.store_requests = StoreRequests(self.ledgers)
         self._registry = registry
         self._journal = journal
+        self._inbox = inbox
         self._callers: dict[str, HostShare] = {}  # By identity, for those with no stream.
         self._id_prefix = secrets.token_hex(5)
 
@@ -76,6 +82,7 @@ class Dispatcher:
         payload: bytes,
         timeout: float,
         traceparent: str,
+        from_broker: bool = False,
     ) -> Flight:
         """Takes in an event, which the caller must then `start`. A bad one raises InvalidEvent.
 
@@ -86,6 +93,8 @@ class Dispatcher:
         chain = snapshot.chains.get(hook)
         if chain is None:
             raise InvalidEvent(unknown("hook", hook, snapshot.chains))
+        if chain.hook.from_broker and not from_broker:
+            raise InvalidEvent(f"only the broker emits {hook}")
         limits = snapshot.config.limits
         value = parse(payload, limits)
         chain.hook.validate(value)
@@ -123,7 +132,16 @@ class Dispatcher:
         self._resume(flight)
 
     async def decide(
-        self, host: str, hook: str, payload: bytes, *, timeout: float = 0, traceparent: str = ""
+        self,
+        host: str,
+        hook: str,
+        payload: bytes,
+        *,
+        timeout: float = 0,
+        traceparent: str = "",
+        opens_approval: bool = False,
+        resumes: Shown | None = None,
+        from_broker: bool = False,
     ) -> event_pb2.Decision:
         """One event, for a caller with a task of its own. Cancelling the task frees the event."""
         if host not in self._callers:
@@ -136,7 +154,12 @@ class Dispatcher:
             payload=payload,
             timeout=timeout,
             traceparent=traceparent,
+            from_broker=from_broker,
         )
+        flight.opens_approval = opens_approval
+        flight.resumes = resumes
+        if resumes is not None and flight.run.outcome is None:
+            flight.begin_again(flight.snapshot)
         self.start(flight)
         try:
             await decided
@@ -321,14 +344,10 @@ class Dispatcher:
         """Begins the chain again on the newest snapshot, since a required plugin has arrived."""
         self._cancel_calls(flight)
         snapshot = self._registry.snapshot
-        chain = snapshot.chains.get(flight.hook)
-        if chain is None:
+        if flight.hook in snapshot.chains:
+            flight.begin_again(snapshot)
+        else:
             flight.run.refuse("unavailable", f"{flight.hook} is no longer in the config")
-            return
-        selection = chain.select(flight.subject, flight.event.tool.kind)
-        flight.snapshot = snapshot
-        flight.observers = selection.observers
-        flight.run = Run(chain.hook, selection.stages, flight.run.original, snapshot.config.limits)
 
     def _cancel_calls(self, flight: Flight) -> None:
         for call in flight.calls:
@@ -336,9 +355,26 @@ class Dispatcher:
         flight.calls.clear()
 
     def _finish(self, flight: Flight) -> None:
-        """What the handlers want remembered must be in the store before the host goes on."""
         if flight.calls:
             self._cancel_calls(flight)
+        if (flight.run.asks or flight.resumes) and asking.concerns_approvers(flight):
+            consulting = asyncio.create_task(asking.consult(self._inbox, flight))
+            self.ledgers.when_done(consulting, partial(self._consulted, flight))
+        else:
+            self._settle(flight)
+
+    def _consulted(self, flight: Flight, consulting: asyncio.Future[None]) -> None:
+        try:
+            consulting.result()
+        except Exception:
+            self._fail(flight)
+        if flight.run.outcome is None:
+            self._resume(flight)
+        else:
+            self._settle(flight)
+
+    def _settle(self, flight: Flight) -> None:
+        """What the handlers want remembered must be in the store before the host goes on."""
         if flight.ledger is None and not flight.run.labels:
             self._record(flight)
         else:
@@ -347,6 +383,8 @@ class Dispatcher:
     def _record(self, flight: Flight) -> None:
         """Delivers the decision. If there is a log, the decision must be written there first."""
         flight.microseconds = floor((time.monotonic() - flight.began) * 1e6)
+        if flight.run.asks:
+            flight.run.withhold_named_asks()
         journal = self._journal
         if not journal.log and not journal.followers:
             self._deliver(flight)
@@ -382,6 +420,7 @@ class Dispatcher:
             record.reason = error
             record.plugin = None
             record.rule = None
+            record.approved_by = None
         self._deliver(flight)
 
     def _deliver(self, flight: Flight) -> None:

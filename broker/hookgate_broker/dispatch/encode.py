@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from hookgate._protocol import wire
 from hookgate._protocol.decision import Step
 from hookgate.v1 import event_pb2
+from hookgate_broker.approvals.encode import STATES
 from hookgate_broker.dispatch.flight import Flight
 from hookgate_broker.journal import records
 
@@ -37,7 +38,12 @@ def write_decision(flight: Flight, message: event_pb2.Decision, *, with_payload:
         if run.rule:
             message.rule = run.rule
         for ask in run.asks:
-            message.asks.add(plugin=ask.plugin, reason=ask.reason, rule=ask.rule)
+            message.asks.add(**ask._asdict())
+    if run.clearance is not None:
+        message.approval_id = run.clearance.approval_id or ""
+        message.approved_by = run.clearance.approved_by or ""
+        if run.clearance.state:
+            message.approval_state = STATES[run.clearance.state]
     for note in run.notes:
         message.notes.add(plugin=note.plugin, text=note.text)
     if run.rewritten:
@@ -89,6 +95,11 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         rule=run.rule,
         notes=run.notes,
     )
+    if run.clearance is not None:
+        record.approval_id = run.clearance.approval_id
+        record.approved_by = run.clearance.approved_by
+    if flight.resumes is not None:
+        record.resumes = flight.resumes.approval.event_id
     if with_payloads:
         record.payload = records.one_line(run.original)
         if run.rewritten:

@@ -4,10 +4,13 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.config.model import Config
+from hookgate_broker.dispatch.announcements import Announcements
 from hookgate_broker.dispatch.dispatcher import Dispatcher
 from hookgate_broker.dispatch.fairness import Fairness
 from hookgate_broker.dispatch.plugin_streams import PluginStreams
+from hookgate_broker.dispatch.waiting import Waiting
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.plugins.replica import TICK
@@ -23,7 +26,12 @@ class Engine:
         self.store = store
         self.registry = Registry(config)
         self.journal = Journal()
-        self.dispatcher = Dispatcher(self.registry, self.journal, store)
+        self.approvals = Inbox(store, self.journal, lambda: self.registry.config)
+        self.dispatcher = Dispatcher(self.registry, self.journal, store, self.approvals)
+        self.waiting = Waiting(self.approvals, self.dispatcher, self.registry)
+        self.approvals.on_change = Announcements(
+            self.dispatcher, self.registry, self.spawn
+        ).announce
         self.fairness = Fairness()
         self.plugin_streams = PluginStreams(
             self.registry, self.dispatcher, self.fairness, self.spawn
@@ -39,6 +47,7 @@ class Engine:
 
     async def close(self) -> None:
         await self.dispatcher.ledgers.idle()
+        await self.approvals.idle()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

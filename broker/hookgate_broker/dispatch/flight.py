@@ -9,7 +9,8 @@ from msgspec import Struct, field
 
 from hookgate._protocol import fast_json
 from hookgate.v1 import event_pb2
-from hookgate_broker.chain.handlers import Handler
+from hookgate_broker.approvals.model import Shown
+from hookgate_broker.chain.handlers import Handler, stages
 from hookgate_broker.chain.run import Run
 from hookgate_broker.plugins.call import Call
 from hookgate_broker.plugins.snapshot import Snapshot
@@ -46,9 +47,23 @@ class Flight(Struct, eq=False, kw_only=True):
     microseconds: int = 0
     progress: asyncio.Event | None = None  # It exists only once somebody waits for it.
     ledger: Ledger | None = None  # It exists only once a handler uses the store.
+    opens_approval: bool = False  # Whether its host will wait for an approver.
+    resumes: Shown | None = None  # The approved call that it brings before the guards again.
 
     def restart_key(self, plugin_id: str) -> str:
         return self.snapshot.config.plugins[plugin_id].restart_key
+
+    def begin_again(self, snapshot: Snapshot) -> None:
+        """Replaces a run that has called no handler. An approved call goes only to the guards."""
+        chain = snapshot.chains[self.hook]
+        selection = chain.select(self.subject, self.event.tool.kind)
+        chosen = selection.stages
+        if self.resumes is not None:
+            guards = [handler for handler in selection.handlers() if handler.kind == "guard"]
+            chosen = stages(guard for guard in guards if not guard.shadow)
+        self.snapshot = snapshot
+        self.observers = selection.observers
+        self.run = Run(chain.hook, chosen, self.run.original, snapshot.config.limits)
 
     def apply_rewrite(self) -> None:
         """Gives later calls the rewritten payload, and adds the handlers that match it now.

@@ -3,7 +3,14 @@
 from typing import NamedTuple
 
 from hookgate._protocol.decision import Step
-from hookgate_broker.journal.records import AdminRecord, DecisionRecord, Record, ShadowRecord, acted
+from hookgate_broker.journal.records import (
+    AdminRecord,
+    ApprovalRecord,
+    DecisionRecord,
+    Record,
+    ShadowRecord,
+    acted,
+)
 
 
 class Filter(NamedTuple):
@@ -20,6 +27,9 @@ class Filter(NamedTuple):
             return not about_events and _fits(record.plugin, self.plugin)
         if not (_fits(record.hook, self.hook) and _fits(record.conversation, self.conversation)):
             return False
+        if isinstance(record, ApprovalRecord):
+            is_named = not self.plugin or any(one.plugin in self.plugin for one in record.rules)
+            return is_named and _fits("ask", self.outcome)
         if isinstance(record, ShadowRecord):
             return not (self.plugin or self.outcome) or self._fits_shadow(record.step)
         return self._fits_decision(record) or any(map(self._fits_shadow, record.trace))

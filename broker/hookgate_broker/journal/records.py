@@ -10,6 +10,7 @@ from hookgate._protocol.decision import Failure, Note, Outcome, Step
 from hookgate_broker.masking import masked
 
 VERSION = 1
+BROKER_CALLER = "(broker)"  # The host of the broker's own events. No credential has this name.
 MAX_LABEL = 256  # A conversation's id or a tool's name is cut to this many characters.
 
 
@@ -40,6 +41,10 @@ class DecisionRecord(_Record, tag="decision"):
     traceparent: str = ""
     rule: str | None = None
     notes: tuple[Note, ...] = ()
+    approval_id: str | None = None
+    approved_by: str | None = None
+    # For the guards' new look at a call whose host has waited: the id of the event that asked.
+    resumes: str | None = None
     payload: Raw = Raw()
     final_payload: Raw = Raw()
     answer: Raw = Raw()
@@ -64,7 +69,33 @@ class AdminRecord(_Record, tag="admin"):
     detail: str = ""
 
 
-Record = DecisionRecord | ShadowRecord | AdminRecord
+class RuleName(Struct, frozen=True, gc=False):
+    """One plugin's rule. It is None for an ask that named none."""
+
+    plugin: str
+    rule: str | None
+
+
+class ApprovalRecord(_Record, tag="approval"):
+    """Something that happened to an approval or a grant, or the answer to a host's own prompt.
+
+    `event_id` is that of the event that asked. docs/approvals.md lists the actions.
+    """
+
+    action: str
+    host: str
+    approval_id: str | None = None
+    event_id: str = ""
+    hook: str = ""
+    conversation: str | None = None
+    tool: str | None = None
+    summary: str = ""
+    rules: tuple[RuleName, ...] = ()
+    approver: str | None = None
+    comment: str = ""
+
+
+Record = DecisionRecord | ShadowRecord | AdminRecord | ApprovalRecord
 
 
 to_lines = msgspec.json.Encoder().encode_lines

@@ -21,10 +21,11 @@ Re-entry: `done` goes on with the event's chain, so it may submit and cancel cal
 import asyncio
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
 from hookgate._protocol import wire
+from hookgate._protocol.decision import Ask
 from hookgate._transport.alarm import Alarm
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain import notes
@@ -307,4 +308,14 @@ def _read_reply(message: plugin_pb2.Reply, replica: Replica) -> Reply:
         labels=frozenset(message.add_labels),
         rule=message.rule,
         notes=notes.bounded(message.notes),
+        approvers=_approvers(message.approvers),
+        more_asks=tuple(
+            Ask("", ask.reason[: wire.MAX_REASON], ask.rule, _approvers(ask.approvers))
+            for ask in message.more_asks[: wire.MAX_ASKS]
+        ),
     )
+
+
+def _approvers(names: Sequence[str]) -> tuple[str, ...]:
+    """With fewer names, or one that is cut to just over a name's length, fewer may approve."""
+    return tuple(name[: wire.MAX_NAME + 1] for name in names[: wire.MAX_APPROVERS])

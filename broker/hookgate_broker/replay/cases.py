@@ -12,7 +12,7 @@ from msgspec import Raw
 from hookgate._protocol.decision import Outcome
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal import reader
-from hookgate_broker.journal.records import DecisionRecord
+from hookgate_broker.journal.records import BROKER_CALLER, DecisionRecord
 
 _KEYS = "hook", "payload", "expected", "name", "caller", "rule"
 _OUTCOMES: dict[str, Outcome] = {word: word for word in typing.get_args(Outcome)}
@@ -101,6 +101,8 @@ def _item(number: int, line: str) -> Case | Unusable | None:
         return _typed(number, data)
     if not isinstance(record, DecisionRecord):
         return None
+    if record.resumes or record.host == BROKER_CALLER:
+        return None  # No host sent this event.
     if not record.payload:
         return Unusable(number, "no_payload")
     payload = bytes(record.payload)

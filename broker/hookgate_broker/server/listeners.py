@@ -88,6 +88,7 @@ class Listeners:
         dispatcher = self._engine.dispatcher
         self._control.stopping = True
         self._socket_files.remove()
+        self._engine.waiting.stop()
         # New calls go elsewhere from here on. Open streams, the plugins' among them, carry on.
         closing = asyncio.create_task(self._grpc.stop(grace=_NO_LIMIT_SECONDS))
         for hook_server in self._hook_servers:

@@ -1,11 +1,21 @@
 """Identifies peers, over gRPC and HTTP alike, and ends the streams that lose their credential."""
 
+import asyncio
+import base64
 import contextlib
+import logging
+import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from hookgate_broker.config.credentials import Authenticator, Identity, Presented, Role
+from hookgate_broker.config import passphrases
+from hookgate_broker.config.credentials import Authenticator, Identity, Presented, Role, person
 from hookgate_broker.errors import Refusal
+
+_log = logging.getLogger("hookgate")
+
+_WRONG = "the name or the passphrase is wrong"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +33,8 @@ class Sessions:
     def __init__(self, authenticator: Authenticator) -> None:
         self._authenticator = authenticator
         self._open: set[_Session] = set()
+        self._attempts: dict[str, passphrases.Attempts] = {}  # By the approver's name.
+        self._checking = asyncio.Lock()  # Each check of a passphrase takes 64 MiB.
 
     def identify(self, presented: Presented, role: Role | None) -> Identity:
         """The peer's identity in `role`, or in any role if that is None. Raises Refusal."""
@@ -32,6 +44,65 @@ class Sessions:
         """What the decision log calls a host or an admin. Raises Refusal."""
         identity = self.identify(presented, role)
         return "local" if identity.is_anonymous else identity.name
+
+    async def log_in(self, name: str, secret: str) -> Identity:
+        """An approver by name and passphrase; or with no name, an approver or an admin by token."""
+        if name:
+            return await self._by_passphrase(name, secret)
+        return self._approver_or_admin(Presented(local=False, authorization=f"Bearer {secret}"))
+
+    async def approver_or_admin(self, presented: Presented) -> Identity:
+        """As `log_in`, for what came with a request. A person uses HTTP's Basic scheme."""
+        scheme, _, encoded = (presented.authorization or "").partition(" ")
+        if scheme.lower() != "basic":
+            return self._approver_or_admin(presented)
+        try:
+            name, _, passphrase = base64.b64decode(encoded).decode().partition(":")
+        except ValueError:
+            raise Refusal("UNAUTHENTICATED", _WRONG) from None
+        return await self._by_passphrase(name, passphrase)
+
+    def is_current(self, identity: Identity) -> bool:
+        """For one who has logged in: false once a reload has removed or changed that credential."""
+        return self._authenticator.is_current(identity)
+
+    def _approver_or_admin(self, presented: Presented) -> Identity:
+        try:
+            identity = self.identify(presented, "approver")
+        except Refusal as refusal:
+            try:
+                identity = self.identify(presented, "admin")
+            except Refusal:
+                raise refusal from None
+        return self._authenticator.with_proof(identity, presented)
+
+    async def _by_passphrase(self, name: str, passphrase: str) -> Identity:
+        hashed = self._authenticator.passphrase_hash(name)
+        if hashed is None:
+            raise Refusal("UNAUTHENTICATED", _WRONG)
+        # A peer that hangs up must neither free the lock early nor keep its guess from counting.
+        check = asyncio.create_task(self._check(name, hashed, passphrase))
+        refusal = await asyncio.shield(check)
+        if refusal:
+            raise refusal
+        identity = person(name, hashed)
+        if not self.is_current(identity):
+            raise Refusal("UNAUTHENTICATED", _WRONG)
+        return identity
+
+    async def _check(self, name: str, hashed: str, passphrase: str) -> Refusal | None:
+        attempts = self._attempts.setdefault(name, passphrases.Attempts(time.monotonic))
+        async with self._checking:
+            seconds = math.ceil(attempts.seconds_to_wait)
+            if seconds:
+                problem = f"too many wrong passphrases: try again in {seconds} s"
+                return Refusal("RESOURCE_EXHAUSTED", problem)
+            if await asyncio.to_thread(passphrases.matches, hashed, passphrase):
+                attempts.reset()
+                return None
+            attempts.count_as_wrong()
+            _log.warning("a wrong passphrase was given for approver %r", name)
+            return Refusal("UNAUTHENTICATED", _WRONG)
 
     @contextlib.contextmanager
     def hold(

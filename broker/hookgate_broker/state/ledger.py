@@ -48,6 +48,7 @@ class Draft:
     keeps_state: bool = False  # Whether its values outside the conversation never expire.
     standing: Standing = Standing.OPEN
     blocks: bool = False  # Whether the call's verdict was a block.
+    will_count_again: bool = False  # A guard does, when it looks at the approved call.
     counted: set[bytes] = field(default_factory=set)  # The ids of counters.
     values: dict[Slot, bytes] = field(default_factory=dict)
     requests: int = 0
@@ -151,6 +152,11 @@ class Ledger:
                 if draft.handler is handler:
                     draft.standing = Standing.DROPPED
 
+    def defer_guards_counts(self) -> None:
+        """For a call that waits for approval. Guards count it when it is about to run."""
+        for draft in self.drafts(None):
+            draft.will_count_again = draft.handler.kind == "guard"
+
     def shadows(self) -> Set[str]:
         """The plugins whose shadows have used the store."""
         return {draft.handler.plugin for draft in self._drafts if draft.handler.shadow}
@@ -170,7 +176,7 @@ class Ledger:
         handlers = []
         counted: set[bytes] = set()
         for draft in kept:
-            if draft.counted and not blocked:
+            if draft.counted and not blocked and not draft.will_count_again:
                 counted |= draft.counted
                 handlers.append(draft.handler)
         written: dict[Slot, bytes] = {}

@@ -40,6 +40,9 @@ def _sweep_once(db: Transaction, now: float) -> bool:
     """Returns whether there may be more."""
     labels = _delete_expired(db, "hookgate_labels", now)
     values = _delete_expired(db, "hookgate_values", now)
+    grants = _delete_expired(db, "hookgate_grants", now)
+    # Approvals delete their own payloads. These are left if the config has lost its approvers.
+    payloads = _delete_expired(db, "hookgate_approval_payloads", now)
     small = _delete_expired(db, "hookgate_counters", now, f"total <= {_SMALL_TOTAL}")
     if small:
         marks = ", ".join("?" * len(small))
@@ -47,7 +50,7 @@ def _sweep_once(db: Transaction, now: float) -> bool:
     query = "SELECT id FROM hookgate_counters WHERE expires <= ? AND total > ? LIMIT 5"
     large = db.rows(query, now, _SMALL_TOTAL) if len(small) < _BATCH else []
     pruned = sum(counters.prune(db, counter, now) for (counter,) in large)
-    return pruned > 0 or _BATCH in (len(labels), len(values), len(small))
+    return pruned > 0 or _BATCH in map(len, (labels, values, grants, payloads, small))
 
 
 def _delete_expired(db: Transaction, table: str, now: float, test: str = "TRUE") -> list[bytes]:

@@ -45,6 +45,41 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             event TEXT NOT NULL,
             PRIMARY KEY (counter, expires, event)
         ) WITHOUT ROWID""",
+        # approvals/tables.py explains these. `due` is when a row expires, or else is deleted.
+        """CREATE TABLE hookgate_approvals (
+            id TEXT PRIMARY KEY,
+            number BIGINT NOT NULL,
+            changed BIGINT NOT NULL,
+            caller TEXT NOT NULL,
+            conversation BYTEA NOT NULL,
+            call_key BYTEA NOT NULL,
+            state TEXT NOT NULL,
+            size BIGINT NOT NULL,
+            due DOUBLE PRECISION NOT NULL,
+            data BYTEA NOT NULL
+        )""",
+        "CREATE INDEX hookgate_approvals_changed ON hookgate_approvals (changed)",
+        "CREATE INDEX hookgate_approvals_call ON hookgate_approvals (call_key, number)",
+        "CREATE INDEX hookgate_approvals_due ON hookgate_approvals (due)",
+        "CREATE INDEX hookgate_approvals_state"
+        " ON hookgate_approvals (state, caller, due, conversation, size)",
+        """CREATE TABLE hookgate_approval_payloads (
+            id TEXT PRIMARY KEY,
+            expires DOUBLE PRECISION NOT NULL,
+            payload BYTEA NOT NULL,
+            original BYTEA NOT NULL
+        )""",
+        "CREATE INDEX hookgate_approval_payloads_expires ON hookgate_approval_payloads (expires)",
+        "CREATE TABLE hookgate_approval_changes (latest BIGINT NOT NULL)",
+        "INSERT INTO hookgate_approval_changes VALUES (0)",
+        """CREATE TABLE hookgate_grants (
+            id TEXT PRIMARY KEY,
+            conversation BYTEA NOT NULL,
+            expires DOUBLE PRECISION NOT NULL,
+            data BYTEA NOT NULL
+        )""",
+        "CREATE INDEX hookgate_grants_conversation ON hookgate_grants (conversation)",
+        "CREATE INDEX hookgate_grants_expires ON hookgate_grants (expires)",
         # The history. history/rows.py explains its columns.
         """CREATE TABLE hookgate_history (
             id BIGINT PRIMARY KEY,
@@ -89,6 +124,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             rule TEXT NOT NULL,
             figure TEXT NOT NULL,
             total BIGINT NOT NULL,
+            event TEXT NOT NULL,
             PRIMARY KEY (hour, plugin, rule, figure)
         ) WITHOUT ROWID""",
     ),

@@ -344,5 +344,25 @@ class ConversationBinding(Event):
     channel_id: str
 
 
+class ApprovalEvent(Event):
+    """An approval has opened, or is no longer open. The broker has masked credentials in it."""
+
+    __slots__ = ()
+
+    approval_id: str
+    state: str
+    host: str
+    agent: str | None
+    event_hook: str
+    tool_name: str | None
+    summary: str
+    reason: str
+    approvers: list[str]
+    expires_at: int
+    answered_by: str | None
+    comment: str | None
+    url: str | None
+
+
 # The class of each built-in hook's events. A custom hook's events are plain `Event`s.
 EVENT_TYPES: dict[str, type[Event]] = {hook: globals()[spec.event] for hook, spec in HOOKS.items()}

@@ -16,9 +16,17 @@ from hookgate_broker.cli.render.waterfall import show
 @click.argument("payload")
 @address_option
 @click.option("--timeout", type=float, metavar="SECONDS", help="Default: the broker's limit.")
+@click.option(
+    "--wait", type=float, metavar="SECONDS", help="Put an ask to the approvers, and wait this long."
+)
 @json_option
 def emit(
-    hook: str, payload: str, address: str | None, timeout: float | None, as_json: bool
+    hook: str,
+    payload: str,
+    address: str | None,
+    timeout: float | None,
+    wait: float | None,
+    as_json: bool,
 ) -> None:
     """Emit one event, and show who decided what.
 
@@ -33,7 +41,7 @@ def emit(
 
     async def decide() -> Decision:
         async with AsyncClient(address, timeout=timeout) as gate:
-            return await gate.emit(hook, data.strip())
+            return await gate.emit(hook, data.strip(), wait=wait)
 
     try:
         decision = asyncio.run(decide())

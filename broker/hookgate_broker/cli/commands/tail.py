@@ -20,7 +20,7 @@ from hookgate_broker.cli.render.waterfall import (
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal import reader, records
 from hookgate_broker.journal.filter import Filter
-from hookgate_broker.journal.records import AdminRecord, DecisionRecord, Record
+from hookgate_broker.journal.records import AdminRecord, ApprovalRecord, DecisionRecord, Record
 from hookgate_broker.safe_text import json_text, printable
 
 
@@ -87,11 +87,15 @@ def _lines(record: Record) -> list[str]:
         words = filter(None, [f"{record.admin}:", record.action, record.plugin, record.detail])
         return [f"{time} {outcome_label('admin')} {printable(' '.join(words))}"]
     event = printable(f"{record.event_id}  {record.hook}")
+    if isinstance(record, ApprovalRecord):
+        return [f"{time} {outcome_label('ask')} {event}  {_approval(record)}"]
     lines = []
     if isinstance(record, DecisionRecord):
         subject = f"{event} {printable(record.tool or '')}".rstrip()
         facts = [subject, duration(record.microseconds), cause(record)]
         facts += [_step(s) for s in record.trace if _noteworthy(s, record)]
+        if record.approved_by:
+            facts.append(printable(f"approved by {record.approved_by}"))
         noting = dict.fromkeys(note.plugin for note in record.notes)
         facts += [printable(f"{plugin}: note") for plugin in noting]
         lines.append(f"{time} {outcome_label(record.outcome)} {'  '.join(filter(None, facts))}")
@@ -100,6 +104,16 @@ def _lines(record: Record) -> list[str]:
             note = f"{_step(step)} {printable(step.reason)}".rstrip()
             lines.append(f"{time} {outcome_label('shadow')} {event}  {note}")
     return lines
+
+
+def _approval(record: ApprovalRecord) -> str:
+    words = [
+        record.approval_id and f"approval {record.approval_id}",
+        record.action.replace("_", " "),
+        record.approver and f"({record.approver})",
+        record.comment,
+    ]
+    return printable(" ".join(filter(None, words)))
 
 
 def _noteworthy(step: Step, record: DecisionRecord) -> bool:

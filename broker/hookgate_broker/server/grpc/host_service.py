@@ -9,7 +9,8 @@ import grpc
 from hookgate._protocol import wire
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._transport.outbox import Outbox
-from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
+from hookgate.v1 import event_pb2, host_pb2
+from hookgate_broker.approvals.encode import host_answer_record
 from hookgate_broker.dispatch import encode
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.dispatch.fairness import parts
@@ -22,7 +23,7 @@ _UNREAD_BYTES = 4 << 20  # Past this, a host that does not read is not read from
 _HALF_CLOSE_SECONDS = 2.0
 
 
-class HostService(host_pb2_grpc.HostServiceServicer):
+class HostService:
     """Takes hosts' events over gRPC, one to a call or many on a stream."""
 
     def __init__(self, engine: Engine, sessions: Sessions) -> None:
@@ -41,8 +42,28 @@ class HostService(host_pb2_grpc.HostServiceServicer):
             request.payload,
             timeout=request.timeout_ms / 1000,
             traceparent=request.traceparent,
+            opens_approval=request.opens_approval,
         )
         return host_pb2.EmitResponse(decision=decision)
+
+    async def Wait(self, request: host_pb2.WaitRequest, context: Context) -> host_pb2.WaitResponse:
+        decision = await self._engine.waiting.wait(
+            self._sessions.name(presented(context), "host"),
+            request.approval_id,
+            seconds=request.wait_ms / 1000,
+            timeout=request.timeout_ms / 1000,
+            traceparent=request.traceparent,
+        )
+        self._sessions.identify(presented(context), "host")  # A reload may have removed it.
+        return host_pb2.WaitResponse(decision=decision)
+
+    async def ReportAnswer(
+        self, request: host_pb2.ReportAnswerRequest, context: Context
+    ) -> host_pb2.ReportAnswerResponse:
+        host = self._sessions.name(presented(context), "host")
+        record = host_answer_record(host, request.event_id, request.approved, request.conversation)
+        self._engine.journal.add(record)
+        return host_pb2.ReportAnswerResponse()
 
     async def EmitStream(self, _: object, context: Context) -> None:
         stream = _Stream(self._engine, self._sessions.name(presented(context), "host"))
@@ -99,6 +120,7 @@ class _Stream:
         welcome.max_payload_bytes = registry.config.limits.payload_bytes
         welcome.event_timeout_ms = wire.milliseconds(registry.config.broker.event_timeout)
         welcome.ready = not readiness.problems(self._engine)
+        welcome.has_approvers = bool(registry.config.approvers)
         hooks = registry.config.hooks.values()
         welcome.fail_open_hooks[:] = [hook.name for hook in hooks if hook.fails_open]
 
@@ -172,6 +194,8 @@ class _Stream:
             except InvalidEvent as error:
                 self._outbox.frame().results.add(id=tag, error=wire.text(str(error)))
                 continue
+            if event.opens_approval:
+                flight.opens_approval = True
             self._flights[tag] = flight
             dispatcher.start(flight)
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import inspect
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Any
 
 import grpc
@@ -11,7 +12,7 @@ from google.protobuf.message import DecodeError
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from hookgate._protocol.errors import InvalidEvent
-from hookgate_broker.config.credentials import Presented, Role
+from hookgate_broker.config.credentials import Identity, Presented, Role
 from hookgate_broker.errors import Refusal, Status
 from hookgate_broker.server.sessions import Sessions
 
@@ -21,7 +22,11 @@ ROLES: dict[str, Role] = {
     "hookgate.v1.HostService": "host",
     "hookgate.v1.PluginService": "plugin",
     "hookgate.v1.AdminService": "admin",
+    "hookgate.v1.ApprovalService": "approver",
 }
+# For a service of the role "approver", which admins may use too: who was let in for this call.
+# It is kept, because a passphrase is too slow to check twice.
+admitted: ContextVar[Identity] = ContextVar("admitted")
 NOT_A_FRAME = "a message is not of the type that this method takes"
 
 _OPEN_TO_ALL = "/grpc.health.v1.Health/Check"  # Probes and load balancers have no credentials.
@@ -54,7 +59,10 @@ class Interceptor(grpc.aio.ServerInterceptor):
         async def respond(requests: Any, context: Context) -> Any:
             if method == _OPEN_TO_ALL:
                 return await behaviour(await self._probe(context), context)
-            self._sessions.identify(presented(context), role)
+            if role == "approver":
+                admitted.set(await self._sessions.approver_or_admin(presented(context)))
+            else:
+                self._sessions.identify(presented(context), role)
             request = requests if handler.request_streaming else await first_message(context)
             if not inspect.isasyncgenfunction(behaviour):
                 return await behaviour(request, context)

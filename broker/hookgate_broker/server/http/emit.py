@@ -1,66 +1,112 @@
-"""POST /v1/emit/HOOK, on a Unix socket: for callers that cannot afford to load gRPC."""
+"""The host service over HTTP, on a Unix socket: for callers that cannot afford to load gRPC."""
 
 import asyncio
 import codecs
 import math
+from collections.abc import Awaitable, Callable
 from functools import partial
 
+import msgspec
 from aiohttp import web
 
-from hookgate._protocol import fast_json
+from hookgate._protocol import fast_json, strict_json
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import InvalidEvent
+from hookgate_broker.approvals.encode import host_answer_record
 from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.server.http.listener import READ_SECONDS
 from hookgate_broker.server.sessions import Sessions
 
+Endpoint = Callable[[Engine, str, web.Request], Awaitable[object]]
+
+_HTTP_STATUSES = {"UNAUTHENTICATED": 401, "NOT_FOUND": 404, "UNAVAILABLE": 503}
+
+
+class _HostAnswer(msgspec.Struct):
+    """The fields of the proto's ReportAnswerRequest."""
+
+    event_id: str
+    approved: bool
+    conversation: str | None = None
+
 
 def application(engine: Engine, sessions: Sessions) -> web.Application:
     app = web.Application()
-    app.router.add_post("/v1/emit/{hook:.*}", partial(_emit, engine, sessions))
-    app.router.add_post("/v1/wants/{hook}", partial(_wants, engine, sessions))
+    endpoints: dict[str, Endpoint] = {
+        "/v1/emit/{hook:.*}": _emit,
+        "/v1/wants/{hook}": _wants,
+        "/v1/wait/{id}": _wait,
+        "/v1/report-answer": _report_answer,
+    }
+    for path, endpoint in endpoints.items():
+        app.router.add_post(path, partial(_serve, engine, sessions, endpoint))
     app.router.add_route("*", "/{path:.*}", _not_found)
     return app
 
 
-async def _emit(engine: Engine, sessions: Sessions, request: web.Request) -> web.Response:
-    headers = request.headers
+async def _serve(
+    engine: Engine, sessions: Sessions, endpoint: Endpoint, request: web.Request
+) -> web.Response:
     limit = engine.registry.config.limits.payload_bytes
     try:
         # The peer is identified first, so that a stranger's body is never kept.
-        presented = Presented(local=True, authorization=headers.get("Authorization"))
-        host = sessions.name(presented, "host")
-        timeout = _seconds(headers.get("Hookgate-Timeout"))
-        payload = await _payload(request, limit)
-        traceparent = headers.get("traceparent", "")
-        decided = await engine.dispatcher.decide(
-            host,
-            request.match_info["hook"],
-            payload,
-            timeout=timeout,
-            traceparent=traceparent if traceparent.isascii() else "",
-        )
+        presented = Presented(local=True, authorization=request.headers.get("Authorization"))
+        reply = await endpoint(engine, sessions.name(presented, "host"), request)
+        if "Hookgate-Wait" in request.headers:
+            sessions.identify(presented, "host")  # A reload may have removed it meanwhile.
     except Refusal as refusal:
-        return _failure(401 if refusal.status == "UNAUTHENTICATED" else 403, str(refusal))
+        return _failure(_HTTP_STATUSES.get(refusal.status, 403), str(refusal))
     except web.HTTPRequestEntityTooLarge:
         return _failure(
             413, f"the payload is over the limit of {limit:,} bytes (limits.payload_bytes)"
         )
     except InvalidEvent as error:
         return _failure(400, str(error))
-    return _reply(200, Decision(decided, payload)._to_spelled_dict())
+    return _reply(200, reply)
 
 
-async def _wants(engine: Engine, sessions: Sessions, request: web.Request) -> web.Response:
+async def _emit(engine: Engine, host: str, request: web.Request) -> object:
+    timeout = _timeout(request)
+    wait = _time_to_wait(request)
+    payload = await _payload(request, engine.registry.config.limits.payload_bytes)
+    decided = await engine.waiting.decide(
+        host,
+        request.match_info["hook"],
+        payload,
+        timeout=timeout,
+        traceparent=_traceparent(request),
+        wait=wait,
+    )
+    return Decision(decided, payload)._to_spelled_dict()
+
+
+async def _wants(engine: Engine, host: str, request: web.Request) -> object:
     """The same as a probe over gRPC."""
-    presented = Presented(local=True, authorization=request.headers.get("Authorization"))
+    return {"wanted": engine.registry.snapshot.wants(request.match_info["hook"])}
+
+
+async def _wait(engine: Engine, host: str, request: web.Request) -> object:
+    decided = await engine.waiting.wait(
+        host,
+        request.match_info["id"],
+        seconds=_time_to_wait(request) or 0,
+        timeout=_timeout(request),
+        traceparent=_traceparent(request),
+    )
+    return Decision(decided, b"{}")._to_spelled_dict()
+
+
+async def _report_answer(engine: Engine, host: str, request: web.Request) -> object:
+    body = await _payload(request, engine.registry.config.limits.payload_bytes)
     try:
-        sessions.name(presented, "host")
-    except Refusal as refusal:
-        return _failure(401 if refusal.status == "UNAUTHENTICATED" else 403, str(refusal))
-    return _reply(200, {"wanted": engine.registry.snapshot.wants(request.match_info["hook"])})
+        answer = msgspec.convert(strict_json.read(body), _HostAnswer)
+    except (strict_json.Unreadable, msgspec.ValidationError) as error:
+        raise InvalidEvent(f"the body is not an answer: {error}") from None
+    record = host_answer_record(host, answer.event_id, answer.approved, answer.conversation or "")
+    engine.journal.add(record)
+    return {}
 
 
 async def _not_found(request: web.Request) -> web.Response:
@@ -79,17 +125,35 @@ async def _payload(request: web.Request, limit: int) -> bytes:
     return body.removeprefix(codecs.BOM_UTF8)
 
 
-def _seconds(header: str | None) -> float:
+def _traceparent(request: web.Request) -> str:
+    traceparent = request.headers.get("traceparent", "")
+    return traceparent if traceparent.isascii() else ""
+
+
+def _timeout(request: web.Request) -> float:
     """The time that the host allows, or 0 if it leaves that to the broker."""
+    header = request.headers.get("Hookgate-Timeout")
     if header is None:
         return 0
-    try:
-        seconds = float(header)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
+    if not 0 < _number(header) < math.inf:
         raise InvalidEvent("Hookgate-Timeout must be a positive number of seconds")
-    return seconds
+    return float(header)
+
+
+def _time_to_wait(request: web.Request) -> float | None:
+    header = request.headers.get("Hookgate-Wait")
+    if header is None:
+        return None
+    if not 0 <= _number(header) < math.inf:
+        raise InvalidEvent("Hookgate-Wait must be a number of seconds, 0 or more")
+    return float(header)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def _failure(status: int, message: str) -> web.Response:

@@ -116,6 +116,46 @@ export interface BuiltInHooks {
     };
     verdict: never;
   };
+  approval_requested: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly approvalId: string;
+      readonly state: string;
+      readonly host: string;
+      readonly agent?: string | null;
+      readonly eventHook: string;
+      readonly toolName?: string | null;
+      readonly summary: string;
+      readonly reason: string;
+      readonly approvers: unknown[];
+      readonly expiresAt: number;
+      readonly answeredBy?: string | null;
+      readonly comment?: string | null;
+      readonly url?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: never;
+  };
+  approval_resolved: {
+    payload: {
+      readonly conversationId?: string | null;
+      readonly approvalId: string;
+      readonly state: string;
+      readonly host: string;
+      readonly agent?: string | null;
+      readonly eventHook: string;
+      readonly toolName?: string | null;
+      readonly summary: string;
+      readonly reason: string;
+      readonly approvers: unknown[];
+      readonly expiresAt: number;
+      readonly answeredBy?: string | null;
+      readonly comment?: string | null;
+      readonly url?: string | null;
+      readonly context?: Readonly<JsonObject> | null;
+    };
+    verdict: never;
+  };
 }
 
 export type ToolHook = "before_tool_call" | "after_tool_call";
@@ -135,6 +175,8 @@ export const PAYLOAD_FIELDS = new Map([
   ["conversation_binding_resolved", ["conversationId", "agentId", "channelId", "context"]],
   ["session_start", ["conversationId", "context"]],
   ["session_end", ["conversationId", "context"]],
+  ["approval_requested", ["conversationId", "approvalId", "state", "host", "agent", "eventHook", "toolName", "summary", "reason", "approvers", "expiresAt", "answeredBy", "comment", "url", "context"]],
+  ["approval_resolved", ["conversationId", "approvalId", "state", "host", "agent", "eventHook", "toolName", "summary", "reason", "approvers", "expiresAt", "answeredBy", "comment", "url", "context"]],
 ]);
 
 /** The hooks whose events pass when the broker fails. */

@@ -8,14 +8,16 @@ from typing import Self
 from hookgate._client.fail_open import FAIL_OPEN_HOOKS, pass_outage
 from hookgate._client.failover import Failover
 from hookgate._client.stream import BrokerStream, unavailable
+from hookgate._client.waiting import ApprovalCalls, is_open
+from hookgate._protocol import wire
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._protocol.hooks import HOOKS
-from hookgate._protocol.request import Payload, prepare
+from hookgate._protocol.request import Payload, check_wait, for_wire, prepare
 from hookgate._transport import grpc_setup
-from hookgate.v1 import event_pb2
+from hookgate.v1 import event_pb2, host_pb2
 
 # While its broker is not ready, a client searches this often for one that is. Events wait for the
 # result of that search, but only briefly.
@@ -53,6 +55,7 @@ class AsyncClient:
         self._connecting: asyncio.Task[None] | None = None
         self._search_began_at = _NEVER
         self._search_ended_at = _NEVER
+        self._approvals = ApprovalCalls(self._credentials, lambda: self._connected(connect_timeout))
 
     async def emit(
         self,
@@ -60,15 +63,38 @@ class AsyncClient:
         payload: Payload,
         *,
         timeout: float | None = None,
+        wait: float | None = None,
         traceparent: str | None = None,
     ) -> Decision:
         """Has the broker decide on an event. `payload` is a dict, or JSON bytes.
 
         If no broker answers, the decision is a block with the failure "broker_unavailable".
         On `before_stop` it is a pass with that failure, so that the agent can stop.
+        With `wait`, an ask is put to the broker's approvers, who get that many more seconds.
         Raises InvalidEvent for an unknown hook or a payload that the hook cannot take.
         """
-        return await self._send(hook, payload, timeout, traceparent)
+        if wait is None:
+            return await self._send(hook, payload, timeout, traceparent)
+        check_wait(wait)
+        decision = await self._send(hook, payload, timeout, traceparent, opens_approval=True)
+        if wait == 0:
+            return decision
+        return await self._wait(decision, wait, timeout or self._timeout, for_wire(traceparent))
+
+    async def wait_for_approval(self, decision: Decision, seconds: float) -> Decision:
+        """Goes on waiting, if the decision's approval is open. Otherwise returns the decision."""
+        check_wait(seconds)
+        return await self._wait(decision, seconds, self._timeout, traceparent="")
+
+    async def report_answer(self, decision: Decision, approved: bool) -> None:
+        """Has the broker log what the host's own user answered to an ask."""
+        conversation = decision.payload.get("conversationId")
+        request = host_pb2.ReportAnswerRequest(
+            event_id=decision.event_id,
+            approved=approved,
+            conversation=wire.text(conversation) if isinstance(conversation, str) else "",
+        )
+        await self._report(request)
 
     async def wants(self, hook: str, *, timeout: float | None = None) -> bool:
         """Whether to emit on a built-in hook now. Ask before each event that is costly to send.
@@ -91,12 +117,15 @@ class AsyncClient:
         timeout: float | None,
         traceparent: str | None,
         probe: bool = False,
+        opens_approval: bool = False,
     ) -> Decision:
         if timeout is None:
             timeout = self._timeout
         data, traceparent = prepare(hook, payload, timeout, traceparent)
         if grpc_setup.forked():
-            return await self._emit_by_relay(hook, data, timeout, traceparent, probe)
+            return await self._emit_by_relay(
+                hook, data, timeout, traceparent, probe, opens_approval
+            )
         stream = self._stream
         if stream is None or not (stream.open and stream.ready):
             began = time.monotonic()
@@ -105,7 +134,7 @@ class AsyncClient:
                 return self._decision(unavailable(self._failover.errors), hook, data)
             if timeout is not None:
                 timeout -= time.monotonic() - began
-        event_id, decided = stream.send(hook, data, timeout, traceparent, probe)
+        event_id, decided = stream.send(hook, data, timeout, traceparent, probe, opens_approval)
         try:
             return self._decision(await decided, hook, data)
         except asyncio.CancelledError:
@@ -123,6 +152,7 @@ class AsyncClient:
         self._connecting = None
         for task in tasks:
             task.cancel()
+        await self._approvals.close()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def __aenter__(self) -> Self:
@@ -131,22 +161,50 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    async def _wait(
+        self, decision: Decision, seconds: float, timeout: float | None, traceparent: str
+    ) -> Decision:
+        if not is_open(decision._wire):
+            return decision
+        if grpc_setup.forked():
+            from hookgate._client import fork_relay
+
+            wait = fork_relay.Wait(
+                decision._wire.SerializeToString(), seconds, timeout, traceparent
+            )
+            later = await fork_relay.send(
+                self._brokers, self._connect_timeout, self._credentials, wait
+            )
+        else:
+            later = await self._approvals.wait(decision._wire, seconds, timeout, traceparent)
+        return Decision(later, decision._unchanged)
+
+    async def _report(self, request: host_pb2.ReportAnswerRequest) -> None:
+        if grpc_setup.forked():
+            from hookgate._client import fork_relay
+
+            report = fork_relay.Report(request.SerializeToString())
+            await fork_relay.send(self._brokers, self._connect_timeout, self._credentials, report)
+        else:
+            await self._approvals.report(request)
+
     async def _emit_by_relay(
-        self, hook: str, data: bytes, timeout: float | None, traceparent: str, probe: bool
+        self,
+        hook: str,
+        data: bytes,
+        timeout: float | None,
+        traceparent: str,
+        probe: bool,
+        opens_approval: bool,
     ) -> Decision:
         from hookgate._client import fork_relay  # Only a forked process needs it.
 
-        event = fork_relay.Emit(
-            brokers=self._brokers,
-            connect_timeout=self._connect_timeout,
-            credentials=self._credentials,
-            hook=hook,
-            payload=data,
-            traceparent=traceparent,
-            deadline=None if timeout is None else time.monotonic() + timeout,
-            probe=probe,
+        deadline = None if timeout is None else time.monotonic() + timeout
+        event = fork_relay.Emit(hook, data, traceparent, deadline, probe, opens_approval)
+        decided = await fork_relay.send(
+            self._brokers, self._connect_timeout, self._credentials, event, timeout
         )
-        return Decision(await fork_relay.emit(event, timeout), data)
+        return Decision(decided, data)
 
     def _decision(self, decided: event_pb2.Decision, hook: str, data: bytes) -> Decision:
         if hook in FAIL_OPEN_HOOKS:

@@ -29,16 +29,38 @@ _GRACE = 0.25  # For the relay's own decision to arrive, which says what was slo
 
 
 class Emit(NamedTuple):
-    """An event, with the settings of its client. `deadline` is on the monotonic clock."""
+    """An event. `deadline` is on the monotonic clock."""
 
-    brokers: tuple[str, ...]
-    connect_timeout: float
-    credentials: Credentials
     hook: str
     payload: bytes
     traceparent: str
     deadline: float | None
-    probe: bool = False
+    probe: bool
+    opens_approval: bool
+
+
+class Wait(NamedTuple):
+    """A wait for the approval of a serialized decision."""
+
+    decision: bytes
+    seconds: float
+    timeout: float | None
+    traceparent: str
+
+
+class Report(NamedTuple):
+    """A serialized ReportAnswerRequest. Its reply is an empty decision."""
+
+    request: bytes
+
+
+class Job(NamedTuple):
+    """Work for the relay, with the settings of its client."""
+
+    brokers: tuple[str, ...]
+    connect_timeout: float
+    credentials: Credentials
+    work: Emit | Wait | Report
 
 
 class _Ended:
@@ -48,7 +70,7 @@ class _Ended:
 class Relay:
     """The child's end of the pipe to its relay. It serves any thread and any event loop.
 
-    It sends (number, Emit), or (number, None) to cancel an event, and receives (number, reply).
+    It sends (number, Job), or (number, None) to cancel an event, and receives (number, reply).
     A reply is a serialized decision, or an InvalidEvent. `_Ended` stands for one that never came.
     """
 
@@ -65,14 +87,14 @@ class Relay:
             )
         self._numbers = itertools.count()
         self._waiting: dict[int, Future[bytes | InvalidEvent | _Ended]] = {}
-        self._outgoing: queue.SimpleQueue[tuple[int, Emit | None] | None] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[tuple[int, Job | None] | None] = queue.SimpleQueue()
         for work in (self._write, self._read):
             threading.Thread(target=work, name="hookgate-relay", daemon=True).start()
 
-    async def emit(self, event: Emit, timeout: float | None) -> event_pb2.Decision:
+    async def send(self, job: Job, timeout: float | None) -> event_pb2.Decision:
         number = next(self._numbers)
         future = self._waiting[number] = Future()
-        self._outgoing.put((number, event))
+        self._outgoing.put((number, job))
         if not self.alive:
             self._fail_all()
         try:
@@ -80,14 +102,14 @@ class Relay:
                 asyncio.wrap_future(future), timeout and timeout + _GRACE
             )
         except TimeoutError:
-            return _outage(event, "no decision came in time")
+            return _outage(job, "no decision came in time")
         finally:
             if self._waiting.pop(number, None):
                 self._outgoing.put((number, None))
         if isinstance(reply, InvalidEvent):
             raise reply
         if isinstance(reply, _Ended):
-            return _outage(event, "the relay of this forked process has ended")
+            return _outage(job, "the relay of this forked process has ended")
         return event_pb2.Decision.FromString(reply)
 
     def _write(self) -> None:
@@ -119,22 +141,30 @@ _relay: Relay | None = None
 _starting = threading.Lock()
 
 
-async def emit(event: Emit, timeout: float | None) -> event_pb2.Decision:
+async def send(
+    brokers: tuple[str, ...],
+    connect_timeout: float,
+    credentials: Credentials,
+    work: Emit | Wait | Report,
+    timeout: float | None = None,
+) -> event_pb2.Decision:
     global _relay
+    job = Job(brokers, connect_timeout, credentials, work)
     with _starting:
         if _relay is None or not _relay.alive:
             try:
                 _relay = Relay()
             except OSError as error:
-                return _outage(event, f"this forked process cannot start its relay: {error}")
+                return _outage(job, f"this forked process cannot start its relay: {error}")
         relay = _relay
-    return await relay.emit(event, timeout)
+    return await relay.send(job, timeout)
 
 
-def _outage(event: Emit, why: str) -> event_pb2.Decision:
+def _outage(job: Job, why: str) -> event_pb2.Decision:
     """The decision when the relay gives none. Only the relay knows what a broker has announced."""
     decision = unavailable(why)
-    if event.hook in FAIL_OPEN_HOOKS:
+    event = job.work
+    if isinstance(event, Emit) and event.hook in FAIL_OPEN_HOOKS:
         pass_outage(decision, event.hook, event.payload, announced=None)
     return decision
 

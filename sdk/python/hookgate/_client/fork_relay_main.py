@@ -8,8 +8,10 @@ import traceback
 from multiprocessing.connection import Connection
 
 from hookgate._client.async_client import AsyncClient
-from hookgate._client.fork_relay import Emit
+from hookgate._client.fork_relay import Emit, Job, Report, Wait
+from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import InvalidEvent
+from hookgate.v1 import event_pb2, host_pb2
 
 
 class _Server:
@@ -24,38 +26,50 @@ class _Server:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 try:
-                    number, event = await asyncio.to_thread(self._pipe.recv)
+                    number, job = await asyncio.to_thread(self._pipe.recv)
                 except (EOFError, OSError):
                     os._exit(0)  # The broker cancels the events of a host that hangs up.
-                if event is not None:
-                    self._running[number] = tasks.create_task(self._emit(number, event))
+                if job is not None:
+                    self._running[number] = tasks.create_task(self._run(number, job))
                 elif number in self._running:
                     self._running.pop(number).cancel()
 
-    async def _emit(self, number: int, event: Emit) -> None:
-        timeout = event.deadline and max(event.deadline - time.monotonic(), 0.001)
+    async def _run(self, number: int, job: Job) -> None:
         reply: bytes | InvalidEvent
         try:
-            decision = await self._client(event)._send(
-                event.hook, event.payload, timeout, event.traceparent, event.probe
-            )
-            reply = decision._wire.SerializeToString()
+            reply = await _do(self._client(job), job.work)
         except InvalidEvent as error:
             reply = error
         self._running.pop(number, None)
         with contextlib.suppress(OSError):  # `serve` finds that the host has gone.
             self._pipe.send((number, reply))
 
-    def _client(self, event: Emit) -> AsyncClient:
+    def _client(self, job: Job) -> AsyncClient:
         """Clients with the same settings share one stream."""
-        key = (event.brokers, event.connect_timeout, *vars(event.credentials).values())
+        key = (job.brokers, job.connect_timeout, *vars(job.credentials).values())
         if key not in self._clients:
             self._clients[key] = AsyncClient(
-                list(event.brokers),
-                connect_timeout=event.connect_timeout,
-                credentials=event.credentials,
+                list(job.brokers),
+                connect_timeout=job.connect_timeout,
+                credentials=job.credentials,
             )
         return self._clients[key]
+
+
+async def _do(client: AsyncClient, work: Emit | Wait | Report) -> bytes:
+    """Returns a serialized decision."""
+    if isinstance(work, Report):
+        await client._report(host_pb2.ReportAnswerRequest.FromString(work.request))
+        return b""
+    if isinstance(work, Wait):
+        decision = Decision(event_pb2.Decision.FromString(work.decision), b"")
+        decision = await client._wait(decision, work.seconds, work.timeout, work.traceparent)
+    else:
+        timeout = work.deadline and max(work.deadline - time.monotonic(), 0.001)
+        decision = await client._send(
+            work.hook, work.payload, timeout, work.traceparent, work.probe, work.opens_approval
+        )
+    return decision._wire.SerializeToString()
 
 
 if __name__ == "__main__":

@@ -55,11 +55,17 @@ class BrokerStream:
         self._ids = itertools.count(1)
         self._alarm = Alarm(self._expire)
         self._max_payload_bytes = 0
-        self._event_timeout = 0.0
+        self.event_timeout = 0.0
         self.task = asyncio.create_task(self._run(credentials))
 
     def send(
-        self, hook: str, payload: bytes, timeout: float | None, traceparent: str, probe: bool
+        self,
+        hook: str,
+        payload: bytes,
+        timeout: float | None,
+        traceparent: str,
+        probe: bool,
+        opens_approval: bool,
     ) -> tuple[int, asyncio.Future[event_pb2.Decision]]:
         """Sends an event. Returns its id on this stream, and its decision to come."""
         if len(payload) > self._max_payload_bytes:
@@ -77,7 +83,9 @@ class BrokerStream:
             event.traceparent = traceparent
         if probe:
             event.probe = True
-        wait = self._event_timeout + _GRACE_SECONDS
+        if opens_approval:
+            event.opens_approval = True
+        wait = self.event_timeout + _GRACE_SECONDS
         if timeout is not None:
             # The broker gives up a little sooner, so that its decision can say who was slow.
             event.timeout_ms = wire.milliseconds(timeout - min(timeout / 5, 0.25))
@@ -133,7 +141,7 @@ class BrokerStream:
         self._outbox.acknowledge(frame.frames_read)
         if frame.HasField("welcome"):
             self._max_payload_bytes = frame.welcome.max_payload_bytes
-            self._event_timeout = frame.welcome.event_timeout_ms / 1000
+            self.event_timeout = frame.welcome.event_timeout_ms / 1000
             self.ready = frame.welcome.ready
             self.fail_open_hooks = tuple(frame.welcome.fail_open_hooks)
             if not self.welcomed.done():

@@ -33,10 +33,21 @@ class Client:
         payload: Payload,
         *,
         timeout: float | None = None,
+        wait: float | None = None,
         traceparent: str | None = None,
     ) -> Decision:
         """See `AsyncClient.emit`."""
-        return wait_for(self._client.emit(hook, payload, timeout=timeout, traceparent=traceparent))
+        return wait_for(
+            self._client.emit(hook, payload, timeout=timeout, wait=wait, traceparent=traceparent)
+        )
+
+    def wait_for_approval(self, decision: Decision, seconds: float) -> Decision:
+        """See `AsyncClient.wait_for_approval`."""
+        return wait_for(self._client.wait_for_approval(decision, seconds))
+
+    def report_answer(self, decision: Decision, approved: bool) -> None:
+        """See `AsyncClient.report_answer`."""
+        wait_for(self._client.report_answer(decision, approved))
 
     def wants(self, hook: str, *, timeout: float | None = None) -> bool:
         """See `AsyncClient.wants`."""

@@ -28,10 +28,10 @@ from hookgate._plugin.thread_pool import THREADS, Job, ThreadPool
 from hookgate._protocol import fast_json, wire
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import StoreError
-from hookgate._protocol.verdicts import is_objection, to_verdict
+from hookgate._protocol.verdicts import Verdict, is_objection, to_verdict
 from hookgate._transport.outbox import Outbox
 from hookgate.events import Event
-from hookgate.v1 import plugin_pb2
+from hookgate.v1 import event_pb2, plugin_pb2
 
 _VERDICTS = wire.numbers(plugin_pb2.Verdict)
 # This is not a payload, so the broker rejects the edit but still sees the verdict beside it.
@@ -83,6 +83,8 @@ class _Reply(Struct):
     rule: str = ""
     notes: tuple[str, ...] = ()
     add_labels: Collection[str] = ()
+    approvers: tuple[str, ...] = ()
+    more_asks: tuple[event_pb2.Ask, ...] = ()
 
 
 # The usual reply. Knowing it by identity saves 1 µs a call, in building and in sending.
@@ -287,6 +289,8 @@ class Runner:
             reply.reason = wire.text(verdict.reason[: wire.MAX_REASON])
             # The broker judges the name. An error here could get the objection skipped.
             reply.rule = wire.text(verdict.rule[: wire.MAX_RULE + 1])
+            if verdict.approvers or verdict.more_asks:
+                _add_to_ask(reply, verdict, self._store.revision)
             if verdict.kind == "answer":
                 reply.answer = self._limited(fast_json.encode_strict(verdict.result))
         return reply
@@ -329,6 +333,8 @@ class Runner:
         size = len(reply.reason) + len(reply.payload) + len(reply.answer) + len(reply.error)
         if reply.add_labels:
             size += sum(map(len, reply.add_labels))
+        for ask in reply.more_asks:
+            size += ask.ByteSize()
         if reply.notes:
             size += sum(map(len, reply.notes))
         sent = self.outbox.frame(size).replies.add(
@@ -341,6 +347,9 @@ class Runner:
         )
         if reply.rule:
             sent.rule = reply.rule
+        if reply.approvers or reply.more_asks:
+            sent.approvers.extend(reply.approvers)
+            sent.more_asks.extend(reply.more_asks)
         if reply.notes:
             sent.notes.extend(reply.notes)
         if reply.add_labels:
@@ -350,6 +359,27 @@ class Runner:
         for text in self._plugin._warnings[self._warnings_sent :]:
             self.outbox.frame(len(text)).warnings.append(wire.text(text))
             self._warnings_sent += 1
+
+
+def _add_to_ask(reply: _Reply, verdict: Verdict, revision: int) -> None:
+    """Adds the ask's approvers, and the asks that came in a list with it."""
+    asks = [verdict, *verdict.more_asks[: wire.MAX_ASKS]]  # The broker judges their number.
+    if revision == 0:
+        # Such a broker reads one reason, and would let the host's own user approve.
+        reply.reason = wire.text("; ".join(ask.reason for ask in asks)[: wire.MAX_REASON])
+        if any(ask.approvers for ask in asks):
+            reply.verdict = plugin_pb2.VERDICT_BLOCK
+        return
+    messages = [
+        event_pb2.Ask(
+            reason=wire.text(ask.reason[: wire.MAX_REASON]),
+            rule=wire.text(ask.rule[: wire.MAX_RULE + 1]),
+            approvers=map(wire.text, ask.approvers[: wire.MAX_APPROVERS]),
+        )
+        for ask in asks
+    ]
+    reply.approvers = tuple(messages[0].approvers)
+    reply.more_asks = tuple(messages[1:])
 
 
 def _just_over_the_bounds(notes: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from hookgate._protocol.decision import Decision
 from hookgate._protocol.verdicts import Verdict
 
 E = TypeVar("E", bound=events.Event)
-Returned = Verdict | Mapping[str, Any] | None
+Returned = Verdict | list[Verdict] | Mapping[str, Any] | None
 Handler = Callable[[E], Returned | Awaitable[Returned]]
 Observer = Callable[[E, Decision], Awaitable[None] | None]
 TakesHandler = Callable[[Handler[E]], Handler[E]]

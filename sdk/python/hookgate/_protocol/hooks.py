@@ -22,6 +22,7 @@ class HookSpec:
     match: the top-level field that `match` globs look at.
     last_attempt: a block no longer counts once the payload's `attempt` has reached this.
     subject: what a refusal calls the event, as in "hookgate blocked this call".
+    from_broker: the broker emits it, and no host may.
     reserved: whether a config is refused if it declares a hook of this name. A new hook must not
         be reserved, because a stored config may already use its name. For the same reason, an
         entry with no `hooks` list is not required on a new hook until its plugin subscribes to it.
@@ -40,6 +41,7 @@ class HookSpec:
         match: str | None = None,
         last_attempt: int | None = None,
         subject: str = "this event",
+        from_broker: bool = False,
         reserved: bool = False,
     ) -> None:
         self.event = event
@@ -49,6 +51,7 @@ class HookSpec:
         self.match = match
         self.last_attempt = last_attempt
         self.subject = subject
+        self.from_broker = from_broker
         self.reserved = reserved
         self.fails_open = bool(verdicts) and on_failure == "skip"
 
@@ -127,4 +130,10 @@ HOOKS = {
     ),
     "session_start": HookSpec("Session", on_failure="skip", reserved=True),
     "session_end": HookSpec("Session", on_failure="skip", reserved=True),
+    "approval_requested": HookSpec(
+        "ApprovalEvent", on_failure="skip", match="toolName", from_broker=True
+    ),
+    "approval_resolved": HookSpec(
+        "ApprovalEvent", on_failure="skip", match="toolName", from_broker=True
+    ),
 }

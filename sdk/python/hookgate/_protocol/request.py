@@ -20,10 +20,20 @@ def prepare(
         raise InvalidEvent(f"{hook!r:.80} is not the name of a hook")
     if timeout is not None and not 0 < timeout < math.inf:
         raise ValueError("timeout must be a positive number of seconds")
-    if not traceparent or len(traceparent) > _MAX_FIELD or not traceparent.isascii():
-        traceparent = ""  # W3C Trace Context asks that a malformed one be ignored.
     try:
         data = payload if isinstance(payload, bytes) else fast_json.encode_strict(payload)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidEvent(f"the payload cannot be written as JSON: {error}") from None
-    return data, traceparent
+    return data, for_wire(traceparent) if traceparent else ""
+
+
+def for_wire(traceparent: str | None) -> str:
+    """W3C Trace Context asks that a malformed one be ignored."""
+    if not traceparent or len(traceparent) > _MAX_FIELD or not traceparent.isascii():
+        return ""
+    return traceparent
+
+
+def check_wait(seconds: float | None) -> None:
+    if seconds is not None and not 0 <= seconds < math.inf:
+        raise ValueError("wait must be a number of seconds, 0 or more")

@@ -1,7 +1,7 @@
 """What a handler may return."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 _FLAGS = ("block", "cancel", "ask")
@@ -16,6 +16,8 @@ class Verdict:
     reason: str = ""
     result: Any = None
     rule: str = ""
+    approvers: tuple[str, ...] = ()
+    more_asks: tuple["Verdict", ...] = ()  # From a handler that returned a list.
 
 
 def block(reason: str = "", *, rule: str | None = None) -> Verdict:
@@ -26,9 +28,16 @@ def block(reason: str = "", *, rule: str | None = None) -> Verdict:
 cancel = block
 
 
-def ask(reason: str = "", *, rule: str | None = None) -> Verdict:
-    """Have a person approve the event, unless a later handler blocks it."""
-    return Verdict("ask", str(reason), rule=str(rule or ""))
+def ask(
+    reason: str = "", *, rule: str | None = None, approvers: str | Iterable[str] | None = None
+) -> Verdict:
+    """Have a person approve the event, unless a later handler blocks it.
+
+    With `approvers` (names or groups), one of them must, and the host's own user cannot.
+    A handler with several reasons returns a list of asks, so that a grant for one hides no other.
+    """
+    names = [approvers] if isinstance(approvers, str) else approvers or ()
+    return Verdict("ask", str(reason), rule=str(rule or ""), approvers=tuple(map(str, names)))
 
 
 def answer(result: Any, reason: str = "", *, rule: str | None = None) -> Verdict:
@@ -40,6 +49,11 @@ def to_verdict(returned: object) -> Verdict | None:
     """Reads a handler's return value. Anything unclear is an error, never a pass."""
     if returned is None or isinstance(returned, Verdict):
         return returned
+    if isinstance(returned, list) and all(map(_is_ask, returned)):
+        if not returned:
+            return None
+        first: Verdict = returned[0]
+        return replace(first, more_asks=tuple(returned[1:]))
     if not isinstance(returned, Mapping):
         raise _not_a_verdict(f"a {type(returned).__name__}")
     keys = [key for key in returned if key not in _REASONS and key != "rule"]
@@ -52,6 +66,10 @@ def to_verdict(returned: object) -> Verdict | None:
             return block(reason, rule=rule)
         return ask(reason, rule=rule) if returned.get("ask") else None
     raise _not_a_verdict(f"a dict with the keys {list(returned)!r:.200}")
+
+
+def _is_ask(value: object) -> bool:
+    return isinstance(value, Verdict) and value.kind == "ask"
 
 
 def is_objection(returned: object) -> bool:

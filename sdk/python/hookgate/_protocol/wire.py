@@ -9,6 +9,7 @@ MAX_NOTE = 4096
 MAX_NOTES = 16  # In one reply.
 MAX_ASKS = 64  # In one reply.
 MAX_APPROVERS = 16  # That one ask names.
+MAX_NAME = 64  # Characters in the name of an approver or a group.
 REVISION = 1  # See Accepted.revision in plugin.proto.
 
 MAX_LABEL = 128  # Characters.

@@ -76,12 +76,22 @@ def _without_commas(path: str) -> str:
     return link
 
 
-def open_channel(target: Target, credentials: Credentials) -> grpc.aio.Channel:
-    """Opens a channel. It always uses TLS beyond this machine, and on loopback with a TLS file."""
+def open_channel(
+    target: Target, credentials: Credentials, *, reconnects: bool = False
+) -> grpc.aio.Channel:
+    """Opens a channel. It always uses TLS beyond this machine, and on loopback with a TLS file.
+
+    One that `reconnects` is kept through a broker's restart, and so must not back off for long.
+    """
     grpc_setup.start()
     address = target.address
     authority = "localhost" if address.path else str(address)
     options = [*_OPTIONS, ("grpc.default_authority", authority)]
+    if reconnects:
+        options += [
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 200),
+        ]
     files = (credentials.ca_file, credentials.key_file, credentials.cert_file)
     if address.path or (address.local and not any(files)):
         return grpc.aio.insecure_channel(target.endpoint, options)
