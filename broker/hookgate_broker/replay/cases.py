@@ -9,7 +9,7 @@ from typing import BinaryIO, Literal, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from hookgate._protocol.decision import Outcome
+from hookgate._protocol.decision import Decision, Outcome
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal import reader
 from hookgate_broker.journal.records import BROKER_CALLER, DecisionRecord
@@ -105,8 +105,18 @@ def _item(number: int, line: str) -> Case | Unusable | None:
         return None  # No host sent this event.
     if not record.payload:
         return Unusable(number, "no_payload")
+    if was_put_to_approvers(record):
+        record.outcome = "ask"
     payload = bytes(record.payload)
     return Case(number, record.event_id, record.hook, payload, record.outcome, record, record.host)
+
+
+def was_put_to_approvers(decided: DecisionRecord | Decision) -> bool:
+    """Whether the chain ended with an ask that became another outcome. A replay tests the chain."""
+    if decided.approved_by:
+        return True
+    has_blocked = any(step.result == "block" and not step.shadow for step in decided.trace)
+    return decided.outcome == "block" and not has_blocked and decided.failure is None
 
 
 def _typed(number: int, data: bytes) -> Case:

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from hookgate._protocol import fast_json
 from hookgate._protocol.decision import Decision, Step
+from hookgate.v1 import event_pb2
 from hookgate_broker.journal.records import DecisionRecord, step_key
-from hookgate_broker.replay.cases import Case
+from hookgate_broker.replay.cases import Case, was_put_to_approvers
 from hookgate_broker.replay.json_diff import differences
 
 Status = Literal["same", "changed", "failed", "outage", "unchecked"]
@@ -32,6 +33,8 @@ class Finding(NamedTuple):
 def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     """A failure is never taken for policy, on either side."""
     record = case.record
+    if was_put_to_approvers(now) and (record or case.expected != "block"):
+        now = _as_ask(now)
     before = _counted(record.trace) if record else []
     failed_before = {(step.plugin, step.failure) for step in before if step.failure}
     for step in _counted(now.trace):
@@ -56,6 +59,13 @@ def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     if finding.plugins and skipped.issuperset(finding.plugins):
         return finding._replace(status="outage")
     return finding
+
+
+def _as_ask(decision: Decision) -> Decision:
+    asked = event_pb2.Decision()
+    asked.CopyFrom(decision._wire)
+    asked.outcome = event_pb2.OUTCOME_ASK
+    return Decision(asked, decision.payload_bytes)
 
 
 def _against_record(

@@ -61,6 +61,7 @@ def private_config(
         store=StoreTable(url=IN_MEMORY, expire_after=config.store.expire_after),
         hosts={},
         admins={},
+        approvers={},
         plugins=plugins,
         as_written=config,
         wholly_enforced=frozenset(enforce),

@@ -42,6 +42,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._broker()
         yield from self._store()
+        yield from self._approvals()
         yield from self._plugins()
 
     def _broker(self) -> Iterator[Metric]:
@@ -81,6 +82,17 @@ class Metrics(Collector):
             "store_operations", "Transactions asked of the store.", [(store.operations,)]
         )
         yield _counter("store_failures", "Those of them that failed.", [(store.failures,)])
+
+    def _approvals(self) -> Iterator[Metric]:
+        engine = self._control.engine
+        inbox = engine.approvals
+        yield _gauge("approvals_open", "Open approvals in the store.", [(inbox.open_count,)])
+        yield _gauge("approvals_waiting", "Hosts' calls that wait here.", [(engine.waiting.count,)])
+        yield _counter(
+            "approval_actions{action}",
+            "What this broker has done to approvals and grants.",
+            list(inbox.actions.items()),
+        )
 
     def _plugins(self) -> Iterator[Metric]:
         supervisor = self._control.supervisor

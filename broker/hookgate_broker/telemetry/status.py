@@ -40,6 +40,9 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         open_mode=registry.config.open_registration,
         pid=os.getpid(),
         store=_store(control.engine.store),
+        approvers=sorted(registry.config.approvers),
+        open_approvals=control.engine.approvals.open_count,
+        waiting_hosts=control.engine.waiting.count,
     )
 
 

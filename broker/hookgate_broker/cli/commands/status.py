@@ -132,6 +132,8 @@ def _heading(response: admin_pb2.StatusResponse) -> Text:
         heading.append(f"{printable(response.config)}, process {response.pid}\n", "dim")
     if response.store.state == "ok":
         heading.append(f"store {printable(response.store.url)}: ok\n", "dim")
+    if response.open_approvals:
+        heading.append(f"open approvals: {response.open_approvals} (see `hookgate approvals`)\n")
     for problem in response.problems:
         heading.append(f"{printable(problem)}\n", "red")
     for warning in response.warnings:

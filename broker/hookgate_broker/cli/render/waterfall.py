@@ -45,6 +45,8 @@ def waterfall(hook: str, decision: Decided) -> str:
     lines = [f"{outcome_label(decision.outcome)} {printable('  '.join(facts))}"]
     if decision.reason:
         lines.append(f"  {cause(decision)}")
+    if decision.approved_by:
+        lines.append(f"  approved by {printable(decision.approved_by)}")
     trace = decision.trace
     names = [step_name(step) for step in trace]
     results = [step_result(step) for step in trace]
