@@ -11,39 +11,11 @@ import uuid
 from collections.abc import Callable
 
 _WORDS = [
-    "account",
-    "basket",
-    "cache",
-    "client",
-    "column",
-    "config",
-    "cursor",
-    "default",
-    "field",
-    "filter",
-    "format",
-    "handler",
-    "index",
-    "item",
-    "key",
-    "layout",
-    "model",
-    "order",
-    "parser",
-    "price",
-    "query",
-    "record",
-    "request",
-    "result",
-    "schema",
-    "session",
-    "table",
-    "total",
-    "user",
-    "value",
-    "view",
-    "widget",
-]
+    "account", "basket", "cache", "client", "column", "config", "cursor", "default", "field",
+    "filter", "format", "handler", "index", "item", "key", "layout", "model", "order", "parser",
+    "price", "query", "record", "request", "result", "schema", "session", "table", "total", "user",
+    "value", "view", "widget",
+]  # fmt: skip
 _FILLERS = ["the", "a", "of", "to", "and", "is", "in", "that", "for", "with", "when", "each"]
 
 MODULES = [f"shop/{folder}/{name}.py" for folder in _WORDS[:8] for name in _WORDS]

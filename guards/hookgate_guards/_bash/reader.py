@@ -241,9 +241,8 @@ class Reader:
         return stdin or ""
 
     def call(self, call: Call, shell: Shell) -> str:
-        self.budget.spend(
-            300 + 20 * len(call.argv) + len("".join(call.argv)) + len(call.stdin or "")
-        )
+        size = sum(map(len, call.argv)) + len(call.stdin or "")
+        self.budget.spend(300 + 20 * len(call.argv) + size)
         call = Call(
             call.argv,
             call.cwd,

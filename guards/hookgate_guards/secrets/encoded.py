@@ -17,6 +17,14 @@ _STAND_INS = (
     (re.compile(rb"\\/"), b"//"),
     (re.compile(rb"%2[BbFf]"), b"///"),
 )
+# The checksums of lock files and web pages. Each pattern starts with a literal, for speed.
+_CHECKSUMS = (
+    re.compile(
+        rb"sha(?<![\w+/-]sha)(?:512-[A-Za-z\d+/]{86}==|384-[A-Za-z\d+/]{64}"
+        rb"|256-[A-Za-z\d+/]{43}=|1-[A-Za-z\d+/]{27}=)(?![\w+/=-])"
+    ),
+    re.compile(rb"h1:(?<= h1:)[A-Za-z\d+/]{43}=(?![\w+/=-])"),
+)
 _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 _NOT_LETTERS = bytes(set(range(256)) - set(_ALPHABET))
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])
@@ -58,10 +66,20 @@ class Blob(NamedTuple):
 
 
 def outline(data: bytes) -> bytes:
-    """The data with "x" for each byte that could be part of a token, and spaces for the rest."""
+    """The data with "x" for each byte that could be part of a token, and spaces for the rest.
+
+    A checksum that says what it is counts as no token, so that a lock file is scanned only once.
+    """
+    for checksum in _CHECKSUMS:
+        data = blank(checksum, data)
     for escape, stand_in in _STAND_INS:
         data = escape.sub(stand_in, data)
     return data.translate(_RUNS)
+
+
+def blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    """The data with spaces in place of each match."""
+    return pattern.sub(lambda match: b" " * len(match[0]), data)
 
 
 def next_run(shape: bytes, length: int, start: int) -> tuple[int, int] | None:

@@ -1,6 +1,7 @@
 """Finds credentials in bytes, offline."""
 
 import bisect
+import functools
 import hashlib
 import itertools
 import re
@@ -12,7 +13,7 @@ import kingfisher_sdk
 
 from hookgate_guards.secrets import encoded, passwords
 from hookgate_guards.secrets.harmless import is_harmless
-from hookgate_guards.secrets.surroundings import Excerpt, excerpts
+from hookgate_guards.secrets.surroundings import Excerpt, Span, excerpts
 
 _OWN_KINDS = {"connection-string-password", "aws-session-token", "private-key"}
 # Far enough that no rule reads one piece of text as the context of the next.
@@ -108,26 +109,41 @@ class Scanner:
 
     def _matches(self, data: bytes, shape: bytes, deadline: float) -> Iterator[Found]:
         """What the library's rules find, less what is harmless."""
-        # In pieces, so that time stays linear and other calls get their turn.
-        chunks = (
-            Excerpt(at, data[at : at + _CHUNK + _OVERLAP]) for at in range(0, len(data), _CHUNK)
-        )
+        scan = functools.partial(self._places, deadline)
         judged: dict[Found, bool] = {}  # Whether each match is harmless.
-        for start, piece in itertools.chain(chunks, excerpts(data, shape)):
-            _keep_to(deadline)
-            if piece.isspace():
-                continue
-            for finding in self._library.scan(piece):
-                kind = kind_of(finding.rule_id)
-                where = finding.location
-                match = Found(start + where["start_offset"], start + where["end_offset"], kind)
-                if match not in judged and (finding.visible or kind in _SECRET_HALVES):
+        for excerpt in itertools.chain(_chunks(data), excerpts(data, shape, scan)):
+            for match, finding in self._scan(excerpt, deadline):
+                if match not in judged:
                     judged[match] = _is_false(finding, match, data)
         # An excerpt may cut the end off a harmless match. What is left of it is harmless too.
         harmless_ends = {(m.start, m.kind): m.end for m in sorted(judged) if judged[m]}
         for match in judged:
             if match.end > harmless_ends.get((match.start, match.kind), 0):
                 yield match
+
+    def _places(self, deadline: float, data: bytes) -> Iterator[Span]:
+        for chunk in _chunks(data):
+            for match, _ in self._scan(chunk, deadline):
+                yield match.start, match.end
+
+    def _scan(
+        self, excerpt: Excerpt, deadline: float
+    ) -> Iterator[tuple[Found, kingfisher_sdk.Finding]]:
+        _keep_to(deadline)
+        if excerpt.data.isspace():
+            return
+        for finding in self._library.scan(excerpt.data):
+            kind = kind_of(finding.rule_id)
+            if finding.visible or kind in _SECRET_HALVES:
+                where = finding.location
+                start = excerpt.start + where["start_offset"]
+                yield Found(start, excerpt.start + where["end_offset"], kind), finding
+
+
+def _chunks(data: bytes) -> Iterator[Excerpt]:
+    """Data is scanned in pieces, so that time stays linear and other calls get their turn."""
+    for at in range(0, len(data), _CHUNK):
+        yield Excerpt(at, data[at : at + _CHUNK + _OVERLAP])
 
 
 def _keep_to(deadline: float) -> None:

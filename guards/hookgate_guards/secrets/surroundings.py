@@ -3,17 +3,22 @@
 Many of the library's rules want a space or a quote on each side of a token, and so miss one that
 ends a sentence, sits in a URL or is joined to a name. Only the text around a word that looks random
 gets these looks, so ordinary text is scanned once.
+
+A log has a random id on every line, and looking at each would take long. So the ids of a text
+are first tried all together, and only those near a match then get looks of their own.
 """
 
+import bisect
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from hookgate_guards.secrets.encoded import next_run
+from hookgate_guards.secrets.encoded import blank
 
 _SHORTEST_TOKEN = 14
 _LONGEST_TOKEN = 4096
+_RUN = re.compile(b"x" * _SHORTEST_TOKEN + b"x*+")  # In an outline.
 # The bytes around a word in which a rule may find a name or a host.
 _BEFORE = 120
 _AFTER = 40
@@ -32,8 +37,17 @@ _BEFORE_SHORT_PIECES = (
     re.compile(rb"airtable.{0,40}\.v1\..{0,400}"),
     re.compile(rb"sonar[_.-]?(?:login|token).{0,200}"),
 )
+# A word that no name is joined to and that does not go on: a hash, a UUID, or a path to an id.
+_ID = re.compile(
+    rb"(?:[a-z\d-]{0,19}+/)*+(?:[\da-f-]{14,}+(?<!-)|[A-Za-z\d]++)"
+    rb"(?![\w+/%\\=@-]|[.:~!|][\w=+/-])"
+)
+_MANY_IDS = 20
+_BYTES_PER_ID = 1000  # With fewer ids than one in this many bytes, each is looked at.
+_NEAR = 1000  # Bytes.
 _MAX_NAMES = 6  # The most that are taken off each end of a word.
 
+_ENDS_A_TOKEN = b" \n\"'"  # Every rule accepts these.
 _AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
 _BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
 _MAY_HIDE = re.compile(rb"[%s%%]|[.:_]$" % re.escape(_AFTER_A_TOKEN))
@@ -50,6 +64,10 @@ _MAYBE_AFTER = re.compile(rb"[/=~@%+.](?<=[\w-]{20}.)")  # TOKEN/path
 _OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
 _CLOSING = re.compile(rb"[_/=~@%+-](?![\w/=~@%+-])(?<=\S{20}.)")
 _BEFORE_SUFFIX = re.compile(rb"[_.-](?<=[\w/+-]{20}.)-?(?=[^\W_]{1,12}(?![\w-]))")  # TOKEN_old
+
+
+Span = tuple[int, int]
+Scan = Callable[[bytes], Iterable[Span]]  # Gives the places at which the rules match a text.
 
 
 class Excerpt(NamedTuple):
@@ -69,17 +87,10 @@ def is_name(word: bytes) -> bool:
     return _is_short_name(word) if len(word) < 200 else _NAMES.fullmatch(word) is not None
 
 
-def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
+def excerpts(data: bytes, shape: bytes, scan: Scan) -> Iterator[Excerpt]:
     """What to scan besides the data itself. `shape` is the data's outline."""
     windows: list[list[int]] = []
-    position = 0
-    while True:
-        run = next_run(shape, _SHORTEST_TOKEN, position)
-        if run is None:
-            break
-        start, position = run
-        if position - start > _LONGEST_TOKEN or is_name(data[start:position]):
-            continue
+    for start, position in _random_words(data, shape, scan):
         if not data[start:position].isalnum():
             yield from _without_names(data, start, position)
         elif _stands_alone(data, start, position):
@@ -100,10 +111,44 @@ def excerpts(data: bytes, shape: bytes) -> Iterator[Excerpt]:
             yield Excerpt(first, view)
 
 
+def _random_words(data: bytes, shape: bytes, scan: Scan) -> list[Span]:
+    """The words that may be tokens, in order."""
+    words = []
+    ids = []
+    for run in _RUN.finditer(shape):
+        start, end = run.span()
+        if end - start > _LONGEST_TOKEN:
+            continue
+        if _ID.match(data, start):
+            ids.append((start, end))
+        elif not is_name(data[start:end]):
+            words.append((start, end))
+    if len(ids) >= max(_MANY_IDS, len(data) / _BYTES_PER_ID):
+        ids = _near_a_match(data, ids, scan)
+    words += [(start, end) for start, end in ids if not is_name(data[start:end])]
+    return sorted(words)
+
+
+def _near_a_match(data: bytes, ids: list[Span], scan: Scan) -> list[Span]:
+    """Scans the text with a space after each id, both with its punctuation and without."""
+    spaced = bytearray(data + b" ")
+    ends = [end for _, end in ids]
+    for end in ends:
+        if spaced[end] not in _ENDS_A_TOKEN:
+            spaced[end] = ord(" ")
+    text = bytes(spaced)
+    near: set[Span] = set()
+    views = {blank(_OPENING, text), blank(_OPENING, _plain(text))}
+    for view in views - {data + b" "}:
+        for start, end in scan(view):
+            near.update(ids[bisect.bisect(ends, start - _NEAR) : bisect.bisect(ends, end + _NEAR)])
+    return list(near)
+
+
 def _stands_alone(data: bytes, start: int, end: int) -> bool:
     """Whether nothing that a view would blank is beside the word, or beside its name."""
     lead = data[max(start - _NAME_LENGTH, 0) : start]
-    return data[end : end + 1] in b" \n\"'" and _MAY_HIDE.search(lead) is None
+    return data[end : end + 1] in _ENDS_A_TOKEN and _MAY_HIDE.search(lead) is None
 
 
 def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
@@ -133,22 +178,22 @@ def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
             yield Excerpt(first, data[first : dotted.end()])
 
 
+def _plain(text: bytes) -> bytes:
+    """With spaces for the escapes and the punctuation that no token holds."""
+    for escape in _ESCAPES:
+        text = blank(escape, text)
+    return _FULL_STOP.sub(b" ", text.translate(_BLANKED))
+
+
 def _views(window: bytes) -> set[bytes]:
     """Each has the window's length, so that offsets carry over."""
-    plain = window
-    for escape in _ESCAPES:
-        plain = _blank(escape, plain)
-    plain = _FULL_STOP.sub(b" ", plain.translate(_BLANKED))
-    bare = _blank(_OPENING, plain)
-    views = {_blank(_OPENING, window), plain, bare}
-    views |= {_MAYBE_AFTER.sub(b" ", bare), _blank(_BEFORE_SUFFIX, bare)}
+    plain = _plain(window)
+    bare = blank(_OPENING, plain)
+    views = {blank(_OPENING, window), plain, bare}
+    views |= {_MAYBE_AFTER.sub(b" ", bare), blank(_BEFORE_SUFFIX, bare)}
     for _ in range(3):  # Emphasis has up to three marks, and a token may end in one of its own.
         bare, count = _CLOSING.subn(b" ", bare)
         if not count:
             break
         views.add(bare)
     return views - {window}
-
-
-def _blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
-    return pattern.sub(lambda match: b" " * len(match[0]), data)
