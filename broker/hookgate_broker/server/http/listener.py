@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 import socket
+import ssl
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -46,7 +47,9 @@ def _answer_as_http_1_1(server: web.Server) -> None:
 
 
 @contextlib.asynccontextmanager
-async def serving(app: web.Application, listener: socket.socket) -> AsyncIterator[asyncio.Server]:
+async def serving(
+    app: web.Application, listener: socket.socket, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[asyncio.Server]:
     """Closing the server that this yields stops new connections. Open ones end with the `with`."""
     runner = web.AppRunner(
         app,
@@ -68,7 +71,13 @@ async def serving(app: web.Application, listener: socket.socket) -> AsyncIterato
         return protocols()
 
     loop = asyncio.get_running_loop()
-    server = await loop.create_server(accept, sock=listener, backlog=_MAX_CONNECTIONS)
+    server = await loop.create_server(
+        accept,
+        sock=listener,
+        backlog=_MAX_CONNECTIONS,
+        ssl=tls,
+        ssl_handshake_timeout=READ_SECONDS if tls else None,
+    )
     try:
         yield server
     finally:
