@@ -18,6 +18,13 @@ const agent = {
   session: { getSessionEntry: ({ sessionKey }) => ({ sub: { spawnedCwd: "/sub" } })[sessionKey] },
 };
 
+let resolve; // What OpenClaw would call with its user's answer to the last question.
+function withoutCallback(reply) {
+  resolve = reply?.requireApproval?.onResolution ?? resolve;
+  delete reply?.requireApproval?.onResolution;
+  return reply;
+}
+
 function load(pluginConfig, policy) {
   const hooks = { all: [] }, config = { plugins: { entries: { hookgate: { hooks: policy } } } };
   bridge.register({
@@ -25,9 +32,9 @@ function load(pluginConfig, policy) {
     config,
     runtime: { agent, config: { current: () => config } },
     logger: { warn: (line) => warnings.push(line) },
-    on: (name, handler, { priority }) => {
-      hooks[name] = handler;
-      hooks.all.push({ name, handler, priority });
+    on: (name, handler, { priority, timeoutMs }) => {
+      hooks[name] = async (event, context) => withoutCallback(await handler(event, context));
+      hooks.all.push({ name, handler: hooks[name], priority, timeoutMs });
     },
     registerAgentToolResultMiddleware: (handler) => (hooks.result = handler),
   });

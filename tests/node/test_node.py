@@ -99,7 +99,7 @@ def test_handlers_get_their_options_settings_and_the_tool_vocabulary(rig, node):
         {"big": 9007199254740993},
         ["shell", "ls", [], "/w", "before_tool_call", parent[:11]],
         ["file_read", None, ["x"], "/w", "before_tool_call", parent[:11]],
-        [{"plugin": "js", "reason": "sure?", "rule": None}],
+        [{"plugin": "js", "reason": "sure?", "rule": None, "approvers": []}],
     ]
     [chain] = [hook for hook in rig.status()["hooks"] if hook["name"] == "before_tool_call"]
     assert [(h["handler"], h["priority"], h["timeout"]) for h in chain["handlers"][:3]] == [

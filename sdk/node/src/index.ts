@@ -13,7 +13,16 @@ export type {
 export { runPlugin, type RunOptions } from "./plugin/connection.js";
 export { Client, type ClientOptions, type EmitOptions } from "./client/client.js";
 export type { Credentials } from "./protocol/credentials.js";
-export type { Decision, Failure, Note, Outcome, Result, Step } from "./protocol/decision.js";
+export type {
+  ApprovalState,
+  Decision,
+  Failure,
+  Note,
+  Outcome,
+  Question,
+  Result,
+  Step,
+} from "./protocol/decision.js";
 export { InvalidEvent, Refused, StoreError } from "./protocol/errors.js";
 export type {
   EventBase,
@@ -38,6 +47,7 @@ export type {
 export {
   answer,
   ask,
+  type AskOptions,
   block,
   cancel,
   type Verdict,

@@ -12,6 +12,7 @@ import {
 } from "../protocol/hook-table.js";
 import type { HookName, Payload } from "../protocol/hooks.js";
 import * as json from "../protocol/json.js";
+import { Approvals } from "./approvals.js";
 import { type BrokerStream, unavailable } from "./stream.js";
 import { Failover } from "./failover.js";
 import { within } from "../transport/timers.js";
@@ -35,6 +36,8 @@ export interface ClientOptions {
 
 export interface EmitOptions {
   timeoutMs?: number;
+  /** Puts an ask to the broker's approvers, and waits this long for an answer. It may be 0. */
+  waitMs?: number;
   /** The host's W3C trace context. */
   traceparent?: string;
   /** Abort it to withdraw the event. `emit` then rejects with the signal's reason. */
@@ -46,6 +49,7 @@ export class Client {
   readonly #timeoutMs: number | undefined;
   readonly #connectTimeoutMs: number;
   readonly #failover: Failover;
+  readonly #approvals: Approvals;
   readonly #hasSeveralBrokers: boolean;
   #stream: BrokerStream | undefined;
   #finding: { done: Promise<void>; stop: AbortController; beganAt: number } | undefined;
@@ -60,11 +64,13 @@ export class Client {
     const brokers = addresses(options.address);
     // One host name may stand for several brokers.
     this.#hasSeveralBrokers = brokers.length > 1 || !brokers[0]?.path;
-    this.#failover = new Failover(
-      brokers,
-      withEnvironment(options.credentials),
-      this.#connectTimeoutMs,
-    );
+    const credentials = withEnvironment(options.credentials);
+    this.#failover = new Failover(brokers, credentials, this.#connectTimeoutMs);
+    this.#approvals = new Approvals(async (waitMs, signal) => {
+      if (!this.#stream?.open)
+        await this.#connected(Math.min(waitMs, this.#connectTimeoutMs), signal);
+      return this.#stream?.open ? this.#stream : undefined;
+    }, credentials);
   }
 
   /**
@@ -103,7 +109,7 @@ export class Client {
   async #send<P>(
     hook: string,
     bytes: Uint8Array,
-    { timeoutMs = this.#timeoutMs, traceparent, signal }: EmitOptions,
+    { timeoutMs = this.#timeoutMs, waitMs, traceparent, signal }: EmitOptions,
     probe?: true,
   ): Promise<Decision<P>> {
     if (typeof hook !== "string" || !FIELD.test(hook)) {
@@ -113,6 +119,9 @@ export class Client {
       traceparent = undefined; // As W3C Trace Context asks of a malformed one.
     }
     checkDuration("timeoutMs", timeoutMs);
+    if (waitMs !== 0) checkDuration("waitMs", waitMs);
+    const opensApproval = waitMs === undefined ? undefined : true;
+    const guardsTimeoutMs = timeoutMs;
     signal?.throwIfAborted();
     if (!(this.#stream?.open && this.#stream.ready)) {
       const began = performance.now();
@@ -121,7 +130,11 @@ export class Client {
       if (timeoutMs) timeoutMs -= performance.now() - began;
     }
     const decision = this.#stream?.open
-      ? await this.#stream.send({ hook, payload: bytes, traceparent, probe }, timeoutMs, signal)
+      ? await this.#stream.send(
+          { hook, payload: bytes, traceparent, probe, opensApproval },
+          timeoutMs,
+          signal,
+        )
       : unavailable(this.#failover.errors);
     if (
       decision?.failure === v1.Failure.FAILURE_BROKER_UNAVAILABLE &&
@@ -129,7 +142,28 @@ export class Client {
     ) {
       decision.outcome = v1.Outcome.OUTCOME_PASS;
     }
-    return new Decision(decision, bytes);
+    const decided = new Decision<P>(decision, bytes);
+    if (!waitMs) return decided;
+    return this.#approvals.wait(decided, waitMs, { timeoutMs: guardsTimeoutMs, signal });
+  }
+
+  /**
+   * Waits for a decision's open approval, and returns the new decision. If the time ends first, its
+   * approval is still open. A decision with no open approval is returned as it is.
+   */
+  async waitForApproval<P>(
+    decision: Decision<P>,
+    waitMs: number,
+    { timeoutMs = this.#timeoutMs, signal }: Pick<EmitOptions, "timeoutMs" | "signal"> = {},
+  ): Promise<Decision<P>> {
+    if (waitMs !== 0) checkDuration("waitMs", waitMs);
+    checkDuration("timeoutMs", timeoutMs);
+    return this.#approvals.wait(decision, waitMs, { timeoutMs, signal });
+  }
+
+  /** Has the broker log what the host's own user answered to an ask. An outage is ignored. */
+  async reportAnswer(decision: Decision<unknown>, approved: boolean): Promise<void> {
+    await this.#approvals.report(decision, approved);
   }
 
   /**
@@ -141,10 +175,11 @@ export class Client {
     return FAIL_OPEN_HOOKS.includes(hook) && isAgentsStop(payload);
   }
 
-  /** Hangs up, which lets the process exit. Events in flight are blocked. */
+  /** Hangs up, which lets the process exit. Events in flight are blocked, and waits end. */
   async close(): Promise<void> {
     const finding = this.#finding;
     finding?.stop.abort();
+    this.#approvals.close();
     await Promise.all([this.#failover.hangUp(), finding?.done]);
   }
 

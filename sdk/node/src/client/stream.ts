@@ -88,8 +88,19 @@ export class BrokerStream {
     });
   }
 
+  /** After this time, a working broker's decision has arrived. */
+  get longestEventMs(): number {
+    return this.#eventTimeoutMs + GRACE_MS;
+  }
+
   send(
-    event: { hook: string; payload: Uint8Array; traceparent: string | undefined; probe?: true },
+    event: {
+      hook: string;
+      payload: Uint8Array;
+      traceparent: string | undefined;
+      probe?: true;
+      opensApproval?: true;
+    },
     timeoutMs: number | undefined,
     signal: AbortSignal | undefined,
   ): Promise<v1.IDecision | null | undefined> {
@@ -107,12 +118,12 @@ export class BrokerStream {
       payload: event.payload,
       traceparent: event.traceparent,
       probe: event.probe,
+      opensApproval: event.opensApproval,
       // The broker gives up a little sooner, so that its decision can say who was slow.
       timeoutMs:
         timeoutMs === undefined ? null : milliseconds(timeoutMs - Math.min(timeoutMs / 5, 250)),
     });
-    const deadline =
-      performance.now() + Math.min(this.#eventTimeoutMs + GRACE_MS, timeoutMs ?? Infinity);
+    const deadline = performance.now() + Math.min(this.longestEventMs, timeoutMs ?? Infinity);
     this.#setAlarm(deadline);
     const decided = new Promise<v1.IDecision | null | undefined>((resolve, reject) => {
       this.#pending.set(id, { resolve, reject, deadline });

@@ -9,6 +9,8 @@ import type { Api, Context, HookHandler, Settings } from "./host.js";
 import { notesOf, take, withNotes } from "./notes.js";
 
 const TIMEOUT_MS = 12_000; // Over the broker's own 10 s for an event.
+const WAIT_MS = 300_000; // For an approver, if an ask names one and the settings give no time.
+const LONGEST_HANDLER_MS = 600_000; // OpenClaw allows no more.
 const CONNECT_TIMEOUT_MS = 5000; // OpenClaw can keep its event loop busy for seconds.
 const OUR_SHARE = 0.8; // Of OpenClaw's time for a handler. Past that, it would send the message.
 const IDLE_MS = 5000;
@@ -25,7 +27,11 @@ export class Refusal extends Error {
   }
 }
 
-export type Emit = (hook: string, payload: JsonObject) => Promise<Decision>;
+export interface Emit {
+  (hook: string, payload: JsonObject): Promise<Decision>;
+  /** Has the broker log what OpenClaw's own user answered to an ask. */
+  reportAnswer(decision: Decision, approved: boolean): Promise<void>;
+}
 
 /** How one of OpenClaw's hooks is bridged. */
 export interface Mapping<Event> {
@@ -50,14 +56,17 @@ export class Gate {
   }
 
   on<Event>(hook: string, mapping: Mapping<Event>, priority = 0): void {
-    const timeoutMs = Math.ceil(this.#timeoutMs(hook) / OUR_SHARE);
+    const timeoutMs = Math.ceil((this.#timeoutMs(hook) + this.#waitMs(hook)) / OUR_SHARE);
     this.api.on(hook, this.handler(hook, mapping), { priority, timeoutMs });
   }
 
   handler<Event>(hook: string, mapping: Mapping<Event>): HookHandler<Event> {
     return async (event, context) => {
       try {
-        const emit: Emit = (name, payload) => this.#emit(name, payload, hook, context);
+        const emit: Emit = (name, payload) =>
+          this.#withClient((client) => this.#emit(client, name, payload, hook, context));
+        emit.reportAnswer = (decision, approved) =>
+          this.#withClient((client) => client.reportAnswer(decision, approved));
         return await mapping.decide(event, context, emit, this.api);
       } catch (error) {
         const fault = !(error instanceof Refusal);
@@ -72,14 +81,46 @@ export class Gate {
     };
   }
 
-  /** The operator's timeouts for the bridge override what it asks OpenClaw for. */
-  #timeoutMs(hook: string): number {
+  /** Our part of the time for a handler. The operator's timeouts override what we ask for. */
+  #allowedMs(hook: string): number {
     const policy = this.api.config.plugins?.entries?.hookgate?.hooks;
-    const allowed = policy?.timeouts?.[hook] ?? policy?.timeoutMs ?? Infinity;
-    return Math.min(this.#settings.timeoutMs ?? TIMEOUT_MS, allowed * OUR_SHARE);
+    return (policy?.timeouts?.[hook] ?? policy?.timeoutMs ?? LONGEST_HANDLER_MS) * OUR_SHARE;
   }
 
-  async #emit(name: string, payload: JsonObject, hook: string, context: Context) {
+  #timeoutMs(hook: string): number {
+    return Math.min(this.#settings.timeoutMs ?? TIMEOUT_MS, this.#allowedMs(hook));
+  }
+
+  /** An approver gets the time that a decision leaves. */
+  #waitMs(hook: string): number {
+    if (hook !== "before_tool_call") return 0;
+    const spareMs = this.#allowedMs(hook) - this.#timeoutMs(hook);
+    return Math.min(this.#settings.waitMs ?? WAIT_MS, spareMs);
+  }
+
+  async #emit(client: Client, name: string, payload: JsonObject, hook: string, context: Context) {
+    const began = performance.now();
+    const options = { timeoutMs: this.#timeoutMs(hook), signal: context.abortSignal };
+    const usesOwnPrompt = this.#settings.waitMs === undefined;
+    let decision = await client.emit(name, payload, {
+      ...options,
+      waitMs: usesOwnPrompt ? undefined : 0,
+      traceparent: traceparent(context),
+    });
+    if (decision.approvalState === "open") {
+      const leftMs = Math.max(began + this.#waitMs(hook) - performance.now(), 0);
+      decision = await client.waitForApproval(decision, leftMs, options);
+    }
+    if (decision.failure === "broker_unavailable") throw new Error(decision.reason);
+    // What the approvers have not answered is not for OpenClaw's own user to approve.
+    if (decision.outcome === "block" || decision.approvalState === "open") {
+      const reason = decision.reason || `blocked by the hookgate plugin ${decision.plugin}`;
+      throw new Refusal(reason, decision);
+    }
+    return decision;
+  }
+
+  async #withClient<T>(use: (client: Client) => Promise<T>): Promise<T> {
     // Not made in `register`: if that threw, OpenClaw would carry on with nothing guarded.
     const client = (this.#client ??= new Client({
       address: this.#settings.address,
@@ -89,17 +130,7 @@ export class Gate {
     clearTimeout(this.#idle);
     this.#inFlight++;
     try {
-      const decision = await client.emit(name, payload, {
-        timeoutMs: this.#timeoutMs(hook),
-        traceparent: traceparent(context),
-        signal: context.abortSignal,
-      });
-      if (decision.failure === "broker_unavailable") throw new Error(decision.reason);
-      if (decision.outcome === "block") {
-        const reason = decision.reason || `blocked by the hookgate plugin ${decision.plugin}`;
-        throw new Refusal(reason, decision);
-      }
-      return decision;
+      return await use(client);
     } finally {
       // OpenClaw registers a plugin several times, and does not say when it drops a registration.
       if (!--this.#inFlight) this.#idle = setTimeout(() => void client.close(), IDLE_MS).unref();

@@ -5,6 +5,7 @@ import type { JsonObject } from "../protocol/json.js";
 export interface Settings {
   address?: string;
   timeoutMs?: number;
+  waitMs?: number;
   tokenFile?: string;
   caFile?: string;
   certFile?: string;

@@ -3,7 +3,7 @@
 import type { Decision } from "../protocol/decision.js";
 import { type JsonObject, stringify } from "../protocol/json.js";
 import { asStored, common, workingDirectory } from "./context.js";
-import { type Mapping, Refusal } from "./gate.js";
+import { type Emit, type Mapping, Refusal } from "./gate.js";
 import type { Context } from "./host.js";
 import { hold, take } from "./notes.js";
 
@@ -83,7 +83,7 @@ const toolCall: Mapping<ToolCall> = {
     const rewrite = decision.rewritten && {
       params: { ...removed, ...(withNumbers(decision.payload.parameters) as JsonObject) },
     };
-    return { ...rewrite, ...(!decision.proceed && { requireApproval: approval(decision) }) };
+    return { ...rewrite, ...(!decision.proceed && { requireApproval: approval(decision, emit) }) };
   },
 };
 
@@ -131,13 +131,18 @@ function textResult(text: string, details: JsonObject) {
   return { content: [{ type: "text", text }], details };
 }
 
-function approval({ asks, payload }: Decision) {
+function approval(decision: Decision, emit: Emit) {
+  const { asks, payload } = decision;
   const reasons = asks.map(({ plugin, reason }) => `${plugin}: ${reason || "approval is needed"}`);
   return {
     title: cut(`Run ${String(payload.toolName)}?`, 80),
     description: cut(`${cut(reasons.join("; "), 250)}\n${stringify(payload.parameters)}`, 512),
     severity: "warning",
     allowedDecisions: ["allow-once", "deny"], // A plugin asks about one call, not about all.
+    async onResolution(answer: string) {
+      if (answer === "timeout" || answer === "cancelled") return; // Nobody answered.
+      await emit.reportAnswer(decision, answer !== "deny");
+    },
   };
 }
 

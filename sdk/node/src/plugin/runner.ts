@@ -19,7 +19,7 @@ import type { Memory } from "../protocol/memory.js";
 import { Misreads, refuseOpenClawContext } from "./misreads.js";
 import type { Plugin, Registered } from "./plugin.js";
 import { type CallStore, LABELS_NOT_SENT, type StoreLink } from "./store.js";
-import { isObjection, toVerdict } from "../protocol/verdicts.js";
+import { isObjection, type ReadVerdict, toVerdict } from "../protocol/verdicts.js";
 import { show } from "./warnings.js";
 import type { Outbox } from "../transport/outbox.js";
 import { MAX_BYTES_PER_CHARACTER, text, type Uint64, v1 } from "../protocol/wire.js";
@@ -241,6 +241,7 @@ export class Runner {
     const bytes = (reply.payload?.length ?? 0) + (reply.answer?.length ?? 0);
     let characters = (reply.reason ?? reply.error ?? "").length;
     if (reply.notes) characters += reply.notes.join("").length;
+    if (reply.moreAsks) characters += JSON.stringify([reply.approvers, reply.moreAsks]).length;
     if (reply.addLabels) characters += reply.addLabels.join("").length;
     this.outbox.frame(bytes + MAX_BYTES_PER_CHARACTER * characters).replies.push(reply);
   }
@@ -278,10 +279,25 @@ export class Runner {
       reply.reason = text(verdict.reason);
       // The broker judges the name. An error here could get the objection skipped.
       if (verdict.rule) reply.rule = text(verdict.rule);
+      if (verdict.approvers || verdict.more) this.#addAsks(reply, verdict);
       if (verdict.kind === "answer") {
         reply.answer = this.#limited(Buffer.from(json.stringify(verdict.result)));
       }
     }
+  }
+
+  /** A broker of the first release ignores these fields, and would let any user approve. */
+  #addAsks(reply: v1.IReply, { approvers = [], more = [] }: ReadVerdict): void {
+    reply.approvers = approvers.map(text);
+    reply.moreAsks = more.map((ask) => ({
+      reason: text(ask.reason),
+      rule: text(ask.rule),
+      approvers: ask.approvers?.map(text),
+    }));
+    if (this.#link.revision >= 1) return;
+    reply.reason = text([reply.reason, ...more.map((ask) => ask.reason)].join("; "));
+    if (approvers.length || more.some((ask) => ask.approvers?.length))
+      reply.verdict = VERDICTS.block;
   }
 
   #limited(bytes: Buffer | undefined): Buffer | undefined {

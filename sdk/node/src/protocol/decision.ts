@@ -10,6 +10,15 @@ export type Failure =
   "timeout" | "unavailable" | "error" | "invalid_reply" | "overloaded" | "broker_unavailable";
 export type Result =
   "no_opinion" | "rewrite" | "block" | "ask" | "answer" | "failed" | "not_reached" | "not_awaited";
+export type ApprovalState = "open" | "approved" | "denied" | "expired" | "redeemed" | "replaced";
+
+/** One request for approval. If it has `approvers`, only one of those may approve. */
+export interface Question {
+  plugin: string;
+  reason: string;
+  rule: string | null;
+  approvers: string[];
+}
 
 /** What one handler did. `start` is in microseconds after the event reached the broker. */
 export interface Step {
@@ -33,6 +42,7 @@ export interface Note {
 }
 
 const OUTCOMES = words(v1.Outcome) as Outcome[];
+const APPROVAL_STATES = words(v1.ApprovalState) as ApprovalState[];
 const FAILURES = words(v1.Failure) as Failure[];
 const RESULTS = words(v1.Result) as Result[];
 
@@ -105,10 +115,34 @@ export class Decision<Payload = json.JsonObject> {
     return this.#wire.answer.length ? json.parse(json.decode(this.#wire.answer)) : null;
   }
 
-  /** With the outcome "ask", every request for approval. */
-  get asks(): { plugin: string; reason: string; rule: string | null }[] {
-    const asks = this.#wire.asks as v1.Ask[];
-    return asks.map(({ plugin, reason, rule }) => ({ plugin, reason, rule: rule || null }));
+  /** With the outcome "ask", or an open approval, every request for approval. */
+  get asks(): Question[] {
+    return (this.#wire.asks as v1.Ask[]).map(({ plugin, reason, rule, approvers }) => ({
+      plugin,
+      reason,
+      rule: rule || null,
+      approvers: [...approvers],
+    }));
+  }
+
+  /** The approval that the event opened, joined or used. */
+  get approvalId(): string | null {
+    return this.#wire.approvalId || null;
+  }
+
+  /** Where that approval stands. While it is "open", the same call may be repeated later. */
+  get approvalState(): ApprovalState | null {
+    return APPROVAL_STATES[this.#wire.approvalState] ?? null;
+  }
+
+  /** With a pass, the approvers whose answers or grants allowed it, joined by ", ". */
+  get approvedBy(): string | null {
+    return this.#wire.approvedBy || null;
+  }
+
+  /** @internal */
+  get sentBytes(): Uint8Array {
+    return this.#unchanged;
   }
 
   /** The event's time in the broker. */
@@ -137,7 +171,9 @@ export class Decision<Payload = json.JsonObject> {
     const { eventId, outcome, reason, plugin, rule, failure, payload, rewritten } = this;
     const { answer, asks, notes, microseconds, trace } = this;
     const verdict = { eventId, outcome, reason, plugin, rule, failure };
-    return { ...verdict, payload, rewritten, answer, asks, notes, microseconds, trace };
+    const { approvalId, approvalState, approvedBy } = this;
+    const asked = { asks, approvalId, approvalState, approvedBy };
+    return { ...verdict, payload, rewritten, answer, ...asked, notes, microseconds, trace };
   }
 
   /** @internal */

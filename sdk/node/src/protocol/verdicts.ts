@@ -13,10 +13,18 @@ export type Block =
   | { block: boolean; reason?: string; blockReason?: string; rule?: string }
   | { cancel: boolean; reason?: string; cancelReason?: string; rule?: string };
 
-export interface Ask extends VerdictOptions {
+export interface AskOptions extends VerdictOptions {
+  /** Approvers or groups, of which one must approve. The host's own user then cannot. */
+  approvers?: string | readonly string[];
+}
+
+export interface OneAsk extends AskOptions {
   ask: boolean;
   reason?: string;
 }
+
+/** A grant covers one rule, so a handler with several rules to ask about returns a list. */
+export type Ask = OneAsk | readonly OneAsk[];
 
 export interface Answer extends VerdictOptions {
   answer: unknown;
@@ -33,8 +41,9 @@ export function block(reason?: string, options?: VerdictOptions): Block {
 export const cancel = block;
 
 /** Have a person approve the event, unless a later handler blocks it. */
-export function ask(reason?: string, options?: VerdictOptions): Ask {
-  return { ask: true, reason, rule: options?.rule };
+export function ask(reason?: string, options?: AskOptions): OneAsk {
+  const approvers = options?.approvers;
+  return { ask: true, reason, rule: options?.rule, ...(approvers !== undefined && { approvers }) };
 }
 
 /** Stop the event, and give the host a JSON value to use instead. */
@@ -44,18 +53,30 @@ export function answer(result: unknown, reason?: string, options?: VerdictOption
 
 const FLAGS = ["block", "cancel", "ask"];
 const REASONS = ["reason", "blockReason", "cancelReason"];
+const EXTRAS = [...REASONS, "rule", "approvers"];
+
+/**
+ * A verdict as it is sent. `more` has the asks of a list, after its first.
+ * @internal
+ */
+export interface ReadVerdict {
+  kind: "block" | "ask" | "answer";
+  reason: string;
+  rule: string;
+  result?: unknown;
+  approvers?: string[];
+  more?: ReadVerdict[];
+}
 
 /**
  * Reads a handler's return value. Anything unclear is an error, never a pass.
  * @internal
  */
-export function toVerdict(
-  returned: unknown,
-):
-  { kind: "block" | "ask" | "answer"; reason: string; rule: string; result?: unknown } | undefined {
+export function toVerdict(returned: unknown): ReadVerdict | undefined {
   if (returned === undefined || returned === null) return undefined;
+  if (Array.isArray(returned) && returned.length) return severalAsks(returned);
   const fields = returned as Record<string, unknown>;
-  const keys = Object.keys(fields).filter((key) => !REASONS.includes(key) && key !== "rule");
+  const keys = Object.keys(fields).filter((key) => !EXTRAS.includes(key));
   // Any value will do: an error here would get the objection skipped under on_failure = "skip".
   const reason = messageOf(REASONS.map((key) => fields[key]).find(Boolean) ?? "");
   const rule = messageOf(fields.rule ?? "");
@@ -64,11 +85,26 @@ export function toVerdict(
   }
   if (keys.length && keys.every((key) => FLAGS.includes(key) && typeof fields[key] === "boolean")) {
     if (fields.block || fields.cancel) return { kind: "block", reason, rule };
-    return fields.ask ? { kind: "ask", reason, rule } : undefined;
+    if (!fields.ask) return undefined;
+    if (fields.approvers === undefined || fields.approvers === null)
+      return { kind: "ask", reason, rule };
+    return { kind: "ask", reason, rule, approvers: [fields.approvers].flat().map(messageOf) };
   }
   throw new TypeError(
     `the handler returned ${describe(returned)}, which is not a verdict: ${advice(keys)}`,
   );
+}
+
+function severalAsks(items: unknown[]): ReadVerdict | undefined {
+  const asks = items.map((item) => {
+    const verdict = Array.isArray(item) ? undefined : toVerdict(item);
+    if (verdict?.kind === "ask") return verdict;
+    throw new TypeError(
+      "the handler returned a list, which is not a verdict unless it holds only asks",
+    );
+  });
+  const [first, ...more] = asks;
+  return first && { ...first, more };
 }
 
 /**

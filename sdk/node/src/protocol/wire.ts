@@ -34,8 +34,10 @@ export function text(value: string): string {
 /** An enum's words by number: OUTCOME_PASS is "pass". Zero has none. */
 export function words(values: object): (string | undefined)[] {
   const table: string[] = [];
+  const zero = Object.keys(values).find((name) => name.endsWith("_UNSPECIFIED")) ?? "";
+  const prefixLength = zero.length - "UNSPECIFIED".length;
   for (const [name, number] of Object.entries(values) as [string, number][]) {
-    if (number) table[number] = name.slice(name.indexOf("_") + 1).toLowerCase();
+    if (number) table[number] = name.slice(prefixLength).toLowerCase();
   }
   return table;
 }

@@ -9,6 +9,8 @@ import * as grpc from "@grpc/grpc-js";
 
 import type { Address, Target } from "../protocol/address.js";
 import { type Credentials, currentToken } from "../protocol/credentials.js";
+import { messageOf } from "../protocol/errors.js";
+import { within } from "./timers.js";
 
 const OPTIONS: grpc.ChannelOptions = {
   "grpc.max_receive_message_length": -1, // The broker enforces the limit, on what it takes in.
@@ -72,6 +74,30 @@ export function openStream<Request, Response>(
       return { code, why: explain(code, details) };
     }),
   };
+}
+
+/** Makes a call with one request and one response. It never rejects: a failure has no response. */
+export async function callOnce<Request, Response>(
+  target: Target,
+  credentials: Credentials,
+  method: Method<Request, Response>,
+  request: Request,
+  limitMs: number,
+  signal: AbortSignal,
+): Promise<{ response?: Response; code: grpc.status; why: string }> {
+  let stream;
+  try {
+    stream = openStream(target, credentials, method);
+  } catch (error) {
+    return { code: grpc.status.UNKNOWN, why: messageOf(error) };
+  }
+  let response: Response | undefined;
+  stream.call.on("data", (frame: Response) => (response = frame));
+  stream.call.end(request);
+  await within(limitMs, [stream.ended], signal);
+  stream.call.cancel();
+  const { code, why } = await stream.ended;
+  return { response, code, why };
 }
 
 /**
