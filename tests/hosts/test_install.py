@@ -45,7 +45,7 @@ def test_install_is_repeatable_passes_the_doctor_and_is_undone(gate, host):
     path = gate.write(FILES[host], '{\n  "description": "mine"\n}\n')
     cli(gate, "install", host, "--timeout", "5")
     installed = path.read_text()
-    assert before_hook(json.loads(installed))["timeout"] == (15_000 if host == "gemini" else 15)
+    assert before_hook(json.loads(installed))["timeout"] == (315_000 if host == "gemini" else 315)
     assert "already installed" in cli(gate, "install", host, "--timeout", "5")
     assert path.read_text() == installed
     report = cli(gate, "doctor")
@@ -90,7 +90,8 @@ def test_new_options_replace_the_old_and_spare_a_handler_in_the_same_group(rig):
     hooks = json.loads(path.read_text())["hooks"]
     ours = hooks["UserPromptSubmit"][0]
     assert f"--address unix:{rig.dir}/new.sock" in ours["hooks"][0]["command"]
-    assert hooks["PreToolUse"] == [{"hooks": [theirs]}, ours]
+    waiting = {"hooks": [ours["hooks"][0] | {"timeout": 330}]}
+    assert hooks["PreToolUse"] == [{"hooks": [theirs]}, waiting]
     assert hooks["PostToolUse"] == [ours, {}]
 
 

@@ -180,7 +180,8 @@ def test_a_managed_hook_uses_each_users_own_broker_and_is_readable_by_all(rig):
         0o755,
     ]
     settings = open_settings("copilot", str(path), managed=True)
-    assert hook_line.installed_options(settings) == {"timeout": "20", **managed.OWN_BROKER}
+    times = {"timeout": "20", "wait": "300"}
+    assert hook_line.installed_options(settings) == times | managed.OWN_BROKER
     assert str(rig.dir) not in path.read_text()
 
 

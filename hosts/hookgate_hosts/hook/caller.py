@@ -46,6 +46,11 @@ def event_from(named: Agent, fields: object) -> Event:
     raise ValueError(f"the hook's input is not {agent.title}'s {' or '.join(agent.events)}")
 
 
+def is_guest(event: Event, named: Agent) -> bool:
+    """Whether the event came to a hook that was installed for another agent."""
+    return event.agent.name != named.name
+
+
 def may_have_second_hook(event: Event) -> bool:
     """Whether the agent may also run another agent's hook, an administrator's or a project's."""
     agent = event.agent

@@ -1,4 +1,4 @@
-"""Emits one event through the broker's HTTP socket, without loading gRPC or http.client."""
+"""Talks to the broker's HTTP socket, without loading gRPC or http.client."""
 
 from __future__ import annotations
 
@@ -14,10 +14,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CONNECT_SECONDS = 2.0  # As in the client, so that a quick restart goes unnoticed.
+_RETURN_SECONDS = 10.0  # How long a waiting call gives a broker to come back.
 
 
 class NoBroker(OSError):
     """Nothing listens at any of the addresses, so the event was not sent."""
+
+
+class HungUp(OSError):
+    """The broker took the request, and closed the connection without a reply."""
 
 
 def emit(
@@ -27,14 +32,48 @@ def emit(
     payload: bytes,
     deadline: float,
     connect_seconds: float = _CONNECT_SECONDS,
+    opens_approval: bool = False,
 ) -> dict[str, Any]:
     """Returns the decision, or raises OSError or ValueError. The caller enforces the deadline."""
+    headers = ["Hookgate-Wait: 0"] if opens_approval else []
+    return _post(brokers, credentials, f"emit/{hook}", headers, payload, deadline, connect_seconds)
+
+
+def wait(
+    brokers: list[Address],
+    credentials: Credentials,
+    approval_id: str,
+    seconds: float,
+    deadline: float,
+) -> dict[str, Any]:
+    """The decision once the approval is answered, or as it stands after `seconds`."""
+    headers = [f"Hookgate-Wait: {seconds:.3f}"]
+    path = f"wait/{approval_id}"
+    return _post(brokers, credentials, path, headers, b"", deadline - seconds, _RETURN_SECONDS)
+
+
+def report_answer(
+    brokers: list[Address], credentials: Credentials, answer: dict[str, Any], deadline: float
+) -> None:
+    _post(brokers, credentials, "report-answer", [], strict_json.write(answer), deadline, 0)
+
+
+def _post(
+    brokers: list[Address],
+    credentials: Credentials,
+    path: str,
+    headers: list[str],
+    payload: bytes,
+    deadline: float,
+    connect_seconds: float,
+) -> dict[str, Any]:
     token = credentials.token()
     connection = _connect(brokers, min(deadline, time.monotonic() + connect_seconds))
     head = [
-        f"POST /v1/emit/{hook} HTTP/1.0",
+        f"POST /v1/{path} HTTP/1.0",
         f"Content-Length: {len(payload)}",
         f"Hookgate-Timeout: {max(deadline - time.monotonic(), 0.001):.3f}",
+        *headers,
         *([f"Authorization: Bearer {token}"] if token else []),
     ]
     try:
@@ -44,7 +83,7 @@ def emit(
         connection.close()
     status, _, body = response.partition(b"\r\n\r\n")
     if not body.endswith(b"}\n"):
-        raise OSError("the hookgate broker is unavailable: it hung up without a decision")
+        raise HungUp("the hookgate broker is unavailable: it hung up without a decision")
     reply: dict[str, Any] = strict_json.read_spelled(body)
     if status.split()[1] != b"200":
         raise ValueError(reply["error"])

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from hookgate._protocol.address import addresses
 from hookgate.adapters.base.ruling import BEFORE, STOP, UNCHECKED
 from hookgate_hosts.agents.base import Agent
-from hookgate_hosts.hook import main
+from hookgate_hosts.hook.asking import Link
 from hookgate_hosts.install import fallback, hook_line, managed
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
@@ -57,6 +57,8 @@ def _age(agent: Agent, command: str) -> Iterator[Finding]:
         yield Finding("todo", "the hook is not this installation's: run `hookgate setup`")
     elif not command.endswith(fallback.refusal(agent)):
         yield Finding("todo", "the hook is not as this release writes it: run `hookgate setup`")
+    elif "wait" not in options:
+        yield Finding("todo", "the hook has no time to wait for an approver: run `hookgate setup`")
     elif "config" not in options and options.get("address", default_socket) == default_socket:
         yield Finding("todo", "to have the broker start by itself, run `hookgate setup`")
 
@@ -84,9 +86,9 @@ def _entry_problems(settings: Settings) -> Iterator[str]:
             if kind.hook == STOP and _fails_closed(settings, handler):
                 yield f"a failure of the {event} hook would keep the agent working: {again}"
             try:
-                own = float(hook_line.options_in(handler["command"]).get("timeout", main.TIMEOUT))
+                timing = hook_line.timing(hook_line.options_in(handler["command"]))
                 units = settings.layout.timeout_units_per_second
-                if handler.get("timeout", 60 * units) <= kind.seconds(own) * units:
+                if handler.get("timeout", 60 * units) <= timing.longest(kind) * units:
                     yield f"the agent gives up on the {event} hook before it can refuse: {again}"
             except (TypeError, ValueError):
                 yield f"the {event} hook's command or timeout cannot be read: {again}"
@@ -102,8 +104,8 @@ def _coverage(command: str, shell_tool: str) -> Finding:
     call = {"toolName": shell_tool, "parameters": {"command": "echo hookgate_doctor"}}
     try:
         options = hook_line.options_in(command)
-        deadline = time.monotonic() + float(options.pop("timeout", main.TIMEOUT))
-        decision = main.emit(options, BEFORE, json.dumps(call).encode(), deadline)
+        deadline = time.monotonic() + hook_line.timing(options).timeout
+        decision = Link(options).emit(BEFORE, json.dumps(call).encode(), deadline)
     except Exception as error:
         return Finding("fail", f"a shell command gets no decision: {error}")
     if decision["failure"]:
@@ -122,14 +124,16 @@ def _coverage(command: str, shell_tool: str) -> Finding:
 def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Finding]:
     agent = settings.agent
     event = agent.trial_call(event_name, os.getcwd())
-    decided, refusal = _run(agent, command, event)
+    line, ending = hook_line.halves(command)
+    # A plugin may ask about every call, and `doctor` must not wait for a person.
+    without_wait = f"{line} --wait 0 {ending}" if " --wait " in line else command
+    decided, refusal = _run(agent, without_wait, event)
     if decided and not refusal.startswith((UNCHECKED, fallback.FAILED)):
         yield Finding("ok", "the installed command gets a decision from the broker")
         yield _coverage(command, agent.shell_tool)
     else:
         yield Finding("fail", f"the installed command gets no decision: {refusal}")
     with tempfile.TemporaryDirectory(dir="/tmp") as empty:
-        line, ending = hook_line.halves(command)
         nowhere = f"--address unix:{empty}/none --config {empty}/none.toml"
         broken = {
             "the broker is unreachable": f"{line} {nowhere} {ending}",

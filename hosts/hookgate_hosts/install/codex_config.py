@@ -15,7 +15,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from hookgate_hosts.install import hook_line, mcp_wrapper
 from hookgate_hosts.install.json_settings import GroupSettings
-from hookgate_hosts.install.settings_file import SettingsError, TextFile
+from hookgate_hosts.install.settings_file import SettingsError, TextFile, Timing
 
 _TERMINALS = "unified_exec_tty"
 # It tells our setting from the user's own. It stands apart, as an inline table takes no comments.
@@ -30,8 +30,8 @@ Config = Any
 class CodexSettings(GroupSettings):
     """hooks.json, and the config.toml beside it."""
 
-    def install(self, command: str, timeout: float) -> None:
-        super().install(command, timeout)
+    def install(self, command: str, timing: Timing) -> None:
+        super().install(command, timing)
         file = self._config_file()
         if file is None:
             return

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook import main
-from hookgate_hosts.install.settings_file import PROGRAM, Settings
+from hookgate_hosts.install.settings_file import PROGRAM, Settings, Timing
 
 
 def build(agent: Agent, options: Mapping[str, str]) -> str:
@@ -23,7 +23,11 @@ def build(agent: Agent, options: Mapping[str, str]) -> str:
 
 
 def install(settings: Settings, options: Mapping[str, str]) -> None:
-    settings.install(build(settings.agent, options), float(options["timeout"]))
+    settings.install(build(settings.agent, options), timing(options))
+
+
+def timing(options: Mapping[str, str]) -> Timing:
+    return Timing(float(options.get("timeout", main.TIMEOUT)), float(options.get("wait", 0)))
 
 
 def program() -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.install.jsonc import Document
-from hookgate_hosts.install.settings_file import Json, Settings, SettingsError, TextFile
+from hookgate_hosts.install.settings_file import Json, Settings, SettingsError, TextFile, Timing
 
 
 def read_object(file: TextFile, comments: bool) -> Document:
@@ -32,12 +32,12 @@ class _JsonSettings(Settings):
         value: Json = self._document.value
         return value
 
-    def install(self, command: str, timeout: float) -> None:
+    def install(self, command: str, timing: Timing) -> None:
         self._prepare()
         if "hooks" not in self.value:
             self._document.add((), {}, "hooks")
         for event in self.agent.events:
-            self._set(event, self._handler(event, command, timeout))
+            self._set(event, self._handler(event, command, timing))
         self.file.text = self._document.text
 
     def uninstall(self) -> bool:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from hookgate_hosts.hook.main import CREDENTIAL_FILES
+from hookgate_hosts.hook.asking import CREDENTIAL_FILES
 from hookgate_hosts.install import hook_line
 from hookgate_hosts.install.settings_file import Settings
 

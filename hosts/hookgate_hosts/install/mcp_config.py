@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hookgate_hosts.install import hook_line, mcp_wrapper
 from hookgate_hosts.install.json_settings import HandlerSettings, read_object
-from hookgate_hosts.install.settings_file import TextFile
+from hookgate_hosts.install.settings_file import TextFile, Timing
 
 _KEY = "mcpServers"
 
@@ -14,8 +14,8 @@ _KEY = "mcpServers"
 class ProxiedSettings(HandlerSettings):
     """The hooks of an agent that lets none of them change an MCP error, and its servers."""
 
-    def install(self, command: str, timeout: float) -> None:
-        super().install(command, timeout)
+    def install(self, command: str, timing: Timing) -> None:
+        super().install(command, timing)
         if config := self._config():
             config.wrap(hook_line.options_in(command))
             self.files.append(config.file)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.install.json_settings import read_object
-from hookgate_hosts.install.settings_file import Json, Settings, SettingsError, TextFile
+from hookgate_hosts.install.settings_file import Json, Settings, SettingsError, TextFile, Timing
 
 _HOOK = re.compile(r"^const HOOK = (\{.*\});\r?$", re.M)
 
@@ -23,11 +23,11 @@ class PluginSettings(Settings):
         handler = self._installed_handler()
         return [({}, handler)] if handler else []
 
-    def install(self, command: str, timeout: float) -> None:
+    def install(self, command: str, timing: Timing) -> None:
         if self.file.original.strip() and not self._is_our_file():
             raise SettingsError(f"{self.path} is not hookgate's plugin: move it away first")
         # One line serves every event. The plugin ignores a refusal of a session's start or end.
-        self.file.text = self._source(self._handler("call", command, timeout))
+        self.file.text = self._source(self._handler("call", command, timing))
 
     def uninstall(self) -> bool:
         if not self._is_our_file():
@@ -70,8 +70,8 @@ class ListedPluginSettings(PluginSettings):
         if not isinstance(self._listed(), list):
             raise SettingsError(f"{self._config.path}: plugin must be a list")
 
-    def install(self, command: str, timeout: float) -> None:
-        super().install(command, timeout)
+    def install(self, command: str, timing: Timing) -> None:
+        super().install(command, timing)
         if "plugin" not in self._document.value:
             self._document.add((), [], "plugin")
         if self.path.as_uri() not in self._listed():

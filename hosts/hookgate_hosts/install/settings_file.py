@@ -5,9 +5,9 @@ import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hookgate_hosts.agents.base import Agent
+from hookgate_hosts.agents.base import Agent, Event
 from hookgate_hosts.install import fallback
 
 PROGRAM = "hookgate-hook"
@@ -17,6 +17,17 @@ Json = dict[str, Any]
 
 class SettingsError(Exception):
     """The file cannot be read or changed, and was left alone."""
+
+
+class Timing(NamedTuple):
+    """The hook's --timeout and --wait."""
+
+    timeout: float
+    wait: float
+
+    def longest(self, event: type[Event]) -> float:
+        """The most seconds that the hook can take to reply to such an event."""
+        return event.seconds(self.timeout) + (self.wait if event.waits else 0)
 
 
 class TextFile:
@@ -95,7 +106,7 @@ class Settings:
         groups = self.value.get("hooks", {}).get(event, [])
         return [(groups[g], groups[g]["hooks"][h]) for g, h in self._positions(event)]
 
-    def install(self, command: str, timeout: float) -> None:
+    def install(self, command: str, timing: Timing) -> None:
         raise NotImplementedError
 
     def uninstall(self) -> bool:
@@ -112,11 +123,11 @@ class Settings:
             if file.is_changed:
                 file.save(for_all_users=self.is_managed)
 
-    def _handler(self, name: str, command: str, timeout: float) -> Json:
+    def _handler(self, name: str, command: str, timing: Timing) -> Json:
         """Our handler for the event of that name."""
         event = self.agent.events[name]
         ending = fallback.NO_OBJECTION if event.fails_open else fallback.refusal(self.agent)
-        seconds = round(event.seconds(timeout) + event.spare_seconds)
+        seconds = round(timing.longest(event) + event.spare_seconds)
         return {
             "type": "command",
             "command": f"{command} {ending}",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hookgate_hosts.agents.base import Agent
-from hookgate_hosts.install.settings_file import Json, Settings, SettingsError
+from hookgate_hosts.install.settings_file import Json, Settings, SettingsError, Timing
 
 _MARK = "# written by hookgate"
 _OUR_LINE = re.compile(rf"^.* {_MARK}\r?(?:\n|\Z)", re.M)
@@ -29,13 +29,13 @@ class TomlSettings(Settings):
     def value(self) -> Json:
         return self._value
 
-    def install(self, command: str, timeout: float) -> None:
+    def install(self, command: str, timing: Timing) -> None:
         text = self._without_ours().removeprefix("\ufeff")
         if text and not text.endswith("\n"):
             text += self._newline
         text = self._with_switches(text)
         for event in self.agent.events:
-            handler = self._handler(event, command, timeout)
+            handler = self._handler(event, command, timing)
             fields = [
                 f"{key} = {json.dumps(item, ensure_ascii=False)}" for key, item in handler.items()
             ]

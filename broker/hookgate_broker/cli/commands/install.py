@@ -9,12 +9,13 @@ import click
 from hookgate import Credentials
 from hookgate._protocol import environment
 from hookgate._protocol.address import addresses
+from hookgate.adapters.base.ruling import WAIT_SECONDS
 from hookgate_broker.cli import background_control as control
 from hookgate_broker.cli import setup_plan
 from hookgate_broker.cli.options import BadInput, address_option, say, settings_option
 from hookgate_hosts import agents
 from hookgate_hosts.background.folder import RunFolder, default_config
-from hookgate_hosts.hook import main
+from hookgate_hosts.hook import asking, main
 from hookgate_hosts.install import hook_line, managed
 from hookgate_hosts.install.forms import open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
@@ -47,6 +48,19 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
     metavar="SECONDS",
     help="How long the hook waits for a decision before it refuses.",
 )
+@click.option(
+    "--wait",
+    type=click.IntRange(0, 3600),
+    default=WAIT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long a call waits for an approver. After that, the model is told to repeat it later.",
+)
+@click.option(
+    "--ask",
+    type=click.Choice(["approvers"]),
+    help="Put each ask to the broker's approvers, even if the agent has a prompt of its own.",
+)
 @settings_option
 @_managed_option
 @_dry_run_option
@@ -56,6 +70,8 @@ def install(
     config_path: str | None,
     token_file: str | None,
     timeout: int,
+    wait: int,
+    ask: str | None,
     path: str | None,
     is_managed: bool,
     dry_run: bool,
@@ -70,8 +86,11 @@ def install(
     try:
         # All on the command line, since agents filter a hook's environment and projects add to it.
         options = {"address": ",".join(map(str, addresses(address))), "timeout": str(timeout)}
+        options["wait"] = str(wait)
+        if ask:
+            options["ask"] = ask
         credentials = Credentials(token_file=token_file)
-        for name in main.CREDENTIAL_FILES:
+        for name in asking.CREDENTIAL_FILES:
             if file := getattr(credentials, name):
                 options[name] = os.path.abspath(file)
                 if not os.path.isfile(file):
