@@ -209,6 +209,6 @@ def test_an_output_function_is_checked_like_a_tool(gate, shell, ran, shape):
     assert run("original") == "rewritten"
     assert policy.seen(gate)["parameters"]["command"] == "rewritten"
     assert "forbidden by the test" in run("FORBID")
-    assert "cannot wait for approval" in run("ASK")
+    assert "cannot be deferred" in run("ASK")
     assert "retry [redacted]" in run("retry hunter2")
     assert ran == ["rewritten", "retry hunter2"]

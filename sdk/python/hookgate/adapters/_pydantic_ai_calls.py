@@ -47,10 +47,14 @@ class Check:
         self._result: values.Snapshot | None = None
         self._error: BaseException | None = None
 
-    async def judge(self, arguments: Arguments, tool: ToolsetTool[Any]) -> tuple[Arguments, str]:
+    async def judge(
+        self, arguments: Arguments, tool: ToolsetTool[Any], can_ask: bool = True
+    ) -> tuple[Arguments, str]:
         """The arguments to run with, and the question that a person must answer first, if any."""
         defaults = _left_to_default(tool, self._ctx)
-        allowed, question = await self.call.before(arguments, defaults, Role.MODEL_ARGUMENT)
+        allowed, question = await self.call.before(
+            arguments, defaults, Role.MODEL_ARGUMENT, can_ask=can_ask
+        )
         if allowed is not arguments:
             allowed = self._validated(tool, allowed)
         return allowed, question
@@ -61,6 +65,7 @@ class Check:
         self.admitted = self.call.shown(allowed)
         if question and not self._is_approved(question):
             raise ApprovalRequired(self.for_approver(question))
+        await self.call.report_answer(approved=True)
         self.call.confirm_unchanged()
         return allowed
 

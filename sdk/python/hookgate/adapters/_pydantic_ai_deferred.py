@@ -27,8 +27,9 @@ async def check_deferral(
 
     An approval counts for hookgate's question too, so the approver must be shown that question.
     """
-    allowed, question = await check.judge(arguments, tool)
-    if isinstance(deferral, ApprovalRequired):
+    can_ask = isinstance(deferral, ApprovalRequired)
+    allowed, question = await check.judge(arguments, tool, can_ask)
+    if can_ask:
         if question:
             deferral.metadata = (deferral.metadata or {}) | check.for_approver(question)
     elif question:

@@ -15,9 +15,9 @@ async def admit_output(call: Call, context: OutputContext, output: Any) -> Any:
     key = _only_parameter(context)
     has_fields = isinstance(output, dict | BaseModel)
     arguments = dict(output) if has_fields else {key: output}
-    allowed, question = await call.before(arguments, (), Role.MODEL_ARGUMENT)
+    allowed, question = await call.before(arguments, (), Role.MODEL_ARGUMENT, can_ask=False)
     if question:
-        raise Blocked(cannot_ask(question, "an output function cannot wait for approval"))
+        raise Blocked(cannot_ask(question, "an output function cannot be deferred"))
     call.confirm_unchanged()
     if allowed is arguments:
         return output

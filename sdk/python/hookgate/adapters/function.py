@@ -50,9 +50,10 @@ def guarded(
     """Takes each call through before_tool_call, and its result through after_tool_call.
 
     A refusal raises Blocked. When a plugin asks, the call runs only if `approve(question,
-    parameters)` returns True. Each note goes to `on_note(text)`, or else after a result that is
-    a string. `context` adds fields to each event's context: a mapping, or a function that returns
-    one. `address`, `timeout` and `credentials` are as for `Client`.
+    parameters)` returns True. With `wait=SECONDS`, or with no such function, the broker's approvers
+    are asked. Each note goes to `on_note(text)`, or else after a result that is a string.
+    `context` adds fields to each event's context: a mapping, or a function that returns one.
+    `address`, `timeout` and `credentials` are as for `Client`.
     """
 
     def decorate(function: F) -> F:
@@ -70,10 +71,12 @@ def guarded(
             conversation = conversation_id() if conversation_id else None
             call = Call(rule, tool_name, None, current_origin("python", conversation, context))
             with _notes_on_errors(call, on_note):
-                arguments, question = await call.before(_named(bound), _context(bound, given))
+                arguments, question = await call.before(
+                    _named(bound), _context(bound, given), can_ask=approve is not None
+                )
                 _rebind(bound, arguments)
                 if question:
-                    await _ask(approve, question, call.parameters)
+                    await _ask(approve, question, call)
                 call.confirm_unchanged()
                 async with call.errors_checked():
                     result = function(*bound.args, **bound.kwargs)
@@ -136,12 +139,13 @@ def _notes_on_errors(call: Call, on_note: OnNote | None) -> Iterator[None]:
         raise
 
 
-async def _ask(approve: Approve | None, question: str, parameters: dict[str, Any]) -> None:
+async def _ask(approve: Approve | None, question: str, call: Call) -> None:
     if approve is None:
         raise Blocked(cannot_ask(question, "the tool was given no `approve` function"))
-    answer = approve(question, parameters)
+    answer = approve(question, call.parameters)
     if inspect.isawaitable(answer):
         answer = await answer
+    await call.report_answer(answer is True)
     if answer is not True:
         raise Blocked(declined(question))
 

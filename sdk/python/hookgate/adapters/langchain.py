@@ -71,7 +71,8 @@ class HookgateMiddleware(AgentMiddleware[Any, Any]):
     """List it last, so that no other middleware can change a call after it was checked.
 
     `context` adds fields to each event's context: a mapping, or a function of the runtime that
-    returns one. `address`, `timeout` and `credentials` are as for `Client`.
+    returns one. `address`, `timeout` and `credentials` are as for `Client`. An ask interrupts
+    the run. With `wait=SECONDS`, or with no checkpointer, it goes to the broker's approvers.
     """
 
     state_schema = State
@@ -138,7 +139,9 @@ async def _guard(
     try:
         arguments = request.tool_call["args"]
         validated = as_validated(request.tool, arguments)
-        allowed, question = await call.before(validated)
+        # A run that has no checkpointer cannot be resumed, so an interrupt would get no answer.
+        can_resume = bool(config.get("__pregel_checkpointer"))
+        allowed, question = await call.before(validated, can_ask=can_resume)
         if allowed is not validated:
             arguments = with_rewrite(request.tool, arguments, validated, allowed)
         task = config.get("thread_id"), config.get("checkpoint_ns"), call_id
@@ -147,6 +150,7 @@ async def _guard(
             question = question or "hookgate asked for approval"
             value = {"type": "tool_approval", "tool_call_id": call_id, "name": name, "args": shown}
             answer = interrupt(value | {"description": question}, response_schema=Approval)
+            await call.report_answer(answer["type"] == "approve")
             if answer["type"] != "approve":
                 raise Blocked(f"{declined(question)} {answer.get('message', '')}".rstrip())
             if shown != call.parameters:

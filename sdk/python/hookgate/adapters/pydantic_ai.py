@@ -69,7 +69,8 @@ class Hookgate(AbstractCapability[Any]):
     """Takes an agent's prompts, its tool calls and their results through the broker.
 
     `context` adds fields to each event's context: a mapping, or a function of the `RunContext`
-    that returns one. `address`, `timeout` and `credentials` are as for `Client`.
+    that returns one. `address`, `timeout` and `credentials` are as for `Client`. An ask defers the
+    call. With `wait=SECONDS`, it goes to the broker's approvers.
     """
 
     def __init__(self, *, context: ContextOption = None, **options: Unpack[Options]) -> None:

@@ -2,25 +2,32 @@
 
 import asyncio
 import functools
-from collections.abc import Coroutine
+import math
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypedDict, TypeVar
 
 from hookgate._client.async_client import AsyncClient
 from hookgate._protocol import fast_json
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
+from hookgate._protocol.decision import Decision
 from hookgate._transport.background_loop import in_background, wait_for
-from hookgate.adapters.base.ruling import Ruling
+from hookgate.adapters.base.ruling import WAIT_SECONDS, Ruling
 
 T = TypeVar("T")
+Run = Callable[[Coroutine[Any, Any, Any]], Awaitable[Any]]  # Runs it on the background loop.
 
 
 class Options(TypedDict, total=False):
-    """As for `Client`."""
+    """The first three are as for `Client`.
+
+    With `wait`, each ask goes to the broker's approvers, who have that many seconds to answer.
+    """
 
     address: str | list[str] | None
     timeout: float | None
     credentials: Credentials | None
+    wait: float | None
 
 
 class Gate:
@@ -30,23 +37,69 @@ class Gate:
         brokers = ",".join(map(str, addresses(options.get("address"))))
         self._client = _shared_client(brokers, options.get("credentials"))
         self._timeout = options.get("timeout")
+        self._wait = options.get("wait")
+        if self._wait is not None and not 0 <= self._wait < math.inf:
+            raise ValueError("wait must be a number of seconds, and not negative")
 
-    async def rule_async(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        # The client belongs to one loop, and an agent may start a new one for each run.
-        ruling = in_background(rule(self._client, hook, payload, self._timeout))
-        return await asyncio.wrap_future(ruling)
+    async def rule_async(self, hook: str, payload: dict[str, Any], can_ask: bool = True) -> Ruling:
+        return await self._rule(_awaiting, hook, payload, can_ask)
 
-    async def rule_blocking(self, hook: str, payload: dict[str, Any]) -> Ruling:
+    async def rule_blocking(
+        self, hook: str, payload: dict[str, Any], can_ask: bool = True
+    ) -> Ruling:
         """For a coroutine that `complete` runs."""
-        return wait_for(rule(self._client, hook, payload, self._timeout))
+        return await self._rule(_blocking, hook, payload, can_ask)
+
+    async def _rule(self, run: Run, hook: str, payload: dict[str, Any], can_ask: bool) -> Ruling:
+        client = self._client
+        try:
+            decision = await run(decide(client, hook, payload, self._timeout, self._wait, can_ask))
+        except ValueError as error:  # A model can make a call that is too large or too deep.
+            return Ruling.unchecked(error)
+        ruling = Ruling.of(hook, decision.to_dict())
+        if ruling.question:
+            ruling.report_answer = lambda approved: run(client.report_answer(decision, approved))
+        return ruling
+
+
+async def _awaiting(coroutine: Coroutine[Any, Any, T]) -> T:
+    # The client belongs to one loop, and an agent may start a new one for each run.
+    return await asyncio.wrap_future(in_background(coroutine))
+
+
+async def _blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    return wait_for(coroutine)
+
+
+async def decide(
+    client: AsyncClient,
+    hook: str,
+    payload: dict[str, Any] | bytes,
+    timeout: float | None = None,
+    wait: float | None = None,
+    can_ask: bool = True,
+) -> Decision:
+    """The decision, after any approver's answer.
+
+    A host that `can_ask` its own user gets the ask, unless it was told to `wait` or the ask names
+    approvers. Any other ask goes to the approvers. If there are none, the host gets it too.
+    """
+    uses_own_prompt = can_ask and wait is None
+    decision = await client.emit(
+        hook, payload, timeout=timeout, wait=None if uses_own_prompt else 0
+    )
+    if decision.approval_state != "open" or wait == 0:
+        return decision
+    return await client.wait_for_approval(decision, wait or WAIT_SECONDS)
 
 
 async def rule(
     client: AsyncClient, hook: str, payload: dict[str, Any], timeout: float | None = None
 ) -> Ruling:
+    """For an adapter that has a client of its own, and an event that no plugin can ask about."""
     try:
         decision = await client.emit(hook, payload, timeout=timeout)
-    except ValueError as error:  # A model can make a call that is too large or too deep.
+    except ValueError as error:
         return Ruling.unchecked(error)
     return Ruling.of(hook, decision.to_dict())
 

@@ -9,11 +9,13 @@ from hookgate._protocol.hooks import HOOKS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable
     from typing import Any
 
 BEFORE, AFTER, PROMPT = "before_tool_call", "after_tool_call", "message_received"
 START, END, STOP = "session_start", "session_end", "before_stop"
 UNCHECKED = "hookgate could not check this, so it is refused"
+WAIT_SECONDS = 300  # How long an adapter waits for an approver, unless it is told otherwise.
 
 
 def origin(host: str, conversation: str | None, cwd: str | None, **context: Any) -> dict[str, Any]:
@@ -31,11 +33,17 @@ def mcp_name(server: str, tool: str) -> str:
     return f"mcp__{server}__{tool}"
 
 
+def is_waiting(decision: dict[str, Any]) -> bool:
+    """Whether the call is before the broker's approvers, who have not answered yet."""
+    return decision.get("approval_state") == "open"  # A 0.1.0 broker's HTTP reply has no such key.
+
+
 class Ruling:
     """Stop if there is a `refusal`, and else ask a person if there is a `question`.
 
     `value` is the hook's rewritable field, as it must be used if it was `rewritten`. `notes` are
     for the model, whatever the outcome. If a plugin has answered a prompt, `answer` is its text.
+    A call that still waits for an approver has a refusal, and is never the host's to ask about.
     """
 
     def __init__(
@@ -47,10 +55,14 @@ class Ruling:
         self.value = value
         self.notes: list[str] = []
         self.answer: str | None = None
+        self.event_id = ""
+        # With a question, a `Gate` sets this. It has the broker log what the host's user answered.
+        self.report_answer: Callable[[bool], Awaitable[None]] | None = None
 
     @classmethod
     def of(cls, hook: str, decision: dict[str, Any]) -> Ruling:
         ruling = cls._of_outcome(hook, decision)
+        ruling.event_id = decision.get("event_id") or ""
         for note in decision.get("notes", ()):  # A 0.1.0 broker's HTTP reply has no such key.
             ruling.notes.append(f"Note from hookgate ({note['plugin']}): {note['text']}")
         return ruling
@@ -59,6 +71,8 @@ class Ruling:
     def _of_outcome(cls, hook: str, decision: dict[str, Any]) -> Ruling:
         outcome = decision["outcome"]
         reason = decision["reason"] or "no reason was given"
+        if is_waiting(decision):
+            return cls(f"hookgate has not let this run yet: {reason}")
         if outcome in ("pass", "ask"):
             question = f"hookgate asks for approval: {reason}" if outcome == "ask" else ""
             value = decision["payload"].get(HOOKS[hook].rewritable)

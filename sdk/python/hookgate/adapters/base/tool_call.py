@@ -2,13 +2,19 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from hookgate.adapters.base import values
 from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_rewrite, tool_call
 from hookgate.adapters.base.values import Role
 
-Rule = Callable[[str, dict[str, Any]], Awaitable[Ruling]]
+
+class Rule(Protocol):
+    """Asks the broker. `can_ask` says whether the host could put a question to its own user."""
+
+    def __call__(
+        self, hook: str, payload: dict[str, Any], can_ask: bool = True
+    ) -> Awaitable[Ruling]: ...
 
 
 class Blocked(Exception):
@@ -30,6 +36,7 @@ class Call:
         self._context: Collection[str] = ()
         self._argument_role = Role.ARGUMENT
         self._checked: dict[str, Any] = {}
+        self._report_answer: Callable[[bool], Awaitable[None]] | None = None
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -38,23 +45,35 @@ class Call:
         return parameters
 
     async def before(
-        self, arguments: dict[str, Any], context: Collection[str] = (), role: Role = Role.ARGUMENT
+        self,
+        arguments: dict[str, Any],
+        context: Collection[str] = (),
+        role: Role = Role.ARGUMENT,
+        *,
+        can_ask: bool = True,
     ) -> tuple[dict[str, Any], str]:
         """The arguments to run with, and the question that a person must answer first, if any.
 
         `context` names the arguments that the program chose, and no model. The others have `role`.
+        An adapter that has no way to put a question says so, and the broker's approvers get it.
         """
         self._context = context
         self._argument_role = role
         self._remember(arguments)
         self._payload["parameters"] = self._checked
-        ruling = await self._ask_broker(BEFORE, self._payload)
+        ruling = await self._ask_broker(BEFORE, self._payload, can_ask)
+        self._report_answer = ruling.report_answer
         self.rewritten = ruling.rewritten
         if ruling.rewritten:
             self.confirm_unchanged()
             self._remember(self._edited(ruling.value))
         self._payload["parameters"] = ruling.value
         return self._arguments, ruling.question
+
+    async def report_answer(self, approved: bool) -> None:
+        """Has the broker log what a person answered to the question from `before`."""
+        if self._report_answer:
+            await self._report_answer(approved)
 
     def assume(self, arguments: dict[str, Any]) -> None:
         """Gives the arguments for a result that may come with no call of `before`."""
@@ -68,8 +87,8 @@ class Call:
         self._notes = []
         return notes
 
-    async def _ask_broker(self, hook: str, payload: dict[str, Any]) -> Ruling:
-        ruling = await self._rule(hook, payload)
+    async def _ask_broker(self, hook: str, payload: dict[str, Any], can_ask: bool = True) -> Ruling:
+        ruling = await self._rule(hook, payload, can_ask)
         self._notes += ruling.notes
         if ruling.refusal:
             raise Blocked(ruling.refusal)

@@ -1,0 +1,162 @@
+"""The Python adapters with approvers."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+import asking_broker
+from asking_broker import REPEAT, logged_actions, new_conversation
+from hookgate.adapters.function import Blocked, guarded
+from hookgate.adapters.langchain import HookgateMiddleware
+from hookgate.adapters.pydantic_ai import Hookgate
+
+
+@pytest.fixture(scope="module")
+def bot(shared_rig):
+    return asking_broker.serve(shared_rig)
+
+
+class Shop:
+    """An agent that makes one refund in each run. `run` returns what the model was told."""
+
+    def __init__(self, rig):
+        self.address = rig.address
+        self.conversation = new_conversation()
+        self.refunds = []
+
+        def refund(order: str) -> str:
+            """Refunds an order."""
+            self.refunds.append(order)
+            return "refunded"
+
+        self.tool = refund
+
+
+class FunctionShop(Shop):
+    def run(self, order, has_prompt=False, answer=True, **options):
+        approve = (lambda question, parameters: answer) if has_prompt else None
+        guard = guarded(
+            address=self.address,
+            conversation_id=lambda: self.conversation,
+            approve=approve,
+            **options,
+        )
+        try:
+            return guard(self.tool)(order)
+        except Blocked as blocked:
+            return str(blocked)
+
+
+class Scripted(GenericFakeChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+class LangChainShop(Shop):
+    def run(self, order, has_prompt=False, answer=True, **options):
+        call = {"name": "refund", "args": {"order": order}, "id": new_conversation()}
+        agent = create_agent(
+            Scripted(messages=iter([AIMessage("", tool_calls=[call]), AIMessage("Done.")])),
+            [self.tool],
+            middleware=[HookgateMiddleware(address=self.address, **options)],
+            checkpointer=InMemorySaver() if has_prompt else None,
+        )
+        config = {"configurable": {"thread_id": self.conversation}}
+        state = self.invoke(agent, {"messages": "Refund it."}, config)
+        if "__interrupt__" in state:
+            resume = Command(resume={"type": "approve" if answer else "reject"})
+            state = self.invoke(agent, resume, config)
+        return state["messages"][-2].content
+
+    def invoke(self, agent, given, config):
+        return agent.invoke(given, config)
+
+
+class AsyncLangChainShop(LangChainShop):
+    def invoke(self, agent, given, config):
+        return asyncio.run(agent.ainvoke(given, config))
+
+
+class PydanticShop(Shop):
+    def run(self, order, has_prompt=False, answer=True, **options):
+        def model(messages, info):
+            if len(messages) == 1:
+                return ModelResponse([ToolCallPart("refund", {"order": order})])
+            return ModelResponse([TextPart(str(messages[-1].parts[0].content))])
+
+        agent = Agent(
+            FunctionModel(model),
+            tools=[self.tool],
+            output_type=[str, DeferredToolRequests],
+            capabilities=[Hookgate(address=self.address, **options)],
+        )
+        run = asyncio.run(agent.run("Refund it.", conversation_id=self.conversation))
+        if isinstance(run.output, DeferredToolRequests):
+            results = DeferredToolResults(approvals=dict.fromkeys(run.output.metadata, answer))
+            history = run.all_messages()
+            run = asyncio.run(agent.run(message_history=history, deferred_tool_results=results))
+        return run.output
+
+
+@pytest.fixture(params=[FunctionShop, LangChainShop, AsyncLangChainShop, PydanticShop])
+def shop(request, shared_rig, bot):
+    return request.param(shared_rig)
+
+
+def answered(shop, bot, answer, *arguments, **options):
+    """Runs the agent, and gives this answer while it waits."""
+    before = list(shop.refunds)
+    with ThreadPoolExecutor() as pool:
+        told = pool.submit(shop.run, *arguments, **options)
+        approval = bot.next(shop.conversation)
+        assert shop.refunds == before
+        bot.answer(approval.id, *answer)
+        return told.result()
+
+
+def test_a_refund_waits_and_runs_once_as_it_was_approved(shop, bot):
+    assert answered(shop, bot, ["approve"], "ASK original", True, wait=60) == "refunded"
+    told = answered(shop, bot, ["deny", "Offer a voucher."], "ASK original", True, wait=60)
+    assert "Offer a voucher." in told
+    assert shop.refunds == ["ASK rewritten"]
+
+
+def test_after_the_wait_the_repeated_call_runs(shop, bot):
+    assert REPEAT in shop.run("ASK", True, wait=0.05)
+    bot.answer(bot.next(shop.conversation).id)
+    assert shop.run("ASK", True, wait=0) == "refunded"
+    assert REPEAT in shop.run("ASK", True, wait=0)
+    assert shop.refunds == ["ASK"]
+
+
+def test_an_ask_that_names_approvers_is_not_for_the_hosts_own_user(shop, bot):
+    assert "Not today." in answered(shop, bot, ["deny", "Not today."], "SECURITY", True)
+    assert not shop.refunds
+
+
+def test_the_hosts_own_prompt_stays_and_its_yes_is_logged(shop, shared_rig):
+    assert shop.run("ASK", has_prompt=True) == "refunded"
+    assert logged_actions(shared_rig, shop.conversation, "host_approved") == ["host_approved"]
+
+
+@pytest.mark.parametrize("kind", [FunctionShop, LangChainShop])
+def test_its_no_is_logged_and_without_a_prompt_the_approvers_are_asked(kind, shared_rig, bot):
+    shop = kind(shared_rig)
+    assert "not approved" in shop.run("ASK", has_prompt=True, answer=False)
+    assert logged_actions(shared_rig, shop.conversation, "host_denied") == ["host_denied"]
+    assert answered(shop, bot, ["approve"], "ASK") == "refunded"
+
+
+@pytest.mark.parametrize("wait", [-1, float("nan"), float("inf")])
+def test_a_bad_wait_is_refused_at_once(wait):
+    with pytest.raises(ValueError, match="wait must be"):
+        HookgateMiddleware(wait=wait)
