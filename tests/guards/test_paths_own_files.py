@@ -59,7 +59,7 @@ def in_project(tmp_path, monkeypatch):
     (project / "bot.token").write_text("a-token-of-the-chat-bot\n")
     (project / "urls.txt").write_text("json://127.0.0.1/a-secret\n")
     (project / "hookgate.toml").write_text("""
-        plugins.t2 = { builtin = "notify", settings = { urls_file = "bot.token" } }
+        approvers.bot.token_file = "bot.token"
         plugins.paths.builtin = "paths"
         plugins.tell = { builtin = "notify", settings = { urls_file = "urls.txt" } }
     """)

@@ -80,6 +80,7 @@ def _add_protected_files(shared: dict[str, Any], config: Config) -> None:
 
 def _secret_files(config: Config) -> list[str]:
     """With these, an agent could answer an approval, or send a notification in our name."""
+    tokens = [approver.token_file for approver in config.approvers.values()]
     notifiers = [entry for entry in config.plugins.values() if entry.builtin == "notify"]
     urls = [entry.settings.get("urls_file") for entry in notifiers]
-    return [name for name in urls if isinstance(name, str)]
+    return [name for name in [*tokens, *urls] if isinstance(name, str)]
