@@ -21,8 +21,8 @@ path = "decisions.jsonl"
 GUARDS = {
     "shell": ("Stops commands that cannot be undone", '["before_tool_call", "after_tool_call"]'),
     "secrets": (
-        "Keeps credentials out of tool calls, tool results and messages",
-        '["before_tool_call", "after_tool_call", "message_sending"]',
+        "Keeps credentials out of tool calls, tool results, messages and requests to a model",
+        '["before_tool_call", "after_tool_call", "message_sending", "before_model_call"]',
     ),
     "paths": (
         "Protects private keys, cloud credentials and hook settings",

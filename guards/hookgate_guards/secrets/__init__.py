@@ -1,4 +1,4 @@
-"""The `secrets` guard: credentials stay out of messages, tool results and tool calls."""
+"""The `secrets` guard: credentials stay out of messages, tools and a model's requests."""
 
 import functools
 import threading
@@ -10,15 +10,17 @@ from typing import Any, Literal
 import kingfisher_sdk
 
 from hookgate import Plugin, Verdict, block
-from hookgate.events import AfterToolCall, BeforeToolCall, Event
+from hookgate.events import AfterToolCall, BeforeModelCall, BeforeToolCall, Event
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, parse, unknown
 from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.secrets import files, marks, overwrites, uploads
+from hookgate_guards.secrets.requests import Requests
 from hookgate_guards.secrets.scanner import Scanner, all_kinds
 
 _REWRITABLE = {"after_tool_call": "result", "message_sending": "message"}
 _HOOKS = ("before_tool_call", *_REWRITABLE)
+_MODEL_HOOK = "before_model_call"
 # Redaction comes after other plugins' rewrites, and the guard that checks it after that.
 _PRIORITY = -1000
 _CHECK_SECONDS = 30  # The broker gives a check 60.
@@ -54,7 +56,7 @@ def prepare() -> None:
 
 
 def check(table: dict[str, Any], entry: Entry, timeout: float = _CHECK_SECONDS) -> Settings:
-    entry.hooks(_HOOKS)
+    _hooks(entry)
     settings = parse(table, Settings)
     # Waiting also leaves the rules in the cache. If they are late, a misspelt kind goes
     # unreported, and ignores nothing.
@@ -63,6 +65,12 @@ def check(table: dict[str, Any], entry: Entry, timeout: float = _CHECK_SECONDS) 
         for kind in set(settings.ignore) - kinds:
             raise SetupError(f"settings.ignore: {unknown('kind of secret', kind, kinds)}")
     return settings
+
+
+def _hooks(entry: Entry) -> list[str]:
+    """A model's requests are large, so the guard asks for them only if its entry lists the hook."""
+    is_listed = _MODEL_HOOK in entry.listed_hooks and _MODEL_HOOK not in entry.custom_hooks
+    return entry.hooks((*_HOOKS, _MODEL_HOOK) if is_listed else _HOOKS)
 
 
 def build(entry: Entry) -> Plugin:
@@ -76,6 +84,10 @@ def build(entry: Entry) -> Plugin:
         if not _rules().done():
             raise RuntimeError("the rules are still being compiled; try again shortly")
         return Scanner(_rules().result(), ignore)
+
+    @functools.lru_cache(maxsize=1)
+    def requests_for(ignore: tuple[str, ...]) -> Requests:
+        return Requests(scanner_for(ignore))
 
     @plugin.on_settings
     def configure(table: dict[str, Any]) -> None:
@@ -113,11 +125,7 @@ def build(entry: Entry) -> Plugin:
         field = _REWRITABLE[event.hook]
         kinds = marks.kinds(scanner, event.payload.get(field))
         if kinds:
-            return block(
-                f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that "
-                "could not be redacted.",
-                rule="credential-not-redacted",
-            )
+            return _withheld(field, kinds)
         error = event.payload.get("error")
         redacted = marks.redact(scanner, error)
         if redacted != error:
@@ -126,13 +134,31 @@ def build(entry: Entry) -> Plugin:
             return block(reason, rule="credential-in-error")
         return None
 
-    for hook in entry.hooks(_HOOKS):
-        if hook in _REWRITABLE:
+    def redact_request(event: BeforeModelCall) -> None:
+        event.payload["request"] = requests_for(settings.ignore).redact(event.payload["request"])
+
+    def nothing_left_in_request(event: BeforeModelCall) -> Verdict | None:
+        kinds = requests_for(settings.ignore).kinds(event.payload["request"])
+        return _withheld("request", kinds) if kinds else None
+
+    for hook in _hooks(entry):
+        if hook == _MODEL_HOOK:
+            plugin.on(hook, priority=_PRIORITY)(redact_request)
+            plugin.guard(hook, priority=_PRIORITY)(nothing_left_in_request)
+        elif hook in _REWRITABLE:
             plugin.on(hook, priority=_PRIORITY)(redact)
             plugin.guard(hook, priority=_PRIORITY)(nothing_left)
         else:
             plugin.guard(hook)(stop_credentials)
     return plugin
+
+
+def _withheld(field: str, kinds: list[str]) -> Verdict:
+    return block(
+        f"The {field} was withheld: it holds a credential ({', '.join(kinds)}) that could not be "
+        "redacted.",
+        rule="credential-not-redacted",
+    )
 
 
 def _may_be_a_file(event: Event) -> bool:
