@@ -6,6 +6,7 @@ import pytest
 
 from hookgate import InvalidEvent
 from node_sdk import Node
+from rig import wait_until
 
 CONFIG = """
 [broker]
@@ -46,16 +47,24 @@ def test_the_node_client_gets_the_same_answers(broker):
         assert host(f'{nowhere}.wants("before_model_call")') is True
 
 
-def test_a_plugin_that_a_reload_adds_is_wanted_at_once(rig):
+def test_a_plugin_that_a_reload_adds_is_wanted_at_once_and_during_an_outage(rig):
     rig.plugin("watch", 'plugin.observe("before_model_call")(lambda event, decision: None)')
-    rig.serve("")
+    broker = rig.serve("")
     client = rig.client()
+    told_only = rig.client(connect_timeout=0.2)
+    wait_until(lambda: not told_only.wants("before_model_call"))
     assert not client.wants("before_model_call")
     rig.write("hookgate.toml", '[plugins.watch]\nscript = "watch.py"\n')
     assert rig.cli("reload").returncode == 0
     assert client.wants("before_model_call")
 
+    assert told_only.emit("session_end", {"conversationId": "c"}).proceed  # It has read the news.
+    broker.kill()
+    broker.wait()
+    assert told_only.wants("before_model_call")
+    assert not told_only.wants("after_model_call")
+
 
 @pytest.mark.parametrize("hook", ["before_model_call", "before_stop"])
-def test_every_hook_is_wanted_while_no_broker_answers(rig, hook):
+def test_every_hook_is_wanted_until_a_broker_has_answered(rig, hook):
     assert rig.client(connect_timeout=0.05).wants(hook)

@@ -31,6 +31,9 @@ class Snapshot(Struct, frozen=True):
         chain = self.chains.get(hook)
         return chain is not None and chain.hook.is_built_in and bool(chain.everything.handlers())
 
+    def wanted_hooks(self) -> list[str]:
+        return [hook for hook in self.chains if self.wants(hook)]
+
 
 class Selection(NamedTuple):
     """The handlers for one event: those that decide it, in order, and those that are told."""

@@ -120,6 +120,7 @@ class _Stream:
         welcome.max_payload_bytes = registry.config.limits.payload_bytes
         welcome.event_timeout_ms = wire.milliseconds(registry.config.broker.event_timeout)
         welcome.ready = not readiness.problems(self._engine)
+        welcome.wanted_hooks[:] = registry.snapshot.wanted_hooks()
         welcome.has_approvers = bool(registry.config.approvers)
         hooks = registry.config.hooks.values()
         welcome.fail_open_hooks[:] = [hook.name for hook in hooks if hook.fails_open]

@@ -74,11 +74,14 @@ def create(
             await checks.set(name, states.SERVING if serving else states.NOT_SERVING)
 
     was_ready = None
+    were_wanted = None
 
     def on_change() -> None:
-        nonlocal was_ready
-        if control.ready != was_ready:
+        nonlocal was_ready, were_wanted
+        wanted = engine.registry.snapshot.wanted_hooks()
+        if control.ready != was_ready or wanted != were_wanted:
             was_ready = control.ready
+            were_wanted = wanted
             engine.spawn(report())
             hosts.welcome()
 

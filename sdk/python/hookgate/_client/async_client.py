@@ -100,7 +100,8 @@ class AsyncClient:
         """Whether to emit on a built-in hook now. Ask before each event that is costly to send.
 
         It is False if no plugin would see the event, if the config declares a hook of its own by
-        this name, or if the broker is older than the hook. It is True if no broker answers.
+        this name, or if the broker is older than the hook. While no broker answers, it is True
+        unless the broker that was lost had no use for the hook.
         """
         if hook not in HOOKS:
             raise InvalidEvent(f"{hook!r:.80} is not a built-in hook")
@@ -108,7 +109,13 @@ class AsyncClient:
             answer = await self._send(hook, b"", timeout, None, probe=True)
         except InvalidEvent:  # The broker knows no probes, and so only the first release's hooks.
             return HOOKS[hook].reserved
-        return not answer.proceed or answer.failure is not None
+        if answer.failure is None:
+            return not answer.proceed
+        lost = self._last_stream
+        # A client that has hung up or was forked has not heard of the latest plugins.
+        if lost is None or self._stream is None or grpc_setup.forked():
+            return True
+        return HOOKS[hook].reserved or hook in lost.wanted_hooks
 
     async def _send(
         self,

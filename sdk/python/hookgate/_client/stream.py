@@ -48,6 +48,7 @@ class BrokerStream:
         self.open = False
         self.ready = False
         self.fail_open_hooks: tuple[str, ...] = ()
+        self.wanted_hooks: tuple[str, ...] = ()
         self._loop = asyncio.get_running_loop()
         self.welcomed: asyncio.Future[str | None] = self._loop.create_future()
         self._outbox = Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt)
@@ -144,6 +145,7 @@ class BrokerStream:
             self.event_timeout = frame.welcome.event_timeout_ms / 1000
             self.ready = frame.welcome.ready
             self.fail_open_hooks = tuple(frame.welcome.fail_open_hooks)
+            self.wanted_hooks = tuple(frame.welcome.wanted_hooks)
             if not self.welcomed.done():
                 self.open = True
                 self.welcomed.set_result(None)

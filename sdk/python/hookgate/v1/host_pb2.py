@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from hookgate.v1 import event_pb2 as hookgate_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16hookgate/v1/host.proto\x12\x0bhookgate.v1\x1a\x17hookgate/v1/event.proto\"\x88\x01\n\x0b\x45mitRequest\x12\x0c\n\x04hook\x18\x01 \x01(\t\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x12\n\ntimeout_ms\x18\x03 \x01(\r\x12\x13\n\x0btraceparent\x18\x04 \x01(\t\x12\n\n\x02id\x18\x05 \x01(\x04\x12\x16\n\x0eopens_approval\x18\x06 \x01(\x08\x12\r\n\x05probe\x18\t \x01(\x08\"7\n\x0c\x45mitResponse\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Decision\"g\n\x11\x45mitStreamRequest\x12(\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x18.hookgate.v1.EmitRequest\x12\x11\n\tcancelled\x18\x02 \x03(\x04\x12\x15\n\rwants_receipt\x18\x03 \x01(\x08\"\x8c\x01\n\x12\x45mitStreamResponse\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.hookgate.v1.Welcome\x12(\n\x07results\x18\x02 \x03(\x0b\x32\x17.hookgate.v1.EmitResult\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\x13\n\x0b\x66rames_read\x18\x04 \x01(\x04\"}\n\x07Welcome\x12\x19\n\x11max_payload_bytes\x18\x01 \x01(\r\x12\x18\n\x10\x65vent_timeout_ms\x18\x02 \x01(\r\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x17\n\x0f\x66\x61il_open_hooks\x18\x04 \x03(\t\x12\x15\n\rhas_approvers\x18\x05 \x01(\x08\"P\n\nEmitResult\x12\n\n\x02id\x18\x01 \x01(\x04\x12\'\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0b\x32\x15.hookgate.v1.Decision\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\\\n\x0bWaitRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\x12\x12\n\ntimeout_ms\x18\x03 \x01(\r\x12\x13\n\x0btraceparent\x18\x04 \x01(\t\"7\n\x0cWaitResponse\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Decision\"O\n\x13ReportAnswerRequest\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x10\n\x08\x61pproved\x18\x02 \x01(\x08\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\t\"\x16\n\x14ReportAnswerResponse2\xaf\x02\n\x0bHostService\x12;\n\x04\x45mit\x12\x18.hookgate.v1.EmitRequest\x1a\x19.hookgate.v1.EmitResponse\x12Q\n\nEmitStream\x12\x1e.hookgate.v1.EmitStreamRequest\x1a\x1f.hookgate.v1.EmitStreamResponse(\x01\x30\x01\x12;\n\x04Wait\x12\x18.hookgate.v1.WaitRequest\x1a\x19.hookgate.v1.WaitResponse\x12S\n\x0cReportAnswer\x12 .hookgate.v1.ReportAnswerRequest\x1a!.hookgate.v1.ReportAnswerResponseB5\n\x0eio.hookgate.v1B\tHostProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16hookgate/v1/host.proto\x12\x0bhookgate.v1\x1a\x17hookgate/v1/event.proto\"\x88\x01\n\x0b\x45mitRequest\x12\x0c\n\x04hook\x18\x01 \x01(\t\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x12\n\ntimeout_ms\x18\x03 \x01(\r\x12\x13\n\x0btraceparent\x18\x04 \x01(\t\x12\n\n\x02id\x18\x05 \x01(\x04\x12\x16\n\x0eopens_approval\x18\x06 \x01(\x08\x12\r\n\x05probe\x18\t \x01(\x08\"7\n\x0c\x45mitResponse\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Decision\"g\n\x11\x45mitStreamRequest\x12(\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x18.hookgate.v1.EmitRequest\x12\x11\n\tcancelled\x18\x02 \x03(\x04\x12\x15\n\rwants_receipt\x18\x03 \x01(\x08\"\x8c\x01\n\x12\x45mitStreamResponse\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.hookgate.v1.Welcome\x12(\n\x07results\x18\x02 \x03(\x0b\x32\x17.hookgate.v1.EmitResult\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\x13\n\x0b\x66rames_read\x18\x04 \x01(\x04\"\x93\x01\n\x07Welcome\x12\x19\n\x11max_payload_bytes\x18\x01 \x01(\r\x12\x18\n\x10\x65vent_timeout_ms\x18\x02 \x01(\r\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x17\n\x0f\x66\x61il_open_hooks\x18\x04 \x03(\t\x12\x15\n\rhas_approvers\x18\x05 \x01(\x08\x12\x14\n\x0cwanted_hooks\x18\t \x03(\t\"P\n\nEmitResult\x12\n\n\x02id\x18\x01 \x01(\x04\x12\'\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0b\x32\x15.hookgate.v1.Decision\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\\\n\x0bWaitRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\x12\x12\n\ntimeout_ms\x18\x03 \x01(\r\x12\x13\n\x0btraceparent\x18\x04 \x01(\t\"7\n\x0cWaitResponse\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x15.hookgate.v1.Decision\"O\n\x13ReportAnswerRequest\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x10\n\x08\x61pproved\x18\x02 \x01(\x08\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\t\"\x16\n\x14ReportAnswerResponse2\xaf\x02\n\x0bHostService\x12;\n\x04\x45mit\x12\x18.hookgate.v1.EmitRequest\x1a\x19.hookgate.v1.EmitResponse\x12Q\n\nEmitStream\x12\x1e.hookgate.v1.EmitStreamRequest\x1a\x1f.hookgate.v1.EmitStreamResponse(\x01\x30\x01\x12;\n\x04Wait\x12\x18.hookgate.v1.WaitRequest\x1a\x19.hookgate.v1.WaitResponse\x12S\n\x0cReportAnswer\x12 .hookgate.v1.ReportAnswerRequest\x1a!.hookgate.v1.ReportAnswerResponseB5\n\x0eio.hookgate.v1B\tHostProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -31,18 +31,18 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_EMITSTREAMREQUEST']._serialized_end=363
   _globals['_EMITSTREAMRESPONSE']._serialized_start=366
   _globals['_EMITSTREAMRESPONSE']._serialized_end=506
-  _globals['_WELCOME']._serialized_start=508
-  _globals['_WELCOME']._serialized_end=633
-  _globals['_EMITRESULT']._serialized_start=635
-  _globals['_EMITRESULT']._serialized_end=715
-  _globals['_WAITREQUEST']._serialized_start=717
-  _globals['_WAITREQUEST']._serialized_end=809
-  _globals['_WAITRESPONSE']._serialized_start=811
-  _globals['_WAITRESPONSE']._serialized_end=866
-  _globals['_REPORTANSWERREQUEST']._serialized_start=868
-  _globals['_REPORTANSWERREQUEST']._serialized_end=947
-  _globals['_REPORTANSWERRESPONSE']._serialized_start=949
-  _globals['_REPORTANSWERRESPONSE']._serialized_end=971
-  _globals['_HOSTSERVICE']._serialized_start=974
-  _globals['_HOSTSERVICE']._serialized_end=1277
+  _globals['_WELCOME']._serialized_start=509
+  _globals['_WELCOME']._serialized_end=656
+  _globals['_EMITRESULT']._serialized_start=658
+  _globals['_EMITRESULT']._serialized_end=738
+  _globals['_WAITREQUEST']._serialized_start=740
+  _globals['_WAITREQUEST']._serialized_end=832
+  _globals['_WAITRESPONSE']._serialized_start=834
+  _globals['_WAITRESPONSE']._serialized_end=889
+  _globals['_REPORTANSWERREQUEST']._serialized_start=891
+  _globals['_REPORTANSWERREQUEST']._serialized_end=970
+  _globals['_REPORTANSWERRESPONSE']._serialized_start=972
+  _globals['_REPORTANSWERRESPONSE']._serialized_end=994
+  _globals['_HOSTSERVICE']._serialized_start=997
+  _globals['_HOSTSERVICE']._serialized_end=1300
 # @@protoc_insertion_point(module_scope)

@@ -53,18 +53,20 @@ class EmitStreamResponse(_message.Message):
     def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., results: _Optional[_Iterable[_Union[EmitResult, _Mapping]]] = ..., draining: bool = ..., frames_read: _Optional[int] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("max_payload_bytes", "event_timeout_ms", "ready", "fail_open_hooks", "has_approvers")
+    __slots__ = ("max_payload_bytes", "event_timeout_ms", "ready", "fail_open_hooks", "has_approvers", "wanted_hooks")
     MAX_PAYLOAD_BYTES_FIELD_NUMBER: _ClassVar[int]
     EVENT_TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     FAIL_OPEN_HOOKS_FIELD_NUMBER: _ClassVar[int]
     HAS_APPROVERS_FIELD_NUMBER: _ClassVar[int]
+    WANTED_HOOKS_FIELD_NUMBER: _ClassVar[int]
     max_payload_bytes: int
     event_timeout_ms: int
     ready: bool
     fail_open_hooks: _containers.RepeatedScalarFieldContainer[str]
     has_approvers: bool
-    def __init__(self, max_payload_bytes: _Optional[int] = ..., event_timeout_ms: _Optional[int] = ..., ready: bool = ..., fail_open_hooks: _Optional[_Iterable[str]] = ..., has_approvers: bool = ...) -> None: ...
+    wanted_hooks: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, max_payload_bytes: _Optional[int] = ..., event_timeout_ms: _Optional[int] = ..., ready: bool = ..., fail_open_hooks: _Optional[_Iterable[str]] = ..., has_approvers: bool = ..., wanted_hooks: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class EmitResult(_message.Message):
     __slots__ = ("id", "decision", "error")
