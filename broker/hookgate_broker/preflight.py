@@ -36,6 +36,8 @@ def check(config: Config, listen: list[Address], *, guards: bool = True) -> list
             )
         if not address.local and not config.tls:
             raise ConfigError(f"listening on {address}, beyond loopback, needs a [tls] table")
+    if config.litellm and not any(h.token_file or h.token_env for h in config.hosts.values()):
+        raise ConfigError("litellm: the gateway needs a token: give [hosts.NAME] a token_file")
     if config.broker.http:
         try:
             if Address(config.broker.http).path:

@@ -31,10 +31,10 @@ for hook in (
 """
 
 
-def serve(rig):
+def serve(rig, config=""):
     """The adapters' broker, with this plugin added."""
     rig.plugin("adviser", SOURCE)
-    return policy.serve(rig, '[plugins.adviser]\nscript = "adviser.py"\ntimeout = 60')
+    return policy.serve(rig, config + '[plugins.adviser]\nscript = "adviser.py"\ntimeout = 60')
 
 
 def advice(subject):

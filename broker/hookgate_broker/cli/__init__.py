@@ -28,6 +28,7 @@ _COMMANDS = {
     "import": "import_hooks",
     "doctor": "doctor",
     "mcp-proxy": "mcp_proxy",
+    "litellm": "litellm",
     "proto": "proto",
     "conformance": "conformance",
 }

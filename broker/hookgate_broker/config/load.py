@@ -27,6 +27,7 @@ from hookgate_broker.config.model import (
     Config,
     ConsoleTable,
     HookTable,
+    LiteLlmTable,
     LogTable,
     Peer,
     PluginTable,
@@ -45,6 +46,7 @@ _SECTIONS = (
     "log",
     "store",
     "console",
+    "litellm",
     "hooks",
     "tools",
     "plugins",
@@ -142,6 +144,7 @@ def from_tables(tables: Mapping[str, Any], path: Path | None = None) -> Config:
         log=_table(tables["log"], LogTable, "log") if "log" in tables else None,
         store=_table(tables.get("store", {}), StoreTable, "store"),
         console=_console(tables["console"], "tls" in tables) if "console" in tables else None,
+        litellm=_litellm(tables["litellm"], "tls" in tables) if "litellm" in tables else None,
         hooks=hooks.BUILT_IN | custom,
         tools=_each(tables, "tools", Tool),
         plugins=_each(tables, "plugins", PluginTable),
@@ -191,18 +194,27 @@ def _each(tables: Mapping[str, Any], section: str, kind: type[T]) -> dict[str, T
     return {name: _table(table, kind, f"{section}.{name}") for name, table in entries.items()}
 
 
-def _console(written: object, has_tls: bool) -> ConsoleTable:
-    table = _table(written, ConsoleTable, "console")
+def _http_address(key: str, listen: str, example: str, has_tls: bool) -> Address:
     try:
-        address = Address(table.listen)
+        address = Address(listen)
     except ValueError:
         address = None
     if address is None or address.path:
-        raise ConfigError('console.listen: write HOST:PORT, as in "127.0.0.1:7440"')
+        raise ConfigError(f'{key}: write HOST:PORT, as in "{example}"')
     if not address.local and not has_tls:
-        raise ConfigError(
-            f"console.listen: {address} is beyond loopback, so it needs a [tls] table"
-        )
+        raise ConfigError(f"{key}: {address} is beyond loopback, so it needs a [tls] table")
+    return address
+
+
+def _litellm(written: object, has_tls: bool) -> LiteLlmTable:
+    table = _table(written, LiteLlmTable, "litellm")
+    _http_address("litellm.listen", table.listen, LiteLlmTable().listen, has_tls=False)
+    return table
+
+
+def _console(written: object, has_tls: bool) -> ConsoleTable:
+    table = _table(written, ConsoleTable, "console")
+    address = _http_address("console.listen", table.listen, ConsoleTable().listen, has_tls)
     if address.host in ("0.0.0.0", "::") and not table.url:
         raise ConfigError(f"console.listen: {address} names no host, so console.url must name one")
     if table.url and not _CONSOLE_URL.fullmatch(table.url):

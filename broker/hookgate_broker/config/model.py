@@ -72,6 +72,13 @@ class ConsoleTable(Struct, frozen=True):
     max_decisions: Annotated[int, Meta(gt=0, le=10**9)] = 1_000_000
 
 
+class LiteLlmTable(Struct, frozen=True):
+    """[litellm]: the endpoint for LiteLLM's guardrail, and how long it waits for an approver."""
+
+    listen: Text = "127.0.0.1:7441"
+    wait: Annotated[float, Meta(ge=0, le=3600)] = 120.0
+
+
 class Peer(Struct, frozen=True):
     """How a host, an admin or a separate service proves that it is this one."""
 
@@ -178,6 +185,7 @@ class Config:
     log: LogTable | None = None
     store: StoreTable = field(default_factory=StoreTable)
     console: ConsoleTable | None = None
+    litellm: LiteLlmTable | None = None
     hooks: Mapping[str, Hook] = field(default_factory=lambda: hooks.BUILT_IN)
     tools: Mapping[str, Tool] = field(default_factory=dict)
     plugins: Mapping[str, PluginTable] = field(default_factory=dict)

@@ -66,6 +66,13 @@ class Listeners:
                 self._socket_files.add(address.http_path)
                 serving = listener.serving(emit.application(self._engine, self._sessions), bound)
                 self._hook_servers.append(await self._http.enter_async_context(serving))
+        gateway = self._engine.registry.config.litellm
+        if gateway:
+            from hookgate_broker.server.http import guardrail
+
+            app = guardrail.application(self._engine, self._sessions)
+            serving = listener.serving(app, sockets.bound(Address(gateway.listen)))
+            self._hook_servers.append(await self._http.enter_async_context(serving))
         monitoring_address = self._engine.registry.config.broker.http
         if monitoring_address:
             from hookgate_broker.server.http import monitoring

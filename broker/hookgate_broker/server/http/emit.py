@@ -70,7 +70,7 @@ async def _serve(
 async def _emit(engine: Engine, host: str, request: web.Request) -> object:
     timeout = _timeout(request)
     wait = _time_to_wait(request)
-    payload = await _payload(request, engine.registry.config.limits.payload_bytes)
+    payload = await read_body(request, engine.registry.config.limits.payload_bytes)
     decided = await engine.waiting.decide(
         host,
         request.match_info["hook"],
@@ -99,7 +99,7 @@ async def _wait(engine: Engine, host: str, request: web.Request) -> object:
 
 
 async def _report_answer(engine: Engine, host: str, request: web.Request) -> object:
-    body = await _payload(request, engine.registry.config.limits.payload_bytes)
+    body = await read_body(request, engine.registry.config.limits.payload_bytes)
     try:
         answer = msgspec.convert(strict_json.read(body), _HostAnswer)
     except (strict_json.Unreadable, msgspec.ValidationError) as error:
@@ -113,7 +113,7 @@ async def _not_found(request: web.Request) -> web.Response:
     return _failure(404, "POST a payload to /v1/emit/HOOK")
 
 
-async def _payload(request: web.Request, limit: int) -> bytes:
+async def read_body(request: web.Request, limit: int) -> bytes:
     announced = request.content_length or 0
     if announced > limit:
         raise web.HTTPRequestEntityTooLarge(limit, announced)

@@ -1,0 +1,40 @@
+"""A bounded memory of what a gateway's later requests will need."""
+
+import collections
+import hashlib
+from typing import Any
+
+from hookgate._protocol import fast_json, strict_json
+
+_ENTRY_BYTES = 200  # About what Python needs for an entry, apart from its value.
+
+
+class Recent:
+    """JSON values by JSON keys. Past `max_bytes`, those that were used longest ago are dropped."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._values: collections.OrderedDict[bytes, bytes] = collections.OrderedDict()
+        self._free = max_bytes
+
+    def get(self, key: object, default: Any = None) -> Any:
+        digest = _digest(key)
+        if digest not in self._values:
+            return default
+        self._values.move_to_end(digest)
+        return strict_json.read_spelled(self._values[digest])
+
+    def set(self, key: object, value: object) -> None:
+        digest = _digest(key)
+        if digest in self._values:
+            self._drop(digest)
+        self._values[digest] = fast_json.encode(value)
+        self._free -= _ENTRY_BYTES + len(self._values[digest])
+        while self._free < 0:
+            self._drop(next(iter(self._values)))
+
+    def _drop(self, digest: bytes) -> None:
+        self._free += _ENTRY_BYTES + len(self._values.pop(digest))
+
+
+def _digest(key: object) -> bytes:
+    return hashlib.sha256(fast_json.encode(key)).digest()
