@@ -18,6 +18,7 @@ class Case:
     misses: int = 0  # Further handlers, whose `match` misses.
     hung: bool = False  # A plugin on another hook is stopped, and gets events all the while.
     log: bool = False
+    history: bool = False
     in_flight: int = 64  # For the throughput run; 0 leaves that out.
     paced: bool = False  # Also measure p99 at a fixed arrival rate of half the peak.
     events: int = 0  # For each round that measures memory.

@@ -31,6 +31,9 @@ def _command(handler: str, misses: int = 0) -> str:
 
 def write_config(case: Case, directory: Path, more: str = "") -> Path:
     text = '[log]\npath = "decisions.jsonl"\n' * case.log + more
+    if case.history:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            text += f'[console]\nlisten = "127.0.0.1:{probe.getsockname()[1]}"\n'
     for index in range(case.plugins):
         command = _command(case.handler, 0 if index else case.misses)
         priority = 0 if case.handler == "sleeping-guard" else -index

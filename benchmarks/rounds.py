@@ -39,7 +39,10 @@ def _worker(case: Case) -> subprocess.Popen[str]:
     elif case.via.startswith("cpex"):
         command = [str(ROOT / ".tools/cpex/bin/python"), "-m", "benchmarks.peer"]
     pipe = subprocess.PIPE
-    command.append(json.dumps(asdict(case)))
+    # Only what differs from the standard case, since a release does not know later fields.
+    standard = asdict(Case())
+    fields = {name: value for name, value in asdict(case).items() if value != standard[name]}
+    command.append(json.dumps(fields))
     return subprocess.Popen(command, cwd=tree, stdin=pipe, stdout=pipe, text=True)
 
 
