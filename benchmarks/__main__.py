@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import overload, overload_chart, rounds
+from benchmarks import overload, overload_chart, pages, rounds
 from benchmarks.case import Case
 from benchmarks.chart import chart
 
@@ -84,6 +84,11 @@ GROUPS = {
         (Target("p50", "a guard that reads labels and counts", ("a no-op guard",), 2.5),),
         rounds=15,
     ),
+    "history": Group(
+        {"standard": Case(), "history on": Case(history=True)},
+        (Target("rate", "history on", ("standard",), 0.85),),
+        rounds=15,
+    ),
     "interfaces": Group(
         {
             "AsyncClient": Case(),
@@ -157,7 +162,7 @@ def memory() -> None:
 
 
 def main() -> None:
-    names = [*GROUPS, "memory", "overload"]
+    names = [*GROUPS, "pages", "memory", "overload"]
     parser = argparse.ArgumentParser("make bench", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(names))
     parser.add_argument("--rounds", type=int, help="instead of each group's own number")
@@ -170,6 +175,9 @@ def main() -> None:
         print(f"\n## {name}\n", flush=True)
         if name == "memory":
             memory()
+            continue
+        if name == "pages":
+            pages.run()
             continue
         if name == "overload":
             curves = overload.run()

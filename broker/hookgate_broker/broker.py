@@ -16,6 +16,7 @@ from hookgate_broker.config.load import load
 from hookgate_broker.config.model import Config
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import ConfigError
+from hookgate_broker.history.history import History
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.reload import Reloader
 from hookgate_broker.server import sockets
@@ -165,6 +166,8 @@ class Broker:
         stack.push_async_callback(store.aclose)
         self._engine = Engine(config, store)
         stack.enter_context(tracing.exporting(self._engine.journal))
+        history = History(lambda: self._engine.registry.config, store)
+        await stack.enter_async_context(history.recording(self._engine.journal))
         stack.push_async_callback(self._engine.close)
         self._engine.journal.configure(config)
         self._control = Control(self._engine, str(local))
@@ -174,7 +177,7 @@ class Broker:
             on_commit=lambda authenticator: self._listeners.configure(authenticator),
         )
 
-        self._listeners = Listeners(self._control, addresses, self._reloader.reload)
+        self._listeners = Listeners(self._control, history, addresses, self._reloader.reload)
         stack.push_async_callback(self._listeners.close)
         self._listeners.bind()
         if not self._on_demand:

@@ -218,9 +218,7 @@ class Config:
             return None
         if self.console.url:
             return self.console.url.rstrip("/")
-        return (
-            f"{'http' if Address(self.console.listen).local else 'https'}://{self.console.listen}"
-        )
+        return f"{'https' if self.tls else 'http'}://{self.console.listen}"
 
     def resolve(self, path: str) -> Path:
         return self.directory / os.path.expanduser(path)

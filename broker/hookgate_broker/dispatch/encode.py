@@ -100,6 +100,8 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         record.approved_by = run.clearance.approved_by
     if flight.resumes is not None:
         record.resumes = flight.resumes.approval.event_id
+    if run.asks:
+        record.asks = tuple(records.RuleName(ask.plugin, ask.rule) for ask in run.asks)
     if with_payloads:
         record.payload = records.one_line(run.original)
         if run.rewritten:

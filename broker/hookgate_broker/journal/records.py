@@ -21,6 +21,13 @@ class _Record(Struct, tag_field="type", omit_defaults=True, gc=False):
     time: datetime
 
 
+class RuleName(Struct, frozen=True, gc=False):
+    """One plugin's rule. It is None for an ask that named none."""
+
+    plugin: str
+    rule: str | None
+
+
 class DecisionRecord(_Record, tag="decision"):
     """One event's decision. `payload` is the host's. After a rewrite there is a `final_payload`."""
 
@@ -41,6 +48,7 @@ class DecisionRecord(_Record, tag="decision"):
     traceparent: str = ""
     rule: str | None = None
     notes: tuple[Note, ...] = ()
+    asks: tuple[RuleName, ...] = ()  # A step names only the first rule of a handler that asks.
     approval_id: str | None = None
     approved_by: str | None = None
     # For the guards' new look at a call whose host has waited: the id of the event that asked.
@@ -67,13 +75,6 @@ class AdminRecord(_Record, tag="admin"):
     action: str
     plugin: str | None = None
     detail: str = ""
-
-
-class RuleName(Struct, frozen=True, gc=False):
-    """One plugin's rule. It is None for an ask that named none."""
-
-    plugin: str
-    rule: str | None
 
 
 class ApprovalRecord(_Record, tag="approval"):

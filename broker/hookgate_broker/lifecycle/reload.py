@@ -98,6 +98,9 @@ def _fixed(config: Config) -> dict[str, object]:
     return {
         "broker.listen": config.broker.listen,
         "broker.http": config.broker.http,
+        "the use of [console]": bool(config.console),
+        "console.listen": config.console and config.console.listen,
+        "litellm.listen": config.litellm and config.litellm.listen,
         "limits.payload_bytes": config.limits.payload_bytes,
         "the use of [tls]": bool(config.tls),
         "the use of tls.client_ca_file": bool(config.tls and config.tls.client_ca_file),

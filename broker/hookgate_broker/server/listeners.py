@@ -1,4 +1,4 @@
-"""Opens and closes all of the broker's listeners together: gRPC, HTTP for hooks, and monitoring."""
+"""Opens and closes all of the broker's listeners together: gRPC, HTTP and the console."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,13 @@ from collections.abc import Awaitable, Callable
 
 from hookgate._protocol.address import Address
 from hookgate_broker.config.credentials import Authenticator
+from hookgate_broker.history.history import History
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.server import sockets
+from hookgate_broker.server.console.site import Site
 from hookgate_broker.server.grpc import server
 from hookgate_broker.server.grpc.admin_service import AdminService
+from hookgate_broker.server.grpc.history_service import HistoryService
 from hookgate_broker.server.grpc.host_service import HostService
 from hookgate_broker.server.sessions import Sessions
 
@@ -28,6 +31,7 @@ class Listeners:
     def __init__(
         self,
         control: Control,
+        history: History,
         addresses: list[Address],
         reload: Callable[[str], Awaitable[list[str]]],
     ) -> None:
@@ -39,7 +43,9 @@ class Listeners:
         self._sessions = Sessions(authenticator)
         self._hosts = HostService(self._engine, self._sessions)
         admin = AdminService(control, self._sessions, reload)
-        self._grpc = server.create(control, self._sessions, self._hosts, admin)
+        self._console = Site(control, history, self._sessions)
+        past = HistoryService(history, self._sessions, self._console.status)
+        self._grpc = server.create(control, self._sessions, self._hosts, admin, past)
         self._http = contextlib.AsyncExitStack()
         self._hook_servers: list[asyncio.Server] = []
 
@@ -50,6 +56,7 @@ class Listeners:
                 self._socket_files.add(address.path)
 
     async def start(self) -> None:
+        self._console.start()
         await self._grpc.start()
 
     async def preload_http(self) -> None:
@@ -84,6 +91,7 @@ class Listeners:
     def configure(self, authenticator: Authenticator) -> None:
         """After a reload: puts its credentials in force, and tells hosts of its limits."""
         self._sessions.configure(authenticator)
+        self._console.logins.forget_ended()
         self._hosts.welcome()
 
     def lost(self) -> list[str]:
@@ -100,6 +108,7 @@ class Listeners:
         closing = asyncio.create_task(self._grpc.stop(grace=_NO_LIMIT_SECONDS))
         for hook_server in self._hook_servers:
             hook_server.close()
+        await self._console.close()  # The next broker may want its port.
         await self._hosts.drain()
         await dispatcher.settled(dispatcher.last_event)
         await self._control.stop()
@@ -109,6 +118,7 @@ class Listeners:
 
     async def close(self) -> None:
         try:
+            await self._console.close()
             await self._http.aclose()
         finally:
             self._socket_files.remove()

@@ -1,6 +1,8 @@
 """The broker's certificate, which is read again whenever a peer connects."""
 
+import contextlib
 import logging
+import ssl
 from collections.abc import Callable
 
 import grpc
@@ -54,3 +56,31 @@ def server_credentials(current: Callable[[], Config]) -> grpc.ServerCredentials:
 def _for_grpc(pem: pem.Pem) -> grpc.ServerCertificateConfiguration:
     assert pem.key and pem.cert
     return grpc.ssl_server_certificate_configuration([(pem.key, pem.cert)], pem.ca)
+
+
+def https_context(current: Callable[[], Config]) -> ssl.SSLContext:
+    """For the console. As with gRPC, each new connection gets the last good certificate."""
+    loaded = read_certificate(current())
+    latest = _for_https(current())
+
+    def choose(connection: ssl.SSLObject, name: str | None, first: ssl.SSLContext) -> None:
+        nonlocal loaded, latest
+        with contextlib.suppress(ConfigError, OSError):
+            pem = read_certificate(current(), loaded)
+            if pem != loaded:
+                latest = _for_https(current())
+                loaded = pem
+        connection.context = latest
+
+    first = _for_https(current())
+    first.sni_callback = choose
+    return first
+
+
+def _for_https(config: Config) -> ssl.SSLContext:
+    assert config.tls
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(
+        config.resolve(config.tls.cert_file), config.resolve(config.tls.key_file)
+    )
+    return context

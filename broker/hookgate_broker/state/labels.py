@@ -27,6 +27,13 @@ def read(db: Transaction, conversation: bytes, lifetime: Lifetime) -> frozenset[
     return _decode(names)
 
 
+def peek(db: Transaction, conversation: bytes, now: float) -> frozenset[str]:
+    """Like `read`, for a person. Looking does not count as a use that keeps the labels longer."""
+    query = "SELECT names FROM hookgate_labels WHERE id = ? AND expires > ?"
+    rows = db.rows(query, conversation, now)
+    return _decode(rows[0][0]) if rows else frozenset()
+
+
 def add(db: Transaction, conversation: bytes, added: Set[str], lifetime: Lifetime) -> None:
     # This locks the row, so that two brokers that add at once do not lose each other's labels.
     [(stored, expires)] = db.rows(

@@ -23,6 +23,7 @@ ROLES: dict[str, Role] = {
     "hookgate.v1.PluginService": "plugin",
     "hookgate.v1.AdminService": "admin",
     "hookgate.v1.ApprovalService": "approver",
+    "hookgate.v1.HistoryService": "approver",
 }
 # For a service of the role "approver", which admins may use too: who was let in for this call.
 # It is kept, because a passphrase is too slow to check twice.

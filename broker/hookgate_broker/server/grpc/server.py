@@ -13,13 +13,20 @@ from grpc_reflection.v1alpha import reflection
 from hookgate._protocol import wire
 from hookgate._protocol.address import Address
 from hookgate._transport import grpc_setup
-from hookgate.v1 import admin_pb2_grpc, approval_pb2_grpc, host_pb2_grpc, plugin_pb2_grpc
+from hookgate.v1 import (
+    admin_pb2_grpc,
+    approval_pb2_grpc,
+    history_pb2_grpc,
+    host_pb2_grpc,
+    plugin_pb2_grpc,
+)
 from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.server import sockets, tls
 from hookgate_broker.server.grpc.admin_service import AdminService
 from hookgate_broker.server.grpc.approval_service import ApprovalService
+from hookgate_broker.server.grpc.history_service import HistoryService
 from hookgate_broker.server.grpc.host_service import HostService
 from hookgate_broker.server.grpc.interceptor import ROLES, Interceptor
 from hookgate_broker.server.grpc.plugin_service import PluginService
@@ -49,7 +56,11 @@ OPTIONS: list[tuple[str, Any]] = [
 
 
 def create(
-    control: Control, sessions: Sessions, hosts: HostService, admin: AdminService
+    control: Control,
+    sessions: Sessions,
+    hosts: HostService,
+    admin: AdminService,
+    history: HistoryService,
 ) -> grpc.aio.Server:
     grpc_setup.start()
     engine = control.engine
@@ -61,6 +72,7 @@ def create(
     admin_pb2_grpc.add_AdminServiceServicer_to_server(admin, server)
     approvals = ApprovalService(engine.approvals, sessions)
     approval_pb2_grpc.add_ApprovalServiceServicer_to_server(approvals, server)
+    history_pb2_grpc.add_HistoryServiceServicer_to_server(history, server)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     names = *ROLES, health.SERVICE_NAME, reflection.SERVICE_NAME

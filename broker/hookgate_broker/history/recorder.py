@@ -1,0 +1,175 @@
+"""Takes the journal's records to the store, without ever making a decision wait."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from hookgate_broker.config.model import ConsoleTable
+from hookgate_broker.history import rows, writing
+from hookgate_broker.history.times import DAY
+from hookgate_broker.journal.records import (
+    BROKER_CALLER,
+    AdminRecord,
+    DecisionRecord,
+    Record,
+    ShadowRecord,
+)
+from hookgate_broker.store.database import StoreError
+from hookgate_broker.store.store import Store
+
+_log = logging.getLogger("hookgate")
+
+_GATHER_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
+_TIDY_SECONDS = 600.0
+_TIDY_AFTER_RECORDS = 1000
+_CLOSE_SECONDS = 2.0
+_MAX_WAITING_BYTES = 24 << 20
+_RECORD_BYTES = 600  # About what a record takes in memory, and
+_STEP_BYTES = 150  # what each of its steps adds, without their texts.
+
+
+class Recorder:
+    """Holds records in memory, and writes them in batches.
+
+    While the store is slow or failing they go on waiting, up to a bound. Later ones are dropped
+    and counted. `error` says why the latest write failed, and is empty if it did not.
+    """
+
+    def __init__(self, store: Store, table: Callable[[], ConsoleTable]) -> None:
+        self.error = ""
+        self.dropped = 0  # Records whose loss is not yet counted in the store.
+        self._store = store
+        self._table = table
+        self._name = secrets.token_hex(8)
+        self._batches = 0
+        # The oldest first. A decision's key is its event's id, so that a late shadow can find it.
+        self._waiting: dict[object, Record] = {}
+        self._waiting_bytes = 0
+        self._has_work = asyncio.Event()
+        self._unwritten: writing.Batch | None = None
+        self._written_since_tidy = 0
+        self._next_tidy = 0.0
+
+    def follow(self, records: list[Record]) -> None:
+        """A follower of the journal."""
+        for record in records:
+            if isinstance(record, AdminRecord):
+                continue
+            if isinstance(record, DecisionRecord) and record.host == BROKER_CALLER:
+                continue  # A notification of the broker's own is nothing that an agent did.
+            if self._waiting_bytes >= _MAX_WAITING_BYTES:
+                self._drop()
+                continue
+            key: object = id(record)
+            if isinstance(record, DecisionRecord):
+                key = record.event_id
+                if record.payload:
+                    record = replace(record, payload=Raw(), final_payload=Raw(), answer=Raw())
+            elif isinstance(record, ShadowRecord) and self._amend(record):
+                continue
+            self._waiting[key] = record
+            self._waiting_bytes += _size(record)
+        self._has_work.set()
+
+    async def run(self) -> None:
+        """Writes until it is cancelled."""
+        while True:
+            try:
+                await self._write_all()
+                await self._tidy()
+            except StoreError as error:  # The store has logged it.
+                self.error = f"the store cannot be written: {error.why}"
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            self.error = ""
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._has_work.wait(), _TIDY_SECONDS)
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    async def flush(self) -> None:
+        """After `run` has been cancelled: writes what is waiting, if that is quick."""
+        try:
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                while self._unwritten or self._waiting or self.dropped:
+                    await self._write_all()
+        except (StoreError, TimeoutError):
+            _log.warning("the latest decisions could not be written to the history")
+
+    def _drop(self) -> None:
+        if not self.dropped:
+            _log.warning("the store is not keeping up, so the history will have a gap")
+        self.dropped += 1
+
+    def _amend(self, late: ShadowRecord) -> bool:
+        """Puts a shadow's reply into its decision, if that is still waiting."""
+        decision = self._waiting.get(late.event_id)
+        if not isinstance(decision, DecisionRecord):
+            return False
+        amended = replace(decision, trace=rows.with_step(decision.trace, late.step))
+        self._waiting[late.event_id] = amended
+        self._waiting_bytes += _size(amended) - _size(decision)
+        return True
+
+    async def _write_all(self) -> None:
+        """Goes on until it has caught up. A batch that fails is tried again as it is."""
+        self._has_work.clear()
+        is_behind = bool(self._unwritten or self._waiting or self.dropped)
+        while is_behind:
+            if self._unwritten is None:
+                self._unwritten = self._next_batch()
+            batch = self._unwritten
+            work = partial(writing.append, batch=batch, now=self._store.clock())
+            await self._store.submit(work, atomic=True)
+            self._unwritten = None
+            self.error = ""
+            self.dropped -= batch.dropped
+            self._written_since_tidy += len(batch.rows)
+            await self._tidy()
+            is_behind = len(self._waiting) >= writing.MAX_BATCH
+        if self._waiting or self.dropped:
+            self._has_work.set()
+
+    def _next_batch(self) -> writing.Batch:
+        keys = list(islice(self._waiting, writing.MAX_BATCH))
+        records = [self._waiting.pop(key) for key in keys]
+        self._waiting_bytes -= sum(map(_size, records))
+        self._batches += 1
+        return writing.Batch(records, self._name, self._batches, self.dropped)
+
+    async def _tidy(self) -> None:
+        is_due = time.monotonic() >= self._next_tidy
+        if not is_due and self._written_since_tidy < _TIDY_AFTER_RECORDS:
+            return
+        table = self._table()
+        work = partial(
+            writing.delete_oldest,
+            oldest_time=self._store.clock() - table.keep_days * DAY,
+            max_decisions=table.max_decisions,
+        )
+        has_more = await self._store.submit(work, atomic=True)
+        self._written_since_tidy = 0
+        self._next_tidy = time.monotonic() + (0 if has_more else _TIDY_SECONDS)
+        if has_more:
+            self._has_work.set()
+
+
+def _size(record: Record) -> int:
+    if isinstance(record, ShadowRecord):
+        return _RECORD_BYTES + len(record.step.reason)
+    if not isinstance(record, DecisionRecord):
+        return _RECORD_BYTES
+    size = _RECORD_BYTES + len(record.reason)
+    for step in record.trace:
+        size += _STEP_BYTES + len(step.reason)
+    for note in record.notes:
+        size += len(note.text)
+    return size

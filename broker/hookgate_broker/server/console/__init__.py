@@ -1,0 +1,1 @@
+"""The web console: its pages, and the JSON interface that they use."""

@@ -1,0 +1,3 @@
+from state.conftest import postgres, url
+
+__all__ = ["postgres", "url"]
