@@ -12,6 +12,8 @@ from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.plugins.call import Call, Result
 from hookgate_broker.plugins.pool import Pool
 
+_MAX_CAUSE = 300
+
 
 def tell_observers(flight: Flight, store_requests: StoreRequests, failures: FailureLog) -> None:
     now = time.monotonic()
@@ -43,4 +45,12 @@ def _on_result(
 ) -> None:
     if isinstance(result, Failed):
         pool.stats.observer_drops += 1
+        pool.stats.observer_failure = _cause(result)
         failures.add(flight, call.handler, result)
+    else:
+        pool.stats.observer_failure = ""
+
+
+def _cause(failed: Failed) -> str:
+    """The last line of a traceback has the exception's own words."""
+    return failed.detail.strip().rpartition("\n")[2][:_MAX_CAUSE] or failed.why

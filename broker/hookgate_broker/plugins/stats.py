@@ -40,6 +40,7 @@ class PluginStats:
         self.latency = Histogram()
         self.failures_in_a_row = 0
         self.observer_drops = 0
+        self.observer_failure = ""  # Why its observers' latest call failed, if it did.
         self.last_called: float | None = None
 
     def count(self, step: Step, now: float) -> None:

@@ -165,8 +165,8 @@ def handlers(
                 awaited.add(subscription.hook)
         else:
             yield subscription.hook, _handler(plugin_id, subscription, entry, config)
-    if entry.mode == "shadow":
-        return  # No event waits for it.
+    if entry.mode == "shadow" or entry.builtin == "notify":
+        return  # It decides nothing, so no event waits for it.
     for hook in awaited:
         nameless = plugin_pb2.Subscription(hook=hook, kind=plugin_pb2.KIND_GUARD)
         yield hook, replace(_handler(plugin_id, nameless, entry, config), is_placeholder=True)

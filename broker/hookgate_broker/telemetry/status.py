@@ -10,6 +10,7 @@ from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.load import differs_from_file
 from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.supervisor import Supervisor
+from hookgate_broker.masking import masked
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.store.store import Store
@@ -90,6 +91,8 @@ def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.
     warnings = control.engine.registry.warnings(pool)
     if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:
         warnings.append(f"its last {stats.failures_in_a_row} calls have all failed")
+    if stats.observer_failure:
+        warnings.append(f"its observer's last call failed: {masked(stats.observer_failure)}")
     return admin_pb2.PluginStatus(
         id=pool.id,
         name=register.name,
