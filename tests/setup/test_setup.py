@@ -57,7 +57,7 @@ def test_it_asks_first_and_changes_nothing_without_a_yes(machine):
         assert not machine.settings.exists()
         assert not machine.background_brokers()
         keyboard, terminal = pty.openpty()
-        os.write(keyboard, f"{answer}\n".encode())
+        os.write(keyboard, f"{answer}\nn\n".encode())  # The second is about an approver.
         subprocess.run([*HOOKGATE, "setup"], stdin=terminal, env=machine.env, cwd=machine.dir)
         os.close(keyboard)
         os.close(terminal)

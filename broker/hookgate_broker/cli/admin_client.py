@@ -1,8 +1,8 @@
-"""The subcommands' way to the admin service."""
+"""The subcommands' way to the broker's services."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
@@ -16,34 +16,59 @@ from hookgate.v1 import admin_pb2, admin_pb2_grpc
 from hookgate_broker.cli.options import BadInput
 from hookgate_broker.safe_text import printable
 
-_MISTAKES = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.FAILED_PRECONDITION
+_MISTAKES = (
+    grpc.StatusCode.NOT_FOUND,
+    grpc.StatusCode.FAILED_PRECONDITION,
+    grpc.StatusCode.INVALID_ARGUMENT,
+)
+
+
+class NotAllowed(click.ClickException):
+    """The broker does not know the credential, or it is not good for this method."""
+
+
+class NoBroker(click.ClickException):
+    """No broker answered."""
+
+
+def admin_method(
+    address: str | None, name: str, credentials: Credentials | None = None
+) -> contextlib.AbstractAsyncContextManager[Any]:
+    return service_method(address, admin_pb2_grpc.AdminServiceStub, name, credentials)
 
 
 @contextlib.asynccontextmanager
-async def admin_method(
-    address: str | None, name: str, credentials: Credentials | None = None
+async def service_method(
+    address: str | None,
+    stub: Callable[[grpc.aio.Channel], object],
+    name: str,
+    credentials: Credentials | None = None,
+    login: str | None = None,
 ) -> AsyncIterator[Any]:
-    """A method of the first broker's admin service. Its errors become the command's."""
+    """A method of one of the first broker's services. Its errors become the command's.
+
+    `login` is an Authorization header to send in place of the credentials' token.
+    """
     try:
         first = addresses(address)[0]
         credentials = credentials or Credentials()
-        metadata = call_metadata(credentials)
+        metadata = (("authorization", login),) if login else call_metadata(credentials)
         channel = open_channel((await resolve(first))[0], credentials)
     except (OSError, ValueError) as error:
         raise BadInput(error) from None
     try:
         async with channel:
-            yield partial(
-                getattr(admin_pb2_grpc.AdminServiceStub(channel), name), metadata=metadata
-            )
+            yield partial(getattr(stub(channel), name), metadata=metadata)
     except grpc.aio.AioRpcError as error:
         problem = printable(explain(error))
         if error.code() in _MISTAKES:
             raise BadInput(error.details()) from None
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-            problem = (
+            raise NoBroker(
                 f"no broker answers at {first}: {problem}. Run `hookgate start` or `hookgate serve`"
-            )
+            ) from None
+        if error.code() in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED):
+            raise NotAllowed(problem) from None
         raise click.ClickException(problem) from None
 
 

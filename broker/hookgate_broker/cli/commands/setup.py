@@ -13,7 +13,7 @@ from hookgate_broker import preflight
 from hookgate_broker.cli import background_control as control
 from hookgate_broker.cli import first_config, setup_plan
 from hookgate_broker.cli.admin_client import fetch_status
-from hookgate_broker.cli.commands import doctor
+from hookgate_broker.cli.commands import approver, doctor
 from hookgate_broker.cli.options import BadInput, say
 from hookgate_broker.cli.setup_plan import Plan
 from hookgate_broker.config.model import Config
@@ -66,6 +66,9 @@ def setup(yes: bool, config_path: str | None) -> None:
     is_guarded = _check(plan)
     for title, error in plan.errors.items():
         say(f"{title} is NOT guarded: {error}. Correct that, and run `hookgate setup` again.")
+    config = control.load_config(folder)
+    if not config.approvers:
+        approver.offer(config, may_ask=not yes)
     sys.exit(0 if is_guarded and not plan.errors else 1)
 
 
