@@ -88,13 +88,13 @@ class Driver:
         script = Path(__file__).parent.parent / "failing_mcp_server.py"
         self.add_mcp_server(name, [sys.executable, str(script), str(self.rig.dir)])
 
-    def install(self):
+    def install(self, *more_options):
         """Runs `hookgate install`, once. It is left until needed, so that it sees all settings."""
         if self._installed:
             return
         self._installed = True
         options = ["--address", self.broker_rig.address, "--timeout", HOOK_TIMEOUT]
-        done = self.rig.cli("install", self.host, *options)
+        done = self.rig.cli("install", self.host, *options, *more_options)
         assert done.returncode == 0, done.stderr
 
     def break_tool_hook(self, old, new):
