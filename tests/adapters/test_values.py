@@ -31,8 +31,8 @@ from hookgate.adapters.function import Blocked, guarded
 from hookgate.adapters.langchain import HookgateMiddleware
 from hookgate.adapters.pydantic_ai import Hookgate
 from hosts import test_hook
-from hosts.test_mcp_proxy import Wire
 from hosts.test_openclaw_mapping import HOST
+from mcp_proxy.wire import Wire
 from node_sdk import Node, built
 from rig import tool_call
 

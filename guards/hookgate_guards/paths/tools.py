@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from hookgate.events import ToolEvent
 from hookgate_guards._bash.model import Access, Kind
@@ -23,6 +24,7 @@ _LISTING_WORDS = frozenset({"list", "ls", "stat", "exists", "info", "tree", "fin
 # With one of these parameters, a path is that of a file in some service.
 _REMOTE = frozenset({"repo", "owner", "repository", "project_id", "bucket"})
 _MAX_DEPTH = 4
+_FILE_ADDRESS = re.compile(r"(?i)file:(?://[^/?#]*)?(/[^?#]*)")
 
 
 def _words(name: str) -> set[str]:
@@ -54,16 +56,23 @@ def of_unknown_tool(event: ToolEvent, cwd: str) -> Iterator[Access]:
     is_remote = not _REMOTE.isdisjoint(event.parameters)
     for key, text in _strings(event.parameters, "", _MAX_DEPTH):
         words = _words(key)
-        is_path = text.startswith("file://") or not words.isdisjoint(_PATH_WORDS)
+        is_path = text.lower().startswith("file:/") or not words.isdisjoint(_PATH_WORDS)
         if not is_path or "\n" in text or not words.isdisjoint(_UNREAD_WORDS):
             continue
         if is_remote and not text.startswith(("/", "~")):
             continue
         is_source = not words.isdisjoint(_SOURCE_WORDS)
-        if is_source or not changes:
-            yield _access(text, cwd, "read", event)
-        if changes and not (is_source and verbs & {"copy", "cp"}):
-            yield _access(text, cwd, "write", event)
+        for path in _spellings(text):
+            if is_source or not changes:
+                yield _access(path, cwd, "read", event)
+            if changes and not (is_source and verbs & {"copy", "cp"}):
+                yield _access(path, cwd, "write", event)
+
+
+def _spellings(text: str) -> list[str]:
+    """A path as it is written, and what it means if it is a `file:` address."""
+    address = _FILE_ADDRESS.match(text)
+    return [text, unquote(address[1])] if address else [text]
 
 
 def _strings(value: Any, key: str, depth: int) -> Iterator[tuple[str, str]]:

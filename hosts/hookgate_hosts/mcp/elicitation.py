@@ -1,107 +1,116 @@
-"""Asks the person at an MCP client, by elicitation, whether a call may run."""
+"""Asks the person at an MCP client, by elicitation, whether a call may run.
+
+A client with a handshake gets a request, and the call waits. A stateless client gets the question
+as the call's result, and sends the call again with the answer.
+"""
 
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hookgate._protocol import strict_json
-from hookgate.adapters.base.ruling import Ruling, cannot_ask, declined
-from hookgate_hosts.mcp.messages import Json, field, is_id, stateless, text_result
+from hookgate import Decision
+from hookgate_hosts.mcp import messages
+from hookgate_hosts.mcp.messages import Json, Send, field, is_id
 
 _ANSWER_SECONDS = 600.0
+_MAX_ASKED = 256
 _PREFIX = "hookgate-"
 _RETRY = ("inputResponses", "requestState")
 
 
-class _Asked(NamedTuple):
-    """A question that a stateless client will answer by sending the call again.
+class Question(Exception):
+    """The client is to get `result`, which asks its user, and then to send the call again."""
 
-    `retry` is what the request carried for the server's own questions.
-    """
+    def __init__(self, result: Json) -> None:
+        self.result = result
+
+
+class Asked(NamedTuple):
+    """A question to a stateless client. `retry` is what its request had for the server's own."""
 
     call: str
+    decision: Decision
     expires: float
     retry: Json
 
 
-class Approvals:
-    """The questions that one session has put to its client, and their answers.
+class Answer(NamedTuple):
+    """What a stateless client's user said. `asked` is None if the question has been forgotten."""
 
-    A client with a handshake gets a request, and the call waits. A stateless client gets the
-    question as the call's result, and sends the call again with the answer.
-    """
+    approves: bool
+    asked: Asked | None
 
-    def __init__(self, to_client: Callable[[Json], None]) -> None:
+
+class Elicitation:
+    """The questions that one session has put to its client, and their answers."""
+
+    def __init__(self) -> None:
         self.capabilities: Any = None  # From the handshake, in the revisions that have one.
-        self._to_client = to_client
-        self._waiting: dict[object, asyncio.Queue[Any]] = {}
-        self._asked: dict[object, _Asked] = {}
+        self._waiting: dict[object, asyncio.Queue[bool | None]] = {}
+        self._asked: dict[object, Asked] = {}
 
-    async def result_if_not_approved(self, request: Json, ruling: Ruling) -> Json | None:
-        """The result to give in place of running a call, or None if it may run.
-
-        Takes our own part out of a request that retries with the person's answer.
-        """
-        params = request["params"]
-        call = f"{params['name']} {strict_json.write(ruling.value, sort_keys=True).decode()}"
-        state = params.get("requestState")
-        if _ours(state):
-            answer = field(params, "inputResponses", "hookgate")
-            asked = self._asked.pop(state, None)
-            for key in _RETRY:
-                params.pop(key, None)
-            params.update(asked.retry if asked else {})
-            # Even if no plugin asks any more, a person's refusal still holds.
-            if not _approves(answer) or (asked and asked.call == call and _fresh(asked)):
-                return _result_for(answer, ruling)
-        if not ruling.question:
-            return None
-        capabilities = stateless(request, "clientCapabilities") or self.capabilities
+    def can_ask(self, request: Json) -> bool:
+        capabilities = messages.stateless(request, "clientCapabilities") or self.capabilities
         modes = field(capabilities, "elicitation")
-        if modes != {} and field(modes, "form") is None:
-            why = "this MCP client cannot ask a person"
-            return text_result(cannot_ask(ruling.question, why), error=True)
-        token = _PREFIX + secrets.token_hex(16)
-        form = _form(f"{ruling.question}\n\n{call}")
-        if not stateless(request):
-            return _result_for(await self._wait(token, form), ruling)
-        self._asked = {old: asked for old, asked in self._asked.items() if _fresh(asked)}
-        retry = {key: params[key] for key in _RETRY if key in params}
-        self._asked[token] = _Asked(call, time.monotonic() + _ANSWER_SECONDS, retry)
-        return {
-            "resultType": "input_required",
-            "inputRequests": {"hookgate": form},
-            "requestState": token,
-        }
+        return modes == {} or field(modes, "form") is not None
 
-    def take(self, message: Json) -> bool:
+    async def ask(self, text: str, reply: Send) -> bool | None:
+        """Whether the user approves, or None if no answer comes."""
+        token = _token()
+        answers = self._waiting[token] = asyncio.Queue()
+        reply({"jsonrpc": "2.0", "id": token, **_form(text)})
+        answer = None
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                answer = await answers.get()
+        except TimeoutError:
+            pass
+        finally:
+            del self._waiting[token]
+            if answer is None:  # The client can take its form down.
+                reply(messages.notification("cancelled", requestId=token))
+        return answer
+
+    def take_response(self, message: Json) -> bool:
         """Whether a client's message answers a question of ours, and so is not the server's."""
         token = message.get("id")
-        if "method" in message or not _ours(token):
+        if "method" in message or not _is_ours(token):
             return False
         if token in self._waiting:
-            self._waiting[token].put_nowait(message.get("result"))
+            self._waiting[token].put_nowait(_approves(message.get("result")))
         return True
+
+    def question(self, request: Json, text: str, call: str, decision: Decision) -> Question:
+        token = _token()
+        retry = {key: request["params"][key] for key in _RETRY if key in request["params"]}
+        self._asked[token] = Asked(call, decision, time.monotonic() + _ANSWER_SECONDS, retry)
+        if len(self._asked) > _MAX_ASKED:
+            del self._asked[next(iter(self._asked))]
+        forms = {"hookgate": _form(text)}
+        return Question(
+            {"resultType": "input_required", "inputRequests": forms, "requestState": token}
+        )
+
+    def take_answer(self, request: Json) -> Answer | None:
+        """Takes our own part out of a request that is sent again with an answer."""
+        params = request["params"]
+        if not _is_ours(params.get("requestState")):
+            return None
+        approves = _approves(field(params, "inputResponses", "hookgate"))
+        asked = self._asked.pop(params["requestState"], None)
+        for key in _RETRY:
+            params.pop(key, None)
+        if asked is None:
+            return Answer(approves, None)
+        params.update(asked.retry)
+        return Answer(approves, asked if time.monotonic() < asked.expires else None)
 
     def close(self) -> None:
         """The client has gone, so no answer will come."""
         self.capabilities = None
         for answers in self._waiting.values():
             answers.put_nowait(None)
-
-    async def _wait(self, token: str, form: Json) -> Any:
-        if self.capabilities is None:
-            return None
-        self._to_client({"jsonrpc": "2.0", "id": token, **form})
-        answers = self._waiting[token] = asyncio.Queue()
-        try:
-            return await asyncio.wait_for(answers.get(), _ANSWER_SECONDS)
-        except TimeoutError:
-            return None
-        finally:
-            del self._waiting[token]
 
 
 def _form(message: str) -> Json:
@@ -114,19 +123,13 @@ def _form(message: str) -> Json:
     }
 
 
-def _ours(token: Any) -> bool:
+def _token() -> str:
+    return _PREFIX + secrets.token_hex(16)
+
+
+def _is_ours(token: Any) -> bool:
     return is_id(token) and str(token).startswith(_PREFIX)
-
-
-def _fresh(asked: _Asked) -> bool:
-    return time.monotonic() < asked.expires
 
 
 def _approves(answer: Any) -> bool:
     return field(answer, "action") == "accept" and field(answer, "content", "approve") is True
-
-
-def _result_for(answer: Any, ruling: Ruling) -> Json | None:
-    if _approves(answer):
-        return None
-    return text_result(declined(ruling.question or "hookgate asked for approval"), error=True)

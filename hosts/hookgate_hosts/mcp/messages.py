@@ -1,9 +1,9 @@
 """Reads a client's JSON-RPC so strictly that the server cannot find a call that we missed."""
 
 import json
-from typing import Any
+from typing import Any, Protocol
 
-from hookgate._protocol import strict_json
+from hookgate._protocol import fast_json, strict_json
 
 Json = dict[str, Any]
 
@@ -12,11 +12,24 @@ PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+HEADER_MISMATCH = -32020  # MCP's own.
+
+CALL_TOOL = "tools/call"
+READ_RESOURCE = "resources/read"
+GET_PROMPT = "prompts/get"
+# The requests that plugins see as tool calls, each with the parameter that names its target.
+CALLS = {CALL_TOOL: "name", READ_RESOURCE: "uri", GET_PROMPT: "name"}
 
 _ENVELOPE = frozenset({"id", "method", "params"})
 _RESPONSE = frozenset({"result", "error"})
-_CALL = frozenset({"name", "arguments"})
-_META = "io.modelcontextprotocol/"
+_CALL = frozenset({"name", "arguments", "uri"})
+META = "io.modelcontextprotocol/"
+
+
+class Send(Protocol):
+    """Passes a message on. `raw` is its text as it was written, if nothing has changed it."""
+
+    def __call__(self, message: Json, raw: bytes | None = None) -> None: ...
 
 
 class Rejected(Exception):
@@ -33,11 +46,12 @@ def read(line: bytes) -> Json:
     except strict_json.Unreadable as error:
         raise Rejected(PARSE_ERROR, f"the message is not valid JSON: {error}") from None
     if not isinstance(message, dict):
-        raise Rejected(INVALID_REQUEST, "send one JSON object per line; batches are not relayed")
+        raise Rejected(INVALID_REQUEST, "send one JSON object at a time; batches are not relayed")
     id = message.get("id") if is_id(message.get("id")) else None
     if _miscased(message, _ENVELOPE) or not isinstance(message.get("method", ""), str):
         raise Rejected(INVALID_REQUEST, "the message is not JSON-RPC", id)
-    is_call = message.get("method") == "tools/call"
+    method = message.get("method", "")
+    is_call = method in CALLS
     if id is None and (is_call or message.keys() >= {"id", "method"}):
         raise Rejected(INVALID_REQUEST, "a request needs an id: a string or an integer")
     if is_call:
@@ -45,13 +59,27 @@ def read(line: bytes) -> Json:
         if (
             not isinstance(params, dict)
             or _miscased(params, _CALL)
-            or not isinstance(params.get("name"), str)
+            or not isinstance(params.get(CALLS[method]), str)
             or not isinstance(params.get("arguments"), dict | None)
         ):
-            raise Rejected(
-                INVALID_PARAMS, "tools/call takes a name, and arguments in an object", id
-            )
+            problem = f"{method} takes a {CALLS[method]}, and any arguments in an object"
+            raise Rejected(INVALID_PARAMS, problem, id)
     return message
+
+
+def encode(message: Json, raw: bytes | None = None) -> bytes:
+    """The message as one line. In valid JSON, the end of a line is only white space."""
+    if raw is None:
+        return fast_json.encode(message)
+    return raw.replace(b"\r", b"").replace(b"\n", b"")
+
+
+def is_request(message: Json) -> bool:
+    return "method" in message and is_id(message.get("id"))
+
+
+def is_response(message: Json) -> bool:
+    return "result" in message or "error" in message
 
 
 def is_message(value: object) -> bool:
@@ -82,7 +110,15 @@ def field(value: Any, *path: str) -> Any:
 
 def stateless(request: Json, key: str = "protocolVersion") -> Any:
     """What a request says of its client, in the revisions that have no handshake."""
-    return field(request, "params", "_meta", _META + key)
+    return field(request, "params", "_meta", META + key)
+
+
+def progress_token(request: Json) -> Any:
+    return field(request, "params", "_meta", "progressToken")
+
+
+def notification(method: str, **params: Any) -> Json:
+    return {"jsonrpc": "2.0", "method": f"notifications/{method}", "params": params}
 
 
 def response(request: Json, result: Json) -> Json:

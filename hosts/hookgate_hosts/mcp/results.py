@@ -1,4 +1,4 @@
-"""Checks what an MCP server says of a tool call: a result, an error, or the status of a task."""
+"""Checks what an MCP server says: a result, an error, a task's status, or text for the model."""
 
 import dataclasses
 from typing import Any
@@ -6,9 +6,13 @@ from typing import Any
 from hookgate import AsyncClient
 from hookgate.adapters.base.gate import rule_spelled
 from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_rewrite, with_notes
-from hookgate_hosts.mcp.messages import Json, field, text_result
+from hookgate_hosts.mcp.messages import GET_PROMPT, READ_RESOURCE, Json, field, text_result
 
 _UNSTRUCTURED = "The tool ran. A hookgate plugin rewrote its result, which has lost its structure."
+
+
+class Withheld(Exception):
+    """The client may not have what the server sent. The message tells the model why."""
 
 
 @dataclasses.dataclass
@@ -17,6 +21,7 @@ class Call:
 
     payload: Json
     notes: list[str] = dataclasses.field(default_factory=list)
+    was_approved: bool = False
 
     def take_notes(self) -> list[str]:
         notes = self.notes
@@ -43,6 +48,23 @@ class Results:
         if ruling.rewritten:
             return _noted(_rewritten(result, ruling.value), notes)
         return _noted(result, notes) if notes and isinstance(result, dict) else None
+
+    async def checked(self, call: Call, value: Any) -> Json:
+        """For an object that is no tool's result, such as a resource. Raises Withheld."""
+        ruling = await self._rule(call, value, None)
+        if ruling.refusal:
+            raise Withheld(with_notes(ruling.refusal, call.take_notes()))
+        final = ruling.value if ruling.rewritten else value
+        if not isinstance(final, dict):
+            raise Withheld(cannot_rewrite("MCP needs an object here"))
+        return final
+
+    async def instructions(self, call: Call, text: str) -> str:
+        """What the model may read of a server's instructions. Plugins get them as a tool's text."""
+        result = await self.replacement(call, text_result(text, error=False))
+        if result is None:
+            return text
+        return "\n\n".join(str(field(block, "text") or "") for block in result["content"])
 
     async def error_replacement(self, call: Call, error: Any) -> str | None:
         """The text to give in place of an error, or None if it is to stay as it is."""
@@ -78,6 +100,18 @@ class Results:
         ruling = await rule_spelled(self._gate, AFTER, payload)
         call.notes += ruling.notes
         return ruling
+
+
+def with_notes_of_read(method: str, result: Json, notes: list[str]) -> Json:
+    """Notes are one more part of a resource, or one more message of a prompt."""
+    text = with_notes("", notes)
+    if notes and method == READ_RESOURCE:
+        part = {"uri": "hookgate://notes", "mimeType": "text/plain", "text": text}
+        return result | {"contents": [*result.get("contents", ()), part]}
+    if notes and method == GET_PROMPT:
+        message = {"role": "user", "content": {"type": "text", "text": text}}
+        return result | {"messages": [*result.get("messages", ()), message]}
+    return result
 
 
 def has_output(task: Any) -> bool:

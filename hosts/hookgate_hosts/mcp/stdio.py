@@ -11,14 +11,17 @@ import contextlib
 import os
 import select
 import sys
-from collections.abc import AsyncIterator, Callable
-from typing import IO
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import IO, TYPE_CHECKING, Any
 
-from hookgate import AsyncClient
-from hookgate._protocol import fast_json, wire
+from hookgate._protocol import wire
 from hookgate._transport.outbox import Outbox
-from hookgate_hosts.mcp.messages import Json
-from hookgate_hosts.mcp.session import Session
+from hookgate_hosts.mcp import messages
+from hookgate_hosts.mcp.messages import Json, Rejected
+from hookgate_hosts.mcp.session import Options, Session
+
+if TYPE_CHECKING:  # HTTP's libraries are slow to load.
+    from hookgate_hosts.mcp.endpoint import Endpoint
 
 _CHUNK_BYTES = 1 << 16
 
@@ -36,6 +39,8 @@ def log(text: str) -> None:
 class Pipe:
     """The lines to and from one side of the proxy: the client, or the server."""
 
+    mirrors_arguments = False
+
     def __init__(self, name: str, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._name = name
         self._incoming = incoming
@@ -43,12 +48,12 @@ class Pipe:
         self._gone = False
         self._outbox = Outbox(bytearray)
 
-    async def lines(self, destination: "Pipe") -> AsyncIterator[bytes]:
-        """The lines that are not blank, no faster than `destination` reads what it is sent."""
+    async def lines(self, room: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
+        """The lines that are not blank, each batch once their destination has `room`."""
         unfinished = bytearray()
         at_end = False
         while not at_end:
-            await destination._outbox.below(wire.FRAME_BYTES)
+            await room()
             chunk = await asyncio.to_thread(self._read)
             at_end = not chunk
             if at_end:
@@ -61,11 +66,12 @@ class Pipe:
                     yield line
             unfinished += rest
 
-    def send(self, message: Json | bytes) -> None:
-        # In valid JSON a carriage return is only white space, but some readers end a line there.
-        line = (
-            message.replace(b"\r", b"") if isinstance(message, bytes) else fast_json.encode(message)
-        )
+    async def room(self) -> None:
+        """Waits until this side can take more."""
+        await self._outbox.below(wire.FRAME_BYTES)
+
+    def send(self, message: Json, raw: bytes | None = None, *, schema: Any = None) -> None:
+        line = messages.encode(message, raw)
         self._outbox.frame(len(line)).extend(line + b"\n")
 
     def close(self) -> None:
@@ -102,27 +108,25 @@ class Pipe:
 
 
 async def relay(
-    gate: AsyncClient,
-    server_name: str,
-    client: Pipe,
-    server: Pipe,
-    wait_for_exit: Callable[[], int],
-    *,
-    errors_only: bool = False,
+    options: Options, client: Pipe, server: Pipe, wait_for_exit: Callable[[], int]
 ) -> int:
     """Runs one session. Returns the server's exit code, once the client has all of its output."""
-    session = Session(
-        gate,
-        server_name,
-        to_client=client.send,
-        to_server=server.send,
-        log=log,
-        errors_only=errors_only,
-    )
+    session = Session(options, server, client.send)
+
+    async def read_client() -> None:
+        await _read_client(session, client, server.room)
+        server.close()
+
+    async def read_server() -> None:
+        async for line in server.lines(client.room):
+            session.link.receive(line)
+        await session.server_closed("the server has exited")
+        client.close()
+
     async with asyncio.TaskGroup() as tasks:
-        reading_client = tasks.create_task(_read_client(session, client, server))
+        reading_client = tasks.create_task(read_client())
         writing_server = tasks.create_task(server.deliver())
-        tasks.create_task(_read_server(session, client, server))
+        tasks.create_task(read_server())
         await client.deliver()
         code = await asyncio.to_thread(wait_for_exit)
         reading_client.cancel()
@@ -131,16 +135,35 @@ async def relay(
     return code
 
 
-async def _read_client(session: Session, client: Pipe, server: Pipe) -> None:
-    async with asyncio.TaskGroup() as checks:
-        async for line in client.lines(server):
-            session.from_client(line, checks)
-        session.client_closed()
-    server.close()
+async def relay_to_remote(
+    options: Options, client: Pipe, endpoint: "Endpoint", stopped: asyncio.Event
+) -> None:
+    """Runs a session until `stopped`, or until the client's input has ended and been answered."""
+    from hookgate_hosts.mcp.remote import RemoteServer
+
+    server = RemoteServer(endpoint, client.room)
+    session = Session(options, server, client.send)
+    server.link = session.link
+
+    async def read_client() -> None:
+        await _read_client(session, client, server.room)
+        await server.finish()
+        stopped.set()
+
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(client.deliver())
+        reading_client = tasks.create_task(read_client())
+        await stopped.wait()
+        reading_client.cancel()
+        await session.server_closed("the proxy is stopping")
+        await asyncio.gather(session.end(), server.close())
+        client.close()
 
 
-async def _read_server(session: Session, client: Pipe, server: Pipe) -> None:
-    async with asyncio.TaskGroup() as checks:
-        async for line in server.lines(client):
-            session.from_server(line, checks)
-    client.close()
+async def _read_client(session: Session, client: Pipe, room: Callable[[], Awaitable[None]]) -> None:
+    async for line in client.lines(room):
+        try:
+            session.from_client(messages.read(line), line, client.send)
+        except Rejected as rejected:
+            client.send(rejected.response)
+    await session.client_closed()

@@ -22,6 +22,10 @@ class _Refused(NamedTuple):
     result: Json
 
 
+def is_about_tasks(method: str) -> bool:
+    return "tasks" in method.split("/")
+
+
 def wants_task(request: Json) -> bool:
     return field(request, "params", "task") is not None and not messages.stateless(request)
 
