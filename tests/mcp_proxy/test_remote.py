@@ -89,7 +89,7 @@ def test_a_broken_response_is_an_error_that_holds_none_of_it(run, on_request, pr
 @pytest.mark.parametrize(
     "events",
     [
-        lambda response: b"\xef\xbb\xbf: hello\r\n\r\ndata:" + response + b"\r\n\r\n",
+        lambda response: b"\xef\xbb\xbfdata:" + response + b"\r\n\r\n",
         lambda response: b"data: " + response.replace(b", ", b",\rdata: ") + b"\r\r",
         lambda response: b'data: {"result": "hunter2"}\n\ndata: ' + response + b"\n\n",
     ],

@@ -113,7 +113,7 @@ class Listener:
             held.server.client_token = request.headers.get(_SERVER_TOKEN)
         held.users += 1
         try:
-            await held.server.room()
+            await _wait_for_room(held)
             held.session.from_client(message, raw, exchange.send)
             if not is_request:
                 _end_if_cancelled(held, message)
@@ -159,6 +159,14 @@ class Listener:
         return held or await self._sessions.open(
             key, str(uuid.uuid5(uuid.NAMESPACE_OID, conversation))
         )
+
+
+async def _wait_for_room(held: HttpSession) -> None:
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            await held.server.room()
+    except TimeoutError:
+        raise Refused(503, "the server has stopped taking messages") from None
 
 
 async def _standing_stream(request: web.Request, held: HttpSession) -> web.StreamResponse:

@@ -284,6 +284,7 @@ def _events(response: aiohttp.ClientResponse, max_bytes: int) -> httpx2.EventSou
         200,
         headers={"Content-Type": _EVENTS},
         content=response.content.iter_any(),
+        default_encoding="utf-8-sig",
         request=httpx2.Request("GET", ""),  # It is never sent. The reader's errors refer to one.
     )
     return httpx2.EventSource(readable, max_event_size=max_bytes)
