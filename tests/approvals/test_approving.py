@@ -306,9 +306,9 @@ def test_only_the_broker_emits_its_hooks_and_they_hold_no_credential(scene):
     scene.dana.answer(decision.approval_id, "deny", f"not with {token}")
     wait_until(lambda: len(scene.announced()) == 2)
     requested, resolved = sorted(scene.announced(), key=lambda note: note["hook"])
-    assert (requested["approvalId"], requested["state"]) == (decision.approval_id, "open")
+    assert (requested["approvalId"], requested["approvalState"]) == (decision.approval_id, "open")
     assert requested["summary"].startswith("curl")
-    assert (resolved["state"], resolved["answeredBy"]) == ("denied", "dana")
+    assert (resolved["approvalState"], resolved["answeredBy"]) == ("denied", "dana")
     assert token not in json.dumps([requested, resolved, scene.logged("approval")])
     with pytest.raises(InvalidEvent, match="only the broker emits"):
         scene.gate.emit("approval_requested", requested)

@@ -15,7 +15,6 @@ from rig import ROOT, tool_call
     [
         (shell, tool_call(command="sudo rm -rf /usr"), "wipe"),
         (shell, tool_call(command="sudo ls"), "sudo"),
-        (shell, tool_call(command="sudo ls; git push --force"), "force-push-protected/sudo"),
         (paths, tool_call("Read", file_path="~/.ssh/id_rsa"), "protected-read"),
         (paths, tool_call("Write", file_path="~/.ssh/authorized_keys"), "protected-write"),
     ],

@@ -117,7 +117,7 @@ def notification(change: Change, console_url: str | None) -> dict[str, object]:
     one = change.approval
     payload: dict[str, object] = {
         "approvalId": one.id,
-        "state": one.state,
+        "approvalState": one.state,
         "host": one.caller,
         "eventHook": one.hook,
         "summary": one.summary,

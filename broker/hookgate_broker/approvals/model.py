@@ -10,6 +10,14 @@ Choice = Literal["approve", "grant", "deny"]
 Action = Literal["opened", "approved", "granted", "denied", "expired", "redeemed", "replaced"]
 
 
+# A guard's name for a call that it could not check. Such an ask may stand for any reason at all.
+UNREADABLE = "unreadable"
+
+
+def may_be_granted(ask: Ask) -> bool:
+    return ask.rule is not None and ask.rule != UNREADABLE
+
+
 class Call(Struct, frozen=True, kw_only=True):
     """An event that has ended with asks. The comments in approval.proto explain the fields."""
 
@@ -58,7 +66,7 @@ class Approval(Call, frozen=True, kw_only=True):
 
     @property
     def grantable(self) -> bool:
-        return bool(self.conversation) and any(ask.rule for ask in self.asks)
+        return bool(self.conversation) and any(map(may_be_granted, self.asks))
 
     @property
     def approved_by(self) -> str:

@@ -37,6 +37,7 @@ from hookgate_broker.approvals.model import (
     Choice,
     Grant,
     Usage,
+    may_be_granted,
 )
 from hookgate_broker.config.model import ApprovalsTable, ApproverTable
 from hookgate_broker.errors import Refusal
@@ -148,7 +149,9 @@ class Rules:
         if len(comment) > MAX_COMMENT:
             raise Refusal("INVALID_ARGUMENT", f"a comment may have {MAX_COMMENT:,} characters")
         if choice == "grant" and not approval.grantable:
-            missing = "no ask names a rule" if approval.conversation else "the call names none"
+            missing = (
+                "no ask has a rule to grant" if approval.conversation else "the call names none"
+            )
             raise Refusal(
                 "INVALID_ARGUMENT", f"it cannot be approved for the conversation: {missing}"
             )
@@ -167,10 +170,10 @@ class Rules:
         if approval.state != "approved":
             return []
         return [
-            self._grant(approval, answer.approver, ask.plugin, ask.rule)
+            self._grant(approval, answer.approver, ask.plugin, ask.rule or "")
             for answer in approval.answers
-            for ask in approval.asks
-            if answer.choice == "grant" and ask.rule and self.may_answer(answer.approver, ask)
+            for ask in filter(may_be_granted, approval.asks)
+            if answer.choice == "grant" and self.may_answer(answer.approver, ask)
         ]
 
     def _grant(self, approval: Approval, approver: str, plugin: str, rule: str) -> Grant:

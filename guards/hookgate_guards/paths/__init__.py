@@ -9,6 +9,7 @@ from hookgate import Plugin, Verdict, ask, block
 from hookgate.events import AfterToolCall, BeforeToolCall
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, parse
+from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.model import Access, Reading, Unreadable, shown
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.tool_event import absolute, read_command
@@ -29,12 +30,16 @@ class Guard:
 
     def before(self, event: BeforeToolCall) -> Verdict | None:
         cwd = absolute(event.cwd or ".", self._entry.directory)
+        return strictest(self._objections(event, cwd))
+
+    def _objections(self, event: BeforeToolCall, cwd: str) -> Iterator[Verdict]:
         try:
             if event.tool_kind == "shell":
-                return self._command(event, cwd)
-            return self._tool(event, cwd)
+                yield from self._command(event, cwd)
+            else:
+                yield from self._tool(event, cwd)
         except Unreadable:
-            return ask("This call names too many paths to check. Split it.", rule="unreadable")
+            yield ask("This call names too many paths to check. Split it.", rule="unreadable")
 
     def after(self, event: AfterToolCall) -> Verdict | None:
         cwd = absolute(event.cwd or ".", self._entry.directory)
@@ -52,14 +57,14 @@ class Guard:
             event.result = lines.apply(event.result)
         return None
 
-    def _command(self, event: BeforeToolCall, cwd: str) -> Verdict | None:
+    def _command(self, event: BeforeToolCall, cwd: str) -> Iterator[Verdict]:
         reading = read_command(event, cwd)
         if self._protection.settings.defaults:
             agent_files = self._protection.agent_files
             for access in reading.accesses:
                 is_change = access.kind != "read"
                 if is_change and agent_files.is_settings_by_variable(access, event.command or ""):
-                    return self._protection.refusal(
+                    yield self._protection.refusal(
                         f"{shown(access.path)} may not be changed: it holds an agent's hook "
                         "settings. Ask the user to do this step.",
                         rule="protected-write",
@@ -67,22 +72,19 @@ class Guard:
         accesses = [*reading.accesses, *_read_from_git(reading)]
         if self._protection.settings.defaults:
             accesses += store_access.changes(reading, self._entry)
-        verdict = self._files(accesses, searches.in_command(reading), cwd)
-        if verdict:
-            return verdict
+        yield from self._files(accesses, searches.in_command(reading), cwd)
         for concern in reading.concerns:
             if concern.rule == "unreadable":
-                return ask(
+                yield ask(
                     f"The paths in this command cannot be checked: {concern.part}.",
                     rule="unreadable",
                 )
-        return None
 
-    def _tool(self, event: BeforeToolCall, cwd: str) -> Verdict | None:
+    def _tool(self, event: BeforeToolCall, cwd: str) -> Iterator[Verdict]:
         if event.tool_kind in ("file_read", "file_write"):
             accesses = list(tools.of_file_tool(event, cwd))
         elif any(fnmatchcase(event.tool_name, glob) for glob in self._entry.configured_tools):
-            return None  # The operator has said that it is no file tool.
+            return  # The operator has said that it is no file tool.
         else:
             accesses = list(tools.of_unknown_tool(event, cwd))
         found = searches.in_tool(event, cwd)
@@ -90,27 +92,27 @@ class Guard:
             # Hosts' search tools leave out what git ignores. The result is filtered in any case.
             for search in found:
                 search.files = "unignored" if search.labels_lines else "all"
-        return self._files(accesses, found, cwd)
+        yield from self._files(accesses, found, cwd)
 
-    def _files(self, accesses: list[Access], found: list[Search], cwd: str) -> Verdict | None:
+    def _files(self, accesses: list[Access], found: list[Search], cwd: str) -> Iterator[Verdict]:
         roots = {root for search in found for root in search.roots}
         searched = {root for root in roots if "*" in root or disk.can_list(root)}
         # A folder that is also packed or copied is not only searched.
         searched -= {access.path for access in accesses if access.by in searches.COPIERS}
-        verdict = self._protection.verdict(accesses, cwd, searched)
-        if verdict or not found:
-            return verdict
+        yield from self._protection.objections(accesses, cwd, searched)
+        if not found:
+            return
         look = disk.Look(self._protection, cwd, filters_results=self._filters_results)
         for search in found:
             path = look.exposed_file(search)
             if path:
                 exclusion = search.exclusion.format(shown(os.path.basename(path))[1:-1])
-                return self._protection.refusal(
+                yield self._protection.refusal(
                     f"This search would show lines of {shown(path)}, which may not be read. "
                     f"Search again without that file: use {exclusion}",
                     rule="protected-search",
                 )
-        return None
+                return
 
 
 def _read_from_git(reading: Reading) -> Iterator[Access]:

@@ -68,13 +68,15 @@ class Protection:
         is_covered = any(glob.covers(exact) for glob in self._unreadable(exact))
         return is_covered and not self._allows(path, cwd)
 
-    def verdict(self, accesses: Iterable[Access], cwd: str, searched: set[str]) -> Verdict | None:
+    def objections(
+        self, accesses: Iterable[Access], cwd: str, searched: set[str]
+    ) -> Iterator[Verdict]:
         """`searched` are folders that are only searched, and that the guard can look through.
 
         Raises Unreadable if there are too many paths.
         """
         budget = Budget()
-        question = None
+        has_asked_about_a_folder = False
         for access in accesses:
             verb = "read" if access.kind == "read" else "changed"
             for path in _spellings(access):
@@ -84,21 +86,22 @@ class Protection:
                 candidate = self._candidate(path, cwd)
                 protected = self._covering(access, candidate)
                 if protected:
-                    return self.refusal(
+                    yield self.refusal(
                         f"{shown(path)} may not be {verb}: it is protected as {protected}. "
                         "Ask the user to do this step.",
                         rule="protected-read" if access.kind == "read" else "protected-write",
                     )
-                if question or not _is_tree(access, path):
+                    continue
+                if has_asked_about_a_folder or not _is_tree(access, path):
                     continue
                 held = self._held(access, candidate, access.path in searched)
                 if held:
-                    question = ask(
+                    has_asked_about_a_folder = True
+                    yield ask(
                         f"{shown(path)} holds {held}, which may not be {verb}. "
                         "Name only the files that you need.",
                         rule="protected-folder",
                     )
-        return question
 
     def _candidate(self, path: str, cwd: str, *, literal: bool = False) -> Candidate:
         return Candidate(path, list(self._homes.around(path, cwd)), literal=literal)

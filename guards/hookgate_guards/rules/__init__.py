@@ -10,9 +10,9 @@ from msgspec import Meta
 
 from hookgate import Plugin, Verdict, ask, block
 from hookgate.events import Event
-from hookgate_guards._base import rule_names
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, parse
+from hookgate_guards._base.verdicts import strictest
 from hookgate_guards.rules import variables
 from hookgate_guards.rules.rule import DEFAULT_HOOK, Rule, RuleTable
 
@@ -105,9 +105,5 @@ def _apply(rules: list[Rule], event: Event, event_type: type[Event]) -> Verdict 
         if rule.verdict == "block":
             return block(table.reason or "", rule=table.name)
         if rule.verdict == "ask":
-            asking.append(table)
-    if not asking:
-        return None
-    names = [table.name for table in asking if table.name]
-    name = rule_names.joined(names) if len(names) == len(asking) else None
-    return ask("; ".join(table.reason or "" for table in asking), rule=name)
+            asking.append(ask(table.reason or "", rule=table.name, approvers=table.approvers))
+    return strictest(asking)

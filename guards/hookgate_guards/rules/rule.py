@@ -14,7 +14,7 @@ from hookgate_guards.rules.expression import Expression
 
 DEFAULT_HOOK = "before_tool_call"
 
-_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,64}")  # "/" joins the names of rules that ask together.
+_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _LONGEST_WINDOW = 366 * 86_400
 
 
@@ -35,6 +35,7 @@ class RuleTable(Table, frozen=True):
     hook: str = DEFAULT_HOOK
     reason: Text | None = None
     verdict: Literal["block", "ask"] | None = None
+    approvers: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=16)] | None = None
     note: Annotated[Text, Meta(max_length=4096)] | None = None
     label: Annotated[Text, Meta(max_length=128)] | None = None
     count: CountTable | None = None
@@ -79,6 +80,8 @@ class Rule:
             raise SetupError(f"{key}: missing key `reason`")
         if not (table.reason or table.note or table.label):
             raise SetupError(f"{key}: missing key `reason`, `note` or `label`")
+        if table.approvers and self.verdict != "ask":
+            raise SetupError(f'{key}.approvers: it needs verdict = "ask"')
         if table.label and self.verdict == "block":
             raise SetupError(f"{key}.label: a blocked event adds no label, so leave out `reason`")
         if table.mode == "shadow" and not self.verdict:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from hookgate import Verdict, ask, block
-from hookgate_guards._base import rule_names
 from hookgate_guards._base.settings import SetupError, Table, Text, unknown
+from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.model import Access, Call, Reading, resolve
 from hookgate_guards._bash.quoting import quote
 from hookgate_guards._bash.tool_event import absolute
@@ -110,14 +110,12 @@ class Judge:
         first: dict[str, Finding] = {}
         for finding in findings:
             first.setdefault(finding.rule, finding)
-        for verdict in ("block", "ask"):
-            found = [f for f in first.values() if self._rules[f.rule].verdict == verdict]
-            if found:
-                reasons = " ".join(self._reason(f, reading.command) for f in found[:_MAX_REASONS])
-                if verdict == "block":
-                    return block(reasons, rule=found[0].rule)
-                return ask(reasons, rule=rule_names.joined(finding.rule for finding in found))
-        return None
+        blocking = [f for f in first.values() if self._rules[f.rule].verdict == "block"]
+        if blocking:
+            reasons = " ".join(self._reason(f, reading.command) for f in blocking[:_MAX_REASONS])
+            return block(reasons, rule=blocking[0].rule)
+        asking = [f for f in first.values() if self._rules[f.rule].verdict == "ask"]
+        return strictest(ask(self._reason(f, reading.command), rule=f.rule) for f in asking)
 
     def verdict_on_deletion(self, paths: Sequence[str], project: str, work: Work) -> Verdict | None:
         """For a file tool, which only what would be lost can stop."""

@@ -350,7 +350,7 @@ class ApprovalEvent(Event):
     __slots__ = ()
 
     approval_id: str
-    state: str
+    approval_state: str
     host: str
     agent: str | None
     event_hook: str

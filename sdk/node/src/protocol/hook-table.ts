@@ -120,7 +120,7 @@ export interface BuiltInHooks {
     payload: {
       readonly conversationId?: string | null;
       readonly approvalId: string;
-      readonly state: string;
+      readonly approvalState: string;
       readonly host: string;
       readonly agent?: string | null;
       readonly eventHook: string;
@@ -140,7 +140,7 @@ export interface BuiltInHooks {
     payload: {
       readonly conversationId?: string | null;
       readonly approvalId: string;
-      readonly state: string;
+      readonly approvalState: string;
       readonly host: string;
       readonly agent?: string | null;
       readonly eventHook: string;
@@ -175,8 +175,8 @@ export const PAYLOAD_FIELDS = new Map([
   ["conversation_binding_resolved", ["conversationId", "agentId", "channelId", "context"]],
   ["session_start", ["conversationId", "context"]],
   ["session_end", ["conversationId", "context"]],
-  ["approval_requested", ["conversationId", "approvalId", "state", "host", "agent", "eventHook", "toolName", "summary", "reason", "approvers", "expiresAt", "answeredBy", "comment", "url", "context"]],
-  ["approval_resolved", ["conversationId", "approvalId", "state", "host", "agent", "eventHook", "toolName", "summary", "reason", "approvers", "expiresAt", "answeredBy", "comment", "url", "context"]],
+  ["approval_requested", ["conversationId", "approvalId", "approvalState", "host", "agent", "eventHook", "toolName", "summary", "reason", "approvers", "expiresAt", "answeredBy", "comment", "url", "context"]],
+  ["approval_resolved", ["conversationId", "approvalId", "approvalState", "host", "agent", "eventHook", "toolName", "summary", "reason", "approvers", "expiresAt", "answeredBy", "comment", "url", "context"]],
 ]);
 
 /** The hooks whose events pass when the broker fails. */
