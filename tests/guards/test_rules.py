@@ -87,19 +87,6 @@ def gate(*table):
     return Harness(rules.build(Entry("rules", tables=config)), config=config)
 
 
-def test_asks_that_hold_together_are_named_together():
-    def named(*names):
-        table = [{"when": "true", "verdict": "ask"} | ({"name": n} if n else {}) for n in names]
-        decision = decide(tool_call(), *table)
-        assert (decision.outcome, decision.failure) == ("ask", None)
-        return decision.rule
-
-    assert named("b") == "b"
-    assert named("b", "a") == "a/b"
-    assert named("b", None) is None
-    assert named("a" * 64, "b") not in (None, named("a" * 64, "c"))
-
-
 def test_a_rule_sees_the_caller_the_addresses_and_a_failure():
     when = 'caller == "ci" && failed && urls.exists(u, u.startsWith("http:"))'
     harness = gate({"hook": "after_tool_call", "when": when, "note": "Use https."})

@@ -9,8 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from hookgate._protocol import wire
 from hookgate_broker.approvals import encode, tables
 from hookgate_broker.approvals.feed import Feed, Follower
@@ -64,7 +62,7 @@ class Inbox:
                 else:
                     tables.update(db, approval, rules.now)
             if ruling.verdict is Verdict.ENDED and ruling.approval:
-                _note_told(db, ruling.approval, rules.now)
+                _note_told(db, ruling.approval, rules)
             return ruling
 
         return await self._write(write, lambda ruling: self._publish(ruling.changes), timeout)
@@ -117,7 +115,7 @@ class Inbox:
     async def note_told(self, approval: Approval) -> None:
         """A host is about to learn how this approval has ended."""
         if approval.state == "denied" and not approval.host_knows:
-            await self._write(lambda db, rules: _note_told(db, approval, rules.now), lambda _: None)
+            await self._write(lambda db, rules: _note_told(db, approval, rules), lambda _: None)
 
     async def grants(self) -> Grants:
         return await self._read(lambda db, rules: tables.grants(db, rules.now))
@@ -223,9 +221,9 @@ def _expire(db: Transaction, rules: Rules) -> list[Change]:
     return changes
 
 
-def _note_told(db: Transaction, approval: Approval, now: float) -> None:
+def _note_told(db: Transaction, approval: Approval, rules: Rules) -> None:
     if approval.state == "denied":
-        tables.update(db, replace(approval, host_knows=True), now)
+        tables.update(db, rules.told(approval), rules.now)
 
 
 def _known(db: Transaction, approval_id: str) -> Approval:

@@ -165,6 +165,10 @@ class Rules:
             approval = replace(approval, state="approved", expires_at=expires_at)
         return Change(_ACTIONS[choice], approval)
 
+    def told(self, denied: Approval) -> Approval:
+        """A host has learnt of the denial, so the next repeat asks again."""
+        return replace(denied, host_knows=True)
+
     def grants_from(self, approval: Approval) -> list[Grant]:
         """They begin only when the whole call is approved."""
         if approval.state != "approved":
