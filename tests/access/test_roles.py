@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection_pb2
 
 import raw
 from access.keys import MUTUAL, TLS, authority, issue, token, write_tokens
-from hookgate.v1 import admin_pb2, host_pb2, plugin_pb2
+from hookgate.v1 import admin_pb2, approval_pb2, host_pb2, plugin_pb2
 from rig import Rig, free_port, tool_call
 
 PAYLOAD = json.dumps(tool_call()).encode()
@@ -24,10 +24,22 @@ REGISTER = plugin_pb2.Register(
 EMIT = host_pb2.EmitRequest(hook="before_tool_call", payload=PAYLOAD)
 ENABLE = admin_pb2.ChangePluginRequest(id="guard", action=admin_pb2.ACTION_ENABLE)
 
+ANSWER = approval_pb2.AnswerApprovalRequest(id="abc", choice=approval_pb2.CHOICE_APPROVE)
+APPROVALS = "hookgate.v1.ApprovalService"
+READERS = "approver or admin"
+
 # Each method, a good request for it, and who may call it.
 METHODS = {
     "hookgate.v1.HostService/Emit": (EMIT, "host"),
     "hookgate.v1.HostService/EmitStream": (host_pb2.EmitStreamRequest(events=[EMIT]), "host"),
+    "hookgate.v1.HostService/Wait": (host_pb2.WaitRequest(approval_id="abc"), "host"),
+    "hookgate.v1.HostService/ReportAnswer": (host_pb2.ReportAnswerRequest(), "host"),
+    f"{APPROVALS}/ListApprovals": (approval_pb2.ListApprovalsRequest(), READERS),
+    f"{APPROVALS}/GetApproval": (approval_pb2.GetApprovalRequest(id="abc"), READERS),
+    f"{APPROVALS}/WatchApprovals": (approval_pb2.WatchApprovalsRequest(), READERS),
+    f"{APPROVALS}/ListGrants": (approval_pb2.ListGrantsRequest(), READERS),
+    f"{APPROVALS}/AnswerApproval": (ANSWER, "approver"),
+    f"{APPROVALS}/RevokeGrant": (approval_pb2.RevokeGrantRequest(id="abc"), "approver"),
     "hookgate.v1.PluginService/Attach": (plugin_pb2.AttachRequest(register=REGISTER), "plugin"),
     "hookgate.v1.AdminService/Status": (admin_pb2.StatusRequest(), "admin"),
     "hookgate.v1.AdminService/Reload": (admin_pb2.ReloadRequest(), "admin"),
@@ -40,7 +52,7 @@ METHODS = {
         "any role",
     ),
 }
-ROLES = ["host", "plugin", "admin"]
+ROLES = ["host", "plugin", "admin", "approver"]
 PEERS = [*ROLES, "stranger", "nobody"]  # A stranger shows a credential that is in no entry.
 WAYS = ["socket", "tcp", "tls", "mutual tls"]
 
@@ -58,6 +70,8 @@ def way(request):
         {proof.format("host")}
         [admins.ops]
         {proof.format("admin")}
+        [approvers.dana]
+        {proof.format("approver")}
         [plugins.guard]
         {proof.format("plugin")}
         hooks = ["session_end"]
@@ -88,12 +102,17 @@ def status_of(way, peer, method, authorization=None):
         try:
             next(call, None)
         except grpc.RpcError as error:
-            return error.code().name
+            # A peer that is told of an unknown id has been let in.
+            return "OK" if error.code().name == "NOT_FOUND" else error.code().name
         return "OK"
 
 
 def expected(name, peer, allowed):
-    if allowed in ("anyone", peer) or (allowed == "any role" and peer in ROLES):
+    if (
+        allowed == "anyone"
+        or peer in allowed.split(" or ")
+        or (allowed == "any role" and peer in ROLES)
+    ):
         return "OK"
     if (name, peer, allowed) == ("socket", "nobody", "any role"):
         return "OK"  # The socket's permissions have let it in, and these tell no secrets.
@@ -109,7 +128,9 @@ def test_a_peer_may_use_only_the_service_of_its_role(way, peer):
 
 def test_the_table_has_every_method_of_the_contract():
     services = [
-        s for m in (host_pb2, plugin_pb2, admin_pb2) for s in m.DESCRIPTOR.services_by_name.values()
+        s
+        for m in (host_pb2, plugin_pb2, admin_pb2, approval_pb2)
+        for s in m.DESCRIPTOR.services_by_name.values()
     ]
     assert {f"{s.full_name}/{m.name}" for s in services for m in s.methods} <= METHODS.keys()
 
@@ -128,14 +149,22 @@ def test_a_header_that_is_nearly_right_is_refused(way):
 
 
 @pytest.mark.parametrize("way", ["socket"], indirect=True)
-def test_the_http_socket_serves_only_hosts(way):
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("/v1/emit/before_tool_call", PAYLOAD, 200),
+        ("/v1/wait/abc", b"", 404),
+        ("/v1/report-answer", b'{"event_id": "e", "approved": true}', 200),
+    ],
+)
+def test_the_http_socket_serves_only_hosts(way, path, body, status):
     def post(peer):
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.connect(f"{way[1].dir}/gate.sock.http")
             headers = {} if peer == "nobody" else {"Authorization": f"Bearer {token(peer)}"}
-            connection.request("POST", "/v1/emit/before_tool_call", PAYLOAD, headers)
+            connection.request("POST", path, body, headers)
             with connection.getresponse() as response:
                 return response.status
 
-    assert [post(peer) for peer in PEERS] == [200, 403, 403, 401, 401]
+    assert [post(peer) for peer in PEERS] == [status, 403, 403, 403, 401, 401]

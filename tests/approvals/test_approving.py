@@ -374,3 +374,15 @@ def test_the_command_waits_and_its_log_replays_unchanged(scene):
     replay = scene.rig.cli("replay", "part.jsonl")
     assert replay.returncode == 0, replay.stdout + replay.stderr
     assert len(scene.announced()) == 5
+
+
+def test_a_peer_on_the_socket_may_list_but_neither_read_nor_answer(scene):
+    approval = scene.dana.get(scene.emit().approval_id).approval
+    nobody = Approver(scene.rig.address)
+    assert nobody.open(scene.id) == [approval]
+    with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+        nobody.get(approval.id)
+    with pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"):
+        nobody.answer(approval.id, digest=approval.digest)
+    with pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"):
+        nobody.call("RevokeGrant", id="abc")

@@ -120,6 +120,31 @@ def test_a_payload_leaves_the_disk_soon_after_its_approval_ends(rig):
     asyncio.run(main())
 
 
+def test_an_approval_is_for_one_caller(rig):
+    async def main():
+        async with serving(rig) as broker, AsyncClient(rig.address) as gate:
+            decision = await broker.emit(HOOK, CALL, wait=0, caller="ci")
+            await answer(broker, decision.approval_id, "grant")
+            assert "there is no approval" in (await gate.wait_for_approval(decision, 50)).reason
+            assert (await gate.emit(HOOK, CALL)).outcome == "ask"
+            assert (await broker.emit(HOOK, CALL, caller="ci")).approval_state == "redeemed"
+
+    configure(rig)
+    asyncio.run(main())
+
+
+def test_closing_a_client_ends_its_wait(rig):
+    async def main():
+        async with serving(rig) as broker:
+            async with AsyncClient(rig.address) as gate:
+                waiting = asyncio.create_task(gate.emit(HOOK, CALL, wait=500))
+                await until(lambda: broker._engine.waiting.count)
+            assert (await asyncio.wait_for(waiting, 30)).approval_state == "open"
+
+    configure(rig)
+    asyncio.run(main())
+
+
 def test_with_no_approver_an_ask_is_as_before_and_no_store_is_made(rig):
     async def main():
         async with serving(rig) as broker:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import math
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -27,6 +28,7 @@ _log = logging.getLogger("hookgate")
 
 _ID = re.compile(r"[0-9a-f]{1,32}")
 _MAX_PAGE = 1000
+_ERASE_SECONDS = 5.0  # Erasing waits for the disk, so it is not done more often than this.
 
 
 class Inbox:
@@ -45,6 +47,8 @@ class Inbox:
         self._journal = journal
         self._config = config
         self._writes: set[asyncio.Future[object]] = set()
+        self._has_deleted_payloads = False
+        self._next_erasure = 0.0
 
     async def rule(
         self, request: Request, payload: bytes, original: bytes, timeout: float
@@ -156,6 +160,7 @@ class Inbox:
                     if counted_at != await self.feed.start():
                         counted_at = await self.feed.start()
                         self.open_count = await self.count_open()
+                    await self._erase_payloads()
             except (StoreError, Refusal):
                 counted_at = None  # The store has logged it.
             except Exception:
@@ -167,11 +172,20 @@ class Inbox:
         while self._writes:
             await asyncio.wait(self._writes)
 
+    async def _erase_payloads(self) -> None:
+        if self._has_deleted_payloads and time.monotonic() >= self._next_erasure:
+            self._has_deleted_payloads = False
+            self._next_erasure = time.monotonic() + _ERASE_SECONDS
+            if not await self._store.submit(lambda db: db.erase_deleted(), atomic=False):
+                self._has_deleted_payloads = True
+
     def _publish(self, changes: Sequence[Change]) -> None:
         for change in changes:
             self.actions[change.action] += 1
             self._journal.add(encode.record(change, with_summary=self._journal.summaries))
             self.on_change(change)
+            if not change.approval.is_live:
+                self._has_deleted_payloads = True
             self.feed.hurry()
 
     def _rules(self, now: float) -> Rules:

@@ -40,6 +40,9 @@ class Transaction(Protocol):
     def change(self, query: str, *parameters: Parameter) -> int:
         """Runs a statement that returns none. The result is the number of rows that it changed."""
 
+    def erase_deleted(self) -> bool:
+        """Clears deleted rows from the disk, outside a transaction. False means: try again."""
+
 
 class Connection(Transaction, Protocol):
     """A connection, used by one thread. Outside `begin` and COMMIT, each statement stands alone."""

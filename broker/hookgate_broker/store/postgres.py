@@ -79,6 +79,10 @@ class _Connection:
     def change(self, query: str, *parameters: Parameter) -> int:
         return self._execute(query, parameters).rowcount
 
+    def erase_deleted(self) -> bool:
+        """That is up to the server's vacuum and its backups."""
+        return True
+
     def prepare(self) -> None:
         """With these, the server also gives up on what the broker has stopped waiting for.
 

@@ -16,6 +16,7 @@ _SETTINGS = (
     "journal_mode = WAL",
     # A commit survives the death of the process, and does not wait for the disk.
     "synchronous = NORMAL",
+    "secure_delete = ON",
     "journal_size_limit = 8388608",
 )
 _CAUSES = {
@@ -82,6 +83,11 @@ class _Connection:
             return self._sqlite.execute(query, parameters).rowcount
         except sqlite3.Error as error:
             raise _translated(error) from None
+
+    def erase_deleted(self) -> bool:
+        """`secure_delete` has cleared their pages, but the write-ahead log has older copies."""
+        is_busy = self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+        return not is_busy
 
     def begin(self) -> None:
         self.change("BEGIN IMMEDIATE")

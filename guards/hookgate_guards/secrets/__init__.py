@@ -13,6 +13,7 @@ from hookgate import Plugin, Verdict, block
 from hookgate.events import AfterToolCall, BeforeModelCall, BeforeToolCall, Event
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, parse, unknown
+from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.secrets import files, marks, overwrites, uploads
 from hookgate_guards.secrets.requests import Requests
@@ -103,14 +104,17 @@ def build(entry: Entry) -> Plugin:
         if is_allowed or (overwrite and overwrite.kind == "block"):
             return overwrite
         kinds = marks.kinds(scanner, event.parameters)
+        in_call = None
         if kinds:
-            return Verdict(
+            in_call = Verdict(
                 settings.tool_calls,
                 f"This call holds a credential ({', '.join(kinds)}). Leave the value out, and "
                 "refer to an environment variable instead.",
                 rule="credential-in-call",
             )
-        return overwrite or uploads.verdict(event, cwd, scanner)
+            if in_call.kind == "block":
+                return in_call
+        return strictest([in_call, overwrite, uploads.verdict(event, cwd, scanner)])
 
     def redact(event: Event) -> None:
         field = _REWRITABLE[event.hook]

@@ -17,6 +17,7 @@ _GRACE_SECONDS = 1.0
 _REPORT_SECONDS = 2.0
 _LONGEST_CALL_SECONDS = 3600.0
 _FINAL = (
+    grpc.StatusCode.INVALID_ARGUMENT,
     grpc.StatusCode.NOT_FOUND,
     grpc.StatusCode.PERMISSION_DENIED,
     grpc.StatusCode.UNAUTHENTICATED,
