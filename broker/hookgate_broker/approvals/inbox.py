@@ -6,14 +6,13 @@ import logging
 import math
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from hookgate._protocol import wire
 from hookgate_broker.approvals import encode, tables
 from hookgate_broker.approvals.feed import Feed, Follower
-from hookgate_broker.approvals.model import Approval, Change, Choice, Grant, Page, Shown
+from hookgate_broker.approvals.model import Action, Approval, Change, Choice, Grant, Page, Shown
 from hookgate_broker.approvals.rules import Request, Rules, Ruling, Verdict
 from hookgate_broker.config.model import Config
 from hookgate_broker.errors import Refusal
@@ -40,7 +39,7 @@ class Inbox:
 
     def __init__(self, store: Store, journal: Journal, config: Callable[[], Config]) -> None:
         self.feed = Feed(store)
-        self.actions: Counter[str] = Counter()
+        self.actions = dict.fromkeys([*get_args(Action), "revoked"], 0)
         self.open_count = 0  # As `keep_watch` last found it.
         self.on_change: Callable[[Change], None] = lambda _: None
         self._store = store
