@@ -1,0 +1,168 @@
+/** A list of decisions that grows at both ends: live at the top, and on request at the bottom. */
+
+/** @import {Decision, Decisions} from "../types.js" */
+/** @import {Child} from "../ui/dom.js" */
+
+import * as api from "../api.js";
+import { oneAtATime } from "../live.js";
+import { inert } from "../text/inert.js";
+import { fill, h } from "../ui/dom.js";
+import { count } from "../ui/format.js";
+import { empty, failure, historyWarning, notice } from "../ui/parts.js";
+
+const PAGE = 50;
+// A page that stays open all day starts afresh at this many rows.
+const MAX_ROWS = 1000;
+
+/**
+ * @typedef {object} Look
+ * @property {string} className
+ * @property {(decision: Decision) => HTMLElement} row
+ * @property {HTMLElement} nothing Shown when no decision matches.
+ * @property {Child} [heads]
+ * @property {() => void} [loaded] Called when a page has been added.
+ */
+
+/** New rows would move the old ones, so they are held back while the person is busy with those. */
+export class Feed {
+  health = h("div");
+  rows = h("div", "divided");
+  message = h("div");
+  news = h("button", {
+    class: "button primary small",
+    hidden: true,
+    click: () => this.jumpToNews(),
+  });
+  older = h(
+    "button",
+    { class: "button", hidden: true, click: () => this.loadPage() },
+    "Show older",
+  );
+  /** @type {Decision[]} Newest first. */
+  held = [];
+  /** Whether more has come than `held` can take. */
+  overflowed = false;
+  /** @type {"loading" | "ready" | "failed" | "refused"} */
+  state = "loading";
+  newest = 0;
+  /** Where the next page starts. It is 0 for the first page. */
+  before = 0;
+  behind = false;
+
+  /**
+   * @param {URLSearchParams} filters
+   * @param {Look} look
+   */
+  constructor(filters, look) {
+    this.filters = Object.fromEntries(filters);
+    this.look = look;
+    this.heads = h("div", { hidden: true }, look.heads);
+    const list = h("div", `panel ${look.className}`, this.heads, this.rows, this.message);
+    const news = h("div", "news", this.news);
+    this.element = h("div", "feed", this.health, news, list, h("p", "older", this.older));
+    this.loadPage();
+  }
+
+  /**
+   * @param {Record<string, string>} bounds
+   * @returns {Promise<Decisions>}
+   */
+  search(bounds) {
+    return api.get("decisions", { ...this.filters, limit: String(PAGE), ...bounds });
+  }
+
+  /** The broker ends a slow search early, so one page may take several requests. */
+  async loadPage() {
+    const wanted = this.rows.childElementCount + PAGE;
+    this.state = "loading";
+    this.older.disabled = true;
+    try {
+      do {
+        const page = await this.search(this.before ? { before: String(this.before) } : {});
+        if (!this.before) this.newest = page.newest;
+        this.before = page.next;
+        this.rows.append(...page.decisions.map(this.look.row));
+        fill(this.health, historyWarning(page.history));
+        fill(this.message, h("p", "padded muted", "Searching…"));
+      } while (this.before && this.rows.childElementCount < wanted && this.element.isConnected);
+      this.state = "ready";
+      this.draw();
+      this.look.loaded?.();
+    } catch (error) {
+      this.fail(/** @type {api.ApiError} */ (error));
+    }
+    this.older.disabled = false;
+  }
+
+  /** @param {api.ApiError} error */
+  fail(error) {
+    const refused = error.code === "invalid";
+    this.state = refused ? "refused" : "failed";
+    const advice = [inert(error.message), h("br"), "Change the filter, or clear it."];
+    const refusal = empty("filter", "This filter is not valid", advice);
+    fill(this.message, refused ? refusal : failure(error, () => this.loadPage()));
+  }
+
+  draw() {
+    const none = this.rows.childElementCount === 0;
+    this.heads.hidden = none;
+    fill(this.message, none && this.look.nothing);
+    this.older.hidden = !this.before;
+    this.news.hidden = this.held.length === 0;
+    fill(this.news, this.overflowed ? "Many new events" : count(this.held.length, "new event"));
+  }
+
+  /** @param {string[]} topics */
+  changed(topics) {
+    if (topics.includes("activity")) this.behind = true;
+    if (this.state === "ready") this.catchUp();
+    else if (this.state === "failed") this.loadPage();
+  }
+
+  catchUp = oneAtATime(
+    async () => {
+      if (this.behind) await this.loadNews();
+      const inUse = scrollY > 0 || this.rows.matches(":hover, :focus-within");
+      if (inUse) this.draw();
+      else this.showNews();
+    },
+    (error) => {
+      this.behind = true;
+      fill(this.health, notice("bad", "New events cannot be loaded. ", inert(error.message)));
+    },
+  );
+
+  async loadNews() {
+    this.behind = false;
+    const page = await this.search({ after: String(this.newest) });
+    if (this.state !== "ready") {
+      this.behind = true;
+      return;
+    }
+    this.newest = page.newest;
+    this.held = [...page.decisions, ...this.held].slice(0, MAX_ROWS);
+    if (page.next || this.held.length + this.rows.childElementCount > MAX_ROWS) {
+      this.overflowed = this.held.length > 0 || page.next > 0;
+    }
+    fill(this.health, historyWarning(page.history));
+  }
+
+  showNews() {
+    if (this.state !== "ready") return;
+    const held = this.held.splice(0);
+    if (this.overflowed) {
+      this.overflowed = false;
+      this.before = 0;
+      fill(this.rows);
+      this.loadPage();
+    } else {
+      this.rows.prepend(...held.map(this.look.row));
+      this.draw();
+    }
+  }
+
+  jumpToNews() {
+    scrollTo(0, 0);
+    this.showNews();
+  }
+}

@@ -1,0 +1,99 @@
+/**
+ * Reads valid JSON as text. `JSON.parse` would round large numbers and reorder keys, and then the
+ * person would approve something other than what runs.
+ */
+
+const PUNCTUATION = "{}[],:";
+const SPACE = " \t\r\n";
+const MAX_INDENT = 12;
+
+/**
+ * Calls `visit` with the bounds of each token.
+ * @param {string} json
+ * @param {(start: number, end: number) => void} visit
+ */
+function eachToken(json, visit) {
+  let start = 0;
+  while (start < json.length) {
+    let end = start + 1;
+    if (json[start] === '"') {
+      while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
+      end += 1;
+    } else if (!isDelimiter(json[start])) {
+      while (end < json.length && !isDelimiter(json[end])) end += 1;
+    }
+    if (!SPACE.includes(json[start])) visit(start, end);
+    start = end;
+  }
+}
+
+/** @param {string} character */
+function isDelimiter(character) {
+  return PUNCTUATION.includes(character) || SPACE.includes(character);
+}
+
+/**
+ * An object's keys, each with its value as JSON. Any other value has no members.
+ * @param {string} json
+ * @returns {Map<string, string>}
+ */
+export function members(json) {
+  const found = new Map();
+  if (!json.trimStart().startsWith("{")) return found;
+  let depth = 0;
+  let keyStart = 0;
+  let colon = 0;
+  eachToken(json, (start, end) => {
+    const token = json[start];
+    if (depth === 1 && token === ":") colon = start;
+    if (depth === 1 && (token === "," || token === "}") && colon > keyStart) {
+      found.set(JSON.parse(json.slice(keyStart, colon)), json.slice(colon + 1, start).trim());
+      keyStart = end;
+    }
+    if (depth === 0) keyStart = end;
+    if (token === "{" || token === "[") depth += 1;
+    if (token === "}" || token === "]") depth -= 1;
+  });
+  return found;
+}
+
+/**
+ * The text of a JSON string, or null for any other value.
+ * @param {string | undefined} json
+ * @returns {string | null}
+ */
+export function stringOf(json) {
+  return json?.startsWith('"') ? JSON.parse(json) : null;
+}
+
+/**
+ * One value a line, with letters in place of their `\u` escapes.
+ * @param {string} json
+ */
+export function indented(json) {
+  /** @type {string[]} */
+  const parts = [];
+  const breaks = Array.from({ length: MAX_INDENT + 1 }, (_, depth) => "\n" + "  ".repeat(depth));
+  let depth = 0;
+  let previous = "";
+  eachToken(json, (start, end) => {
+    const token = json.slice(start, end);
+    const opened = previous === "{" || previous === "[";
+    const closes = token === "}" || token === "]";
+    if (closes) depth -= 1;
+    if (previous === "," || opened !== closes) parts.push(breaks[Math.min(depth, MAX_INDENT)]);
+    if (token === ":") parts.push(": ");
+    else parts.push(token.includes("\\") ? JSON.stringify(JSON.parse(token)) : token);
+    if (token === "{" || token === "[") depth += 1;
+    previous = token;
+  });
+  return parts.join("");
+}
+
+/**
+ * A string as its own text, and any other value as indented JSON.
+ * @param {string} json
+ */
+export function readable(json) {
+  return stringOf(json) ?? indented(json);
+}
