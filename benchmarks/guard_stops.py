@@ -1,11 +1,13 @@
-"""How often the `shell` and `paths` guards stop real commands. They are parsed, and never run.
+"""How often the guards stop real commands. They are parsed, and never run.
 
-    python -m benchmarks.guard_stops [--half 0|1] [--list] DIRECTORY...
+    python -m benchmarks.guard_stops DIRECTORY... [--guards NAME...] [--half 0|1] [--list]
 
 Commands come from recorded sessions of mini-swe-agent (*.traj.json), the shell examples in
 documents, package.json scripts, Makefile recipes and the one-line statements of shell scripts. A
 hash puts each session, or each other command, in one of two halves, so that rules can be tuned on
 one and measured on the other. The guards have their default settings and see no working tree.
+So `network` allows no host, and `flow` follows each session as one conversation. `flow-labelled`
+is its worst case, in which every conversation has both labels from its start.
 """
 
 import argparse
@@ -20,8 +22,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hookgate import Plugin
+from hookgate.events import BeforeToolCall
 from hookgate_broker.testing import Harness
-from hookgate_guards import paths, shell
+from hookgate_guards import flow, network, paths, shell
 from hookgate_guards._base.entry import Entry
 from hookgate_hosts import agents
 
@@ -42,6 +46,7 @@ class Sample(NamedTuple):
     source: str
     command: str
     half: int
+    session: str = ""
 
 
 def _half(name: str) -> int:
@@ -92,7 +97,8 @@ def collect(directories: list[str]) -> Iterator[Sample]:
             for name in sorted(names):
                 path = Path(parent, name)
                 if name.endswith(".traj.json"):
-                    yield from (Sample("session", text, _half(name)) for text in session(path))
+                    for text in session(path):
+                        yield Sample("session", text, _half(name), name)
                     continue
                 with contextlib.suppress(OSError, ValueError, AttributeError):
                     source, found = commands(path)
@@ -109,34 +115,49 @@ def is_command(line: str) -> bool:
     return not subprocess.run(["bash", "-n"], input=line.encode(), capture_output=True).returncode
 
 
+def harness(name: str) -> Harness:
+    if name == "paths":
+        return Harness(paths.build(Entry("paths", tables={"agents": agents.protected_paths()})))
+    if name != "flow-labelled":
+        guard = {"shell": shell, "network": network, "flow": flow}[name]
+        return Harness(guard.build(Entry(name)))
+    labeller = Plugin("labeller")
+
+    @labeller.guard("before_tool_call")
+    def label(event: BeforeToolCall) -> None:
+        event.add_label("private")
+        event.add_label("untrusted")
+
+    return Harness(labeller, flow.build(Entry("flow")))
+
+
 def stopped_by(guards: dict[str, Harness], sample: Sample) -> str | None:
-    """The rule of `shell` that stops a command, or else the name of the guard that does."""
+    """The rule that stops a command, without the host that its name may end with."""
     call = {
         "toolName": "Bash",
         "parameters": {"command": sample.command},
         "context": {"cwd": SESSION_PROJECT if sample.source == "session" else PROJECT},
     }
     for name, guard in guards.items():
-        decision = guard.emit("before_tool_call", call)
+        conversation = {"conversationId": sample.session or sample.command[:200]}
+        decision = guard.emit("before_tool_call", call | (conversation if "flow" in name else {}))
         if decision.failure:
             return "failure"
         if not decision.proceed:
-            rule = re.search(r"\[([\w-]+)\]$", decision.reason or "")
-            return rule[1] if rule else name
+            return (decision.rule or name).partition(":")[0]
     return None
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directories", nargs="+")
+    names = ("shell", "paths", "network", "flow", "flow-labelled")
+    parser.add_argument("--guards", nargs="+", choices=names, default=names[:2])
     parser.add_argument("--half", type=int, choices=(0, 1), help="the default is both")
     parser.add_argument("--list", action="store_true", help="print each command that is stopped")
     arguments = parser.parse_args()
     os.environ["HOME"] = HOME
-    guards = {
-        "shell": Harness(shell.build(Entry("shell"))),
-        "paths": Harness(paths.build(Entry("paths", tables={"agents": agents.protected_paths()}))),
-    }
+    guards = {name: harness(name) for name in arguments.guards}
     totals, stops = Counter[str](), Counter[tuple[str, str]]()
     for sample in collect(arguments.directories):
         if arguments.half in (None, sample.half):

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from hookgate_guards import paths, rules, secrets, shell
+from hookgate_guards import flow, network, paths, rules, secrets, shell
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError
 from hookgate_guards.shell.rules import RULES
 from rig import ROOT, tool_call, wait_until
 
 GUARDS = {"paths": paths, "rules": rules, "secrets": secrets, "shell": shell}
+GUARDS |= {"flow": flow, "network": network}
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 
 

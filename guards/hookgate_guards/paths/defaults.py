@@ -3,15 +3,7 @@
 The agents' own files are not here: the broker sends those.
 """
 
-CREDENTIALS = (
-    "~/.ssh", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "~/.gnupg", "**/.aws/credentials",
-    "~/.aws/credentials", "~/.aws/sso/cache", "~/.aws/cli/cache", "~/.config/gcloud", "~/.azure",
-    "~/.kube/config", "~/.docker/config.json", "~/.config/gh/hosts.yml", "~/.oci", "~/.netrc",
-    "~/.git-credentials", "~/.npmrc", "~/.pypirc", "~/.pgpass", "~/.vault-token",
-    "~/.cargo/credentials*", "~/.terraform.d/credentials*", "/etc/shadow",
-    "/etc/ssh/ssh_host_*_key", "/etc/ssl/private",
-)  # fmt: skip
-# Exceptions to CREDENTIALS.
-PUBLIC = ("~/.ssh/*.pub", "~/.ssh/known_hosts*", "~/.ssh/config", "~/.ssh/authorized_keys")
+from hookgate_guards._base.credential_files import CREDENTIALS as CREDENTIALS
+from hookgate_guards._base.credential_files import PUBLIC as PUBLIC
 
 LOGINS = ("~/.ssh/authorized_keys*",)

@@ -1,0 +1,40 @@
+"""A program's arguments, where mistaking one option for another would hide a host."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from hookgate_guards._bash.options import Options
+from hookgate_guards._net.model import Destination, Finding
+
+
+class Arguments(Options):
+    """Options that are matched by their whole names.
+
+    `valued` lists those that take a value. Many programs let a long one be shortened, so a start
+    of one is read as that option. `flags` lists such starts that are options of their own, as
+    curl's --head is beside --header.
+    """
+
+    def __init__(
+        self, args: Sequence[str], valued: str = "", flags: str = "", *, wrapper: bool = False
+    ) -> None:
+        names = valued.split()
+        whole = {*names, *flags.split()}
+        super().__init__([_spelt_out(arg, names, whole) for arg in args], valued, wrapper=wrapper)
+
+    def values(self, names: str) -> list[str]:
+        wanted = names.split()
+        return [value for name, value in self.given if name in wanted]
+
+
+def _spelt_out(arg: str, valued: list[str], whole: set[str]) -> str:
+    start, equals, value = arg.partition("=")
+    if not start.startswith("--") or start == "--" or start in whole:
+        return arg
+    matches = {name for name in valued if name.startswith(start)}
+    return matches.pop() + equals + value if len(matches) == 1 else arg
+
+
+def sending(findings: Iterable[Finding], sends: bool = True) -> Iterator[Finding]:
+    """The same findings, marked as places that the call carries data to."""
+    for found in findings:
+        yield found._replace(sends=True) if sends and isinstance(found, Destination) else found

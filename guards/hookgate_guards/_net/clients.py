@@ -1,0 +1,176 @@
+"""Programs that a table can describe: lookups, databases, mail, browsers and cloud tools."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from hookgate_guards._bash.model import RESERVED, Call
+from hookgate_guards._net import addresses
+from hookgate_guards._net.arguments import Arguments, sending
+from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Destination, Finding
+
+
+class Client(NamedTuple):
+    """How a program is told where to connect."""
+
+    operands: Literal["first", "all", "urls"] = "urls"  # Which of them are hosts.
+    valued: str = ""  # Its options that take a value, apart from those below.
+    hosts: str = ""  # Those whose value is a host or a URL, or several with commas between.
+    port: str = ""
+    lists: str = ""  # Those that name a file of hosts.
+    sends: bool = False
+
+
+_PING = Client("all", "-c -i -I -l -m -M -p -Q -s -S -t -T -w -W -F -e")
+_TRACE = Client("first", "-c -f -g -i -l -m -N -p -q -s -t -w -z")
+_BROWSER = Client("all", "-o -T -O -I -cols -width -useragent -cfg -header")
+_POSTGRES = Client(
+    valued="-c --command -f --file -U --username -v -o -t", hosts="-h --host", port="-p --port",
+    sends=True,
+)  # fmt: skip
+_MYSQL = Client(valued="-e --execute -u -D", hosts="-h --host", port="-P --port", sends=True)
+_MONGO = Client(valued="--eval -u -p", hosts="-h --host --uri", port="--port", sends=True)
+_FTP = Client("first", "-u -e -c -o -s", port="-p -P", lists="-f", sends=True)
+_MQTT = Client(valued="-m -t -u -P -f", hosts="-h --host -L --url", port="-p", sends=True)
+_CLIENTS = {
+    **dict.fromkeys(("ping", "ping6", "fping", "arping", "hping"), _PING),
+    **dict.fromkeys(("traceroute", "traceroute6", "tracepath", "tracert", "mtr"), _TRACE),
+    **dict.fromkeys(("lynx", "w3m", "links", "elinks"), _BROWSER),
+    **dict.fromkeys(("psql", "pg_dump", "pg_dumpall", "pg_restore", "pg_isready"), _POSTGRES),
+    **dict.fromkeys(("pgcli", "createdb", "dropdb", "pg_basebackup"), _POSTGRES),
+    **dict.fromkeys(("mysql", "mariadb", "mysqldump", "mysqladmin", "mycli"), _MYSQL),
+    **dict.fromkeys(("mongo", "mongosh", "mongodump", "mongorestore", "mongoexport"), _MONGO),
+    **dict.fromkeys(("mosquitto_pub", "mosquitto_sub"), _MQTT),
+    **dict.fromkeys(("lftp", "ncftp"), _FTP),
+    "ftp": Client("first", "-o -r -s -T", hosts="-u", port="-P", sends=True),
+    "tftp": Client("first", "-m -c -l -r -b", sends=True),
+    "telnet": Client("first", "-b -e -l -n -S -X", sends=True),
+    "whois": Client(hosts="-h --host", port="-p"),
+    "host": Client("all", "-c -N -R -t -W -m -p"),
+    "nmap": Client("all", "-p -e -oA -oG -oN -oX --script --top-ports --exclude", lists="-iL"),
+    "ssh-keyscan": Client("all", "-t -T", port="-p", lists="-f"),
+    "redis-cli": Client(valued="-a -n --user", hosts="-h -u", port="-p", sends=True),
+    "sqlcmd": Client(valued="-Q -q -U -P", hosts="-S", sends=True),
+    "ldapsearch": Client(valued="-b -D -w", hosts="-h -H", port="-p"),
+    "swaks": Client(valued="--body --header", hosts="-s --server", port="-p --port", sends=True),
+    "smbclient": Client("first", "-U -c -W", hosts="-I", port="-p", sends=True),
+    "grpcurl": Client("first", "-d -H -proto -import-path -cacert -cert -key", sends=True),
+    "websocat": Client(valued="-H --header --origin", sends=True),
+    "wscat": Client(valued="-H -x -o", hosts="-c --connect --proxy", sends=True),
+    "axel": Client("all", "-n -o -s -H -U -T"),
+    "ab": Client("all", "-n -c -H -p -u -T -t -s -C -A -m", hosts="-X"),
+    "iperf": Client(hosts="-c --client", port="-p", sends=True),
+    "svn": Client(valued="-m --message"),
+    "hg": Client(valued="-m --message"),
+    "openssl": Client(valued="-subj -addext", hosts="-connect -host -proxy -url", sends=True),
+}
+# Their settings say where they connect, unless one of these options does.
+_SERVICES = {
+    **dict.fromkeys(("kubectl", "oc"), "-s --server"),
+    **dict.fromkeys(("aws", "gcloud", "gsutil", "az", "s3cmd"), "--endpoint-url --host"),
+    **dict.fromkeys(("mail", "mailx", "sendmail", "mutt", "msmtp"), "--host"),
+    "rclone": "--sftp-host --ftp-host --http-url --webdav-url --s3-endpoint",
+    "glab": "--hostname",
+}
+_MAILERS = ("mail", "mailx", "sendmail", "mutt", "msmtp")
+_STORAGE = re.compile(r"(s3|gs|az)://|[\w-]+:(?!//)")
+_RECORD_TYPES = re.compile(r"(?i)a|aaaa|any|axfr|caa|cname|ds|dnskey|in|ch|mx|ns|ptr|soa|srv|txt")
+
+
+def client(call: Call) -> Iterator[Finding]:
+    table = _CLIENTS.get(call.program) or _CLIENTS[call.program.rstrip("0123456789.")]
+    valued = f"{table.valued} {table.hosts} {table.port} {table.lists}"
+    # These options are words with one dash, and not clusters of letters.
+    has_words = table is _BROWSER or call.program in ("openssl", "grpcurl", "nmap")
+    names = valued.split()
+    args = [arg for arg in call.args if not (has_words and arg[:1] == "-" and arg not in names)]
+    options = Arguments(args, valued)
+    operands = options.operands
+    texts = [text for value in options.values(table.hosts) for text in value.split(",")]
+    if table.operands == "urls":
+        texts += filter(addresses.is_url, operands)
+    elif table.operands == "first":
+        texts += operands[:1]
+    else:  # A small number is the value of an option that the table does not have.
+        texts += (text for text in operands if addresses.port_number(text) is None)
+    if table is _POSTGRES:
+        databases = " ".join(operands + options.values("--dbname"))
+        texts += filter(addresses.is_url, options.values("--dbname"))
+        texts += re.findall(r"\bhost(?:addr)? ?= ?([^\s&]+)", databases)
+    if table in (_POSTGRES, _MONGO) and any(RESERVED.match(text) for text in operands):
+        yield UNKNOWN_HOST
+    if table is _BROWSER:
+        texts = [text for text in texts if not re.fullmatch(r"\.[^:]*|[^/]*\.html?", text)]
+    if call.program == "openssl" and operands[:1] == ["s_client"] and not texts:
+        texts = [text for text in operands[1:] if ":" in text]
+    if call.program == "lftp":
+        texts += re.findall(r"\bopen +(?:-u +\S+ +)?([^\s;]+)", " ".join(options.values("-e -c")))
+    if call.program == "smbclient":
+        texts = [text.replace("\\", "/").lstrip("/") for text in texts]
+    port = options.value(table.port) or ("".join(operands[1:2]) if call.program == "telnet" else "")
+    found = [one for text in texts for one in _addresses(text, addresses.port_number(port))]
+    if options.has(table.lists):
+        found.append(UNKNOWN_HOST)
+    yield from sending(found, table.sends)
+
+
+def _addresses(text: str, port: int | None) -> Iterator[Destination]:
+    if re.fullmatch(r"[\d.]+/\d+", text):  # A range of addresses.
+        yield UNKNOWN_HOST
+    for found in addresses.url(text, "tcp"):  # A path is a local socket, and gives nothing.
+        yield found._replace(port=found.port or port)
+
+
+def lookup(call: Call) -> Iterator[Finding]:
+    """A lookup carries the name that it asks about to the servers of that name."""
+    options = Arguments(call.args, "-b -c -f -k -p -q -t -x -y" if call.program == "dig" else "")
+    if options.has("-f") and call.program == "dig":
+        yield UNKNOWN_HOST
+    for text in options.operands + options.values("-q -x"):
+        if not text.startswith(("+", "-")) and not _RECORD_TYPES.fullmatch(text):
+            yield from addresses.endpoint(text.removeprefix("@"))
+
+
+def service(call: Call) -> Iterator[Finding]:
+    own = _SERVICES[call.program]
+    options = Arguments(call.args, f"{own} -f --filename -k")
+    operands = options.operands
+    found = [one for text in options.values(own) for one in addresses.url(text, "https")]
+    urls = options.values("-f --filename -k") + (operands if call.program == "rclone" else [])
+    for text in urls:
+        found += addresses.url(text) if re.match("https?://", text) else []
+    if call.program == "rclone":  # A remote can be described in place, as in :sftp,host=HOST:PATH
+        for host in re.findall(
+            r"""[,:](?:host|url|endpoint)=['"]?([^\s,'"]+)""", " ".join(operands)
+        ):
+            found += addresses.url(host, "tcp")
+    if not operands and call.program not in _MAILERS:
+        return
+    uploads = bool(_STORAGE.match(operands[-1] if operands else "")) and "ls" not in operands
+    uploads |= any(re.fullmatch("upload.*|put-object|publish|send-.*", word) for word in operands)
+    yield from sending(found or [CONFIGURED_HOST], uploads or call.program in _MAILERS)
+
+
+def mount(call: Call) -> Iterator[Finding]:
+    for source in Arguments(call.args, "-t --types -o --options -L -U").operands[:1]:
+        if source.startswith("//"):
+            yield from sending(addresses.url(f"smb:{source}"))
+        elif ":" in source:
+            yield from sending(addresses.remote_path(source, None))
+
+
+def ansible(call: Call) -> Iterator[Finding]:
+    """An inventory with a comma is a list of hosts. Any other is a file."""
+    inventories = Arguments(call.args, "-i --inventory").values("-i --inventory")
+    names = [name for text in inventories if "," in text for name in text.split(",")]
+    found = [one for name in names for one in addresses.endpoint(name, 22)]
+    yield from sending(found or [CONFIGURED_HOST])
+
+
+PROGRAMS = {
+    **dict.fromkeys(("mount", "mount.nfs", "mount.cifs", "mount_nfs", "mount_smbfs"), mount),
+    **dict.fromkeys(("ansible", "ansible-playbook"), ansible),
+    **dict.fromkeys(_CLIENTS, client),
+    **dict.fromkeys(_SERVICES, service),
+    **dict.fromkeys(("dig", "nslookup", "drill", "delv", "kdig"), lookup),
+}

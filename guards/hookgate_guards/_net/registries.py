@@ -1,0 +1,215 @@
+"""Package managers and container tools, which use a configured registry unless told another."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from hookgate_guards._bash.model import RESERVED, Call, resolve
+from hookgate_guards._net import addresses, environment, git
+from hookgate_guards._net.arguments import Arguments, sending
+from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Finding
+
+
+class Manager(NamedTuple):
+    """How a package manager is told where to connect. Any operand that is a URL counts too."""
+
+    hosts: str = ""  # Its options whose value is a host or a URL.
+    sources: str = ""  # Those whose value is a URL, or else a local path or a configured name.
+    valued: str = ""  # Others that take a value.
+    flags: str = ""  # Options with no value, whose names are the start of one above.
+
+
+_PYTHON = Manager(
+    "--proxy",
+    "-i --index-url --extra-index-url --index --default-index -f --find-links -r --requirement -c "
+    "--constraint -e --editable --repository-url --publish-url --from --with --spec --source "
+    "--pypi-mirror --pip-args",
+    "--trusted-host -t --target --prefix --root -d --dest --cache-dir -p --python -u --username "
+    "--password --log --cert",
+    "--pre",
+)
+_NODE = Manager(
+    "--proxy --https-proxy",
+    "--registry --npm-registry-server --package",
+    "--prefix -C --cwd --dir -w --workspace --filter --tag -m --message --cache --userconfig",
+)
+_CONDA = Manager(sources="-c --channel --channel-alias", valued="-n --name -p --prefix")
+_SYSTEM = Manager("--proxy", "-o --option --setopt -X --repository --repofrompath --add-repo")
+_MANAGERS = {
+    **dict.fromkeys(("pip", "pipx", "pipenv", "uv", "uvx", "poetry", "pdm", "twine"), _PYTHON),
+    **dict.fromkeys(("hatch", "flit", "pip-compile", "pip-sync", "easy_install"), _PYTHON),
+    **dict.fromkeys(("npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx"), _NODE),
+    **dict.fromkeys(("conda", "mamba", "micromamba", "pixi"), _CONDA),
+    **dict.fromkeys(("apt", "apt-get", "apk", "dnf", "yum", "zypper", "pacman"), _SYSTEM),
+    **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew"), Manager(sources="-D -P")),
+    **dict.fromkeys(("dotnet", "nuget", "choco"), Manager(sources="-s --source -Source")),
+    **dict.fromkeys(("gem", "bundle"), Manager("--http-proxy", "-s --source --host --git")),
+    **dict.fromkeys(("brew", "composer", "go"), Manager()),
+    "cargo": Manager(sources="--git --index --config"),
+    "helm": Manager(
+        "--kube-apiserver", "--repo -f --values", "--set --set-string --set-json --description"
+    ),
+}
+_FETCHES = frozenset({
+    "add", "audit", "ci", "create", "dlx", "download", "fetch", "get", "i", "info", "install",
+    "lock", "outdated", "pull", "require", "restore", "search", "sync", "tap", "update", "upgrade",
+    "view", "wheel",
+})  # fmt: skip
+_PUBLISHES = frozenset({"publish", "upload", "push", "deploy"})
+_RUNS = frozenset({"run", "run-script", "exec", "x", "test", "start"})
+_ADDRESS_KEY = re.compile(r"(?i)registry|index|prox|url|links|channel|mirror|source|repo|server")
+_URL_INSIDE = re.compile(r"(?i)\b[a-z][a-z0-9+]{0,20}://[^\s,|]*")
+_SCP_LIKE = re.compile(r"(?:git\+)?([\w.-]+@[\w-]+\.[\w.-]+:.*)")
+_GITHUB_SHORTHAND = re.compile(r"\w[\w-]*/[\w.-]+(?<!\.tgz)(#.*)?")  # USER/REPOSITORY
+_FORGES = {
+    "github": "github.com", "gist": "gist.github.com", "gitlab": "gitlab.com",
+    "bitbucket": "bitbucket.org",
+}  # fmt: skip
+
+_CONTAINER_VALUED = (
+    "-a -c -e -f -h -l -m -p -t -u -v -w --add-host --annotation --build-arg --cap-add --cap-drop "
+    "--cpus --device --dns --entrypoint --env --env-file --expose --file --gpus --group-add "
+    "--health-cmd --hostname --ipc --label --link --log-driver --log-opt --memory --mount --name "
+    "--net --network --password --pid --platform --publish --pull --restart --runtime --secret "
+    "--security-opt --shm-size --tag --target --tmpfs --ulimit --user --username --userns --volume "
+    "--volumes-from --workdir --cache-from --cache-to --output -o"
+)
+
+
+def manager(call: Call) -> Iterator[Finding]:
+    table = _MANAGERS[call.program.rstrip("0123456789.")]
+    valued = f"{table.hosts} {table.sources} {table.valued}"
+    options = Arguments(call.args, valued, table.flags)
+    operands = options.operands
+    verbs = set(operands[:2])
+    if options.has("--help") or operands[:1] in (["pkg"], ["init"], ["version"]):
+        return
+    if call.program == "go" and verbs.isdisjoint(("get", "install", "download", "run", "env")):
+        return  # The others take the names of modules that are already here.
+    found: list[Finding] = []
+    for text in options.values(table.hosts):
+        found += addresses.any_url(text)
+    sources = options.values(table.sources)
+    sources += (value for name, value in options.given if name.endswith(":registry"))
+    if verbs & {"config", "set", "env"} and operands[:1] != ["run"]:
+        found += _settings(operands)
+    elif call.program == "go" and operands[:1] == ["run"]:
+        found += _package("".join(operands[1:2]), "go") if "@" in "".join(operands[1:2]) else []
+    elif not _RUNS.intersection(operands[:1]):  # What it runs is a call of its own.
+        for text in operands:
+            found += _package(text, call.program)
+        fetches = not _FETCHES.isdisjoint(verbs)
+        if fetches and table is _NODE and any(map(_GITHUB_SHORTHAND.fullmatch, operands)):
+            found += addresses.endpoint(_FORGES["github"], 443)
+        if fetches and any(RESERVED.match(text) for text in operands):
+            found.append(UNKNOWN_HOST)
+    for text in sources:
+        found += _urls(text)
+        if RESERVED.search(text.partition("/")[0]) and not _URL_INSIDE.search(text):
+            found.append(UNKNOWN_HOST)
+    publishes = not _PUBLISHES.isdisjoint(operands[:1]) or operands[:2] == ["nuget", "push"]
+    if not found and (publishes or not _FETCHES.isdisjoint(verbs)):
+        found.append(CONFIGURED_HOST)
+    yield from sending(found, publishes)
+
+
+def written_lists(call: Call, written: Mapping[str, str]) -> Iterator[Finding]:
+    """The addresses in a file of requirements that the same command has written."""
+    for name in Arguments(call.args, "-r --requirement").values("-r --requirement"):
+        text = written.get(resolve(name, call.cwd), "")
+        yield from _urls(re.sub(r"(?m)(^|\s)#.*", "", text))
+
+
+def _urls(text: str) -> Iterator[Finding]:
+    for url in _URL_INSIDE.findall(text):
+        if re.match(r"(?i)(git\+)?ssh://[^/]*:[^\d/]", url):  # As in git+ssh://git@host:path
+            yield from addresses.remote_path(url.partition("://")[2])
+        else:
+            yield from addresses.any_url(url.rstrip("'\""))
+
+
+def _package(text: str, program: str) -> Iterator[Finding]:
+    """A package may be named by a URL, as in `NAME @ URL`, or by its repository."""
+    yield from _urls(text)
+    scp_like = _SCP_LIKE.fullmatch(text)
+    forge = re.match(r"(?:[^:]+@)?(\w+):(?!/)", text)
+    if scp_like:
+        yield from git.repository(scp_like[1])
+    elif forge and forge[1] in _FORGES:
+        yield from addresses.endpoint(_FORGES[forge[1]], 443)
+    elif program == "go" and re.match(r"[\w-]+(\.[\w-]+)+/", text):
+        yield from addresses.endpoint(text.partition("/")[0], 443)
+
+
+def _settings(words: list[str]) -> Iterator[Finding]:
+    """As in `config set KEY VALUE` and `config set KEY=VALUE`."""
+    names_an_address = bool(_ADDRESS_KEY.search(" ".join(words)))
+    for before, word in zip(["", *words], words, strict=False):
+        key, equals, value = word.partition("=")
+        if not equals or addresses.is_url(word):
+            key = before
+            value = word
+        if re.search("(?i)[._-]proxy$|^proxy$", key):
+            yield from addresses.url(value, "proxy")
+        elif RESERVED.match(value) and _is_address(key):
+            yield UNKNOWN_HOST
+        elif names_an_address:
+            yield from _urls(value)
+
+
+def _is_address(key: str) -> bool:
+    return bool(_ADDRESS_KEY.search(key)) and not re.search("(?i)token|auth|password", key)
+
+
+def container(call: Call) -> Iterator[Finding]:
+    own = Arguments(call.args, "-H --host --url -c --context --config -l --log-level", wrapper=True)
+    for daemon in own.values("-H --host --url"):
+        yield from sending(addresses.url(daemon, "tcp"))
+    words = own.operands
+    if words[:1] in (["image"], ["container"], ["buildx"], ["manifest"]):
+        words = words[1:]
+    subcommand, *args = words or [""]
+    starts = subcommand in ("run", "create")
+    # To `run`, -t asks for a terminal. To `build`, it names a tag.
+    valued = _CONTAINER_VALUED if subcommand == "build" else _CONTAINER_VALUED.replace(" -t ", " ")
+    valued = valued if starts else valued.replace("-a ", "", 1).replace("--pull ", "")
+    options = Arguments(args, valued, wrapper=starts)
+    for variable in options.values("-e --env --build-arg"):
+        name, _, value = variable.partition("=")
+        yield from environment.of_variables([(name, value)])
+    if starts or subcommand in ("pull", "push"):
+        for name in options.operands[-1:] if subcommand == "push" else options.operands[:1]:
+            yield from sending(_image(name), subcommand == "push")
+    elif subcommand == "login":
+        for name in options.operands:
+            yield from sending(addresses.url(name, "https"))
+    elif subcommand in ("build", "import"):
+        for text in options.operands[:1]:
+            yield from [] if RESERVED.match(text) else git.repository(text)
+        for name in options.values("-t --tag") if options.has("--push") else ():
+            yield from sending(_image(name))
+
+
+def _image(name: str) -> Iterator[Finding]:
+    """An image's name starts with a registry only if that part could not be a user's name."""
+    first, slash, _ = name.removeprefix("docker://").partition("/")
+    if RESERVED.match(first) or (slash and RESERVED.search(first)):
+        yield UNKNOWN_HOST
+    elif slash and (first == "localhost" or re.search("[.:]", first)):
+        yield from addresses.endpoint(first, 443)
+    else:
+        yield CONFIGURED_HOST
+
+
+def image_copier(call: Call) -> Iterator[Finding]:
+    operands = Arguments(call.args).operands
+    names = [name for name in operands[1:] if re.match(r"docker://|[\w-]+\.[\w.:-]+/", name)]
+    for name in names:
+        yield from sending(_image(name), operands[0] in ("copy", "cp", "push", "sync"))
+
+
+PROGRAMS = {
+    **dict.fromkeys(_MANAGERS, manager),
+    **dict.fromkeys(("docker", "podman", "nerdctl", "buildah"), container),
+    **dict.fromkeys(("skopeo", "crane", "oras"), image_copier),
+}
