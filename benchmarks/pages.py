@@ -28,7 +28,7 @@ from typing import Any
 from benchmarks import deployment
 from hookgate._protocol.decision import Step
 from hookgate_broker.config.load import load
-from hookgate_broker.history import writing
+from hookgate_broker.history import vocabulary, writing
 from hookgate_broker.journal.records import DecisionRecord
 from hookgate_broker.store import schema
 from hookgate_broker.store.location import locate
@@ -45,6 +45,7 @@ _PAGES = {
     "a rule that is not there": "decisions?rule=absent",
     "two common values that never meet": "decisions?tool=Read&outcome=block",
     "text that is not there": "decisions?text=terraform",
+    "common words that never meet": "decisions?text=git+git+git+git+git+git+git+git+git+npm+npm",
     "the filters' choices": "choices",
     "rules, for a month": "rules?since=30d",
 }
@@ -54,7 +55,8 @@ def made_up(number: int, moment: float, chance: random.Random) -> DecisionRecord
     """Three guards look at each call, and one of 30 rules stops one shell command in 25."""
     tool = chance.choice(["Bash", "Bash", "Read", "Edit"])
     trace = [Step(name, "judge", "no_opinion", 400, 50) for name in ("shell", "paths", "secrets")]
-    summary = " ".join(chance.choices(_WORDS, k=chance.randint(3, 20)))
+    summary = " ".join(chance.choices(_WORDS, k=chance.randint(2, 16)))
+    summary += f" src/shop/module_{number:x}.py"  # No two are alike.
     if tool == "Bash" and chance.random() < 0.04:
         trace[0].result = chance.choice(["block", "ask"])
         trace[0].rule = f"rule-{chance.randrange(30)}"
@@ -92,6 +94,8 @@ def fill(config: Path, count: int) -> None:
             db.begin()
             writing.append(db, writing.Batch(records, "bench", start), now)
             db.change("COMMIT")
+        while vocabulary.list_next_block(db):
+            pass
 
 
 def _call(url: str, session: str = "", body: object = None) -> Any:

@@ -14,7 +14,7 @@ from hookgate._protocol.decision import Step
 from hookgate.v1 import event_pb2, history_pb2
 from hookgate_broker.config.load import from_tables
 from hookgate_broker.errors import Refusal
-from hookgate_broker.history import figures, recorder, search, writing
+from hookgate_broker.history import figures, recorder, search, vocabulary, writing
 from hookgate_broker.history.history import History
 from hookgate_broker.history.times import DAY, HOUR
 from hookgate_broker.journal.journal import Journal
@@ -81,6 +81,7 @@ def find(db, **filters):
 
 def test_any_mix_of_filters_finds_what_a_plain_loop_finds(db, monkeypatch):
     monkeypatch.setattr(search, "_WINDOW", 37)
+    monkeypatch.setattr(vocabulary, "BLOCK", 4)
     chance = random.Random(0)
     names = ["a", "A", "a%", "_", "Straße", "it's ?", "a!b", "x\0y"]
     records = []
@@ -93,7 +94,10 @@ def test_any_mix_of_filters_finds_what_a_plain_loop_finds(db, monkeypatch):
         at = NOW - (300 - number) * 100 - chance.choice([0, HOUR])
         records.append(decision(number, reply, at=at, summary=chance.choice(names), **fields))
     for start in range(0, 300, 60):
+        while vocabulary.list_next_block(db):
+            pass
         write(db, *records[start : start + 60])
+    assert len(vocabulary.worth_reading(db, "strasse", 1, 300)) > 5
 
     def has_acted(record):
         return record.trace[0].result != "no_opinion"

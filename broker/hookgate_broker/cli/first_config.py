@@ -16,6 +16,11 @@ _HEAD = """\
 
 [log]
 path = "decisions.jsonl"
+summaries = true  # Each record has the call's command, paths or address, with credentials masked.
+
+# Approvals and history in a browser. To open it, run: hookgate console
+[console]
+listen = "127.0.0.1:7440"
 """
 
 GUARDS = {

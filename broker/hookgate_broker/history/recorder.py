@@ -13,7 +13,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from hookgate_broker.config.model import ConsoleTable
-from hookgate_broker.history import rows, writing
+from hookgate_broker.history import rows, vocabulary, writing
 from hookgate_broker.history.times import DAY
 from hookgate_broker.journal.records import (
     BROKER_CALLER,
@@ -31,6 +31,7 @@ _GATHER_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 _TIDY_SECONDS = 600.0
 _TIDY_AFTER_RECORDS = 1000
+_MANY_RECORDS = 200  # In one batch.
 _CLOSE_SECONDS = 2.0
 _MAX_WAITING_BYTES = 24 << 20
 _RECORD_BYTES = 600  # About what a record takes in memory, and
@@ -58,6 +59,7 @@ class Recorder:
         self._unwritten: writing.Batch | None = None
         self._written_since_tidy = 0
         self._next_tidy = 0.0
+        self._is_busy = False
 
     def follow(self, records: list[Record]) -> None:
         """A follower of the journal."""
@@ -86,6 +88,7 @@ class Recorder:
             try:
                 await self._write_all()
                 await self._tidy()
+                await self._list_words()
             except StoreError as error:  # The store has logged it.
                 self.error = f"the store cannot be written: {error.why}"
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -133,6 +136,7 @@ class Recorder:
             self.error = ""
             self.dropped -= batch.dropped
             self._written_since_tidy += len(batch.rows)
+            self._is_busy |= len(batch.rows) >= _MANY_RECORDS
             await self._tidy()
             is_behind = len(self._waiting) >= writing.MAX_BATCH
         if self._waiting or self.dropped:
@@ -144,6 +148,16 @@ class Recorder:
         self._waiting_bytes -= sum(map(_size, records))
         self._batches += 1
         return writing.Batch(records, self._name, self._batches, self.dropped)
+
+    async def _list_words(self) -> None:
+        """Goes on until all is listed, or there are records to write. A busy broker puts it off."""
+        if self._is_busy:
+            self._is_busy = False
+            self._has_work.set()  # To come back here, if nothing more has to be written by then.
+            return
+        while await self._store.submit(vocabulary.list_next_block, atomic=False):
+            if self._waiting:
+                return
 
     async def _tidy(self) -> None:
         is_due = time.monotonic() >= self._next_tidy

@@ -6,14 +6,13 @@ its page is full or its time is up. A period narrows the ids first, and a conver
 """
 
 import math
-import re
 import time
-import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
 
 from hookgate._protocol.decision import Outcome
 from hookgate.v1 import history_pb2
-from hookgate_broker.history import rows
+from hookgate_broker.history import rows, vocabulary
 from hookgate_broker.history.times import BadFilter, hour_of, moment
 from hookgate_broker.store.database import Parameter, Transaction
 
@@ -52,9 +51,9 @@ class Search:
             self._require_mark(rows.rule_mark(request.rule))
         if request.shadow:
             self._require_mark(rows.SHADOW_MARK)
-        if request.text:
-            literal = re.sub("[!%_]", r"!\g<0>", rows.storable(request.text).casefold())
-            self._require("words LIKE ? ESCAPE '!'", f"%{literal}%")
+        self._text = rows.storable(request.text).casefold()
+        if self._text:
+            self._require(vocabulary.CONTAINS, vocabulary.pattern(self._text))
 
     def _require(self, test: str, parameter: Parameter) -> None:
         self._tests.append(test)
@@ -70,15 +69,11 @@ class Search:
         page = history_pb2.ListDecisionsResponse(newest=newest)
         limit = self._request.limit or _DEFAULT_LIMIT
         lowest, highest = self._ids(db, newest)
-        query = (
-            f"SELECT {rows.SHOWN_COLUMNS} FROM hookgate_history"
-            f" WHERE {' AND '.join(self._tests)} ORDER BY id DESC LIMIT ?"
-        )
         while highest >= lowest:
             start = max(lowest, highest - _WINDOW + 1)
             room = limit - len(page.decisions)
             # One row more than there is room for shows whether there is another page.
-            found = db.rows(query, start, highest, *self._parameters, room + 1)
+            found = self._in_window(db, start, highest, room + 1)
             page.decisions.extend(map(rows.to_message, found[:room]))
             if len(found) > room:
                 page.next = page.decisions[-1].id
@@ -91,6 +86,19 @@ class Search:
                     page.searched_to = reached
                 break
         return page
+
+    def _in_window(
+        self, db: Transaction, lowest: int, highest: int, limit: int
+    ) -> list[Sequence[Any]]:
+        query = (
+            f"SELECT {rows.SHOWN_COLUMNS} FROM hookgate_history"
+            f" WHERE {' AND '.join(self._tests)} ORDER BY id DESC LIMIT ?"
+        )
+        found: list[Sequence[Any]] = []
+        for ids in vocabulary.worth_reading(db, self._text, lowest, highest):
+            if len(found) < limit:
+                found += db.rows(query, ids[0], ids[-1], *self._parameters, limit - len(found))
+        return found
 
     def _ids(self, db: Transaction, newest: int) -> tuple[int, int]:
         """The lowest and the highest id that can fit."""
@@ -112,7 +120,7 @@ def _check(request: history_pb2.ListDecisionsRequest) -> None:
     for field, value in request.ListFields():
         if isinstance(value, str) and len(value) > _MAX_FILTER:
             raise BadFilter(field.name, f"it is over the limit of {_MAX_FILTER} characters")
-    outcomes = typing.get_args(Outcome)
+    outcomes = get_args(Outcome)
     if request.outcome and request.outcome not in outcomes:
         raise BadFilter("outcome", f"it must be one of {', '.join(outcomes)}")
     if request.limit > _MAX_LIMIT:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from hookgate_broker.history import rows, tallies
+from hookgate_broker.history import rows, tallies, vocabulary
 from hookgate_broker.history.tallies import Tally
 from hookgate_broker.history.times import hour_of
 from hookgate_broker.journal.records import ApprovalRecord, DecisionRecord, Record, ShadowRecord
@@ -172,6 +172,7 @@ def delete_oldest(db: Transaction, oldest_time: float, max_decisions: int) -> bo
     [(first_id,)] = db.rows("SELECT MIN(id) FROM hookgate_history")
     limit = min(first_kept, (first_id or first_kept) + _MAX_DELETED)
     db.change("DELETE FROM hookgate_history WHERE id < ?", limit)
+    vocabulary.delete_before(db, limit)
     for table in "hours", "tallies", "writers":
         db.change(f"DELETE FROM hookgate_history_{table} WHERE hour < ?", oldest_hour)
     return bool(limit < first_kept)

@@ -58,6 +58,7 @@ def private_config(
         broker=broker,
         tls=None,
         log=None,
+        console=None,
         store=StoreTable(url=IN_MEMORY, expire_after=config.store.expire_after),
         hosts={},
         admins={},

@@ -97,6 +97,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX hookgate_history_event ON hookgate_history (event)",
         "CREATE INDEX hookgate_history_conversation ON hookgate_history (conversation, id)",
+        "CREATE TABLE hookgate_history_words (block BIGINT PRIMARY KEY, words TEXT NOT NULL)",
         # One row. `writes` counts the batches, so that a broker sees when another has written.
         """CREATE TABLE hookgate_history_state (
             last_id BIGINT NOT NULL,
