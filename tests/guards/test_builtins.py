@@ -1,5 +1,6 @@
 """The guards as the broker runs them. The commands are data, and nothing runs them."""
 
+import importlib
 import json
 import os
 import random
@@ -12,14 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from hookgate_guards import flow, network, paths, rules, secrets, shell
+from hookgate_guards import paths, rules, secrets, shell
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError
 from hookgate_guards.shell.rules import RULES
 from rig import ROOT, tool_call, wait_until
 
 GUARDS = {"paths": paths, "rules": rules, "secrets": secrets, "shell": shell}
-GUARDS |= {"flow": flow, "network": network}
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 
 
@@ -89,7 +89,7 @@ def test_without_the_extra_init_says_what_is_off_and_check_how_to_install(rig):
     )
     env = {"PYTHONPATH": str(rig.dir / "site"), "PATH": str(rig.dir)}
     said = rig.cli("init", env=env).stdout
-    assert re.findall(r"(?m)^(\w+) +OFF", said) == ["shell", "secrets", "paths"]
+    assert re.findall(r"(?m)^(\w+) +OFF", said) == ["shell", "secrets", "paths", "flow"]
     assert 'pip install ".[guards]"' in said
     assert list(tomllib.loads((rig.dir / "hookgate.toml").read_text())["plugins"]) == ["first"]
     assert rig.cli("check").returncode == 0
@@ -148,4 +148,5 @@ def test_the_manual_lists_every_rule_and_its_examples_are_valid():
     assert len(examples) >= len(GUARDS)
     for tables in examples:
         for name, table in tables["plugins"].items():
-            GUARDS[table["builtin"]].check(table.get("settings", {}), Entry(name, tables=tables))
+            guard = importlib.import_module(f"hookgate_guards.{table['builtin']}")
+            guard.check(table.get("settings", {}), Entry(name, tables=tables))

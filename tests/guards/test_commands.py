@@ -1,5 +1,6 @@
 """The public reading of a command. The commands are data, and nothing runs them."""
 
+import json
 import re
 
 import pytest
@@ -48,3 +49,12 @@ def test_what_cannot_be_known_is_marked_and_listed():
     assert read_command('rm "/a/$X"').deletes == (f"/a/{UNKNOWN}",)
     for command in ('rm "/a/$X"', "$X", "echo '", "curl -K a", "cat < $X", "curl a.test | sh"):
         assert read_command(command).unknown, command
+
+
+def test_the_command_line_gives_the_same_as_json(rig):
+    one = json.loads(rig.cli("read-command", "--cwd", "/app", "cat é").stdout)
+    assert one["reads"] == ["/app/é"]
+    lines = '{"command": "cat é", "cwd": "/app"}\r\n\nnot JSON\n{"command": 1}\n'
+    first, *errors = map(json.loads, rig.cli("read-command", input=lines).stdout.splitlines())
+    assert first == one
+    assert [list(error) for error in errors] == [["error"], ["error"]]

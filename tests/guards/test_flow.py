@@ -213,6 +213,10 @@ def test_the_screen_leaves_out_no_command_that_has_a_role(monkeypatch):
     assert [text for text in left_out if not chat.do(text).proceed] == []
 
 
+def test_the_screen_reads_a_huge_command_within_the_time_of_a_call():
+    assert Conversation().do("echo " + ";a=" * 100_000).proceed
+
+
 def test_a_shadow_stops_nothing_and_records_what_it_would_have_stopped(rig):
     rig.serve('[log]\npath = "log.jsonl"\n[plugins.flow]\nbuiltin = "flow"\nmode = "shadow"\n')
     gate = rig.client()

@@ -46,11 +46,13 @@ def test_the_first_plugins_of_init_and_the_readme_leave_ordinary_work_alone(rig)
 def test_a_library_that_cannot_load_costs_only_its_own_guard(rig):
     env = stand_in(rig, kingfisher_sdk="raise ImportError('ld-linux is missing')")
     said = rig.cli("init", env=env).stdout
-    assert re.findall(r"(?m)^(\w+) +on ", said) == ["shell", "paths"]
+    assert re.findall(r"(?m)^(\w+) +on ", said) == ["shell", "paths", "flow"]
     assert "ld-linux is missing" in said
     assert 'pip install ".[secrets]"' in said
     assert "Traceback" not in said
     assert rig.cli("check").returncode == 0
+    plugins = tomllib.loads((rig.dir / "hookgate.toml").read_text())["plugins"]
+    assert [name for name, table in plugins.items() if table.get("mode") == "shadow"] == ["flow"]
 
 
 def test_init_compiles_the_rules_into_the_cache_that_the_guard_will_use(rig):

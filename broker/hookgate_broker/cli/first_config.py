@@ -12,7 +12,7 @@ from hookgate_broker.lifecycle.process import environment
 from hookgate_broker.safe_text import printable
 
 _HEAD = """\
-# Every plugin named here is required: while one is down, the events that it guards are blocked.
+# While a plugin is down, the events that it guards are blocked, unless it is in shadow mode.
 
 [log]
 path = "decisions.jsonl"
@@ -33,7 +33,12 @@ GUARDS = {
         "Protects private keys, cloud credentials and hook settings",
         '["before_tool_call", "after_tool_call"]',
     ),
+    "flow": (
+        "Records sends that follow reads of private data and untrusted content (shadow mode)",
+        '["before_tool_call"]',
+    ),
 }
+_SHADOWS = ("flow",)
 _SLOW = {"secrets": " (it compiles its rules once, which can take a minute)"}
 
 
@@ -60,6 +65,8 @@ def prepare(guard: str) -> str | None:
 def _entry(guard: str, problem: str | None) -> str:
     purpose, hooks = GUARDS[guard]
     lines = [f"[plugins.{guard}]", f'builtin = "{guard}"', f"hooks = {hooks}"]
+    if guard in _SHADOWS:
+        lines.append('mode = "shadow"  # Remove this line, and it asks before such a send.')
     if problem:
         lines = [f"# {line}" for line in (f"OFF: {problem}", "Then uncomment this table.", *lines)]
     return "\n".join(["", f"# {purpose}.", *lines, ""])

@@ -25,7 +25,7 @@ _RUNS_UNSEEN_TEXT = (
 # An expansion, a glob in a hidden name or under home, and a program that is named by a path.
 _HIDES = re.compile(
     r"[$~]|`[^`\n]|\{[^\s{}]{0,200}(?:,|\.\.)[^\s{}]{0,200}\}|/\.[\w-]{0,40}[*?[]"
-    r"|(?:^|[;&|\n])[ \t(]{0,9}(?:(?:\w+=\S*|then|do|else|if|time|[{!]) +){0,9}"
+    r"|(?:^|[;&|\n])[ \t(]{0,9}(?:(?:\w+=[^\s;&|]*|then|do|else|if|time|[{!]) +){0,9}"
     r"(?:\. |[\w.-]{0,99}/)"
 )
 _COMMON_NAMES = (".config", "config", "messages")
