@@ -3,23 +3,28 @@
 import json
 import random
 import string
+from functools import partial
 
 from rig import free_port, tool_call, wait_until
 
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 NOISY = [
     tool_call("Bash", command="git push --force origin topic"),
+    tool_call("Bash", command="cd web && yarn publish"),
     tool_call("Read", file_path="/srv/app/keys/staging.pem"),
     tool_call("mcp__vault__put", value=TOKEN),
 ]
 STILL_STOPPED = [
     tool_call("Bash", command="npm publish"),
-    tool_call("Bash", command="rm -rf /"),
+    tool_call("Bash", command="git push --force origin other"),
     tool_call("Read", file_path="/srv/app/keys/production.pem"),
     tool_call("mcp__vault__put", value="postgres://app:h8kQ2zPx91Lm@db.corp.io/shop"),
 ]
 SETTINGS = {
-    "shell": 'rules = [{ command = "npm publish", reason = "CI publishes." }]',
+    "shell": """rules = [
+        { command = "npm publish", reason = "CI publishes." },
+        { command = "yarn publish", reason = "CI publishes." },
+    ]""",
     "paths": 'no_read = ["/srv/app/keys/**"]',
     "secrets": "",
 }
@@ -37,15 +42,17 @@ def test_the_suggested_lines_make_the_exception(rig):
     def passes(calls):
         return [gate.emit("before_tool_call", call).proceed for call in calls]
 
-    def all_rules():
+    def stop_with(event_id):
         rules = json.loads(rig.cli("report", "--json").stdout)["rules"]
-        return len(rules) == len(NOISY) and rules
+        return [rule for rule in rules if rule["latest"]["event_id"] == event_id]
 
-    assert not any(passes(NOISY))
-    for rule in wait_until(all_rules):
-        tables[rule["plugin"]] = rule["exception"]
-    rig.write("hookgate.toml", head + "".join(tables.values()))
-    reloaded = rig.cli("reload")
-    assert reloaded.returncode == 0, reloaded.stderr
+    # The second call is for the same guard as the first, so its lines must keep those of the first.
+    for calls in NOISY[:1], NOISY[1:]:
+        for decision in [gate.emit("before_tool_call", call) for call in calls]:
+            [rule] = wait_until(partial(stop_with, decision.event_id))
+            tables[rule["plugin"]] = rule["exception"]
+        rig.write("hookgate.toml", head + "".join(tables.values()))
+        reloaded = rig.cli("reload")
+        assert reloaded.returncode == 0, reloaded.stderr
     assert passes(NOISY) == [True] * len(NOISY)
     assert passes(STILL_STOPPED) == [False] * len(STILL_STOPPED)

@@ -255,3 +255,23 @@ def test_an_outage_drops_what_does_not_fit_in_memory_and_says_how_much(tmp_path,
     assert failing.history.error.startswith("the store cannot be written")
     assert failing.history.dropped == mended.history.dropped == 15
     assert len(mended.decisions) == 11
+
+
+def test_a_batch_that_can_never_be_written_does_not_hold_up_later_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "_RETRY_SECONDS", 0.01)
+
+    async def run():
+        async with recording(f"sqlite:{tmp_path}/store.db") as (history, journal):
+            await page_when(history, lambda page: True)
+            with contextlib.closing(sqlite3.connect(tmp_path / "store.db", timeout=60)) as other:
+                other.execute(
+                    "CREATE TRIGGER refuse BEFORE INSERT ON hookgate_history"
+                    " WHEN new.event = 'refused' BEGIN SELECT RAISE(ABORT, 'no'); END"
+                )
+            journal.add(decision("refused"))
+            await page_when(history, lambda page: page.history.dropped)
+            journal.add(decision("later"))
+            return await page_when(history, lambda page: page.decisions and not page.history.error)
+
+    page = asyncio.run(run())
+    assert ([each.event_id for each in page.decisions], page.history.dropped) == (["later"], 1)

@@ -14,9 +14,19 @@ from hookgate_broker.masking import MASK
 Settings = dict[str, Any]
 
 _SHELL_RULE = re.compile(r"[a-z][a-z\d-]*")
+# One call that starts no other, with nothing to expand. As an entry of `allow`, it means itself.
+_PLAIN_COMMAND = re.compile(r"(?:git|rm)(?!.*\.\.\.)(?: [\w@%+=:,./-]+)+")
 # A path with a wildcard, an escape or a cut in it cannot be written as an exact glob.
 _QUOTED_PATH = re.compile(r"'([^'\\*?\[\]{}…]+)' (?:may not be|holds) ")
 _KINDS = re.compile(r"This call holds a credential \(([\w., /-]+)\)")
+
+
+class _Stop(NamedTuple):
+    """A rule's latest stop. Its texts are empty if the history no longer has it."""
+
+    rule: str
+    reason: str
+    summary: str
 
 
 class _Change(NamedTuple):
@@ -37,7 +47,8 @@ def suggest(figures: history_pb2.RuleFigures, config: Config) -> None:
         for step in figures.latest.trace
         if step.plugin == figures.plugin and step.rule == figures.rule
     ]
-    change = _GUARDS[entry.builtin](figures.rule, reasons[-1] if reasons else "", entry.settings)
+    stop = _Stop(figures.rule, reasons[-1] if reasons else "", figures.latest.summary)
+    change = _GUARDS[entry.builtin](stop, entry.settings)
     if change is None or change.value == entry.settings.get(change.key):
         return
     figures.exception = _toml(figures.plugin, {**entry.settings, change.key: change.value})
@@ -45,23 +56,30 @@ def suggest(figures: history_pb2.RuleFigures, config: Config) -> None:
     figures.exception_help = f"{change.effect} {place} the config, and run `hookgate reload`."
 
 
-def _shell(rule: str, reason: str, settings: Settings) -> _Change | None:
-    if not _SHELL_RULE.fullmatch(rule):
+def _shell(stop: _Stop, settings: Settings) -> _Change | None:
+    if not _SHELL_RULE.fullmatch(stop.rule):
         return None
-    effect = f"This turns {rule} off for every command. To allow just one, list it in `allow`."
-    return _Change("verdicts", {**settings.get("verdicts", {}), rule: "off"}, effect)
+    if _PLAIN_COMMAND.fullmatch(stop.summary):
+        effect = "This allows the command of the latest stop, and no other."
+        return _Change("allow", _extended(settings, "allow", [stop.summary]), effect)
+    effect = f"This turns {stop.rule} off for every command."
+    return _Change("verdicts", {**settings.get("verdicts", {}), stop.rule: "off"}, effect)
 
 
-def _paths(rule: str, reason: str, settings: Settings) -> _Change | None:
-    quoted = _QUOTED_PATH.match(reason)
-    if quoted is None or MASK in quoted[1] or rule not in ("protected-read", "protected-write"):
+def _paths(stop: _Stop, settings: Settings) -> _Change | None:
+    quoted = _QUOTED_PATH.match(stop.reason)
+    if (
+        quoted is None
+        or MASK in quoted[1]
+        or stop.rule not in ("protected-read", "protected-write")
+    ):
         return None
     effect = f"This lets agents read and change {quoted[1]}, the path of the latest stop."
     return _Change("allow", _extended(settings, "allow", [quoted[1]]), effect)
 
 
-def _secrets(rule: str, reason: str, settings: Settings) -> _Change | None:
-    kinds = _KINDS.match(reason)
+def _secrets(stop: _Stop, settings: Settings) -> _Change | None:
+    kinds = _KINDS.match(stop.reason)
     if kinds is None:
         return None
     effect = f"This stops the guard from looking for {kinds[1]}, in calls and in results."
@@ -84,7 +102,7 @@ def _toml(plugin_id: str, settings: Settings) -> str:
     return "\n".join(lines) + "\n"
 
 
-_GUARDS: dict[str | None, Callable[[str, str, Settings], _Change | None]] = {
+_GUARDS: dict[str | None, Callable[[_Stop, Settings], _Change | None]] = {
     "shell": _shell,
     "paths": _paths,
     "secrets": _secrets,

@@ -32,6 +32,7 @@ _RETRY_SECONDS = 1.0
 _TIDY_SECONDS = 600.0
 _TIDY_AFTER_RECORDS = 1000
 _MANY_RECORDS = 200  # In one batch.
+_REFUSED = "it gave an error"  # Any other cause is an outage, which will pass.
 _CLOSE_SECONDS = 2.0
 _MAX_WAITING_BYTES = 24 << 20
 _RECORD_BYTES = 600  # About what a record takes in memory, and
@@ -91,6 +92,8 @@ class Recorder:
                 await self._list_words()
             except StoreError as error:  # The store has logged it.
                 self.error = f"the store cannot be written: {error.why}"
+                if error.why == _REFUSED:
+                    self._give_up_batch()
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             self.error = ""
@@ -111,6 +114,12 @@ class Recorder:
         if not self.dropped:
             _log.warning("the store is not keeping up, so the history will have a gap")
         self.dropped += 1
+
+    def _give_up_batch(self) -> None:
+        """For a batch that the database itself refuses. Trying again would hold up all the rest."""
+        if self._unwritten is not None:
+            self.dropped += len(self._unwritten.rows)
+            self._unwritten = None
 
     def _amend(self, late: ShadowRecord) -> bool:
         """Puts a shadow's reply into its decision, if that is still waiting."""

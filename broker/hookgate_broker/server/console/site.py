@@ -38,9 +38,14 @@ class Site:
             address = Address(table.listen)
             self._task = asyncio.create_task(self._serve(address, self._bind(address)))
 
-    async def close(self) -> None:
-        if self._task:
+    def stop(self) -> None:
+        """Frees the port, and does not wait for open requests."""
+        if self._task and not self._task.cancelling():
             self._task.cancel()
+
+    async def close(self) -> None:
+        self.stop()
+        if self._task:
             await asyncio.wait([self._task])
 
     async def status(self) -> history_pb2.GetStatusResponse:
@@ -78,4 +83,5 @@ class Site:
             context = tls.https_context(lambda: self._registry.config) if has_tls else None
             application = app.application(self._control, self._history, self.logins)
             async with listener.serving(application, bound.dup(), context):
+                bound.close()  # The server has a copy of its own.
                 await asyncio.Event().wait()
