@@ -10,7 +10,7 @@ from rig import free_port, tool_call, wait_until
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 NOISY = [
     tool_call("Bash", command="git push --force origin topic"),
-    tool_call("Bash", command="cd web && yarn publish"),
+    tool_call("Bash", command="cd web && sudo make install"),
     tool_call("Read", file_path="/srv/app/keys/staging.pem"),
     tool_call("mcp__vault__put", value=TOKEN),
 ]
@@ -21,10 +21,7 @@ STILL_STOPPED = [
     tool_call("mcp__vault__put", value="postgres://app:h8kQ2zPx91Lm@db.corp.io/shop"),
 ]
 SETTINGS = {
-    "shell": """rules = [
-        { command = "npm publish", reason = "CI publishes." },
-        { command = "yarn publish", reason = "CI publishes." },
-    ]""",
+    "shell": 'rules = [{ command = "npm publish", reason = "CI publishes." }]',
     "paths": 'no_read = ["/srv/app/keys/**"]',
     "secrets": "",
 }
@@ -56,3 +53,5 @@ def test_the_suggested_lines_make_the_exception(rig):
         assert reloaded.returncode == 0, reloaded.stderr
     assert passes(NOISY) == [True] * len(NOISY)
     assert passes(STILL_STOPPED) == [False] * len(STILL_STOPPED)
+    own = gate.emit("before_tool_call", STILL_STOPPED[0])
+    assert wait_until(partial(stop_with, own.event_id))[0]["exception"] == ""

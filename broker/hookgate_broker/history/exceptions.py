@@ -13,7 +13,7 @@ from hookgate_broker.masking import MASK
 
 Settings = dict[str, Any]
 
-_SHELL_RULE = re.compile(r"[a-z][a-z\d-]*")
+_SHELL_RULE = re.compile(r"(?!own-rule-)[a-z][a-z\d-]*")  # Not one that the user has written.
 # One call that starts no other, with nothing to expand. As an entry of `allow`, it means itself.
 _PLAIN_COMMAND = re.compile(r"(?:git|rm)(?!.*\.\.\.)(?: [\w@%+=:,./-]+)+")
 # A path with a wildcard, an escape or a cut in it cannot be written as an exact glob.
