@@ -92,7 +92,7 @@ def _lines(record: Record) -> list[str]:
     lines = []
     if isinstance(record, DecisionRecord):
         subject = f"{event} {printable(record.tool or '')}".rstrip()
-        facts = [subject, duration(record.microseconds), cause(record)]
+        facts = [subject, printable(record.summary), duration(record.microseconds), cause(record)]
         facts += [_step(s) for s in record.trace if _noteworthy(s, record)]
         if record.approved_by:
             facts.append(printable(f"approved by {record.approved_by}"))
