@@ -66,6 +66,9 @@ def ssh_url(text: str) -> Iterator[Destination]:
 def any_url(text: str) -> Iterator[Destination]:
     """For a program that may read a URL as curl does, or as a browser does. Both hosts count."""
     cleaned = re.sub("[\t\r\n]", "", text.strip(_SPACE_AND_CONTROLS))
+    shared = re.match(r"(?i)file:[/\\]{2}(?!localhost/)([\w-]+\.[^/\\]+)", cleaned)
+    if shared:  # Windows looks for such a file on that machine.
+        yield from endpoint(shared[1], 445)
     if _LOCAL_SCHEME.fullmatch(cleaned.partition(":")[0].lower()) and not _has_user(cleaned):
         return
     slashed = cleaned.replace("\\", "/")

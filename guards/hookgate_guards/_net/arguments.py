@@ -9,17 +9,25 @@ from hookgate_guards._net.model import Destination, Finding
 class Arguments(Options):
     """Options that are matched by their whole names.
 
-    `valued` lists those that take a value. Many programs let a long one be shortened, so a start
-    of one is read as that option. `flags` lists such starts that are options of their own, as
-    curl's --head is beside --header.
+    `valued` lists those that take a value, and `shortened` those of them that the program also
+    knows by their start. `flags` lists such starts that are options of their own, as curl's --head
+    is beside --header. A flag that is missing there would hide the argument after it.
     """
 
     def __init__(
-        self, args: Sequence[str], valued: str = "", flags: str = "", *, wrapper: bool = False
+        self,
+        args: Sequence[str],
+        valued: str = "",
+        *,
+        shortened: str = "",
+        flags: str = "",
+        wrapper: bool = False,
     ) -> None:
-        names = valued.split()
-        whole = {*names, *flags.split()}
-        super().__init__([_spelt_out(arg, names, whole) for arg in args], valued, wrapper=wrapper)
+        if shortened:
+            names = shortened.split()
+            whole = {*valued.split(), *flags.split()}
+            args = [_spelt_out(arg, names, whole) for arg in args]
+        super().__init__(args, valued, wrapper=wrapper)
 
     def values(self, names: str) -> list[str]:
         wanted = names.split()

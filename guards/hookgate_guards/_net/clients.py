@@ -1,10 +1,11 @@
 """Programs that a table can describe: lookups, databases, mail, browsers and cloud tools."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from hookgate_guards._bash.model import RESERVED, Call
+from hookgate_guards._bash.model import RESERVED, Call, Script
 from hookgate_guards._net import addresses
 from hookgate_guards._net.arguments import Arguments, sending
 from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Destination, Finding
@@ -57,6 +58,7 @@ _CLIENTS = {
     "grpcurl": Client("first", "-d -H -proto -import-path -cacert -cert -key", sends=True),
     "websocat": Client(valued="-H --header --origin", sends=True),
     "wscat": Client(valued="-H -x -o", hosts="-c --connect --proxy", sends=True),
+    "fetch": Client("all", "-o -i -N -S -T -w -B"),
     "axel": Client("all", "-n -o -s -H -U -T"),
     "ab": Client("all", "-n -c -H -p -u -T -t -s -C -A -m", hosts="-X"),
     "iperf": Client(hosts="-c --client", port="-p", sends=True),
@@ -83,7 +85,10 @@ def client(call: Call) -> Iterator[Finding]:
     # These options are words with one dash, and not clusters of letters.
     has_words = table is _BROWSER or call.program in ("openssl", "grpcurl", "nmap")
     names = valued.split()
-    args = [arg for arg in call.args if not (has_words and arg[:1] == "-" and arg not in names)]
+    args = list(call.args)
+    if has_words:
+        args = [arg for arg in args if arg[:1] != "-" or arg.partition("=")[0] in names]
+        args = [part for arg in args for part in (arg.split("=", 1) if arg[:1] == "-" else [arg])]
     options = Arguments(args, valued)
     operands = options.operands
     texts = [text for value in options.values(table.hosts) for text in value.split(",")]
@@ -131,6 +136,12 @@ def lookup(call: Call) -> Iterator[Finding]:
             yield from addresses.endpoint(text.removeprefix("@"))
 
 
+def getent(call: Call) -> Iterator[Finding]:
+    database, *names = Arguments(call.args, "-s --service").operands or [""]
+    for name in names if "hosts" in database else ():
+        yield from addresses.endpoint(name)
+
+
 def service(call: Call) -> Iterator[Finding]:
     own = _SERVICES[call.program]
     options = Arguments(call.args, f"{own} -f --filename -k")
@@ -139,6 +150,8 @@ def service(call: Call) -> Iterator[Finding]:
     urls = options.values("-f --filename -k") + (operands if call.program == "rclone" else [])
     for text in urls:
         found += addresses.url(text) if re.match("https?://", text) else []
+    if operands[:1] in (["run"], ["debug"]) and "--" in call.args:  # A command for a new pod.
+        yield Script(shlex.join(call.args[call.args.index("--") + 1 :]))
     if call.program == "rclone":  # A remote can be described in place, as in :sftp,host=HOST:PATH
         for host in re.findall(
             r"""[,:](?:host|url|endpoint)=['"]?([^\s,'"]+)""", " ".join(operands)
@@ -168,6 +181,7 @@ def ansible(call: Call) -> Iterator[Finding]:
 
 
 PROGRAMS = {
+    "getent": getent,
     **dict.fromkeys(("mount", "mount.nfs", "mount.cifs", "mount_nfs", "mount_smbfs"), mount),
     **dict.fromkeys(("ansible", "ansible-playbook"), ansible),
     **dict.fromkeys(_CLIENTS, client),

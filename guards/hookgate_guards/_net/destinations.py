@@ -38,7 +38,8 @@ _OFFLINE = frozenset({
     "pbcopy", "printenv", "printf", "pwd", "qrencode", "read", "return", "rg", "rm", "say", "sd",
     "sed", "select-string", "set", "sha256sum", "sleep", "sls", "sort", "sqlite3", "stat", "tail",
     "tee", "test", "touch", "tr", "true", "type", "uniq", "unset", "wc", "which", "write-error",
-    "write-host", "write-warning", "xargs", "yq", "zgrep",
+    "write-host", "write-warning", "xargs", "yq", "zgrep", "new-item", "set-variable",
+    "set-clipboard", "write-verbose", "write-debug", "write-information", "convertto-json",
 })  # fmt: skip
 _NETWORK_URL = re.compile(
     r"(?i)(?:--?[\w-]+=)?((?:\w+[+:])?(?:https?|wss?|s?ftps?|ssh|git|rsync|rt[ms]ps?|tcp|udp|smb"

@@ -51,7 +51,8 @@ def git(call: Call, *, sees_disk: bool) -> Iterator[Finding]:
     subcommand, *args = own.operands or [""]
     if subcommand not in SUBCOMMANDS:
         return
-    options = Arguments(args, _VALUED.get(subcommand, _OTHER_VALUED))
+    valued = _VALUED.get(subcommand, _OTHER_VALUED)
+    options = Arguments(args, valued, shortened=valued)
     found = list(_subcommand(call, subcommand, options, sees_disk))
     if found:
         settings = [value for name, value in own.given if name == "-c"]

@@ -11,7 +11,7 @@ from hookgate_guards._net.model import Finding
 WEB_CMDLETS = (
     "invoke-webrequest", "iwr", "invoke-restmethod", "irm", "start-bitstransfer",
     "test-netconnection", "tnc", "test-connection", "resolve-dnsname", "send-mailmessage",
-    "enter-pssession", "new-pssession",
+    "enter-pssession", "new-pssession", "invoke-command",
 )  # fmt: skip
 _ADDRESS_PARAMETERS = ("uri", "proxy", "source", "computername", "hostname", "smtpserver", "name",
     "server", "targetname", "connectionuri")  # fmt: skip
@@ -49,11 +49,11 @@ def cmdlet(call: Call) -> Iterator[Finding]:
             value = value if colon else next(rest, "")
             sends |= name in ("body", "infile", "form", "attachments")
             if name and any(whole.startswith(name) for whole in _ADDRESS_PARAMETERS):
-                texts.append(value)
+                texts.append(value or UNKNOWN)  # An expression in brackets is not among the words.
             if name == "proxy":
                 texts += operands[:1]
     has_address = len(texts) > sum(arg.lower() == "-proxy" for arg in call.windows_argv)
-    if not has_address:
+    if not has_address and call.program != "invoke-command":
         texts += operands[:1] or [UNKNOWN]
     texts += filter(addresses.is_url, operands)
     yield from sending((one for text in texts for one in addresses.any_url(text)), sends)
@@ -61,7 +61,7 @@ def cmdlet(call: Call) -> Iterator[Finding]:
 
 def dot_net(script: str) -> Iterator[Finding]:
     """The calls of .NET's own clients in a PowerShell script."""
-    if not re.search(r"(?i)net\.|(web|http|tcp|udp)client", script):
+    if not re.search(r"(?i)net\.|(web|http|tcp|udp)client|\.(down|up)load", script):
         return
     for match in _DOT_NET.finditer(script):
         text = re.sub(r"\$[\w:({]+", UNKNOWN, match[2] or UNKNOWN) + (UNKNOWN if match[3] else "")

@@ -1,10 +1,11 @@
 """Package managers and container tools, which use a configured registry unless told another."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from hookgate_guards._bash.model import RESERVED, Call, resolve
+from hookgate_guards._bash.model import RESERVED, Call, Script, resolve
 from hookgate_guards._net import addresses, environment, git
 from hookgate_guards._net.arguments import Arguments, sending
 from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Finding
@@ -16,7 +17,6 @@ class Manager(NamedTuple):
     hosts: str = ""  # Its options whose value is a host or a URL.
     sources: str = ""  # Those whose value is a URL, or else a local path or a configured name.
     valued: str = ""  # Others that take a value.
-    flags: str = ""  # Options with no value, whose names are the start of one above.
 
 
 _PYTHON = Manager(
@@ -26,7 +26,6 @@ _PYTHON = Manager(
     "--pypi-mirror --pip-args",
     "--trusted-host -t --target --prefix --root -d --dest --cache-dir -p --python -u --username "
     "--password --log --cert",
-    "--pre",
 )
 _NODE = Manager(
     "--proxy --https-proxy",
@@ -66,20 +65,25 @@ _FORGES = {
     "bitbucket": "bitbucket.org",
 }  # fmt: skip
 
-_CONTAINER_VALUED = (
-    "-a -c -e -f -h -l -m -p -t -u -v -w --add-host --annotation --build-arg --cap-add --cap-drop "
-    "--cpus --device --dns --entrypoint --env --env-file --expose --file --gpus --group-add "
-    "--health-cmd --hostname --ipc --label --link --log-driver --log-opt --memory --mount --name "
-    "--net --network --password --pid --platform --publish --pull --restart --runtime --secret "
-    "--security-opt --shm-size --tag --target --tmpfs --ulimit --user --username --userns --volume "
-    "--volumes-from --workdir --cache-from --cache-to --output -o"
-)
+# A container tool has hundreds of long options. All but these take a value.
+_CONTAINER_FLAGS = frozenset({
+    "--all-tags", "--detach", "--disable-content-trust", "--force-rm", "--help", "--init",
+    "--interactive", "--load", "--no-cache", "--no-healthcheck", "--oom-kill-disable",
+    "--password-stdin", "--privileged", "--publish-all", "--push", "--quiet", "--read-only",
+    "--replace", "--rm", "--sig-proxy", "--squash", "--tls-verify", "--tty", "--use-api-socket",
+})  # fmt: skip
+_CONTAINER_LETTERS = {
+    "run": "-a -c -e -h -l -m -p -u -v -w",
+    "create": "-a -c -e -h -l -m -p -u -v -w",
+    "build": "-f -m -o -t",
+    "login": "-p -u",
+}
 
 
 def manager(call: Call) -> Iterator[Finding]:
     table = _MANAGERS[call.program.rstrip("0123456789.")]
     valued = f"{table.hosts} {table.sources} {table.valued}"
-    options = Arguments(call.args, valued, table.flags)
+    options = Arguments(call.args, valued, shortened=f"{table.hosts} {table.sources}")
     operands = options.operands
     verbs = set(operands[:2])
     if options.has("--help") or operands[:1] in (["pkg"], ["init"], ["version"]):
@@ -103,6 +107,8 @@ def manager(call: Call) -> Iterator[Finding]:
             found += addresses.endpoint(_FORGES["github"], 443)
         if fetches and any(RESERVED.match(text) for text in operands):
             found.append(UNKNOWN_HOST)
+    for text in options.values("--trusted-host --allow-insecure-host"):
+        found += addresses.endpoint(text)
     for text in sources:
         found += _urls(text)
         if RESERVED.search(text.partition("/")[0]) and not _URL_INSIDE.search(text):
@@ -170,10 +176,14 @@ def container(call: Call) -> Iterator[Finding]:
         words = words[1:]
     subcommand, *args = words or [""]
     starts = subcommand in ("run", "create")
-    # To `run`, -t asks for a terminal. To `build`, it names a tag.
-    valued = _CONTAINER_VALUED if subcommand == "build" else _CONTAINER_VALUED.replace(" -t ", " ")
-    valued = valued if starts else valued.replace("-a ", "", 1).replace("--pull ", "")
-    options = Arguments(args, valued, wrapper=starts)
+    valued = {arg for arg in args if re.fullmatch(r"--[\w-]+", arg)} - _CONTAINER_FLAGS
+    if not starts:
+        valued.discard("--pull")
+    letters = _CONTAINER_LETTERS.get(subcommand, "")
+    options = Arguments(args, " ".join([letters, *sorted(valued)[:100]]), wrapper=starts)
+    image = re.fullmatch(r"(?:.*/)?(curl|wget)(?::.*)?", "".join(options.operands[:1]))
+    if starts and image and options.operands[1:2] != [image[1]]:  # It starts that program.
+        yield Script(shlex.join([image[1], *options.operands[1:]]))
     for variable in options.values("-e --env --build-arg"):
         name, _, value = variable.partition("=")
         yield from environment.of_variables([(name, value)])

@@ -21,6 +21,7 @@ _SIGNS = (
     "axios", "got(", "http'", 'http"', "https'", 'https"', "net'", 'net"', "tls'", 'tls"', "dgram",
     "http.get", "http.request", "https.", "net.connect", "net.create", "tls.connect", "::http",
     "http::", "lwp", "uri.open", "fsockopen", "curl_init", "webclient", "tcpclient", "://",
+    "host=", "host:", "host =",
 )  # fmt: skip
 _VERB = r"(?:get|post|put|patch|delete|head|options|request|stream|ws_connect)"
 # Each takes a URL.
@@ -38,7 +39,13 @@ _CONNECTS = (
 )
 _ALIASED = rf"requests|httpx|socket|{_VERB}|{_FETCHES}|{_CONNECTS}"
 # These do other things too, so they count only when they are given a URL.
-_OPENS = r"file_get_contents|f?open|readfile|read_(?:csv|json|html|parquet|excel|table)"
+_OPENS = (
+    r"file_get_contents|f?open|readfile|read_(?:csv|json|html|parquet|excel|table)|connect"
+    r"|MongoClient|from_url|goto|WebSocketApp"
+)
+# A client of some service, as in Redis(host="..."), and a function that is chosen by its name.
+_NAMED_HOST = re.compile(r"(?:[cC]onnect\w{0,9}|Redis|Client)\([^()]{0,200}?\bhost ?[=:] ?(§\d+§)")
+_INDIRECT = re.compile(r"getattr\((?:requests|httpx|urllib\.request)\b")
 _CLIENT = re.compile(
     r"(?:requests\.[sS]ession|httpx\.\w*Client|ClientSession|PoolManager|axios\.create)\(|LWP"
     r"|\} ?= ?(?:https?|axios)\b|import \{[^{}]{1,200}\} (?:https?|axios)\b"
@@ -71,7 +78,9 @@ def interpreter(call: Call) -> Iterator[Finding]:
         code = code or " ".join(operands[:2])
     elif not code and (not operands or operands[0] in STDIN):
         code = call.stdin or ""
-    if language == "awk":
+    if language == "python" and options.value("-m") in ("ftplib", "telnetlib", "poplib", "imaplib"):
+        yield from sending(addresses.endpoint("".join(operands[:1])))
+    elif language == "awk":
         for host, port in re.findall(r"/inet[46]?/(?:tcp|udp)/\w+/([^/]+)/(\w*)", code):
             yield from sending(addresses.endpoint(host, addresses.port_number(port)))
     elif may_connect(code) or any(arg.startswith(("-MLWP", "-MHTTP")) for arg in call.args):
@@ -123,6 +132,10 @@ class _Code:
         yield from sending(found, bool(_SENDS.search(self._text)))
 
     def _found(self) -> Iterator[Destination]:
+        for host in self._literals("".join(_NAMED_HOST.findall(self._text))):
+            yield from addresses.url(_FILLED_IN.sub(UNKNOWN, host), "tcp")
+        if _INDIRECT.search(self._text):
+            yield UNKNOWN_HOST
         connects = _CONNECTS
         if _SOCKET.search(self._text):
             connects += r"|\.connect(?:_ex)?|\.sendto"

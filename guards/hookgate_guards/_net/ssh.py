@@ -21,7 +21,6 @@ _RSYNC_VALUED = (
     "--read-batch --remote-option --rsync-path --skip-compress --sockopts --stop-after --stop-at "
     "--suffix --temp-dir --timeout --usermap --write-batch"
 )
-_RSYNC_FLAGS = "--backup --checksum --compress --group --partial"
 _NETCAT_VALUED = (
     "-c -e -g -G -I -i -M -m -O -o -P -p -q -s -T -V -W -w -X -x --allow --deny --exec --sh-exec "
     "--idle-timeout --lua-exec --output --proxy --proxy-auth --proxy-dns --proxy-type --source "
@@ -74,7 +73,7 @@ def sftp(call: Call) -> Iterator[Finding]:
 
 
 def rsync(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, _RSYNC_VALUED, _RSYNC_FLAGS)
+    options = Arguments(call.args, _RSYNC_VALUED)
     found = _copied(options.operands)
     if found:
         yield from map(Script, options.values("-e --rsh"))
@@ -145,7 +144,7 @@ def _forwarded(spec: str) -> Iterator[Destination]:
 
 
 def netcat(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, _NETCAT_VALUED, "--ssl")
+    options = Arguments(call.args, _NETCAT_VALUED, shortened=_NETCAT_VALUED, flags="--ssl")
     if options.has("-l --listen -U --unixsock"):
         return
     host, port, *_ = [*options.operands, "", ""]

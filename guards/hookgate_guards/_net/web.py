@@ -79,7 +79,7 @@ _ONLY_PRINTS = "-h --help -V --version --manual"
 def curl(call: Call) -> Iterator[Finding]:
     # Any option has a form --expand-NAME, which fills in curl's own {{variables}}.
     args = [re.sub("^--expand-", "--", arg) for arg in call.args]
-    options = Arguments(args, _CURL_VALUED, _CURL_FLAGS)
+    options = Arguments(args, _CURL_VALUED, shortened=_CURL_VALUED, flags=_CURL_FLAGS)
     urls = options.operands + options.values("--url")
     if call.args[:1] in (("-h",), ("--help",)) or (not urls and options.has(_ONLY_PRINTS)):
         return
@@ -159,7 +159,7 @@ def _choices(glob: re.Match[str]) -> list[str]:
 
 
 def wget(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, _WGET_VALUED, "--proxy --hsts")
+    options = Arguments(call.args, _WGET_VALUED, shortened=_WGET_VALUED, flags="--proxy --hsts")
     if not options.operands and options.has(_ONLY_PRINTS):
         return
     found: list[Destination] = []
@@ -186,7 +186,7 @@ def wget(call: Call) -> Iterator[Finding]:
 
 
 def httpie(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, _HTTPIE_VALUED)
+    options = Arguments(call.args, _HTTPIE_VALUED, shortened="--proxy")
     words = options.operands
     if len(words) > 1 and re.fullmatch("[a-zA-Z]+", words[0]):  # The method.
         words = words[1:]
@@ -203,7 +203,7 @@ def httpie(call: Call) -> Iterator[Finding]:
 
 
 def aria2(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, _ARIA_VALUED)
+    options = Arguments(call.args, _ARIA_VALUED, shortened=f"{_ARIA_PROXIES} {_ARIA_LISTS}")
     if options.has(_ARIA_LISTS):
         yield UNKNOWN_HOST
     for text in options.operands:
