@@ -14,6 +14,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 import asking_broker
+import browser
 from asking_broker import REPEAT, logged_actions, new_conversation
 from hookgate.adapters.function import Blocked, guarded
 from hookgate.adapters.langchain import HookgateMiddleware
@@ -160,3 +161,22 @@ def test_its_no_is_logged_and_without_a_prompt_the_approvers_are_asked(kind, sha
 def test_a_bad_wait_is_refused_at_once(wait):
     with pytest.raises(ValueError, match="wait must be"):
         HookgateMiddleware(wait=wait)
+
+
+@pytest.mark.hosts
+def test_a_refund_in_langchain_is_answered_in_a_real_browser(rig):
+    browser.require_browser()
+    url, console = browser.console_config()
+    asking_broker.serve(rig, console)
+    shop = LangChainShop(rig)
+    with ThreadPoolExecutor() as pool:
+        told = pool.submit(shop.run, "ASK 1", wait=60)
+        assert "ASK 1" in browser.answer(url, "approve", "refund")
+        assert told.result() == "refunded"
+        told = pool.submit(shop.run, "ASK 2", wait=60)
+        browser.answer(url, "deny", "refund", "Offer a voucher.")
+        assert "Offer a voucher." in told.result()
+    assert REPEAT in shop.run("ASK 3", wait=0.05)
+    browser.answer(url, "approve", "refund")
+    assert shop.run("ASK 3", wait=0) == "refunded"
+    assert shop.refunds == ["ASK 1", "ASK 3"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import apprise
 
+from hookgate import HandlerError
 from hookgate_guards._base.settings import SetupError, Table, Text
 from hookgate_guards.notify.wording import Message
 
@@ -20,10 +21,6 @@ class Settings(Table, frozen=True):
     urls: tuple[Text, ...] = ()
     urls_file: Text | None = None
     urls_env: Text | None = None
-
-
-class NotDelivered(Exception):
-    """Some service did not take a notification."""
 
 
 class Services:
@@ -48,7 +45,7 @@ class Services:
             )
 
     def send(self, message: Message, seconds: float) -> None:
-        """Tries every service, and then raises NotDelivered if any has failed."""
+        """Tries every service, and then raises HandlerError if any has failed."""
         with self._apprise.notify(
             message.body,
             message.title,
@@ -58,7 +55,7 @@ class Services:
         ) as outcome:
             failures = [_failure(result) for result in outcome if not result]
             if not outcome:
-                raise NotDelivered("; ".join(failures) or "Apprise could not send it")
+                raise HandlerError("; ".join(failures) or "Apprise could not send it")
 
 
 def _failure(result: apprise.NotifyResult) -> str:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hookgate._plugin.api import Plugin as Plugin
     from hookgate._protocol.credentials import Credentials as Credentials
     from hookgate._protocol.decision import Decision as Decision
+    from hookgate._protocol.errors import HandlerError as HandlerError
     from hookgate._protocol.errors import InvalidEvent as InvalidEvent
     from hookgate._protocol.errors import StoreError as StoreError
     from hookgate._protocol.verdicts import Verdict as Verdict
@@ -22,6 +23,7 @@ _MODULES = {
     "Client": "_client.sync_client",
     "Credentials": "_protocol.credentials",
     "Decision": "_protocol.decision",
+    "HandlerError": "_protocol.errors",
     "InvalidEvent": "_protocol.errors",
     "Plugin": "_plugin.api",
     "StoreError": "_protocol.errors",

@@ -27,7 +27,7 @@ from hookgate._plugin.store_client import LABELS_NOT_SENT, CallStore, StoreClien
 from hookgate._plugin.thread_pool import THREADS, Job, ThreadPool
 from hookgate._protocol import fast_json, wire
 from hookgate._protocol.decision import Decision
-from hookgate._protocol.errors import StoreError
+from hookgate._protocol.errors import HandlerError, StoreError
 from hookgate._protocol.verdicts import Verdict, is_objection, to_verdict
 from hookgate._transport.outbox import Outbox
 from hookgate.events import Event
@@ -389,6 +389,8 @@ def _just_over_the_bounds(notes: tuple[str, ...]) -> tuple[str, ...]:
 
 def _failed(error: BaseException) -> _Reply:
     """The reply for a handler that raised. Its traceback starts in the author's code."""
+    if isinstance(error, HandlerError) and str(error):
+        return _error(str(error))
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename == __file__:
         frames = frames.tb_next

@@ -9,6 +9,10 @@ class Refused(Exception):
     """The broker will not have this plugin."""
 
 
+class HandlerError(Exception):
+    """A handler raises it to fail with a message and no traceback, as when a service is down."""
+
+
 class StoreError(RuntimeError):
     """A handler cannot have its labels, count or state. It has failed, even if it catches this."""
 
