@@ -42,6 +42,17 @@ def large(label: str, nested: bool) -> Group:
     return Group(beside_cpex(replace(ONE_AT_A_TIME, size=MIB, nested=nested), label), (target,))
 
 
+def mcp_over_http(size: int) -> Group:
+    """Large requests go four at a time, and small ones sixteen."""
+    case = Case(plugins=1, size=size, in_flight=16 if size < 100_000 else 4)
+    cases = {
+        "hookgate": replace(case, via="mcp-http-hookgate"),
+        "FastMCP": replace(case, via="mcp-http-fastmcp"),
+        "no proxy": replace(case, via="mcp-http-direct"),
+    }
+    return Group(cases, (Target("rate", "hookgate", ("FastMCP",), 2),), rounds=5)
+
+
 GUARDS = replace(ONE_AT_A_TIME, handler="sleeping-guard")
 GROUPS = {
     "standard": Group(
@@ -122,6 +133,7 @@ GROUPS = {
             Target("p50", "hookgate-hook", ("import grpc",), 0.6),
         ),
     ),
+    **{f"mcp-http-{kb}k": mcp_over_http(kb * 1000) for kb in (1, 100, 1000, 4000)},
     "flat": large(", 1 MiB flat", nested=False),
     "nested": large(", 1 MiB nested", nested=True),
     "sizes": Group(

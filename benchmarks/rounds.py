@@ -38,6 +38,8 @@ def _worker(case: Case) -> subprocess.Popen[str]:
         case = replace(case, via="async_client")
     elif case.via.startswith("cpex"):
         command = [str(ROOT / ".tools/cpex/bin/python"), "-m", "benchmarks.peer"]
+    elif case.via.startswith("mcp-http"):
+        command[-1] = "benchmarks.mcp_http"
     pipe = subprocess.PIPE
     # Only what differs from the standard case, since a release does not know later fields.
     standard = asdict(Case())
