@@ -48,9 +48,11 @@ def mcp_over_http(size: int) -> Group:
     cases = {
         "hookgate": replace(case, via="mcp-http-hookgate"),
         "FastMCP": replace(case, via="mcp-http-fastmcp"),
+        "FastMCP, one shared session": replace(case, via="mcp-http-fastmcp-shared"),
         "no proxy": replace(case, via="mcp-http-direct"),
     }
-    return Group(cases, (Target("rate", "hookgate", ("FastMCP",), 2),), rounds=5)
+    peers = "FastMCP", "FastMCP, one shared session"
+    return Group(cases, tuple(Target("rate", "hookgate", (peer,), 2) for peer in peers), rounds=5)
 
 
 GUARDS = replace(ONE_AT_A_TIME, handler="sleeping-guard")

@@ -88,9 +88,10 @@ async def set_up(case: Case) -> AsyncIterator[load.Measure]:
             url = await start(
                 deployment.HOOKGATE, "mcp-proxy", "--address", address, "--url", url, *listener
             )
-        elif case.via == "mcp-http-fastmcp":
+        elif case.via.startswith("mcp-http-fastmcp"):
+            shared = ["shared"] if case.via.endswith("shared") else []
             python = deployment.ROOT / ".tools/fastmcp/bin/python"
-            url = await start(python, "-m", "benchmarks.fastmcp_proxy", url, "PORT")
+            url = await start(python, "-m", "benchmarks.fastmcp_proxy", url, "PORT", *shared)
         arguments = case.parameters()
         params = {"name": "measure", "arguments": arguments, "_meta": META}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}

@@ -11,7 +11,7 @@ import sys
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, missing, unknown
 
-NAMES = ("flow", "hook_script", "network", "notify", "paths", "rules", "secrets", "shell")
+NAMES = ("flow", "hook_script", "network", "notify", "paths", "pins", "rules", "secrets", "shell")
 
 
 def main(arguments: list[str]) -> None:

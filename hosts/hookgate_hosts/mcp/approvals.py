@@ -8,13 +8,14 @@ import asyncio
 import itertools
 
 from hookgate import AsyncClient, Decision
-from hookgate._protocol import fast_json, strict_json
+from hookgate._protocol import strict_json
 from hookgate._protocol.decision import Ask
 from hookgate.adapters.base.ruling import BEFORE, Ruling, cannot_ask, declined
 from hookgate_hosts.mcp import messages
 from hookgate_hosts.mcp.elicitation import Answer, Elicitation
 from hookgate_hosts.mcp.messages import Json, Send
-from hookgate_hosts.mcp.results import Call, Withheld
+from hookgate_hosts.mcp.results import Call
+from hookgate_hosts.mcp.rulings import Withheld, emit, ruling_of
 
 _WAIT_SECONDS = 50.0  # Many clients give up on a request after 60, whatever its progress.
 _PROGRESS_SECONDS = 5.0
@@ -43,15 +44,11 @@ class Approvals:
             asks = answer.asked.decision.asks if answer.asked else []
             raise Withheld(declined(_question_for_model(asks)))
         uses_own_prompt = self._wait is None and self.elicitation.can_ask(request)
-        try:
-            payload = fast_json.encode(call.payload)
-            decision = await self._gate.emit(BEFORE, payload, wait=None if uses_own_prompt else 0)
-        except (ValueError, RecursionError) as error:
-            raise Withheld(Ruling.unchecked(error).refusal) from None
+        decision = await emit(self._gate, BEFORE, call.payload, None if uses_own_prompt else 0)
         asks = decision.asks
         if decision.approval_state == "open":
             decision = await self._wait_for_approver(decision, request, reply)
-        ruling = Ruling.of(BEFORE, decision._to_spelled_dict())
+        ruling = ruling_of(BEFORE, decision)
         call.notes += ruling.notes
         if ruling.refusal:
             raise Withheld(_without_details(ruling.refusal, [*asks, *decision.asks]))

@@ -12,13 +12,12 @@ from collections import Counter
 from typing import NamedTuple, TypeGuard
 
 from hookgate import AsyncClient
-from hookgate._protocol import fast_json
 from hookgate.adapters.base.ruling import Ruling
 from hookgate_hosts.mcp import messages
 from hookgate_hosts.mcp.conversation import Conversation
 from hookgate_hosts.mcp.link import Failed, Link
 from hookgate_hosts.mcp.messages import Json, field
-from hookgate_hosts.mcp.results import Withheld
+from hookgate_hosts.mcp.rulings import Withheld, emit, ruling_of, unchecked
 
 _HOOK = "tools_listed"
 _FRESH_SECONDS = 60.0  # A plugin, or a server, can change its mind and tell nobody.
@@ -62,14 +61,20 @@ class Catalog:
         """The result of tools/list as the client may have it. Raises Withheld."""
         if field(params, "cursor") is None:
             self._first_page_at = asked_at
+        try:
+            return await self._check_page(page, asked_at)
+        except Withheld:
+            self.changed()  # Its tools may have passed before.
+            raise
+
+    async def _check_page(self, page: object, asked_at: float) -> Json:
         tools = field(page, "tools")
         if not isinstance(page, dict) or not _are_tools(tools):
-            raise _unchecked("the server's list of tools is not valid")
+            raise unchecked("the server's list of tools is not valid")
         ruling = Ruling()
         if await self._ask_if_wanted():
             ruling = await self._emit(tools, lastPage=not page.get("nextCursor"))
         if ruling.refusal:
-            self.changed()
             raise Withheld(ruling.refusal)
         shown = ruling.value if ruling.rewritten else tools
         self._remember(tools, shown, asked_at)
@@ -154,14 +159,14 @@ class Catalog:
             try:
                 response = await self._link.ask("tools/list", params)
             except Failed as error:
-                raise _unchecked(str(error)) from None
+                raise unchecked(str(error)) from None
             if "error" in response:
-                raise _unchecked("the server would not list its tools")
+                raise unchecked("the server would not list its tools")
             page = await self.check_page(params, response["result"], asked_at)
             if not page.get("nextCursor"):
                 return
             params = params | {"cursor": page["nextCursor"]}
-        raise _unchecked(f"the server's list of tools has over {_MAX_PAGES:,} pages")
+        raise unchecked(f"the server's list of tools has over {_MAX_PAGES:,} pages")
 
     async def _emit(self, tools: list[Json], **context: object) -> Ruling:
         conversation = self._conversation
@@ -169,18 +174,15 @@ class Catalog:
             {"server": conversation.server_name, "tools": tools}, **context
         )
         started = time.monotonic()
-        try:
-            decision = await self._gate.emit(_HOOK, fast_json.encode(payload))
-        except (ValueError, RecursionError) as error:
-            return Ruling.unchecked(error)
+        decision = await emit(self._gate, _HOOK, payload)
         if not decision.failure:
             self.is_watched = bool(decision.trace)
             self._emitted_at = started
-        return Ruling.of(_HOOK, decision._to_spelled_dict())
+        return ruling_of(_HOOK, decision)
 
     def _remember(self, tools: list[Json], shown: list[Json], asked_at: float) -> None:
         if len(self._tools) + len(tools) > _MAX_TOOLS:
-            raise _unchecked(f"the server has listed over {_MAX_TOOLS:,} tools")
+            raise unchecked(f"the server has listed over {_MAX_TOOLS:,} tools")
         # If two tools share a name and one is removed, a call could reach either.
         removed = Counter(tool["name"] for tool in tools) - Counter(tool["name"] for tool in shown)
         versions = {tool["name"]: tool for tool in shown}
@@ -195,7 +197,3 @@ class Catalog:
 
 def _are_tools(value: object) -> TypeGuard[list[Json]]:
     return isinstance(value, list) and all(isinstance(field(tool, "name"), str) for tool in value)
-
-
-def _unchecked(why: str) -> Withheld:
-    return Withheld(Ruling.unchecked(why).refusal)

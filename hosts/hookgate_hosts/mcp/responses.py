@@ -13,7 +13,8 @@ from hookgate_hosts.mcp import messages, tasks
 from hookgate_hosts.mcp.catalog import Catalog
 from hookgate_hosts.mcp.conversation import Conversation
 from hookgate_hosts.mcp.messages import CALL_TOOL, CALLS, Json, field, text_result
-from hookgate_hosts.mcp.results import Call, Results, Withheld, has_output, with_notes_of_read
+from hookgate_hosts.mcp.results import Call, Results, has_output, with_notes_of_read
+from hookgate_hosts.mcp.rulings import Withheld
 
 SAMPLING = "sampling/createMessage"
 _HANDSHAKES = ("initialize", "server/discover")  # Their results have `instructions` for the model.

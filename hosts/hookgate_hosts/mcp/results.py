@@ -4,15 +4,11 @@ import dataclasses
 from typing import Any
 
 from hookgate import AsyncClient
-from hookgate.adapters.base.gate import rule_spelled
 from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_rewrite, with_notes
 from hookgate_hosts.mcp.messages import GET_PROMPT, READ_RESOURCE, Json, field, text_result
+from hookgate_hosts.mcp.rulings import Withheld, emit, ruling_of
 
 _UNSTRUCTURED = "The tool ran. A hookgate plugin rewrote its result, which has lost its structure."
-
-
-class Withheld(Exception):
-    """The client may not have what the server sent. The message tells the model why."""
 
 
 @dataclasses.dataclass
@@ -97,7 +93,10 @@ class Results:
 
     async def _rule(self, call: Call, result: Any, error: str | None) -> Ruling:
         payload = call.payload | {"result": result, "error": error}
-        ruling = await rule_spelled(self._gate, AFTER, payload)
+        try:
+            ruling = ruling_of(AFTER, await emit(self._gate, AFTER, payload))
+        except Withheld as withheld:
+            return Ruling(str(withheld))
         call.notes += ruling.notes
         return ruling
 

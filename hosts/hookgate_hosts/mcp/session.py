@@ -22,7 +22,8 @@ from hookgate_hosts.mcp.jobs import Jobs
 from hookgate_hosts.mcp.link import Link, Sent, Server
 from hookgate_hosts.mcp.messages import CALL_TOOL, CALLS, Json, Rejected, Send, field, is_id
 from hookgate_hosts.mcp.responses import SAMPLING, Responses
-from hookgate_hosts.mcp.results import Call, Results, Withheld
+from hookgate_hosts.mcp.results import Call, Results
+from hookgate_hosts.mcp.rulings import Withheld
 
 
 @dataclasses.dataclass(frozen=True)
