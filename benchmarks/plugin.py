@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from hookgate import Plugin
+from hookgate import Plugin, Verdict, ask
 from hookgate.events import Event
 
 plugin = Plugin(os.environ["HOOKGATE_PLUGIN_ID"])
@@ -28,7 +28,13 @@ async def counting_guard(event: Event) -> None:
         raise AssertionError("the store gave a wrong answer")
 
 
-if kind == "sleeping-guard":
+async def asking_guard(event: Event) -> Verdict:
+    return ask("a refund needs approval", rule="refund")
+
+
+if kind == "asking-guard":
+    plugin.guard("before_tool_call", match="refund")(asking_guard)
+elif kind == "sleeping-guard":
     plugin.guard("before_tool_call")(sleeping_guard)
 elif kind == "guard":
     plugin.guard("before_tool_call")(async_handler)

@@ -13,6 +13,7 @@ from hookgate._transport.channel import Target, call_metadata, explain, open_cha
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 
 _RETRY_SECONDS = 0.1
+_STARTING_SECONDS = 5.0
 _GRACE_SECONDS = 1.0
 _REPORT_SECONDS = 2.0
 _LONGEST_CALL_SECONDS = 3600.0
@@ -45,9 +46,11 @@ class ApprovalCalls:
         """The decision once its approval is no longer open, or else the last one that was."""
         deadline = time.monotonic() + seconds
         closings = self._closings
+        # After a restart, the waits leave the broker alone until its plugins are back.
+        hold_back_until = 0.0
         while True:
             stream = await self._connected()
-            if stream is not None:
+            if stream is not None and (stream.ready or time.monotonic() >= hold_back_until):
                 left = min(max(deadline - time.monotonic(), 0), _LONGEST_CALL_SECONDS)
                 request = host_pb2.WaitRequest(
                     approval_id=decision.approval_id,
@@ -56,6 +59,7 @@ class ApprovalCalls:
                     traceparent=traceparent,
                 )
                 decision = await self._wait_once(stream, request, decision)
+                hold_back_until = time.monotonic() + _STARTING_SECONDS
             if not is_open(decision) or time.monotonic() >= deadline - 0.001:
                 return decision
             await asyncio.sleep(_RETRY_SECONDS)
