@@ -7,7 +7,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from hookgate._protocol import wire
 from hookgate_broker.approvals import encode, tables
@@ -45,7 +45,7 @@ class Inbox:
         self._store = store
         self._journal = journal
         self._config = config
-        self._writes: set[asyncio.Future[object]] = set()
+        self._writes: set[asyncio.Future[Any]] = set()
         self._has_deleted_payloads = False
         self._next_erasure = 0.0
 
