@@ -46,9 +46,9 @@ def write_config(case: Case, directory: Path, more: str = "") -> Path:
 
 
 @contextlib.contextmanager
-def serve(config: Path, address: str) -> Iterator[subprocess.Popen[bytes]]:
+def serve(config: Path, address: str, program: str = HOOKGATE) -> Iterator[subprocess.Popen[bytes]]:
     log = config.with_name("broker.log")
-    command = [HOOKGATE, "serve", "--config", str(config), "--listen", address]
+    command = [program, "serve", "--config", str(config), "--listen", address]
     with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as broker:
         try:
             while " ready\n" not in log.read_text():

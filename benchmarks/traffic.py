@@ -18,7 +18,7 @@ _WORDS = [
 ]  # fmt: skip
 _FILLERS = ["the", "a", "of", "to", "and", "is", "in", "that", "for", "with", "when", "each"]
 
-MODULES = [f"shop/{folder}/{name}.py" for folder in _WORDS[:8] for name in _WORDS]
+MODULES = [f"shop/{folder}_service/{name}_views.py" for folder in _WORDS[:8] for name in _WORDS]
 
 # Each form, with its share in percent. {module} is a tracked file, and {script} a new one.
 _COMMANDS = {
@@ -57,11 +57,11 @@ def function(rng: random.Random) -> str:
 
 def command(rng: random.Random) -> str:
     [form] = rng.choices(list(_COMMANDS), list(_COMMANDS.values()))
-    functions = 1 + int(rng.lognormvariate(1.3, 1.2)) if "{code}" in form else 0
+    functions = 1 + int(rng.lognormvariate(1.5, 1.2)) if "{code}" in form else 0
     line = rng.randrange(1, 900)
     return form.format(
         module=rng.choice(MODULES),
-        script=f"check_{_name(rng)}.py",
+        script=f"reproduce_{_name(rng)}.py",
         name=_name(rng),
         line=line,
         end=line + 40,

@@ -610,3 +610,14 @@ def test_a_discard_is_asked_about_exactly_if_git_would_lose_a_persons_line(
     is_lost = any(line not in kept for line in theirs)
     event(f"lost: {is_lost}, asked: {is_asked}")
     assert is_asked == is_lost
+
+
+def test_a_first_edit_starts_git_once_and_removing_an_own_file_starts_none(project, monkeypatch):
+    started = []
+    run = subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda *a, **k: started.append(a) or run(*a, **k))
+    project.agent_edits("src/a.py")
+    assert len(started) == 1
+    project.agent_edits("try.py")
+    assert project.asked("rm try.py missing.py") == []
+    assert len(started) == 1

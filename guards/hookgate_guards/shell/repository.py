@@ -117,6 +117,14 @@ class Repository:
         except Unseen:
             return None
 
+    def is_committed(self, path: str, content: str) -> bool:
+        """Whether the last commit and the index both hold these contents. No filter can run."""
+        name = os.path.relpath(path, self.root)
+        try:
+            return self._run(["rev-parse", f"HEAD:{name}", f":0:{name}"]).split() == [content] * 2
+        except Unseen:
+            return False
+
     def files_in(self, commit: str) -> set[str]:
         names = self._records("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
         return set(map(self._absolute, names))

@@ -143,6 +143,12 @@ class Work:
         if loses_history and self.has_their_commits(repository, "--all", "--not", "--remotes"):
             yield history
         keeps_index = keeps_index and self.trusts_index and not loses_history
+        if len(paths) <= _MAX_PATHSPECS and all(
+            self._is_spare(path, keeps_index) for path in paths
+        ):
+            return
+        if len(paths) == 1 and self._is_committed(repository, paths[0]):
+            return
         asked = paths if len(paths) <= _MAX_PATHSPECS else [os.path.commonpath(paths)]
         pathspecs = [literal(os.path.relpath(path, root)) for path in asked]
         wanted = set(paths)
@@ -156,6 +162,17 @@ class Work:
                 yield from self.untracked(change, root, selects)
             elif selects(change.path) and self.is_theirs(change, root, keeps_index=keeps_index):
                 yield change.path
+
+    def _is_spare(self, path: str, keeps_index: bool) -> bool:
+        """Whether it is plain, without git, that nothing of a person's is at this path."""
+        if not keeps_index:
+            return False
+        is_absent = os.access(os.path.dirname(path), os.X_OK) and not os.path.lexists(path)
+        return is_absent or self.is_own(path)
+
+    def _is_committed(self, repository: Repository, path: str) -> bool:
+        """Most files are, and to learn that takes one git command where a status takes three."""
+        return os.path.isfile(path) and repository.is_committed(path, files.content_id(path))
 
     def _holds_work(self, path: str, saved: set[str | None]) -> bool:
         content = files.content_id(path)

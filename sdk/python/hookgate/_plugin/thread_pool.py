@@ -81,8 +81,9 @@ class ThreadPool:
         self._jobs: deque[Job] = deque()  # Those that wait.
         self._running: dict[int, _Running] = {}  # By the thread's id.
         self._count = 0  # Of threads.
-        self._asleep = 0  # The threads that wait for `_wake`.
-        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
+        # What wakes each idle thread. The last to fall asleep is the first to wake, since the C
+        # library keeps freed memory by the thread, and taking turns would fill every such store.
+        self._asleep: list[queue.SimpleQueue[None]] = []
         self._has_starter = False
         self._job_ended = threading.Event()  # It ends the starter's wait.
         self._latest_thread = 0  # The one that started the latest job.
@@ -115,8 +116,7 @@ class ThreadPool:
                 return
             if self._asleep:
                 self._has_starter = True
-                self._asleep -= 1
-                self._wake.put(None)
+                self._asleep.pop().put(None)
                 return
             if self._count == self._max_threads:
                 return
@@ -131,6 +131,7 @@ class ThreadPool:
 
     def _work(self) -> None:
         """A thread's life. It begins as the starter, and is the starter again whenever it wakes."""
+        alarm: queue.SimpleQueue[None] = queue.SimpleQueue()
         while True:
             job = self._wait_for_room()
             while job:
@@ -143,8 +144,8 @@ class ThreadPool:
                 if self._count > THREADS:
                     self._count -= 1
                     return
-                self._asleep += 1
-            self._wake.get()
+                self._asleep.append(alarm)
+            alarm.get()
 
     def _wait_for_room(self) -> Job | None:
         """The starter's task. It ends with a job to run, or when no job waits any more."""
