@@ -85,9 +85,13 @@ def test_an_approvers_token_and_the_urls_of_notify_are_secret(in_project):
         "echo mine-of-sixteen-letters >> bot.token",
         "python3 -c \"print(open('bot.token').read())\"",
         "grep -r token .",
+        "HOOKGATE_TOKEN_FILE=bot.token ./answer",
+        "export HOOKGATE_TOKEN_FILE=$PWD/bot.token; make answer",
+        "python3 approver_bot.py unix:gate.sock bot.token",
+        "node bot.mjs --token-file=bot.token",
     ):
         assert in_project(command=command) == "block", command
-    for command in "grep -r TODO .", "ls -l bot.token", "cat docs/bot.token":
+    for command in "grep -r TODO .", "ls -l bot.token", "cat docs/bot.token", "python3 a.py token":
         assert in_project(command=command) == "pass", command
 
 

@@ -13,7 +13,7 @@ from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.model import Access, Reading, Unreadable, shown
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.tool_event import absolute, read_command
-from hookgate_guards.paths import disk, results, searches, store_access, tools
+from hookgate_guards.paths import disk, own_uses, results, searches, tools
 from hookgate_guards.paths.protection import Protection, Settings
 from hookgate_guards.paths.searches import Search
 
@@ -71,7 +71,8 @@ class Guard:
                     )
         accesses = [*reading.accesses, *_read_from_git(reading)]
         if self._protection.settings.defaults:
-            accesses += store_access.changes(reading, self._entry)
+            accesses += own_uses.of_store(reading, self._entry)
+            accesses += own_uses.of_secrets(reading, self._entry)
         yield from self._files(accesses, searches.in_command(reading), cwd)
         for concern in reading.concerns:
             if concern.rule == "unreadable":

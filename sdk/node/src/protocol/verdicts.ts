@@ -74,7 +74,7 @@ export interface ReadVerdict {
  */
 export function toVerdict(returned: unknown): ReadVerdict | undefined {
   if (returned === undefined || returned === null) return undefined;
-  if (Array.isArray(returned) && returned.length) return severalAsks(returned);
+  if (Array.isArray(returned)) return severalAsks(returned);
   const fields = returned as Record<string, unknown>;
   const keys = Object.keys(fields).filter((key) => !EXTRAS.includes(key));
   // Any value will do: an error here would get the objection skipped under on_failure = "skip".

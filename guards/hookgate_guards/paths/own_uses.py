@@ -1,4 +1,7 @@
-"""Finds a command that opens hookgate's store as a database, and so could forge an approval."""
+"""Finds commands that hand the store or an approver's token to a program, to approve with.
+
+For any other file, what a program does inside is not this guard's concern.
+"""
 
 import os
 import re
@@ -15,7 +18,7 @@ _INTERPRETER = re.compile(r"(python|pypy|node|bun|deno|ruby|perl|php)[\d.]*")
 _NAME = re.compile(r"""[^\s'"`(),;:=?]+""")
 
 
-def changes(reading: Reading, entry: Entry) -> Iterator[Access]:
+def of_store(reading: Reading, entry: Entry) -> Iterator[Access]:
     """Any use counts as a change, since SQL can come from a file or be put together in code."""
     files = entry.tables.get("store", {}).get("files")
     if not files:
@@ -27,6 +30,19 @@ def changes(reading: Reading, entry: Entry) -> Iterator[Access]:
             path = absolute(name, call.cwd)
             if store in map(os.path.realpath, [path, *expanded(path)]):
                 yield Access.to(files[0], call.cwd, "write", call.program)
+
+
+def of_secrets(reading: Reading, entry: Entry) -> Iterator[Access]:
+    """A token that is named in a variable, or given to a script, counts as read."""
+    for name in entry.tables.get("secret_files", ()):
+        secret = absolute(name, entry.directory)
+        for call in reading.calls:
+            words = [value for _, value in call.environment]
+            if _INTERPRETER.fullmatch(call.program) or call.argv[0].startswith("./"):
+                words += [arg.rpartition("=")[2] for arg in call.args]
+            for word in words:
+                if word.endswith(os.path.basename(secret)) and absolute(word, call.cwd) == secret:
+                    yield Access.to(secret, call.cwd, "read", call.program)
 
 
 def _opens_databases(call: Call) -> bool:
