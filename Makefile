@@ -34,6 +34,7 @@ bench: .venv/test .tools/cpex .tools/released node go
 
 chaos: .venv/test
 	$(BIN)/python tests/chaos/run.py $(ARGS)
+	$(BIN)/python tests/chaos/approving.py $(ARGS)
 
 node: sdk/node/node_modules
 	cd sdk/node && npm run --silent build
@@ -61,7 +62,7 @@ $(BIN)/python:
 
 .tools/released:
 	mkdir -p $@ && git archive $(RELEASED) | tar -x -C $@ && $(PYTHON) -m venv $@/.venv \
-		&& $@/.venv/bin/pip install -q -e $@ trustme || { rm -rf $@; false; }
+		&& $@/.venv/bin/pip install -q -e '$@[guards]' trustme || { rm -rf $@; false; }
 
 .tools/cpex:
 	$(PYTHON) -m venv $@ && $@/bin/pip install -q 'cpex[grpc]==0.1.4' || { rm -rf $@; false; }

@@ -143,9 +143,7 @@ class Work:
         if loses_history and self.has_their_commits(repository, "--all", "--not", "--remotes"):
             yield history
         keeps_index = keeps_index and self.trusts_index and not loses_history
-        if len(paths) <= _MAX_PATHSPECS and all(
-            self._is_spare(path, keeps_index) for path in paths
-        ):
+        if keeps_index and all(map(self._is_spare, paths)):
             return
         if len(paths) == 1 and self._is_committed(repository, paths[0]):
             return
@@ -163,10 +161,8 @@ class Work:
             elif selects(change.path) and self.is_theirs(change, root, keeps_index=keeps_index):
                 yield change.path
 
-    def _is_spare(self, path: str, keeps_index: bool) -> bool:
+    def _is_spare(self, path: str) -> bool:
         """Whether it is plain, without git, that nothing of a person's is at this path."""
-        if not keeps_index:
-            return False
         is_absent = os.access(os.path.dirname(path), os.X_OK) and not os.path.lexists(path)
         return is_absent or self.is_own(path)
 
