@@ -5,7 +5,7 @@ import sqlite3
 import time
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hookgate_guards.pins.difference import difference
@@ -123,6 +123,7 @@ async def test_a_thousand_tools_are_pinned_and_no_pin_expires(guarded, session):
         assert await mcp.tools() == tools[-1:]
 
 
+@example("a\nb", "b\na")
 @given(st.text(), st.text())
 def test_a_difference_shows_each_change_with_nothing_invisible(old, new):
     shown = difference({"description": old}, {"description": new})

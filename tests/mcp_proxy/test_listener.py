@@ -225,6 +225,12 @@ def test_the_official_client_reads_resources_and_prompts(gate, proxy, mode):
     asyncio.run(session())
 
 
+def test_a_proxy_for_errors_only_still_makes_the_headers_of_arguments(gate, proxy):
+    errors_only = listen(gate, "--errors-only", *proxy.args[-4:])
+    request = stateless("tools/call", name="locate", arguments={"region": "original"})
+    assert text(final(post(errors_only, *request))) == "original"
+
+
 def test_a_restarted_server_fails_one_call_and_gets_a_new_handshake(gate):
     server, options = start_box(gate)
     proxy = listen(gate, *options)

@@ -1,6 +1,7 @@
 """A remote server that misbehaves, and the credential that the proxy holds for it."""
 
 import json
+import subprocess
 import threading
 
 import pytest
@@ -10,8 +11,8 @@ from mcp.shared import inbound
 
 from hookgate_hosts.mcp import headers
 from mcp_proxy.http_rig import ScriptedServer, final, listen, open_session, post, stateless
-from mcp_proxy.wire import call, result, text
-from rig import wait_until
+from mcp_proxy.wire import Side, call, result, text
+from rig import HOOKGATE, wait_until
 
 TOKEN = "a-clients/token-for-the-server"
 SECRET = result(0, "hunter2")["result"]
@@ -162,15 +163,19 @@ def test_a_client_on_stdio_gets_an_error_for_a_silent_server_which_is_told_to_st
     with ScriptedServer() as server:
         server.on_request = silent
         options = ["--timeout", "0.3", "--token-env", "KEY", "--token-header", "X-Api-Key"]
-        done = gate.cli(
-            "mcp-proxy", "--url", server.url, *options, input=json.dumps(call(1)), env={"KEY": "k"}
-        )
+        argv = [*HOOKGATE, "mcp-proxy", "--url", server.url, *options]
+        env = gate.env | {"KEY": "k"}
+        with subprocess.Popen(
+            argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as proxy:
+            client = Side(proxy.stdout, proxy.stdin)
+            client.send(call(1))
+            assert "did not answer within 0.3 s" in client.read()["error"]["message"]
+            wait_until(
+                lambda: any("cancelled" in http.message["method"] for http in server.requests)
+            )
         released.set()
-        assert "did not answer within 0.3 s" in json.loads(done.stdout)["error"]["message"]
-        assert done.returncode == 0
-        wait_until(
-            lambda: "notifications/cancelled" in [r.message["method"] for r in server.requests]
-        )
+        assert proxy.returncode == 0
         assert {http.headers["X-Api-Key"] for http in server.requests} == {"k"}
 
 

@@ -18,6 +18,8 @@ def difference(old: Definition, new: Definition) -> str:
     after = dict.fromkeys(_lines(new, ""))
     lines = [f"+ {line}" for line in after if line not in before]
     lines += [f"- {line}" for line in before if line not in after]
+    if not lines and old != new:  # Lines have only moved.
+        lines = [f"~ {line}" for line in _lines(new, "")]
     text = "\n".join(lines)
     if len(text) <= _LIMIT:
         return text

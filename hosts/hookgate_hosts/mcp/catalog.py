@@ -37,13 +37,19 @@ class Listed(NamedTuple):
 
 
 class Catalog:
-    """One session's checked tools. `is_watched` says whether a plugin sees its lists."""
+    """One session's checked tools. `is_watched` says whether a plugin sees its lists.
 
-    def __init__(self, gate: AsyncClient, conversation: Conversation, link: Link) -> None:
+    With `errors_only`, none does, and the tools are kept only for their schemas.
+    """
+
+    def __init__(
+        self, gate: AsyncClient, conversation: Conversation, link: Link, *, errors_only: bool
+    ) -> None:
         self.is_watched = False
         self._gate = gate
         self._conversation = conversation
         self._link = link
+        self._errors_only = errors_only
         self._tools: dict[str, Listed] = {}
         self._changed_at = _NEVER
         self._refreshed_at = _NEVER
@@ -106,6 +112,8 @@ class Catalog:
 
     async def _ask_if_wanted(self) -> bool:
         """Whether any plugin subscribes. What passed before one did has not been checked."""
+        if self._errors_only:
+            return False
         is_wanted = await self._gate.wants(
             _HOOK, timeout=_WANTED_SECONDS / 2
         )  # True if it is late.

@@ -74,7 +74,7 @@ class Session:
         conversation = Conversation(gate, options.server_name, conversation_id or str(uuid.uuid4()))
         self._conversation = conversation
         self._approvals = Approvals(gate, options.wait)
-        self._catalog = Catalog(gate, conversation, self.link)
+        self._catalog = Catalog(gate, conversation, self.link, errors_only=options.errors_only)
         results = Results(gate, errors_only=options.errors_only)
         self._responses = Responses(
             results, conversation, self._catalog, errors_only=options.errors_only
@@ -145,8 +145,8 @@ class Session:
         is_tool = message["method"] == CALL_TOOL
         if not self._options.errors_only:
             await self._conversation.start()
-            if is_tool:
-                request.tool = await self._catalog.admit(message)
+        if is_tool:
+            request.tool = await self._catalog.admit(message)
         call = request.call = self._call_for(request)
         if not self._options.errors_only:
             try:
