@@ -2,7 +2,8 @@
 
 A filter can be any mix of columns, so no index could serve them all, and each index would slow
 every write. A search therefore reads rows from the newest back, a window of ids at a time, until
-its page is full or its time is up. A period narrows the ids first, and a conversation has an index.
+its page is full or its time is up. A period and the vocabulary narrow the ids first. There are
+indexes only for a conversation, and for the few rows in which a plugin did something.
 """
 
 import math
@@ -51,9 +52,13 @@ class Search:
             self._require_mark(rows.rule_mark(request.rule))
         if request.shadow:
             self._require_mark(rows.SHADOW_MARK)
-        self._text = rows.storable(request.text).casefold()
-        if self._text:
-            self._require(vocabulary.CONTAINS, vocabulary.pattern(self._text))
+        if request.outcome not in ("", "pass"):
+            self._tests.append("outcome <> 'pass'")  # In these words, it lets an index be used.
+        text = rows.storable(request.text).casefold()
+        if text:
+            self._require(vocabulary.CONTAINS, vocabulary.pattern(text))
+        names = request.hook, request.caller, request.host, request.tool
+        self._words = rows.storable(" ".join([text, *names]))
 
     def _require(self, test: str, parameter: Parameter) -> None:
         self._tests.append(test)
@@ -95,7 +100,7 @@ class Search:
             f" WHERE {' AND '.join(self._tests)} ORDER BY id DESC LIMIT ?"
         )
         found: list[Sequence[Any]] = []
-        for ids in vocabulary.worth_reading(db, self._text, lowest, highest):
+        for ids in vocabulary.worth_reading(db, self._words, lowest, highest):
             if len(found) < limit:
                 found += db.rows(query, ids[0], ids[-1], *self._parameters, limit - len(found))
         return found

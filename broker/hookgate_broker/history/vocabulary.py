@@ -1,8 +1,8 @@
-"""Lets a search for text skip the rows that cannot have it.
+"""Lets a search for a text or a name skip the rows that cannot have it.
 
-For each block of ids, one row lists the distinct words of the block's summaries and reasons. That
-is far less to read than the rows themselves. Blocks are listed when the broker has little to do,
-and one that is not listed yet is simply searched.
+For each block of ids, one row lists the distinct words of the block's texts and names. That is far
+less to read than the rows themselves. Blocks are listed when the broker has little to do, and one
+that is not listed yet is simply searched.
 """
 
 import re
@@ -32,7 +32,10 @@ def list_next_block(db: Transaction) -> bool:
     if end > last_id:
         return False
     found = db.rows(
-        "SELECT words FROM hookgate_history WHERE id BETWEEN ? AND ?", block * BLOCK, end
+        "SELECT words || ' ' || hook || ' ' || caller || ' ' || host || ' ' || tool"
+        " FROM hookgate_history WHERE id BETWEEN ? AND ?",
+        block * BLOCK,
+        end,
     )
     words = {word for (text,) in found for word in text.split()}
     query = "INSERT INTO hookgate_history_words VALUES (?, ?) ON CONFLICT (block) DO NOTHING"
@@ -41,7 +44,7 @@ def list_next_block(db: Transaction) -> bool:
 
 
 def worth_reading(db: Transaction, text: str, lowest: int, highest: int) -> list[range]:
-    """The runs of ids between these two in which `text` may be, the newest first."""
+    """The runs of ids between these two that may have each word of `text`, the newest first."""
     words = sorted(text.split(), key=len)[-_MAX_WORDS:]
     if not words:
         return [range(lowest, highest + 1)]

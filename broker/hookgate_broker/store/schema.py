@@ -97,6 +97,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX hookgate_history_event ON hookgate_history (event)",
         "CREATE INDEX hookgate_history_conversation ON hookgate_history (conversation, id)",
+        "CREATE INDEX hookgate_history_acted ON hookgate_history (id) WHERE actors <> ''",
+        "CREATE INDEX hookgate_history_stops ON hookgate_history (id) WHERE outcome <> 'pass'",
         "CREATE TABLE hookgate_history_words (block BIGINT PRIMARY KEY, words TEXT NOT NULL)",
         # One row. `writes` counts the batches, so that a broker sees when another has written.
         """CREATE TABLE hookgate_history_state (
