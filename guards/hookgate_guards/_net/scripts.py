@@ -46,10 +46,12 @@ _OPENS = (
 # A client of some service, as in Redis(host="..."), and a function that is chosen by its name.
 _NAMED_HOST = re.compile(r"(?:[cC]onnect\w{0,9}|Redis|Client)\([^()]{0,200}?\bhost ?[=:] ?(§\d+§)")
 _INDIRECT = re.compile(r"getattr\((?:requests|httpx|urllib\.request)\b")
-_CLIENT = re.compile(
-    r"(?:requests\.[sS]ession|httpx\.\w*Client|ClientSession|PoolManager|axios\.create)\(|LWP"
-    r"|\} ?= ?(?:https?|axios)\b|import \{[^{}]{1,200}\} (?:https?|axios)\b"
-    r"|HTTP::Tiny|from (?:requests|httpx) import|build_opener"
+# Each makes an object that has a method for each verb.
+_SESSION = r"(?:requests\.[sS]ession|httpx\.\w*Client|ClientSession|PoolManager|axios\.create)\("
+# After each of these, the verbs are functions that the code can call by their bare names.
+_IMPORTS_VERBS = re.compile(
+    r"LWP|HTTP::Tiny|from (?:requests|httpx) import|\} ?= ?(?:https?|axios)\b"
+    r"|import \{[^{}]{1,200}\} (?:https?|axios)\b"
 )
 _SOCKET = re.compile(r"socket\.socket\(|(?<![\w.])socket\(|SSHClient\(|Socket\(|createSocket\(")
 _ARGUMENTS = (
@@ -101,7 +103,7 @@ class _Code:
         text = _without_aliases(text)
         self._text = text
         self._uses_format = ".format" in text
-        self._has_client = bool(_CLIENT.search(text) or _CLIENT.search(preamble))
+        self._has_verbs = bool(_IMPORTS_VERBS.search(f"{preamble} {text}"))
         self._assigned: dict[str, list[str]] = {}
         for name, operator, value in re.findall(r"\b(\w{1,40}) ?(\+?=) ?([^;\n=][^;\n]*)", text):
             self._assigned.setdefault(name, []).append(value[:400] if operator == "=" else "")
@@ -125,7 +127,7 @@ class _Code:
 
     def destinations(self) -> Iterator[Finding]:
         found = list(self._found())
-        if found:
+        if found or re.search(_SESSION, self._text):
             for routes in _ROUTES.findall(self._text):
                 for text in filter(addresses.is_url, self._literals(routes)):
                     found += addresses.any_url(_FILLED_IN.sub(UNKNOWN, text))
@@ -139,19 +141,19 @@ class _Code:
         connects = _CONNECTS
         if _SOCKET.search(self._text):
             connects += r"|\.connect(?:_ex)?|\.sendto"
+        if self._has_verbs:
+            connects += rf"|(?<![\w.])(?:{_VERB}|mirror)"
+        if re.search(_SESSION, self._text):
+            connects += rf"|{_SESSION}[^()]{{0,200}}\)\.{_VERB}|requests\.send"
         for values in self._calls(f"{_FETCHES}|{connects}"):
             for value in values:
-                yield from addresses.any_url(value)
-        opens = _OPENS
-        if self._has_client:
-            opens += rf"|(?<!\w){_VERB}|mirror"
-        count = 0
-        for values in self._calls(opens):
+                if not re.match(r"/\w", value):  # A path goes to the client's base URL.
+                    yield from addresses.any_url(value)
+        # A session may be passed around, so any verb that is given a URL counts.
+        has_session = re.search(f"{_SESSION}|build_opener", self._text)
+        for values in self._calls(rf"{_OPENS}|\.{_VERB}" if has_session else _OPENS):
             for value in filter(addresses.is_url, values):
-                count += 1
                 yield from addresses.any_url(value)
-        if self._has_client and not count and re.search(rf"[.>]{_VERB}\(", self._text):
-            yield UNKNOWN_HOST
 
     def _calls(self, names: str) -> Iterator[list[str]]:
         """For each call of these functions, the values that its address may have."""
@@ -212,6 +214,9 @@ def _without_aliases(text: str) -> str:
     aliases = [(name, alias) for name, alias in aliases if re.fullmatch(_ALIASED, name)]
     for alias, module in re.findall(r"\b(\w{1,40}) ?= ?(https?|net|tls|requests)\b(?!\.)", text):
         aliases.append((module, alias))
-    for name, alias in aliases[:10]:
+    sessions = re.findall(rf"\b(\w{{1,40}}) ?= ?[\w.]{{0,20}}{_SESSION}", text)
+    sessions += re.findall(rf"{_SESSION}.{{0,200}}?\) as (\w{{1,40}})", text)
+    aliases += (("requests", session) for session in sessions)
+    for name, alias in list(dict.fromkeys(aliases))[:20]:
         text = re.sub(rf"(?<![\w.]){alias}(?=[.(])", name, text)
     return text
