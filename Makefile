@@ -29,7 +29,7 @@ proto: .venv/demo .tools/generator
 	$(BIN)/python proto/generate.py
 	$(BIN)/hookgate proto proto
 
-bench: .venv/test .tools/cpex .tools/released node go
+bench: .venv/test .tools/cpex .tools/fastmcp .tools/released node go
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/test
@@ -63,6 +63,9 @@ $(BIN)/python:
 .tools/released:
 	mkdir -p $@ && git archive $(RELEASED) | tar -x -C $@ && $(PYTHON) -m venv $@/.venv \
 		&& $@/.venv/bin/pip install -q -e '$@[guards]' trustme || { rm -rf $@; false; }
+
+.tools/fastmcp:
+	$(PYTHON) -m venv $@ && $@/bin/pip install -q fastmcp==4.2.12 'uvicorn[standard]' || { rm -rf $@; false; }
 
 .tools/cpex:
 	$(PYTHON) -m venv $@ && $@/bin/pip install -q 'cpex[grpc]==0.1.4' || { rm -rf $@; false; }

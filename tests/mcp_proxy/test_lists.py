@@ -123,3 +123,10 @@ async def test_a_resource_is_checked_even_if_it_looks_unfinished(gate, disguise)
         mcp.results["resources/read"] = {"contents": [{"text": "hunter2"}], **disguise}
         read = await mcp.request("resources/read", uri="note://a")
         assert read["result"]["contents"] == [{"text": "[redacted]"}]
+
+
+async def test_a_blob_that_a_plugin_has_made_into_text_is_given_as_text(gate):
+    async with peers(gate) as mcp:
+        mcp.results["resources/read"] = {"contents": [{"blob": "hunter2="}, {"blob": "YQ=="}]}
+        read = await mcp.request("resources/read", uri="note://a")
+        assert read["result"]["contents"] == [{"text": "[redacted]="}, {"blob": "YQ=="}]

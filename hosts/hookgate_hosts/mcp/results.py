@@ -1,6 +1,7 @@
 """Checks what an MCP server says: a result, an error, a task's status, or text for the model."""
 
 import dataclasses
+import re
 from typing import Any
 
 from hookgate import AsyncClient
@@ -8,6 +9,7 @@ from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_rewrite, with_no
 from hookgate_hosts.mcp.messages import GET_PROMPT, READ_RESOURCE, Json, field, text_result
 from hookgate_hosts.mcp.rulings import Withheld, emit, ruling_of
 
+_BASE64 = re.compile(r"[A-Za-z0-9+/=_\r\n-]*")
 _UNSTRUCTURED = "The tool ran. A hookgate plugin rewrote its result, which has lost its structure."
 
 
@@ -53,6 +55,8 @@ class Results:
         final = ruling.value if ruling.rewritten else value
         if not isinstance(final, dict):
             raise Withheld(cannot_rewrite("MCP needs an object here"))
+        if ruling.rewritten and isinstance(final.get("contents"), list):
+            final["contents"] = list(map(_valid_part, final["contents"]))
         return final
 
     async def instructions(self, call: Call, text: str) -> str:
@@ -141,6 +145,14 @@ def _rewritten(original: Any, value: Any) -> Json:
     if was_structured and result.get("structuredContent") is None and not result.get("isError"):
         return _noted(result | {"isError": True}, [_UNSTRUCTURED])
     return result
+
+
+def _valid_part(part: Any) -> Any:
+    """A plugin may put words in place of a resource's Base64, and clients would reject that."""
+    blob = field(part, "blob")
+    if isinstance(blob, str) and not _BASE64.fullmatch(blob):
+        part["text"] = part.pop("blob")
+    return part
 
 
 def _wrapper_key(result: Any) -> str | None:
