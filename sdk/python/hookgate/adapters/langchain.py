@@ -1,6 +1,7 @@
 """Middleware for LangChain agents. Needs the `langchain` extra."""
 
 import dataclasses
+import functools
 import inspect
 import os
 import threading
@@ -20,9 +21,11 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
+from hookgate.adapters import _langchain_model as model
 from hookgate.adapters._langchain_arguments import as_validated, with_rewrite
 from hookgate.adapters._langchain_turn import State, Update, begin, finish
 from hookgate.adapters.base.gate import Gate, Options, complete
+from hookgate.adapters.base.model_call import ModelCall, Wants
 from hookgate.adapters.base.ruling import declined, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call, Rule
 from hookgate.adapters.base.turn import Turn
@@ -99,6 +102,21 @@ class HookgateMiddleware(AgentMiddleware[Any, Any]):
     async def aafter_agent(self, state: State, runtime: Runtime[Any]) -> Update | None:
         return await finish(self._turn(self._gate.rule_async, runtime), state)
 
+    def wrap_model_call(
+        self, request: model.Request, handler: Callable[[model.Request], model.Response]
+    ) -> model.Outcome:
+        async def run(request: model.Request) -> model.Response:
+            return handler(request)
+
+        call = self._model_call(self._gate.rule_blocking, self._gate.wants_blocking, request)
+        return complete(model.guard_model(call, request, run))
+
+    async def awrap_model_call(
+        self, request: model.Request, handler: Callable[[model.Request], Awaitable[model.Response]]
+    ) -> model.Outcome:
+        call = self._model_call(self._gate.rule_async, self._gate.wants_async, request)
+        return await model.guard_model(call, request, handler)
+
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
@@ -113,8 +131,16 @@ class HookgateMiddleware(AgentMiddleware[Any, Any]):
         return await _guard(self._call(self._gate.rule_async, request), request, handler)
 
     def _turn(self, rule: Rule, runtime: Runtime[Any]) -> Turn:
-        thread = _thread(get_config())
-        return Turn(rule, current_origin("langchain", thread, self._context, runtime))
+        return Turn(rule, self._origin(runtime))
+
+    def _model_call(self, rule: Rule, wants: Wants, request: model.Request) -> ModelCall:
+        origin = functools.partial(self._origin, request.runtime)
+        return ModelCall(
+            rule, wants, model.model_name(request), origin, model.unread_notes(request)
+        )
+
+    def _origin(self, runtime: Runtime[Any]) -> dict[str, Any]:
+        return current_origin("langchain", _thread(get_config()), self._context, runtime)
 
     def _call(self, rule: Rule, request: ToolCallRequest) -> Call:
         thread = _thread(request.runtime.config)

@@ -29,7 +29,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
@@ -43,8 +43,10 @@ from hookgate.adapters._pydantic_ai_calls import (
     enqueue_notes,
     find_call,
 )
+from hookgate.adapters._pydantic_ai_model import GuardedModel
 from hookgate.adapters._pydantic_ai_output import admit_output
 from hookgate.adapters.base.gate import Gate, Options
+from hookgate.adapters.base.model_call import ModelCall
 from hookgate.adapters.base.ruling import with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
 from hookgate.adapters.base.turn import Turn
@@ -61,12 +63,14 @@ class _Run:
 
     reply: str | None = None  # The user gets this in place of the model's reply.
     has_replied: bool = False
+    ctx: RunContext[Any] | None = None  # Of the latest request to the model.
+    model_notes: list[str] = dataclasses.field(default_factory=list)  # For the next one.
     stop_attempts: int = 0
     external_calls: set[str] = dataclasses.field(default_factory=set)  # Their ids.
 
 
 class Hookgate(AbstractCapability[Any]):
-    """Takes an agent's prompts, its tool calls and their results through the broker.
+    """Takes an agent's prompts, model calls, tool calls and their results through the broker.
 
     `context` adds fields to each event's context: a mapping, or a function of the `RunContext`
     that returns one. `address`, `timeout` and `credentials` are as for `Client`. An ask defers the
@@ -192,6 +196,28 @@ class Hookgate(AbstractCapability[Any]):
         except Blocked as blocked:
             raise ModelRetry(with_notes(str(blocked), call.take_notes())) from None
 
+    # Model calls.
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return GuardedModel(model, self._new_model_call, self._on_model_refusal)
+
+    def _new_model_call(self, model: str) -> ModelCall:
+        ctx = self._run.ctx
+
+        def origin() -> dict[str, Any]:
+            if ctx is not None:
+                return self._origin(ctx)
+            # A durable activity has no run, and so nothing to give a `context` function.
+            fields = None if callable(self._context) else self._context
+            return current_origin("pydantic-ai", None, fields)
+
+        notes = [] if ctx is None else self._run.model_notes
+        return ModelCall(self._gate.rule_async, self._gate.wants_async, model, origin, notes)
+
+    def _on_model_refusal(self, reply: str) -> None:
+        self._run.reply = reply
+        self._run.has_replied = True
+
     # The steps of a run.
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
@@ -252,6 +278,7 @@ class Hookgate(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """Replies in the model's place. If the run cannot end with that text, raises Blocked."""
+        self._run.ctx = ctx
         if self._run.reply is None:
             return request_context
         if self._run.has_replied or not request_context.model_request_parameters.allow_text_output:

@@ -50,6 +50,12 @@ class Gate:
         """For a coroutine that `complete` runs."""
         return await self._rule(_blocking, hook, payload, can_ask)
 
+    async def wants_async(self, hook: str) -> bool:
+        return await _awaiting(self._client.wants(hook, timeout=self._timeout))
+
+    async def wants_blocking(self, hook: str) -> bool:
+        return await _blocking(self._client.wants(hook, timeout=self._timeout))
+
     async def _rule(self, run: Run, hook: str, payload: dict[str, Any], can_ask: bool) -> Ruling:
         client = self._client
         try:
