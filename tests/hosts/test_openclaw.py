@@ -74,11 +74,19 @@ def keep_working(event):
     if "UNFINISHED" in event.message.text:
         return block(f"the tests fail, attempt {event.attempt}")
 
+@plugin.on("before_model_call", match="m")
+def check_request(event):
+    last = event.request.messages[-1]
+    if "VETO" in last["text"]:
+        return block("not a topic for this model")
+    last["text"] = last["text"].replace("swordfish", "[hidden]")
+
 def record(event, decision):
     note(json.dumps({"hook": event.hook, "outcome": decision.outcome, **event.payload}))
 
 for hook in '''before_tool_call after_tool_call message_received message_sending message_sent
-    session_start session_end openclaw_agent_end openclaw_gateway_start'''.split():
+    before_model_call session_start session_end openclaw_agent_end
+    openclaw_gateway_start'''.split():
     plugin.observe(hook)(record)
 """
 
@@ -152,6 +160,23 @@ def test_a_turn_from_the_command_line_is_checked_too(installed):
     installed.mocks.script.append(("exec", {"command": "touch local-original"}))
     installed.shell(f"{turn} hello")
     assert [path.name for path in installed.workspace.glob("local-*")] == ["local-rewritten"]
+
+
+def test_the_first_request_of_a_run_can_be_blocked(claw):
+    chat(claw, "look around", ("exec", {"command": "echo seen"}))
+    claw.mocks.model_requests.clear()
+    for text, reason in ("VETO", "not a topic for this model"), ("swordfish", "cannot apply"):
+        claw.mocks.say(text)
+        received(claw, reason)
+    assert not claw.mocks.model_requests
+    chat(claw, "go on")
+    assert "swordfish" not in json.dumps(claw.mocks.model_requests)
+    request = events(claw, "before_model_call")[-1]["request"]
+    [call] = next(one["toolCalls"] for one in request["messages"] if "echo seen" in str(one))
+    assert (call["toolName"], call["parameters"]) == ("exec", {"command": "echo seen"})
+    results = [result for one in request["messages"] for result in one.get("toolResults", ())]
+    assert call["toolCallId"] in [result["toolCallId"] for result in results]
+    assert request["system"]
 
 
 def test_a_call_that_nobody_objects_to_runs_and_each_hook_fires_once(claw):

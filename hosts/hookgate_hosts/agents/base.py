@@ -100,6 +100,8 @@ class Agent(Host):
     """A host that runs a command for each event. The defaults are those that most agents share."""
 
     events: ClassVar[Mapping[str, type[Event]]]  # By the agent's own names.
+    # Those that cost too much to install for everyone. A user may add the hook to them by hand.
+    extra_events: ClassVar[Mapping[str, type[Event]]] = {}
     layout: ClassVar[Layout]
     shell_tool: ClassVar[str]
     # Whether some notes must wait for a later event, and only a prompt shows that a turn is new.
@@ -188,6 +190,7 @@ class Event:
     hook: ClassVar[str]
     fails_open: ClassVar[bool] = False  # Whether the agent goes on if the event cannot be checked.
     needs_broker: ClassVar[bool] = True  # Whether to start a broker for it, or to wait for one.
+    is_optional: ClassVar[bool] = False  # Whether to send it only if a plugin would see it.
     waits: ClassVar[bool] = False  # Whether it may wait for an approver, on top of its `seconds`.
     spare_seconds: ClassVar[float] = 10  # How much longer than the hook the agent is told to wait.
 

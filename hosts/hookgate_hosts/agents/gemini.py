@@ -8,6 +8,7 @@ from hookgate.adapters.base.ruling import Ruling, mcp_name, with_notes
 from hookgate_hosts.agents import included
 from hookgate_hosts.agents.base import Agent, Event, Layout, Managed
 from hookgate_hosts.agents.events import Prompt, ToolCall, ToolEvent, ToolResult
+from hookgate_hosts.agents.gemini_model import AfterModel, BeforeModel
 from hookgate_hosts.agents.host import FETCH, MCP, READ, WRITE, Protected, Shell
 from hookgate_hosts.agents.turn_events import SessionEnd, SessionStart, Stop
 
@@ -110,10 +111,12 @@ class Gemini(Agent):
         "BeforeTool": BeforeTool,
         "AfterTool": AfterTool,
         "BeforeAgent": BeforeAgent,
+        "BeforeModel": BeforeModel,
         "AfterAgent": AfterAgent,
         "SessionStart": SessionStart,
         "SessionEnd": SessionEnd,
     }
+    extra_events: ClassVar = {"AfterModel": AfterModel}  # It starts the hook for each fragment.
     needs_memory = True
     layout = Layout(
         "GEMINI_CLI_HOME",

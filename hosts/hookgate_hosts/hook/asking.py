@@ -58,6 +58,16 @@ class Link:
                 decided = wait_over_grpc(decided, client, wait_under)
             return decided._to_spelled_dict()
 
+    def wants(self, hook: str, deadline: float) -> bool:
+        if not self._has_http:
+            with self._client() as client:
+                return client.wants(hook, timeout=max(deadline - time.monotonic(), 0.001))
+        if self._config and not http_client.is_listening(self._brokers):
+            from hookgate_hosts.hook import on_demand
+
+            on_demand.start_broker(self._config, self._brokers, deadline)
+        return http_client.wants(self._brokers, self._credentials, hook, deadline)
+
     def report_answer(self, answer: Json, deadline: float) -> None:
         if self._has_http:
             http_client.report_answer(self._brokers, self._credentials, answer, deadline)
@@ -139,12 +149,14 @@ class Asking:
     def _decide(self, hook: str, payload: Json) -> Ruling:
         """A refusal that is no plugin's decision also says what the user should run."""
         problem: Exception | str
-        data = strict_json.write(payload)
         self._alarm.set()
         try:
-            decision = Link(self._options).emit(
+            link = Link(self._options)
+            if self._event.is_optional and not link.wants(hook, self._alarm.deadline):
+                return Ruling()
+            decision = link.emit(
                 hook,
-                data,
+                strict_json.write(payload),
                 self._alarm.deadline,
                 needs_broker=self._event.needs_broker,
                 opens_approval=self._opens_approval,

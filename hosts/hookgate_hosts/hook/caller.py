@@ -39,8 +39,9 @@ def event_from(named: Agent, fields: object) -> Event:
     agent = _sender(named, fields)
     agent.check_sender(fields)
     name = agent.event_name(fields)
-    if isinstance(name, str) and name in agent.events:
-        return agent.events[name](agent, fields)
+    known = {**agent.events, **agent.extra_events}
+    if isinstance(name, str) and name in known:
+        return known[name](agent, fields)
     if name and isinstance(name, str) and _TOOL_FIELDS.isdisjoint(fields):
         return Unknown(agent, fields)
     raise ValueError(f"the hook's input is not {agent.title}'s {' or '.join(agent.events)}")

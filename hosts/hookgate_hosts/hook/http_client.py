@@ -25,6 +25,10 @@ class HungUp(OSError):
     """The broker took the request, and closed the connection without a reply."""
 
 
+class NotFound(ValueError):
+    """The broker does not know the path, or the approval in it."""
+
+
 def emit(
     brokers: list[Address],
     credentials: Credentials,
@@ -37,6 +41,15 @@ def emit(
     """Returns the decision, or raises OSError or ValueError. The caller enforces the deadline."""
     headers = ["Hookgate-Wait: 0"] if opens_approval else []
     return _post(brokers, credentials, f"emit/{hook}", headers, payload, deadline, connect_seconds)
+
+
+def wants(brokers: list[Address], credentials: Credentials, hook: str, deadline: float) -> bool:
+    """Whether a plugin would see an event on a hook that is newer than the first release."""
+    try:
+        reply = _post(brokers, credentials, f"wants/{hook}", [], b"", deadline, _CONNECT_SECONDS)
+    except NotFound:  # The broker is as old as that release.
+        return False
+    return bool(reply["wanted"])
 
 
 def wait(
@@ -85,8 +98,9 @@ def _post(
     if not body.endswith(b"}\n"):
         raise HungUp("the hookgate broker is unavailable: it hung up without a decision")
     reply: dict[str, Any] = strict_json.read_spelled(body)
-    if status.split()[1] != b"200":
-        raise ValueError(reply["error"])
+    code = status.split()[1]
+    if code != b"200":
+        raise (NotFound if code == b"404" else ValueError)(reply["error"])
     return reply
 
 

@@ -41,7 +41,8 @@ class _JsonSettings(Settings):
         self.file.text = self._document.text
 
     def uninstall(self) -> bool:
-        events = [event for event in self.agent.events if self.entries(event)]
+        known = [*self.agent.events, *self.agent.extra_events]
+        events = [event for event in known if self.entries(event)]
         if not events:
             return False
         for event in events:

@@ -92,13 +92,15 @@ export class Client {
    * Whether to emit on a built-in hook now. Ask before each event that is costly to send.
    *
    * It is false if no plugin would see the event, if the config declares a hook of its own by this
-   * name, or if the broker is older than the hook. It is true if no broker answers.
+   * name, or if the broker is older than the hook. While no broker answers, it is true unless the
+   * broker that was lost had no use for the hook.
    */
   async wants(hook: keyof BuiltInHooks, options: EmitOptions = {}): Promise<boolean> {
     if (!PAYLOAD_FIELDS.has(hook)) throw new InvalidEvent(`${hook} is not a built-in hook`);
     try {
       const answer = await this.#send(hook, new Uint8Array(), options, true);
-      return !answer.proceed || Boolean(answer.failure);
+      if (!answer.failure) return !answer.proceed;
+      return RESERVED_HOOKS.includes(hook) || (this.#stream?.wantedHooks?.includes(hook) ?? true);
     } catch (error) {
       // The broker knows no probes, and so only the first release's hooks.
       if (error instanceof InvalidEvent) return RESERVED_HOOKS.includes(hook);
@@ -180,6 +182,7 @@ export class Client {
     const finding = this.#finding;
     finding?.stop.abort();
     this.#approvals.close();
+    if (this.#stream) this.#stream.wantedHooks = undefined;
     await Promise.all([this.#failover.hangUp(), finding?.done]);
   }
 

@@ -48,6 +48,8 @@ export class BrokerStream {
   open = false;
   ready = false;
   failOpenHooks: readonly string[] = [];
+  /** Undefined once the host has hung up, since it hears of no new plugins then. */
+  wantedHooks: readonly string[] | undefined;
   dialling = true;
   readonly dialledAt = performance.now();
   /** Resolves when dialling is over: to the reason, if the connection failed. */
@@ -186,6 +188,7 @@ export class BrokerStream {
       this.#eventTimeoutMs = welcome.eventTimeoutMs;
       this.ready = welcome.ready;
       this.failOpenHooks = welcome.failOpenHooks;
+      this.wantedHooks = welcome.wantedHooks;
       if (this.dialling) {
         this.open = true;
         this.dialling = false;

@@ -3,6 +3,7 @@
 import { Client } from "../client/client.js";
 import type { Decision } from "../protocol/decision.js";
 import { messageOf } from "../protocol/errors.js";
+import type { BuiltInHooks } from "../protocol/hook-table.js";
 import type { JsonObject } from "../protocol/json.js";
 import { traceparent } from "./context.js";
 import type { Api, Context, HookHandler, Settings } from "./host.js";
@@ -31,6 +32,8 @@ export interface Emit {
   (hook: string, payload: JsonObject): Promise<Decision>;
   /** Has the broker log what OpenClaw's own user answered to an ask. */
   reportAnswer(decision: Decision, approved: boolean): Promise<void>;
+  /** Whether any plugin would see an event on this hook. */
+  wants(hook: keyof BuiltInHooks): Promise<boolean>;
 }
 
 /** How one of OpenClaw's hooks is bridged. */
@@ -67,6 +70,8 @@ export class Gate {
           this.#withClient((client) => this.#emit(client, name, payload, hook, context));
         emit.reportAnswer = (decision, approved) =>
           this.#withClient((client) => client.reportAnswer(decision, approved));
+        emit.wants = (name) =>
+          this.#withClient((client) => client.wants(name, { timeoutMs: this.#timeoutMs(hook) }));
         return await mapping.decide(event, context, emit, this.api);
       } catch (error) {
         const fault = !(error instanceof Refusal);

@@ -3,6 +3,7 @@
 import { Gate } from "./gate.js";
 import type { Api } from "./host.js";
 import { beforeAgentReply, beforeDispatch, messageSending, messageSent } from "./messages.js";
+import { beforeAgentRun } from "./model.js";
 import { FORWARDABLE, notification } from "./notifications.js";
 import { afterOtherPlugins, beforeOtherPlugins, toolResult } from "./tools.js";
 import { beforeAgentFinalize, beforePromptBuild, sessionStart } from "./turns.js";
@@ -24,6 +25,7 @@ export default {
     gate.on("message_sent", messageSent);
     gate.on("session_start", sessionStart);
     gate.on("before_prompt_build", beforePromptBuild);
+    gate.on("before_agent_run", beforeAgentRun);
     gate.on("before_agent_finalize", beforeAgentFinalize);
     gate.on("session_end", notification("session_end", "reason messageCount durationMs"));
     api.registerAgentToolResultMiddleware(gate.handler("tool result", toolResult), {
