@@ -30,7 +30,12 @@ MODELS = """\
 general_settings: {{master_key: {key}}}
 model_list:
   - model_name: scripted
-    litellm_params: {{model: hosted_vllm/upstream, api_base: "{url}", api_key: none}}
+    litellm_params:
+      model: openai/upstream
+      api_base: "{url}"
+      api_key: none
+      use_chat_completions_api: true
+litellm_settings: {{use_chat_completions_url_for_anthropic_messages: true}}
 """
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 
@@ -45,11 +50,12 @@ def download():
             (VENV / "installed").touch()
 
 
-def post(url, body, headers):
+def post(url, body, headers, tls=None):
     """Returns the status and the text of the response."""
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
     request = urllib.request.Request(url, data, {"content-type": "application/json", **headers})
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    https = urllib.request.HTTPSHandler(context=tls)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), https)
     try:
         with opener.open(request, timeout=100) as response:
             return response.status, response.read().decode()
@@ -65,6 +71,8 @@ class _Upstream(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"])).decode()
         first, last = self.server.answer(body)
         message = first["choices"][0]["delta"]
+        for call in message.get("tool_calls", ()):
+            call["id"] += "x"  # LiteLLM takes a plain number for an index, and replaces the id.
         if "content" in message:
             message["content"] = self.server.last_words
         if json.loads(body).get("stream"):

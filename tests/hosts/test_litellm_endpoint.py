@@ -2,11 +2,13 @@
 
 import json
 import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import approvers
+from access import keys
 from adapters import policy
 from hookgate_broker import preflight
 from hookgate_broker.config.load import from_tables
@@ -82,6 +84,19 @@ def test_the_address_follows_the_rules_for_tcp():
         from_tables({"litellm": {"listen": "0.0.0.0:7441"}})
     with pytest.raises(ConfigError, match=r"hosts\.NAME"):
         preflight.check(from_tables({"litellm": {}}), [])
+
+
+def test_it_uses_the_brokers_certificate(rig):
+    keys.authority(rig)
+    keys.write_tokens(rig, "gateway")
+    url = f"https://127.0.0.1:{free_port()}"
+    table = f'[litellm]\nlisten = "{url.removeprefix("https://")}"\n'
+    rig.serve(keys.TLS + table + '[hosts.gateway]\ntoken_file = "gateway.token"\n')
+    assert f'api_base: "{url}"' in rig.cli("litellm").stdout
+    trust = ssl.create_default_context(cafile=rig.dir / "ca.pem")
+    body = {"input_type": "request", "texts": ["hi"]}
+    _, text = post(url + PATH, body, {"x-api-key": keys.token("gateway")}, trust)
+    assert json.loads(text) == PASS
 
 
 def test_an_oversized_post_is_refused_before_its_body_is_sent(port):

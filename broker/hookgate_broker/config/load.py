@@ -208,7 +208,7 @@ def _http_address(key: str, listen: str, example: str, has_tls: bool) -> Address
 
 def _litellm(written: object, has_tls: bool) -> LiteLlmTable:
     table = _table(written, LiteLlmTable, "litellm")
-    _http_address("litellm.listen", table.listen, LiteLlmTable().listen, has_tls=False)
+    _http_address("litellm.listen", table.listen, LiteLlmTable().listen, has_tls)
     return table
 
 

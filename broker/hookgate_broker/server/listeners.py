@@ -9,7 +9,7 @@ from hookgate._protocol.address import Address
 from hookgate_broker.config.credentials import Authenticator
 from hookgate_broker.history.history import History
 from hookgate_broker.lifecycle.control import Control
-from hookgate_broker.server import sockets
+from hookgate_broker.server import sockets, tls
 from hookgate_broker.server.console.site import Site
 from hookgate_broker.server.grpc import server
 from hookgate_broker.server.grpc.admin_service import AdminService
@@ -73,12 +73,14 @@ class Listeners:
                 self._socket_files.add(address.http_path)
                 serving = listener.serving(emit.application(self._engine, self._sessions), bound)
                 self._hook_servers.append(await self._http.enter_async_context(serving))
-        gateway = self._engine.registry.config.litellm
-        if gateway:
+        registry = self._engine.registry
+        if registry.config.litellm:
             from hookgate_broker.server.http import guardrail
 
+            context = tls.https_context(lambda: registry.config) if registry.config.tls else None
+            bound = sockets.bound(Address(registry.config.litellm.listen))
             app = guardrail.application(self._engine, self._sessions)
-            serving = listener.serving(app, sockets.bound(Address(gateway.listen)))
+            serving = listener.serving(app, bound, context)
             self._hook_servers.append(await self._http.enter_async_context(serving))
         monitoring_address = self._engine.registry.config.broker.http
         if monitoring_address:

@@ -10,7 +10,7 @@ from typing import Protocol
 from hookgate.adapters.base import values
 from hookgate.adapters.base.messages import Json
 from hookgate.adapters.base.model_call import RESPONSE, ModelCall
-from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_rewrite, origin
+from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_ask, cannot_rewrite, origin
 from hookgate.adapters.base.tool_call import Blocked
 from hookgate_hosts.litellm import chat
 from hookgate_hosts.litellm.formats import Requests, Responses
@@ -89,8 +89,11 @@ class Guardrail:
         for given in body.get("tool_calls") or ():
             call = chat.show_call(given, strict=True)
             ruling = await broker.rule(BEFORE, call | where)
-            if ruling.refusal or ruling.question:
-                raise Blocked(ruling.refusal or f"{ruling.question} (refused without an approval)")
+            if ruling.refusal:
+                raise Blocked(ruling.refusal)
+            if ruling.question:
+                why = "LiteLLM cannot ask a person, and the broker has no approver"
+                raise Blocked(cannot_ask(ruling.question, why))
             if ruling.rewritten:
                 raise Blocked(cannot_rewrite("LiteLLM cannot change a tool call"))
             owner = [broker.caller, where["conversationId"]]

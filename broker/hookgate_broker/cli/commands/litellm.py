@@ -25,6 +25,6 @@ def litellm(config_path: str | None, url: str | None) -> None:
     address = Address(config.litellm.listen)
     if url is None and address.host in ("0.0.0.0", "::"):
         raise BadInput(f"litellm.listen is {address}, which names no host: give --url")
-    url = url or f"{'http' if address.local else 'https'}://{config.litellm.listen}"
+    url = url or f"{'https' if config.tls else 'http'}://{config.litellm.listen}"
     timeout = config.litellm.wait + config.broker.event_timeout + _SPARE_SECONDS
     click.echo(litellm_config.text(url, timeout), nl=False)
