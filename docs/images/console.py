@@ -23,7 +23,7 @@ from hookgate_broker.cli.demo.agents import ASKING, BUSY
 from hookgate_broker.cli.demo.scratch_broker import copy_of, serving
 from hookgate_broker.config.load import load
 from hookgate_broker.history import writing
-from hookgate_broker.journal.records import ApprovalRecord, DecisionRecord, Record
+from hookgate_broker.journal.records import ApprovalRecord, DecisionRecord, Record, acted
 from hookgate_broker.store.location import locate
 from hookgate_broker.store.store import Store
 
@@ -59,7 +59,7 @@ def rehearse():
 def busy_week(records):
     chance = random.Random(1)
     decisions = [record for record in records if isinstance(record, DecisionRecord)]
-    weights = [40 if record.outcome == "pass" else chance.randint(1, 5) for record in decisions]
+    weights = [chance.randint(1, 6) if any(map(acted, each.trace)) else 40 for each in decisions]
     opened = {record.event_id: record for record in records if isinstance(record, ApprovalRecord)}
     ids = itertools.count()
     for hours_ago in range(7 * 24, 0, -1):
@@ -148,7 +148,7 @@ def busy_screens(page, folder):
 
 
 def readme_pictures(page):
-    page.set_viewport_size({"width": 1200, "height": 720})
+    page.set_viewport_size({"width": 1200, "height": 760})
     choose(page, ".request", "Bash")
     page.screenshot(path=HERE / "console-inbox.png")
     page.emulate_media(color_scheme="dark")

@@ -136,10 +136,14 @@ def page(shared_page):
 def visit(page, console):
     """Opens a screen, already signed in."""
 
+    signed_in = []
+
     def visit(screen, who=APPROVER):
-        page.goto(f"{console.url}/icon.svg")
-        session = console.signed_in(who).session
-        page.evaluate("session => sessionStorage.setItem('hookgate-session', session)", session)
+        if signed_in != [who]:
+            signed_in[:] = [who]
+            page.goto(f"{console.url}/icon.svg")
+            session = console.signed_in(who).session
+            page.evaluate("value => sessionStorage.setItem('hookgate-session', value)", session)
         page.goto(f"{console.url}/#/{screen}")
         page.get_by_text("Live", exact=True).wait_for()
 

@@ -37,6 +37,7 @@ def test_keys_move_and_deny_with_a_comment_but_one_key_never_approves(page, cons
     page.keyboard.type("ask a jedi")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("status")).to_contain_text("Denied")
+    expect(button(page, "Next request")).to_be_focused()
     assert "ask a jedi" in console.emit(command="second").reason
     assert console.emit(command="first").approval_state == "open"
 

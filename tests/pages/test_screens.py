@@ -68,7 +68,7 @@ def test_new_rows_wait_while_the_pointer_is_on_the_table(page, console, visit):
 def test_a_bad_filter_is_named_and_can_be_cleared(page, console, visit):
     console.emit("ls")
     visit("activity?since=yesterdayish")
-    expect(page.locator(".empty")).to_contain_text("since")
+    expect(page.locator(".empty")).to_contain_text("since", ignore_case=True)
     page.get_by_role("link", name="Clear filters").click()
     expect(page.locator("a.columns").first).to_be_visible()
 

@@ -30,9 +30,13 @@ def test_markup_stays_text_and_unseen_characters_are_marked_on_every_screen(page
     console.conversation = nasty
     blocked = console.emit("wipe", command=nasty, why=nasty)
     asked = console.emit(nasty, **{"command": f"ls\r\x1b[2K{nasty}", "why": nasty, nasty: 1})
-    for screen in f"inbox/{asked.approval_id}", "activity", f"event/{blocked.event_id}":
+    for screen, drawn in {
+        f"inbox/{asked.approval_id}": "article",
+        "activity": "a.columns",
+        f"event/{blocked.event_id}": ".waterfall",
+    }.items():
         visit(screen)
-        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator(drawn).first).to_contain_text(MARKUP)
         expect(page.locator("main img, main b")).to_have_count(0)
         assert not set(page.locator("body").text_content()) & set("\u202e\u200b\x1b\r")
     visit("inbox")
@@ -42,9 +46,17 @@ def test_markup_stays_text_and_unseen_characters_are_marked_on_every_screen(page
 
 def test_padding_cannot_hide_the_end_of_a_command(page, console, visit):
     page.set_viewport_size(PHONE)
-    for padding in " " * 3000, "\n" * 50, "\u2800" * 900, "#\n" * 5000, ". " * 50_000:
+    for padding in (
+        " " * 3000,
+        "\n" * 50,
+        "\u2800" * 900,
+        "\u0301" * 80,
+        "#\n" * 5000,
+        ". " * 50_000,
+    ):
         asked = console.emit(command=f"ls{padding}; THE END")
         visit(f"inbox/{asked.approval_id}")
+        expect(page.get_by_role("article")).to_have_attribute("data-approval", asked.approval_id)
         expect(call(page)).to_contain_text("THE END")
         expect(call(page).locator(".mark, .fold").first).to_be_visible()
         assert call(page).bounding_box()["height"] < 1.5 * PHONE["height"]
@@ -82,6 +94,10 @@ def test_an_edit_and_a_rewrite_are_diffs_and_numbers_are_exact(page, console, vi
     visit(f"inbox/{edit.approval_id}")
     expect(call(page).locator(".line")).to_have_text(["keep", "- old", "+ new"])
     expect(call(page)).to_contain_text("replace_alltrue")
+
+    edits = console.emit("edit_file", edits=[{"oldText": "a", "newText": "b"}] * 2)
+    visit(f"inbox/{edits.approval_id}")
+    expect(call(page).locator(".line")).to_have_text(["- a", "+ b"] * 2)
 
     refund = console.emit("refund", amount=900, account=12345678901234567891)
     visit(f"inbox/{refund.approval_id}")

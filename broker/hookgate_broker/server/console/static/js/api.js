@@ -42,7 +42,12 @@ export async function request(path, options) {
     events.dispatchEvent(new Event("signed-out"));
   }
   const refusal = await response.json().catch(unreachable);
-  throw new ApiError(refusal.error, refusal.code);
+  throw new ApiError(sentence(refusal.error), refusal.code);
+}
+
+/** @param {string} words */
+function sentence(words) {
+  return words.charAt(0).toUpperCase() + words.slice(1).replace(/\.?$/, ".");
 }
 
 /** @returns {never} */

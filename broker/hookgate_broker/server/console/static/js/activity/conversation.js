@@ -4,12 +4,13 @@
 
 import * as api from "../api.js";
 import { oneAtATime } from "../live.js";
-import { href } from "../route.js";
+
 import { inert } from "../text/inert.js";
 import { h, redraw } from "../ui/dom.js";
-import { backLink, empty, facts, screenHead } from "../ui/parts.js";
-import { Feed } from "./feed.js";
+import { empty, facts, screenHead } from "../ui/parts.js";
+import { Feed, MAX_ROWS } from "./feed.js";
 import { timelineRow } from "./rows.js";
+import { backToActivity } from "./screen.js";
 
 /**
  * @param {Route} route Its `event` is the one to bring into view.
@@ -28,9 +29,12 @@ export function conversationScreen({ query }) {
     loaded: showEvent,
   });
 
+  /** The event may be on a later page. */
   function showEvent() {
+    if (!query.has("event")) return;
     const rows = [...feed.rows.children];
     const row = rows.find((each) => each.getAttribute("data-event") === query.get("event"));
+    if (!row && feed.before && rows.length < MAX_ROWS) feed.loadPage();
     if (!row || row.ariaCurrent) return;
     row.ariaCurrent = "true";
     row.scrollIntoView({ block: "nearest" });
@@ -52,7 +56,7 @@ export function conversationScreen({ query }) {
     element: h(
       "div",
       "stack",
-      backLink("Activity", href("activity")),
+      backToActivity(),
       screenHead("Conversation"),
       h("div", "panel padded", about),
       feed.element,

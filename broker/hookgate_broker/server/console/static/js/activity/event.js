@@ -12,8 +12,9 @@ import { inert } from "../text/inert.js";
 import { time } from "../ui/clock.js";
 import { fill, h, sized } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
-import { backLink, badge, empty, facts, failure, panel, ruleTag, screenHead } from "../ui/parts.js";
+import { badge, empty, facts, failure, panel, ruleTag, screenHead } from "../ui/parts.js";
 import { outcomeBadge } from "./rows.js";
+import { backToActivity } from "./screen.js";
 
 /** @type {Record<string, Tone>} */
 const TONES = { block: "bad", ask: "wait", rewrite: "info", answer: "info", failed: "fault" };
@@ -45,13 +46,7 @@ export function eventScreen({ item }) {
 
   load();
   return {
-    element: h(
-      "div",
-      "stack",
-      backLink("Activity", href("activity")),
-      screenHead("Event"),
-      content,
-    ),
+    element: h("div", "stack", backToActivity(), screenHead("Event"), content),
     // A new event may reach history a moment after its link was made.
     changed: (topics) => !loaded && topics.includes("activity") && load(),
   };
@@ -124,7 +119,7 @@ function stepRow(step, whole) {
       "span",
       "result row",
       badge(tone, (step.failure || step.result).replaceAll("_", " ")),
-      h("span", "muted small", remarks.filter(Boolean).join(", ")),
+      remarks.some(Boolean) && h("span", "muted small", remarks.filter(Boolean).join(", ")),
     ),
     h("span", "track", timed && bar),
     h("span", "took right numeric muted small", timed && duration(step.microseconds)),

@@ -8,11 +8,11 @@ import { oneAtATime } from "../live.js";
 import { inert } from "../text/inert.js";
 import { fill, h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
-import { empty, failure, historyWarning, notice } from "../ui/parts.js";
+import { empty, failure, historyWarning, loading, notice } from "../ui/parts.js";
 
 const PAGE = 50;
 // A page that stays open all day starts afresh at this many rows.
-const MAX_ROWS = 1000;
+export const MAX_ROWS = 1000;
 
 /**
  * @typedef {object} Look
@@ -27,7 +27,7 @@ const MAX_ROWS = 1000;
 export class Feed {
   health = h("div");
   rows = h("div", "divided");
-  message = h("div");
+  message = h("div", {}, loading());
   news = h("button", {
     class: "button primary small",
     hidden: true,
@@ -73,13 +73,16 @@ export class Feed {
 
   /** The broker ends a slow search early, so one page may take several requests. */
   async loadPage() {
-    const wanted = this.rows.childElementCount + PAGE;
+    const wanted = PAGE + (this.before ? this.rows.childElementCount : 0);
     this.state = "loading";
     this.older.disabled = true;
     try {
       do {
         const page = await this.search(this.before ? { before: String(this.before) } : {});
-        if (!this.before) this.newest = page.newest;
+        if (!this.before) {
+          this.newest = page.newest;
+          fill(this.rows);
+        }
         this.before = page.next;
         this.rows.append(...page.decisions.map(this.look.row));
         fill(this.health, historyWarning(page.history));
@@ -87,11 +90,11 @@ export class Feed {
       } while (this.before && this.rows.childElementCount < wanted && this.element.isConnected);
       this.state = "ready";
       this.draw();
+      if (this.behind) this.catchUp();
       this.look.loaded?.();
     } catch (error) {
       this.fail(/** @type {api.ApiError} */ (error));
     }
-    this.older.disabled = false;
   }
 
   /** @param {api.ApiError} error */
@@ -108,7 +111,8 @@ export class Feed {
     this.heads.hidden = none;
     fill(this.message, none && this.look.nothing);
     this.older.hidden = !this.before;
-    this.news.hidden = this.held.length === 0;
+    this.older.disabled = false;
+    this.news.hidden = this.held.length === 0 && !this.overflowed;
     fill(this.news, this.overflowed ? "Many new events" : count(this.held.length, "new event"));
   }
 
@@ -122,6 +126,7 @@ export class Feed {
   catchUp = oneAtATime(
     async () => {
       if (this.behind) await this.loadNews();
+      if (this.state !== "ready") return;
       const inUse = scrollY > 0 || this.rows.matches(":hover, :focus-within");
       if (inUse) this.draw();
       else this.showNews();
@@ -141,9 +146,9 @@ export class Feed {
     }
     this.newest = page.newest;
     this.held = [...page.decisions, ...this.held].slice(0, MAX_ROWS);
-    if (page.next || this.held.length + this.rows.childElementCount > MAX_ROWS) {
-      this.overflowed = this.held.length > 0 || page.next > 0;
-    }
+    const isFull =
+      this.held.length > 0 && this.held.length + this.rows.childElementCount > MAX_ROWS;
+    this.overflowed ||= isFull || page.next > 0;
     fill(this.health, historyWarning(page.history));
   }
 
@@ -153,7 +158,6 @@ export class Feed {
     if (this.overflowed) {
       this.overflowed = false;
       this.before = 0;
-      fill(this.rows);
       this.loadPage();
     } else {
       this.rows.prepend(...held.map(this.look.row));

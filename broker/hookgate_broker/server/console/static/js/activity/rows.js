@@ -54,6 +54,9 @@ function cause(decision) {
  */
 export function tableRow(decision) {
   const { caller, host, event_id } = decision;
+  const source = cause(decision);
+  // Without credentials every caller is "local", which tells the reader nothing.
+  const who = caller === "local" && host ? host : [host, caller].filter(Boolean).join(" · ");
   const event = new URLSearchParams({ event: event_id });
   const target = decision.conversation
     ? `${conversationHref(decision)}&${event}`
@@ -64,8 +67,8 @@ export function tableRow(decision) {
     h("span", "when muted small", time(decision.time)),
     h("span", "outcome", outcomeBadge(decision)),
     h("span", "what clip", what(decision)),
-    h("span", "why clip", cause(decision)),
-    h("span", "who clip muted small", inert([host, caller].filter(Boolean).join(" · "))),
+    source && h("span", "why clip", source),
+    h("span", "who clip muted small", inert(who)),
   );
 }
 

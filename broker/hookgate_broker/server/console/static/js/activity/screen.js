@@ -2,11 +2,19 @@
 
 /** @import {Route, Screen} from "../route.js" */
 
+import { href } from "../route.js";
 import { fill, h } from "../ui/dom.js";
-import { columnHeads, empty, screenHead } from "../ui/parts.js";
+import { backLink, columnHeads, empty, screenHead } from "../ui/parts.js";
 import { Feed } from "./feed.js";
 import { Filters } from "./filters.js";
 import { tableRow } from "./rows.js";
+
+let latestSearch = href("activity");
+
+/** A link back to the list, with the filters that it last had. */
+export function backToActivity() {
+  return backLink("Activity", latestSearch);
+}
 
 /**
  * @param {Route} route
@@ -25,6 +33,7 @@ export function activityScreen(route) {
       row: tableRow,
       nothing: query.size ? nothingMatches() : nothingYet(),
     });
+    latestSearch = location.hash;
     filters.show(query);
     fill(results, found.element);
     return found;

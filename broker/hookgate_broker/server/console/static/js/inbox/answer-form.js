@@ -23,11 +23,12 @@ export class AnswerForm {
   grant = this.button("grant", "button", "Approve for this conversation");
   deny = this.button("deny", "button danger", "Deny", "D");
   busy = true;
+  sent = false;
 
   /**
    * @param {Approval} shown
    * @param {HTMLElement} call The part of the card that has to be read.
-   * @param {() => void} answered Called too if the approval proves to be no longer open.
+   * @param {() => void} answered Called after each try, to find out how the approval now stands.
    */
   constructor(shown, call, answered) {
     this.shown = shown;
@@ -46,13 +47,15 @@ export class AnswerForm {
     });
     this.comment.value = drafts.get(shown.id) ?? "";
     this.grant.hidden = !shown.grantable;
-    this.grant.title = "These rules will not ask again in this conversation, for any call.";
+    const reach =
+      "“For this conversation” also lets through every later call that only these rules ask about.";
     this.element = h(
       "div",
       "stack tight",
       field("Comment", this.comment),
       this.unread,
       h("div", "choices", this.once, this.grant, this.deny),
+      shown.grantable && h("p", "muted fine", reach),
       this.problem,
     );
     call.addEventListener("unfold", () => this.enable());
@@ -96,30 +99,28 @@ export class AnswerForm {
   /** @param {string} choice */
   async send(choice) {
     const { id, digest } = this.shown;
+    // The broker's news of the answer may come before its reply.
+    this.sent = true;
     this.setBusy(true);
     fill(this.problem);
     try {
       await api.post("answer", { id, digest, choice, comment: this.comment.value.trim() });
       drafts.delete(id);
-      this.answered();
     } catch (error) {
       const { message, code } = /** @type {api.ApiError} */ (error);
-      const lead =
-        code === "unreachable"
-          ? "Your answer may not have arrived. "
-          : "Your answer was not taken. ";
-      fill(this.problem, notice("bad", h("strong", {}, lead), inert(message)));
+      const lead = code === "unreachable" ? "may not have arrived" : "was not taken";
+      fill(this.problem, notice("bad", h("strong", {}, `Your answer ${lead}. `), inert(message)));
+      this.sent = false;
       this.setBusy(false);
-      if (code === "stale") this.answered();
     }
+    this.answered();
   }
 
-  /** No more can be answered. Returns what should stay in view: a refusal, and an unsent comment. */
+  /** Ends the form. Returns what should stay in view: a refusal, and a comment that was not sent. */
   close() {
     this.setBusy(true);
     this.comment.readOnly = true;
-    const unsent =
-      drafts.get(this.shown.id) && field("Your comment, which was not sent", this.comment);
-    return [this.problem, unsent];
+    const unsent = !this.sent && this.comment.value !== "";
+    return [this.problem, unsent && field("Your comment, which was not sent", this.comment)];
   }
 }

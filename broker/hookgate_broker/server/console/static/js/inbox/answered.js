@@ -18,11 +18,14 @@ export function answeredScreen() {
   const list = h("div", "panel divided decisions");
   const refresh = oneAtATime(load, (error) => redraw(list, failure(error, refresh)));
 
+  let behind = false;
+
   async function load() {
+    behind = false;
     /** @type {Approvals} */
     const { approvals } = await api.get("approvals", { closed: "true" });
     if (approvals.length) {
-      redraw(list, columnHeads("Asked", "Answer", "Call", "By", "Caller"), approvals.map(row));
+      redraw(list, columnHeads("Asked", "Answer", "Call", "By", "Agent"), approvals.map(row));
     } else {
       const advice = "Requests that were approved, denied or expired stay here for a day.";
       redraw(list, empty("inbox", "No answers yet", advice));
@@ -32,7 +35,10 @@ export function answeredScreen() {
   refresh();
   return {
     element: h("div", "stack", inboxHead("answered"), list),
-    changed: (topics) => topics.includes("inbox") && !list.matches(":hover") && refresh(),
+    changed(topics) {
+      behind ||= topics.includes("inbox");
+      if (behind && !list.querySelector("a:hover")) refresh();
+    },
   };
 }
 
@@ -50,7 +56,7 @@ function row(approval) {
       inert(approval.tool || approval.hook, "tool"),
       inert(approval.summary, "mono"),
     ),
-    h("span", "why clip", approvers && inert(approvers)),
-    h("span", "who clip muted small", inert(approval.caller)),
+    h("span", "why clip", approvers && [h("span", "unit", "By "), inert(approvers)]),
+    h("span", "who clip muted small", inert(approval.agent || approval.caller)),
   );
 }

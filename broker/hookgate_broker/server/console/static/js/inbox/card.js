@@ -16,8 +16,8 @@ import { endingNotice, stateBadge } from "./ending.js";
 
 /** The call is drawn once. Later news changes only the state and the place of the answer. */
 export class Card {
-  state = h("div", "row push");
-  progress = h("div", { role: "status", tabindex: -1 });
+  state = h("div", "state");
+  progress = h("div", { role: "status" });
   controls = h("div", "stack tight");
   /** @type {AnswerForm | null} */
   form = null;
@@ -44,7 +44,7 @@ export class Card {
     const article = h(
       "article",
       { class: "panel card", "aria-label": "Request", "data-approval": approval.id },
-      h("header", "padded stack tight", h("div", "row", this.title, this.state), origin(shown)),
+      h("header", "padded stack tight", h("div", "title", this.title, this.state), origin(shown)),
       h(
         "div",
         "padded stack",
@@ -80,10 +80,13 @@ export class Card {
     fill(this.progress, (!open || approval.answers.length > 0) && endingNotice(approval));
     if (this.needsMyAnswer() || this.controls.contains(this.next)) return;
 
-    const typing = document.activeElement === this.form?.comment;
-    fill(this.controls, this.form?.close(), h("p", {}, this.next));
+    const { form } = this;
+    const typing = document.activeElement === form?.comment;
+    const hadFocus = form?.sent || this.controls.contains(document.activeElement);
+    fill(this.controls, form?.close(), h("p", {}, this.next));
     // Keys that were meant for the comment must not become shortcuts.
-    if (typing) this.form?.comment.focus({ preventScroll: true });
+    if (typing && form.comment.isConnected) form.comment.focus({ preventScroll: true });
+    else if (hadFocus) this.next.focus({ preventScroll: true });
     this.form = null;
   }
 }
@@ -135,7 +138,7 @@ function rewriteSection({ original_payload, payload }) {
   return h(
     "section",
     { class: "stack tight", "aria-label": "The rewrite" },
-    h("h3", {}, "A plugin changed the agent's call. The call above is the one that runs."),
+    h("h3", {}, "What a plugin changed ", h("span", "muted", "(the call above has these changes)")),
     rewriteView(original_payload, payload),
   );
 }

@@ -61,7 +61,9 @@ export class Queue {
       "a",
       { class: "request", href: href(`inbox/${approval.id}`) },
       h("div", "top", h("strong", "clip", inert(approval.tool || approval.hook)), state),
-      h("code", "clip", inert(approval.summary)),
+      approval.summary
+        ? h("code", "clip", inert(approval.summary))
+        : h("span", "clip small", inert(approval.asks[0].reason)),
       h("span", "clip muted small", inert(approval.agent || approval.caller), " · ", inert(rules)),
     );
     this.rows.set(approval.id, { link, state, waiting: false });
@@ -91,6 +93,10 @@ export class Queue {
     this.selected = id;
     for (const [each, { link }] of this.rows) link.ariaCurrent = each === id ? "true" : null;
     this.clear.hidden = [...this.rows].every(([each, row]) => row.waiting || each === id);
+  }
+
+  revealSelected() {
+    this.rows.get(this.selected)?.link.scrollIntoView({ block: "nearest" });
   }
 
   clearEnded() {

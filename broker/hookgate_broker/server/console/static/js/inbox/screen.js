@@ -8,7 +8,7 @@ import { oneAtATime } from "../live.js";
 import { href } from "../route.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { backLink, empty, failure } from "../ui/parts.js";
+import { backLink, empty, failure, loading } from "../ui/parts.js";
 import { Card } from "./card.js";
 import { inboxHead } from "./head.js";
 import { Queue } from "./queue.js";
@@ -44,6 +44,7 @@ export class InboxScreen {
   navigate(route) {
     this.select(route.item);
     if (!route.item) this.queue.clearEnded();
+    this.queue.revealSelected();
     scrollTo(0, 0);
     this.refresh();
   }
@@ -52,7 +53,7 @@ export class InboxScreen {
   select(id) {
     this.selected = id;
     this.card = null;
-    fill(this.detail);
+    fill(this.detail, id && loading());
     this.queue.select(id);
     this.element.classList.toggle("reading", id !== "");
   }

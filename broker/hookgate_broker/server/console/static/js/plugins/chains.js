@@ -38,13 +38,19 @@ function handlerView(handler) {
     h(
       "div",
       "row",
-      h("strong", {}, inert(handler.plugin)),
+      h(
+        "span",
+        {},
+        h("strong", {}, inert(handler.plugin)),
+        " ",
+        inert(handler.handler || "not registered yet", "muted"),
+      ),
       handler.shadow && badge("quiet", "shadow"),
       handler.on_failure === "skip" &&
         handler.kind !== "observe" &&
         badge("wait", "skipped if it fails"),
     ),
-    h("div", "muted small", inert(handler.handler || "not registered yet")),
+
     h("div", "muted small", inert(matches ? `${order} · ${matches}` : order)),
   );
 }

@@ -92,16 +92,7 @@ function statusView(status, actions) {
   const list = h(
     "div",
     "panel divided plugins",
-    parts.columnHeads(
-      "Plugin",
-      "State",
-      "Calls>",
-      "Blocks>",
-      "Failures>",
-      "Median>",
-      "99th pct.>",
-      "",
-    ),
+    parts.columnHeads("Plugin", "State", "Calls>", "Blocks>", "Failures>", "Median>", "p99>", ""),
     status.plugins.map((plugin) => pluginRow(plugin, actions(plugin))),
   );
   return [...health(status), list, chains(status)];

@@ -6,6 +6,7 @@
 const PUNCTUATION = "{}[],:";
 const SPACE = " \t\r\n";
 const MAX_INDENT = 12;
+const MAX_INDENTED_LENGTH = 2_000_000;
 
 /**
  * Calls `visit` with the bounds of each token.
@@ -33,28 +34,42 @@ function isDelimiter(character) {
 }
 
 /**
+ * What stands between the commas and colons of an object or an array.
+ * @param {string} json
+ */
+function pieces(json) {
+  /** @type {string[]} */
+  const found = [];
+  let depth = 0;
+  let pieceStart = 0;
+  eachToken(json, (start, end) => {
+    const token = json[start];
+    if (depth === 1 && ",:]}".includes(token)) found.push(json.slice(pieceStart, start).trim());
+    if (depth === 0 || (depth === 1 && ",:".includes(token))) pieceStart = end;
+    if (token === "{" || token === "[") depth += 1;
+    if (token === "}" || token === "]") depth -= 1;
+  });
+  return found.filter(Boolean);
+}
+
+/**
  * An object's keys, each with its value as JSON. Any other value has no members.
  * @param {string} json
  * @returns {Map<string, string>}
  */
 export function members(json) {
+  const flat = json.trimStart().startsWith("{") ? pieces(json) : [];
   const found = new Map();
-  if (!json.trimStart().startsWith("{")) return found;
-  let depth = 0;
-  let keyStart = 0;
-  let colon = 0;
-  eachToken(json, (start, end) => {
-    const token = json[start];
-    if (depth === 1 && token === ":") colon = start;
-    if (depth === 1 && (token === "," || token === "}") && colon > keyStart) {
-      found.set(JSON.parse(json.slice(keyStart, colon)), json.slice(colon + 1, start).trim());
-      keyStart = end;
-    }
-    if (depth === 0) keyStart = end;
-    if (token === "{" || token === "[") depth += 1;
-    if (token === "}" || token === "]") depth -= 1;
-  });
+  for (let at = 0; at < flat.length; at += 2) found.set(JSON.parse(flat[at]), flat[at + 1]);
   return found;
+}
+
+/**
+ * An array's items, as JSON. Any other value has no items.
+ * @param {string} json
+ */
+export function items(json) {
+  return json.startsWith("[") ? pieces(json) : [];
 }
 
 /**
@@ -67,10 +82,11 @@ export function stringOf(json) {
 }
 
 /**
- * One value a line, with letters in place of their `\u` escapes.
+ * One value a line, with letters in place of their `\u` escapes. A huge text is left as it is.
  * @param {string} json
  */
 export function indented(json) {
+  if (json.length > MAX_INDENTED_LENGTH) return json;
   /** @type {string[]} */
   const parts = [];
   const breaks = Array.from({ length: MAX_INDENT + 1 }, (_, depth) => "\n" + "  ".repeat(depth));

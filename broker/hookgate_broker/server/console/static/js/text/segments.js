@@ -10,11 +10,13 @@ import { count, number } from "../ui/format.js";
 
 // Controls, format characters, odd spaces, and letters that are drawn as nothing.
 const INVISIBLE = String.raw`(?![ \t\n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]`;
+// Accents in a pile are drawn over the lines above and below.
+const PILE = String.raw`\p{M}{6,}`;
 // More white space than indented code has.
 const PADDING = String.raw`[ \t]{40,}|\t{10,}|\n(?:[ \t]*\n){4,}`;
 const RIGHT_TO_LEFT = String.raw`[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]`;
 const SPECIAL = new RegExp(
-  String.raw`(?<invisible>${INVISIBLE})\k<invisible>*|(?<padding>${PADDING})|(?:(?!${INVISIBLE})${RIGHT_TO_LEFT})+`,
+  String.raw`(?<invisible>${INVISIBLE})\k<invisible>*|(?<padding>${PADDING}|${PILE})|(?:(?!${INVISIBLE}|${PILE})${RIGHT_TO_LEFT})+`,
   "gu",
 );
 
@@ -54,6 +56,7 @@ function kindOf(match) {
  */
 export function nameOf({ kind, text }) {
   if (kind === "padding") {
+    if (text.trim()) return count([...text].length, "accent");
     const lines = text.split("\n").length - 2;
     if (lines > 0) return count(lines, "blank line");
     return count(text.length, text.includes(" ") ? "space" : "tab");

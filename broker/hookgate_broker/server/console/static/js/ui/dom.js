@@ -48,15 +48,19 @@ export function redraw(element, ...children) {
   const selecting = selection?.type === "Range" && element.contains(selection.anchorNode);
   if (selecting || element.querySelector("button:active, a:active, summary:active")) return;
 
-  const focused = document.activeElement?.getAttribute("data-key");
+  const fresh = h("div", {}, ...children);
   const open = [...element.querySelectorAll("details[open]")].map(keyOf);
-  fill(element, ...children);
+  for (const details of fresh.querySelectorAll("details")) {
+    details.open = open.includes(keyOf(details));
+  }
+  const nodes = [...fresh.childNodes];
+  const old = element.childNodes;
+  if (nodes.length === old.length && nodes.every((node, at) => node.isEqualNode(old[at]))) return;
+
+  const focused = document.activeElement?.getAttribute("data-key");
+  fill(element, nodes);
   for (const each of element.querySelectorAll("[data-key]")) {
-    if (each instanceof HTMLDetailsElement) {
-      each.open = open.includes(keyOf(each));
-    } else if (each instanceof HTMLElement && keyOf(each) === focused) {
-      each.focus({ preventScroll: true });
-    }
+    if (each instanceof HTMLElement && keyOf(each) === focused) each.focus({ preventScroll: true });
   }
 }
 

@@ -149,3 +149,8 @@ export function historyWarning({ error, dropped }) {
     h("code", {}, "hookgate tail"),
   );
 }
+
+/** It fades in after a moment, so that a quick load does not flicker. */
+export function loading() {
+  return h("p", "loading padded muted", "Loading…");
+}
