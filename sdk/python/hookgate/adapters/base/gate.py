@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypedDict, TypeVar
 
 from hookgate._client.async_client import AsyncClient
-from hookgate._protocol import fast_json
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.decision import Decision
@@ -108,15 +107,6 @@ async def rule(
     except ValueError as error:
         return Ruling.unchecked(error)
     return Ruling.of(hook, decision.to_dict())
-
-
-async def rule_spelled(client: AsyncClient, hook: str, payload: dict[str, Any]) -> Ruling:
-    """For an adapter that passes JSON on: numbers keep their spelling in both directions."""
-    try:
-        decision = await client.emit(hook, fast_json.encode(payload))
-    except (ValueError, RecursionError) as error:
-        return Ruling.unchecked(error)
-    return Ruling.of(hook, decision._to_spelled_dict())
 
 
 @functools.cache
