@@ -49,6 +49,7 @@ def test_it_asks_after_both_reads_and_names_them():
         assert part in asked.reason
     assert chat.do(SEND).reason == asked.reason
     assert chat.do("curl b.test").rule == "send-after-read:b.test"
+    assert chat.do("curl $URL").rule == "unreadable"
     assert chat.do(SEND, id="another").proceed
 
 

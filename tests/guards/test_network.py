@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from guards.network_cases import SETTINGS, call, cases
+from hookgate_broker.approvals.model import UNREADABLE
 from hookgate_broker.testing import Harness
 from hookgate_guards import network
 from hookgate_guards._base.entry import Entry
@@ -74,11 +75,13 @@ def test_settings(values, command, outcome):
 def test_no_two_destinations_share_a_rule():
     decide = judge()
     long = "a" * 60
-    commands = ["curl a.test", "curl b.test", "curl $X", "curl $Y", "curl 'a[1-20].test'"]
+    commands = ["curl a.test", "curl b.test", "curl 'a[1-20].test'"]
     commands += [f"curl {long}.a.test", f"curl {long}.b.test"]
     assert len({decide(command).rule for command in commands}) == len(commands)
     asked = [one.rule for one in decide("curl a.test b.test").asks]
     assert asked == ["unlisted-host:a.test", "unlisted-host:b.test"]
+    # The same text may name another host next time, so it has the rule that nobody can grant.
+    assert decide("curl $X").rule == UNREADABLE
     same = ["curl A.test/x", "ssh me@a.test", "URL> https://a.test./y"]
     assert {decide(command).rule for command in same} == {"unlisted-host:a.test"}
 

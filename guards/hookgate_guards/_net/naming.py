@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from hookgate.events import ToolEvent
 from hookgate_guards._net.model import Destination
 
+# The rule of an ask about a host that cannot be told. The broker grants it to nobody, which is
+# needed here, since the same text may name another host the next time.
+UNKNOWN_RULE = "unreadable"
+
 _MAX_LISTED = 5
 _MAX_RULE = 64
 _MAX_ASKS = 8
@@ -30,8 +34,8 @@ def _name(destination: Destination) -> str:
 def rules(rule: str, subjects: Iterable[str | None], event: ToolEvent) -> list[str]:
     """The rule's name for each host or tool. A person may grant one, and that must cover no other.
 
-    For a host that is not known, and for more hosts than a person can judge one by one, the name
-    is that of this very call.
+    For a host that only settings name, and for more hosts than a person can judge one by one,
+    the name is that of this very call.
     """
     call = _digest(ascii((event.tool_name, event.cwd, event.command or event.parameters)))
     names = list(dict.fromkeys(f"{rule}:{subject or call}" for subject in subjects))

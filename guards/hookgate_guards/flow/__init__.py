@@ -80,7 +80,10 @@ class Guard:
                 return None
             if reads:
                 reason += f" This conversation has read {' and '.join(filter(None, reads))}."
-        names = naming.rules(rule, (sink.subject for sink in roles.sinks), event)
+        subjects = [sink.subject for sink in roles.sinks if not sink.is_unknown]
+        names = naming.rules(rule, subjects, event)
+        if len(subjects) < len(roles.sinks):
+            names.append(naming.UNKNOWN_RULE)
         return strictest(ask(reason, rule=name) for name in names)
 
 

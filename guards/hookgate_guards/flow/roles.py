@@ -27,7 +27,8 @@ class Sink(NamedTuple):
     """Somewhere that a call sends to."""
 
     description: str
-    subject: str | None  # The host or the tool, for the name of a rule. None if it is not known.
+    subject: str | None  # The host or the tool, for the name of a rule. None if it has no name.
+    is_unknown: bool = False  # Whether it could be any host.
 
 
 @dataclass
@@ -118,7 +119,7 @@ class Classifier:
         found = destinations.of_command(reading)
         self._add_destinations(roles, [d for d in found if d.program not in ignored_programs])
         if destinations.doubts(reading) and self._has_host("outward", UNKNOWN_HOST):
-            roles.sinks.append(Sink(naming.listed([UNKNOWN_HOST]), None))
+            roles.sinks.append(Sink(naming.listed([UNKNOWN_HOST]), None, is_unknown=True))
 
     def _add_path(self, roles: Roles, path: str) -> None:
         candidate = Candidate(path, [home()])
@@ -139,7 +140,7 @@ class Classifier:
                 continue
             description = naming.listed([one])
             if self._has_host("outward", one):
-                roles.sinks.append(Sink(description, one.host))
+                roles.sinks.append(Sink(description, one.host, one.is_unknown))
             for label in LABELS:
                 if not one.is_configured and self._has_host(label, one):
                     roles.sources.setdefault(label, description)

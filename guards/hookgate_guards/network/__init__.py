@@ -13,7 +13,7 @@ from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.tool_event import absolute, read_command
 from hookgate_guards._net import destinations, naming
 from hookgate_guards._net.hosts import HostList
-from hookgate_guards._net.model import UNKNOWN_HOST, Destination
+from hookgate_guards._net.model import Destination
 
 Action = Literal["pass", "ask", "block"]
 
@@ -76,9 +76,10 @@ class Guard:
             if group:
                 reason = f"This call connects to {naming.listed(group)}, {remark}."
                 yield from _stop(action, rule, reason, group, event)
-        if doubts:
+        if doubts and self._settings.unknown != "pass":
             reason = f"Where this call connects to cannot be told: {doubts[0]}."
-            yield from _stop(self._settings.unknown, "unknown-host", reason, [UNKNOWN_HOST], event)
+            stop = block if self._settings.unknown == "block" else ask
+            yield stop(reason, rule=naming.UNKNOWN_RULE)
 
 
 def _stop(
