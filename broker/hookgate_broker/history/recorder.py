@@ -5,22 +5,18 @@ import contextlib
 import logging
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
-
-from msgspec import Raw
-from msgspec.structs import replace
 
 from hookgate_broker.config.model import ConsoleTable
-from hookgate_broker.history import rows, vocabulary, writing
+from hookgate_broker.history import vocabulary, writing
 from hookgate_broker.history.times import DAY
 from hookgate_broker.journal.records import (
     BROKER_CALLER,
     AdminRecord,
     DecisionRecord,
     Record,
-    ShadowRecord,
 )
 from hookgate_broker.store.database import StoreError
 from hookgate_broker.store.store import Store
@@ -35,8 +31,6 @@ _MANY_RECORDS = 200  # In one batch.
 _REFUSED = "it gave an error"  # Any other cause is an outage, which will pass.
 _CLOSE_SECONDS = 2.0
 _MAX_WAITING_BYTES = 24 << 20
-_RECORD_BYTES = 600  # About what a record takes in memory, and
-_STEP_BYTES = 150  # what each of its steps adds, without their texts.
 
 
 class Recorder:
@@ -53,8 +47,7 @@ class Recorder:
         self._table = table
         self._name = secrets.token_hex(8)
         self._batches = 0
-        # The oldest first. A decision's key is its event's id, so that a late shadow can find it.
-        self._waiting: dict[object, Record] = {}
+        self._waiting: deque[writing.Batch] = deque()  # The oldest first. The last may grow.
         self._waiting_bytes = 0
         self._has_work = asyncio.Event()
         self._unwritten: writing.Batch | None = None
@@ -72,15 +65,12 @@ class Recorder:
             if self._waiting_bytes >= _MAX_WAITING_BYTES:
                 self._drop()
                 continue
-            key: object = id(record)
-            if isinstance(record, DecisionRecord):
-                key = record.event_id
-                if record.payload:
-                    record = replace(record, payload=Raw(), final_payload=Raw(), answer=Raw())
-            elif isinstance(record, ShadowRecord) and self._amend(record):
-                continue
-            self._waiting[key] = record
-            self._waiting_bytes += _size(record)
+            if not self._waiting or self._waiting[-1].records >= writing.MAX_BATCH:
+                self._waiting.append(self._new_batch())
+            batch = self._waiting[-1]
+            self._waiting_bytes -= batch.size
+            batch.add(record)
+            self._waiting_bytes += batch.size
         self._has_work.set()
 
     async def run(self) -> None:
@@ -121,16 +111,6 @@ class Recorder:
             self.dropped += len(self._unwritten.rows)
             self._unwritten = None
 
-    def _amend(self, late: ShadowRecord) -> bool:
-        """Puts a shadow's reply into its decision, if that is still waiting."""
-        decision = self._waiting.get(late.event_id)
-        if not isinstance(decision, DecisionRecord):
-            return False
-        amended = replace(decision, trace=rows.with_step(decision.trace, late.step))
-        self._waiting[late.event_id] = amended
-        self._waiting_bytes += _size(amended) - _size(decision)
-        return True
-
     async def _write_all(self) -> None:
         """Goes on until it has caught up. A batch that fails is tried again as it is."""
         self._has_work.clear()
@@ -147,16 +127,19 @@ class Recorder:
             self._written_since_tidy += len(batch.rows)
             self._is_busy |= len(batch.rows) >= _MANY_RECORDS
             await self._tidy()
-            is_behind = len(self._waiting) >= writing.MAX_BATCH
+            is_behind = len(self._waiting) > 1
         if self._waiting or self.dropped:
             self._has_work.set()
 
-    def _next_batch(self) -> writing.Batch:
-        keys = list(islice(self._waiting, writing.MAX_BATCH))
-        records = [self._waiting.pop(key) for key in keys]
-        self._waiting_bytes -= sum(map(_size, records))
+    def _new_batch(self) -> writing.Batch:
         self._batches += 1
-        return writing.Batch(records, self._name, self._batches, self.dropped)
+        return writing.Batch((), self._name, self._batches)
+
+    def _next_batch(self) -> writing.Batch:
+        batch = self._waiting.popleft() if self._waiting else self._new_batch()
+        self._waiting_bytes -= batch.size
+        batch.dropped = self.dropped
+        return batch
 
     async def _list_words(self) -> None:
         """Goes on until all is listed, or there are records to write. A busy broker puts it off."""
@@ -183,16 +166,3 @@ class Recorder:
         self._next_tidy = time.monotonic() + (0 if has_more else _TIDY_SECONDS)
         if has_more:
             self._has_work.set()
-
-
-def _size(record: Record) -> int:
-    if isinstance(record, ShadowRecord):
-        return _RECORD_BYTES + len(record.step.reason)
-    if not isinstance(record, DecisionRecord):
-        return _RECORD_BYTES
-    size = _RECORD_BYTES + len(record.reason)
-    for step in record.trace:
-        size += _STEP_BYTES + len(step.reason)
-    for note in record.notes:
-        size += len(note.text)
-    return size

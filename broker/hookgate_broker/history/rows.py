@@ -96,7 +96,7 @@ def from_record(record: DecisionRecord) -> Row:
         record.microseconds,
         record.approval_id,
         record.approved_by,
-        [(note.plugin, note.text[:MAX_TEXT]) for note in record.notes],
+        [(note.plugin, note.text[:MAX_TEXT]) for note in record.notes] if record.notes else [],
         _steps(record.trace),
     )
     return Row(
@@ -114,15 +114,10 @@ def from_record(record: DecisionRecord) -> Row:
     )
 
 
-def with_step(trace: list[Step], late: Step) -> list[Step]:
-    """The trace with a shadow's late reply in its place."""
-    return [late if step_key(step) == step_key(late) else step for step in trace]
-
-
 def amended(record: bytes, late: Step) -> tuple[str, bytes]:
     """What a shadow's late reply adds to a stored row's `actors`, and the row's new `record`."""
     rest = _decode(record)
-    trace = with_step(rest.trace, late)
+    trace = [late if step_key(step) == step_key(late) else step for step in rest.trace]
     return _actors([late]), _encode(replace(rest, steps=_steps(trace)))
 
 

@@ -12,6 +12,7 @@ from hookgate_broker.journal.records import ApprovalRecord, DecisionRecord, Reco
 from hookgate_broker.store.database import Parameter, Transaction
 
 MAX_BATCH = 500  # Records. A transaction is short, since handlers may be waiting to write.
+RECORD_BYTES = 600  # About what a record takes in a batch, without its texts.
 _MAX_DELETED = 2000
 # A plugin may make up any number of rules. Beyond this many tallies in an hour, they share a name.
 _MAX_TALLIES = 2000
@@ -44,17 +45,37 @@ class Batch:
         self.hours: dict[int, _Hour] = {}
         self.totals: Counter[tuple[int, Tally]] = Counter()
         self.latest: dict[tuple[int, Tally], str] = {}  # The id of an event that counted.
+        self.records = 0
+        self.size = 0  # About the bytes that it takes in memory.
+        self._places: dict[str, int] = {}  # Of each event in `rows`.
         for record in records:
-            if isinstance(record, DecisionRecord):
-                self._add_decision(record)
-            elif isinstance(record, ShadowRecord):
-                self.late.append(record)
-                self._count(record, tallies.of_shadow(record.step), record.event_id)
-            elif isinstance(record, ApprovalRecord):
-                self._count(record, tallies.of_approval(record), event_id="")
+            self.add(record)
+
+    def add(self, record: Record) -> None:
+        self.records += 1
+        self.size += RECORD_BYTES
+        if isinstance(record, DecisionRecord):
+            self._add_decision(record)
+        elif isinstance(record, ShadowRecord):
+            self._add_late_reply(record)
+        elif isinstance(record, ApprovalRecord):
+            self._count(record, tallies.of_approval(record), event_id="")
+
+    def _add_late_reply(self, record: ShadowRecord) -> None:
+        self._count(record, tallies.of_shadow(record.step), record.event_id)
+        self.size += len(record.step.reason)
+        place = self._places.get(record.event_id)
+        if place is None:
+            self.late.append(record)
+            return
+        row = self.rows[place]
+        actors, amended = rows.amended(row.record, record.step)
+        self.rows[place] = row._replace(actors=row.actors + actors, record=amended)
 
     def _add_decision(self, record: DecisionRecord) -> None:
         row = rows.from_record(record)
+        self.size += len(row.record) + len(row.words)
+        self._places[row.event] = len(self.rows)
         number = hour_of(row.time)
         if number not in self.hours:
             self.hours[number] = _Hour(first=len(self.rows))

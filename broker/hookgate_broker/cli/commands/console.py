@@ -38,6 +38,7 @@ def console(address: str | None) -> None:
 
 async def _fetch(address: str | None) -> history_pb2.GetStatusResponse:
     async with service_method(address, history_pb2_grpc.HistoryServiceStub, "GetStatus") as method:
-        response: history_pb2.GetStatusResponse
-        response = await method(history_pb2.GetStatusRequest(), timeout=10)
+        response: history_pb2.GetStatusResponse = await method(
+            history_pb2.GetStatusRequest(), timeout=10
+        )
         return response

@@ -52,8 +52,9 @@ def report(since: str, exceptions: bool, address: str | None, as_json: bool) -> 
 
 async def _fetch(address: str | None, since: str) -> history_pb2.ReportResponse:
     async with service_method(address, history_pb2_grpc.HistoryServiceStub, "Report") as method:
-        response: history_pb2.ReportResponse
-        response = await method(history_pb2.ReportRequest(since=since), timeout=30)
+        response: history_pb2.ReportResponse = await method(
+            history_pb2.ReportRequest(since=since), timeout=30
+        )
         return response
 
 
