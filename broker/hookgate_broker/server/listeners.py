@@ -110,7 +110,7 @@ class Listeners:
         closing = asyncio.create_task(self._grpc.stop(grace=_NO_LIMIT_SECONDS))
         for hook_server in self._hook_servers:
             hook_server.close()
-        await self._console.close()  # The next broker may want its port.
+        self._console.stop()  # The next broker may want its port.
         await self._hosts.drain()
         await dispatcher.settled(dispatcher.last_event)
         await self._control.stop()
