@@ -15,6 +15,7 @@ import pytest
 
 from rig import HOOKGATE, ROOT
 from setup.machine import CONFIG
+from terminal import Terminal
 
 OTHERS = '{\n  "model": "mine"\n}\n'
 
@@ -62,6 +63,15 @@ def test_it_asks_first_and_changes_nothing_without_a_yes(machine):
         os.close(keyboard)
         os.close(terminal)
     assert "not this one" in machine.call("forbidden")
+
+
+def test_setup_offers_an_approver_whom_the_broker_then_knows(machine):
+    machine.configure()
+    terminal = Terminal(machine, "setup").answer("changes? [Y/n]: ", "y")
+    terminal.answer("approver now? [Y/n]: ", "y").answer("Name", "dana")
+    terminal.answer("for dana: ", "long enough").answer("confirmation: ", "long enough")
+    assert terminal.finish() == 0, terminal.screen
+    assert machine.status()["approvers"] == ["dana"]
 
 
 def test_a_second_run_keeps_all_and_a_broken_file_stops_no_other_agent(machine):
@@ -135,7 +145,7 @@ def test_a_hook_line_of_the_first_release_works_and_its_policy_is_not_dropped(ma
     assert machine.hook_line == old_line
 
     machine.set_up("--config", own)
-    assert "--timeout 45" in machine.hook_line
+    assert "--timeout 45 --wait 300" in machine.hook_line
     broker.terminate()
     broker.wait()
     assert "not this one" in machine.call("forbidden")

@@ -77,7 +77,8 @@ def list_approvers(as_json: bool, config_path: str | None) -> None:
 
 def offer(config: Config, may_ask: bool) -> None:
     """For `setup`, on a config that has no approver."""
-    say("\nWhen a guard asks about a call, an approver can answer from a terminal or the console.")
+    say("")
+    say("When a guard asks about a call, an approver can answer from a terminal or the console.")
     say("Without one, an agent that has no prompt of its own refuses the call.")
     if not (may_ask and has_terminal() and click.confirm("Add an approver now?", default=True)):
         say("To add one, run `hookgate approver add NAME`.")
