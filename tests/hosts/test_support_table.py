@@ -28,7 +28,8 @@ _OUTPUT = {
 COLUMNS = {
     "Block a call": ("block", {Outcome.REFUSED: "yes"}),
     "Rewrite it": ("rewrite", {Outcome.REWRITTEN: "yes", Outcome.REFUSED: "refused"}),
-    "Ask": ("ask", {Outcome.ASKED: "its prompt", Outcome.REFUSED: "refused"}),
+    # The scenarios' broker has no approver. test_approvals_on_agents.py has one.
+    "Ask": ("ask", {Outcome.ASKED: "its prompt", Outcome.REFUSED: "approvers"}),
     "Notes": ("notes", {Outcome.DELIVERED: "yes"}),
     "Keep it working": ("stop_gate", {Outcome.KEPT_WORKING: "yes", Outcome.STOPPED: "no"}),
     "Result": ("redacted_result", _OUTPUT),
