@@ -57,7 +57,8 @@ class Harness:
         entries = {plugin.id: _in_process(whole.plugins.get(plugin.id)) for plugin in plugins}
         self.warnings: list[str] = []
         self._plugins = plugins
-        self._config = replace(whole, plugins=entries)
+        # With no config, as in open mode, there is no entry whose mistakes to warn of.
+        self._config = replace(whole, plugins=entries, open_registration=config is None)
         self._store = Store(Sqlite(None), whole.store.timeout, clock)
         weakref.finalize(self, self._store.close)
 

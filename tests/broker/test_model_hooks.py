@@ -7,6 +7,8 @@ from hookgate_broker.config.load import from_tables
 from hookgate_broker.plugins import subscriptions
 from hookgate_broker.testing import Harness
 
+pytestmark = pytest.mark.filterwarnings("error:plugin")
+
 CALL = {"toolName": "Bash", "parameters": {"command": "ls"}}
 EVENTS = {
     "before_model_call": {"model": "m", "request": {"messages": [{"role": "user", "text": "hi"}]}},
