@@ -240,6 +240,16 @@ def test_a_plugin_of_today_never_passes_for_want_of_a_feature_in_its_broker(rig,
     assert (decision.outcome, decision.reason, decision.failure) == ("block", "no", None)
 
 
+def test_a_host_of_today_sends_its_broker_no_model_calls(rig, old):
+    old.serve(rig, "")
+    gate = rig.client()
+    assert not gate.wants("before_model_call")
+    assert gate.wants("before_tool_call")
+    request = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
+    event = json.dumps({"hook_event_name": "BeforeModel", "llm_request": request})
+    assert json.loads(rig.run("hookgate-hook", "gemini", input=event).stdout) == {}
+
+
 def test_its_minimal_plugin_still_conforms(rig, old):
     plugin = sys.executable, old.dir / "tests/conformance/minimal.py"
     on_its_stubs = "env", f"PYTHONPATH={old.env['PYTHONPATH']}"

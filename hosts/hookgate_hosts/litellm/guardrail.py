@@ -33,7 +33,7 @@ class Broker(Protocol):
 
     async def wants(self, hook: str) -> bool: ...
 
-    async def rule(self, hook: str, payload: Json) -> Ruling:
+    async def rule(self, hook: str, payload: Json, can_ask: bool = False) -> Ruling:
         """It waits for an approver, if there is one. The ruling has a `value` only if rewritten."""
 
 
@@ -108,7 +108,7 @@ def blocking(reason: str) -> Json:
 
 def _reply(body: Json, checked: Json) -> Json:
     keys = [key for key in ("structured_messages", "texts", "tools") if key in checked]
-    changes = {key: checked[key] for key in keys if not _is_same(checked[key], body.get(key))}
+    changes: Json = {key: checked[key] for key in keys if not _is_same(checked[key], body.get(key))}
     if not changes:
         return {"action": "NONE"}
     if "structured_messages" in changes:

@@ -84,7 +84,7 @@ class _Broker:
     async def wants(self, hook: str) -> bool:
         return self._engine.registry.snapshot.wants(hook)
 
-    async def rule(self, hook: str, payload: dict[str, Any]) -> Ruling:
+    async def rule(self, hook: str, payload: dict[str, Any], can_ask: bool = False) -> Ruling:
         data = fast_json.encode(payload)
         wait = max(self._wait_until - time.monotonic(), 0)
         try:

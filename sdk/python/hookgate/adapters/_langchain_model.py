@@ -103,13 +103,15 @@ class _Requests:
         }
 
     def edit(self, original: Request, shown: Json, edited: Json) -> Request:
-        history: list[Any] = list(original.messages)
+        history: list[Any] = messages.rebuilt(
+            original.messages, shown["messages"], edited["messages"], _build
+        )
         system = original.system_message
         if edited.get("system") != shown["system"]:
             system = _with_instructions(system, edited.get("system"))
         tools = edited.get("tools") or []
         return original.override(
-            messages=messages.rebuilt(history, shown["messages"], edited["messages"], _build),
+            messages=history,
             system_message=system,
             tools=messages.rebuilt(original.tools, shown["tools"], tools, _build_tool),
         )
@@ -160,13 +162,14 @@ def _build(original: BaseMessage | None, edited: Json) -> BaseMessage:
     messages.check_role(edited)
     if edited["role"] == "tool":
         result = messages.only_result(edited)
-        fields = {
+        fields: Json = {
             "content": messages.result_as_content(result.get("result")),
             "tool_call_id": result.get("toolCallId") or "",
             "name": result.get("toolName"),
         }
     else:
-        fields = {"content": _blocks.edit(original and _own_content(original), edited)}
+        content = None if original is None else _own_content(original)
+        fields = {"content": _blocks.edit(content, edited)}
     if edited["role"] == "assistant":
         extra = original.additional_kwargs if original else {}
         fields["additional_kwargs"] = {key: extra[key] for key in extra if key not in _CALL_KEYS}
