@@ -1,4 +1,4 @@
-"""Runs the code that docs/hosts.md shows."""
+"""Runs the code that docs/hosts.md and docs/mcp.md show."""
 
 import importlib
 import json
@@ -13,8 +13,8 @@ from rig import ROOT, require, tool_call
 PAGE = (ROOT / "docs/hosts.md").read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
+def blocks(language, page=PAGE):
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S)
 
 
 def test_the_commands_and_the_config(rig):
@@ -30,7 +30,8 @@ def test_the_commands_and_the_config(rig):
 
 
 def test_the_mcp_config(gate):
-    [config] = map(json.loads, blocks("json"))
+    page = (ROOT / "docs/mcp.md").read_text(encoding="utf-8")
+    [config] = map(json.loads, blocks("json", page))
     server = config["mcpServers"]["files"]
     gate.write("bin/mcp-server-filesystem", "#!/bin/sh\ncat > got").chmod(0o755)
     params = {"name": "write_file", "arguments": {"path": "original"}}

@@ -1,5 +1,8 @@
+import inspect
+
 import pytest
 
+from mcp_proxy.in_process import run
 from mcp_proxy.wire import Wire
 
 
@@ -16,6 +19,10 @@ def wire(gate, shared_wire):
     shared_wire.assert_quiet()
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs the tests that are coroutines."""
+    test = pyfuncitem.obj
+    if not inspect.iscoroutinefunction(test):
+        return None
+    run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+    return True

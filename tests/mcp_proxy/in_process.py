@@ -6,7 +6,12 @@ import itertools
 import json
 
 from hookgate import AsyncClient
+from hookgate._transport.background_loop import wait_for
 from hookgate_hosts.mcp.session import Options, Session
+
+# All tests share the SDK's background loop. gRPC may finish a cancelled call after its test has
+# ended, and fails if that call's loop has been closed.
+run = wait_for
 
 
 class Peers:

@@ -8,8 +8,6 @@ import pytest
 import approvers
 from mcp_proxy.in_process import peers, until
 
-pytestmark = pytest.mark.anyio
-
 ASKER = """
 @plugin.guard("before_tool_call")
 def asks(event):

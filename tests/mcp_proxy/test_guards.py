@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 
 from hookgate_guards.pins.difference import difference
 from mcp_proxy.http_rig import META, stateless
-from mcp_proxy.in_process import peers, tool
-
-pytestmark = pytest.mark.anyio
+from mcp_proxy.in_process import peers, run, tool
 
 CONFIG = """
 [plugins.pins]
@@ -39,9 +37,12 @@ def session(guarded, request):
 
 
 @pytest.fixture
-async def pinned(session):
-    async with session([OLD], [tool("other")], []) as mcp:
-        assert await mcp.call("add") == "ran"
+def pinned(session):
+    async def first_use():
+        async with session([OLD], [tool("other")], []) as mcp:
+            assert await mcp.call("add") == "ran"
+
+    run(first_use())
     return session
 
 

@@ -5,8 +5,6 @@ import pytest
 from adapters import policy
 from mcp_proxy.in_process import peers, tool, until
 
-pytestmark = pytest.mark.anyio
-
 FILTER = """
 @plugin.on("tools_listed", match=["box"])
 def leave_out(event):
