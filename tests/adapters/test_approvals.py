@@ -157,6 +157,17 @@ def test_its_no_is_logged_and_without_a_prompt_the_approvers_are_asked(kind, sha
     assert answered(shop, bot, ["approve"], "ASK") == "refunded"
 
 
+def test_a_pydantic_output_function_waits_for_the_approvers(shared_rig, bot):
+    shop = Shop(shared_rig)
+    model = FunctionModel(
+        lambda _, info: ModelResponse([ToolCallPart(info.output_tools[0].name, {"order": "ASK"})])
+    )
+    agent = Agent(model, output_type=shop.tool, capabilities=[Hookgate(address=shop.address)])
+    shop.run = lambda: asyncio.run(agent.run("Go.", conversation_id=shop.conversation)).output
+    assert answered(shop, bot, ["approve"]) == "refunded"
+    assert shop.refunds == ["ASK"]
+
+
 @pytest.mark.parametrize("wait", [-1, float("nan"), float("inf")])
 def test_a_bad_wait_is_refused_at_once(wait):
     with pytest.raises(ValueError, match="wait must be"):

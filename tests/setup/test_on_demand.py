@@ -90,7 +90,14 @@ def test_an_agent_that_kills_its_hook_during_the_start_does_not_end_the_start(re
     wait = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\n"
     script.write_text(wait + script.read_text())
     hook = rebooted.begin_call(start_new_session=True)
-    wait_until(lambda: any(len(one.children()) > 1 for one in rebooted.background_brokers()))
+
+    def has_started_its_plugin():
+        try:
+            return any(len(one.children()) > 1 for one in rebooted.background_brokers())
+        except psutil.NoSuchProcess:  # The process that forks the broker ends at once.
+            return False
+
+    wait_until(has_started_its_plugin)
     broker = rebooted.broker
     assert broker not in psutil.Process(hook.pid).children(recursive=True)
     os.killpg(hook.pid, signal.SIGKILL)
