@@ -42,6 +42,18 @@ class Form(NamedTuple):
         base = os.path.dirname(_WILD.split(path)[0]) if _WILD.search(path) else path
         return cls(names, {name for name in names if not _WILD.search(name)}, base)
 
+    def lacks_start_in(self, path: Candidate) -> bool:
+        """For a floating form: whether its first name is plain, and is none of the path's."""
+        start = self.names[2:3]  # It follows the root and `**`.
+        return self.plain_names.issuperset(start) and path.name_set.isdisjoint(start)
+
+    def parts_from(self, names: list[str]) -> bool:
+        """Whether a path goes another way before the form's first wildcard."""
+        for mine, theirs in zip(self.names, names, strict=False):
+            if mine != theirs or mine not in self.plain_names:
+                return mine in self.plain_names
+        return False
+
 
 class Glob:
     """It covers what it names and all that is under that.
@@ -84,6 +96,10 @@ class Glob:
     def lies_in(self, path: Candidate) -> bool:
         """Whether a directory holds something that this covers."""
         for home, form, names in self._comparisons(path):
+            if self.floats and form.lacks_start_in(path):
+                return False
+            if not path.is_glob and form.parts_from(names):
+                continue
             reached = self._walk(form.names, names, path.is_glob, early=False)
             if self.floats:
                 return any(at > 2 for at in reached)
