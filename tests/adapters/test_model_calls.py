@@ -10,6 +10,7 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 from pydantic_ai import Agent, BinaryContent
+from pydantic_ai.capabilities import BatchModelRequests
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
 from pydantic_ai.models.function import FunctionModel
 
@@ -210,3 +211,16 @@ def test_pydantic_ai_raises_if_the_run_cannot_end_with_text(gate):
     agent = Agent("test", output_type=Verdict, capabilities=[Hookgate(address=gate.address)])
     with pytest.raises(Blocked, match="not a topic"):
         agent.run_sync("VETO")
+
+
+def test_pydantic_ai_sends_no_batch_around_the_plugins(gate):
+    seen = []
+
+    def respond(messages, _):
+        seen.append(messages)
+        return ModelResponse([TextPart("a RUDE word")])
+
+    capabilities = [BatchModelRequests(), Hookgate(address=gate.address)]
+    with pytest.raises(Blocked, match="from a batch"):
+        Agent(FunctionModel(respond), capabilities=capabilities).run_sync("say swordfish")
+    assert not seen
