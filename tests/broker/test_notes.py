@@ -166,4 +166,4 @@ def test_node_plugins_and_hosts_have_the_same(rig):
         assert (after["rule"], after["trace"][0]["rule"]) == ("r1", "r1")
         assert after["notes"] == [{"plugin": "n", "text": "local true https://example.com"}]
         asks = host('gate.emit("before_tool_call", call())')["asks"]
-        assert asks == [{"plugin": "n", "reason": "why", "rule": "r2"}]
+        assert asks == [{"plugin": "n", "reason": "why", "rule": "r2", "approvers": []}]

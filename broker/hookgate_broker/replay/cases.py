@@ -115,8 +115,10 @@ def was_put_to_approvers(decided: DecisionRecord | Decision) -> bool:
     """Whether the chain ended with an ask that became another outcome. A replay tests the chain."""
     if decided.approved_by:
         return True
-    has_blocked = any(step.result == "block" and not step.shadow for step in decided.trace)
-    return decided.outcome == "block" and not has_blocked and decided.failure is None
+    if decided.outcome != "block" or decided.failure:
+        return False
+    results = {step.result for step in decided.trace if not step.shadow}
+    return "ask" in results and "block" not in results
 
 
 def _typed(number: int, data: bytes) -> Case:
