@@ -62,15 +62,17 @@ async def _judge(script: Script, event: Event, *, may_rewrite: bool) -> Verdict 
             for note in reply.notes:
                 event.note(note)
             if reply.refusal is not None:
-                return block(reply.refusal)
+                return block(reply.refusal, rule="script")
             if reply.question is not None:
                 questions.append(reply.question)
             if reply.replacement is not None and may_rewrite:
                 given.replace(reply.replacement)
     except CannotTranslate as error:
-        return block(str(error))
-    # An ask has no rule, so no grant can cover the script's other questions.
-    return ask("; ".join(dict.fromkeys(questions))) if questions else None
+        return block(str(error), rule="untranslatable")
+    if not questions:
+        return None
+    # With a rule, a grant for this question would also cover the script's other questions.
+    return ask("; ".join(dict.fromkeys(questions)), rule=None)
 
 
 def _digest(event: BeforeToolCall) -> bytes:
