@@ -37,7 +37,8 @@ def test_no_verdict_is_made_without_a_rule_and_the_manual_has_each_name():
     for place, call in made:
         rules = [keyword.value for keyword in call.keywords if keyword.arg == "rule"]
         assert rules, place
-        if isinstance(rules[0], ast.Constant):
+        # `rule=None` is for an ask that no grant may cover.
+        if isinstance(rules[0], ast.Constant) and rules[0].value is not None:
             assert f"`{rules[0].value}`" in manual, place
 
 
