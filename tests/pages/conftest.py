@@ -11,6 +11,12 @@ HOOK = "before_tool_call"
 TOKENS = {"bot": "bot-token-0123456789", "operator": "operator-token-0123456789"}
 
 CONFIG = """
+[broker]
+event_timeout = 60
+
+[store]
+timeout = 30
+
 [approvers.bot]
 token_file = "bot.token"
 groups = ["finance"]
@@ -20,6 +26,7 @@ token_file = "operator.token"
 
 [plugins.policy]
 script = "policy.py"
+timeout = 60
 """
 POLICY = """
 @plugin.on("before_tool_call", priority=10, match=["refund"])
@@ -32,6 +39,8 @@ def judge(event):
         event.add_label("looked")
     elif event.tool_name == "wipe":
         return block(event.parameters.get("why", "no wiping"), rule="no-wipe")
+    elif event.tool_name == "hire":
+        return [ask("cost", rule="cost", approvers=["finance"]), ask("rota", approvers=["oncall"])]
     elif event.tool_name == "pay":
         return ask("money leaves", rule="payment", approvers=["finance"])
     else:
@@ -50,7 +59,7 @@ class Console:
         for name, token in TOKENS.items():
             rig.write(f"{name}.token", token).chmod(0o600)
         rig.plugin("policy", POLICY)
-        self.broker = rig.serve("[broker]\nevent_timeout = 60\n" + tables + CONFIG)
+        self.broker = rig.serve(CONFIG + tables)
         self.gate = rig.client()
         self.conversation = "none"
         self.sessions = {}

@@ -64,6 +64,19 @@ def test_news_moves_no_row_replaces_no_card_and_keeps_the_comment(page, console,
     assert watched[0].bounding_box() == places[0]
 
 
+def test_another_approvers_answer_does_not_move_the_buttons(page, console, visit):
+    page.set_viewport_size(PHONE)
+    visit(f"inbox/{console.emit('hire').approval_id}")
+    place = button(page, "Deny").bounding_box()
+    [shown] = console.read("approvals")["approvals"]
+    answer = {"id": shown["id"], "digest": shown["digest"], "choice": "approve"}
+    console.signed_in("bot").post("/api/answer", answer)
+    expect(page.get_by_role("status")).to_contain_text("still needs another approver")
+    assert button(page, "Deny").bounding_box() == place
+    press(page, "approve")
+    expect(page.get_by_role("status")).to_contain_text("It runs once")
+
+
 def test_a_new_card_cannot_be_answered_at_the_moment_it_appears(page, console, visit):
     visit("inbox")
     page.evaluate("""() => new MutationObserver(() => {

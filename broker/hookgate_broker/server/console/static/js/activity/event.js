@@ -62,6 +62,8 @@ function overview(decision) {
     h("div", "row", outcomeBadge(decision), title, decision.plugin && ruleTag(decision)),
     summary && textBlock(summary),
     reason && textBlock(reason, "prose"),
+    decision.failure &&
+      h("p", "muted", "The broker's own log has the details: ", h("code", {}, "hookgate logs")),
     facts({
       Time: time(decision.time),
       Hook: decision.hook,
@@ -121,8 +123,8 @@ function stepRow(step, whole) {
       badge(tone, (step.failure || step.result).replaceAll("_", " ")),
       remarks.some(Boolean) && h("span", "muted small", remarks.filter(Boolean).join(", ")),
     ),
-    h("span", "track", timed && bar),
-    h("span", "took right numeric muted small", timed && duration(step.microseconds)),
+    timed && h("span", "track", bar),
+    timed && h("span", "right numeric muted small", duration(step.microseconds)),
     step.reason &&
       h(
         "div",

@@ -104,8 +104,9 @@ function origin({ approval, payload }) {
     Agent: approval.agent,
     Caller: approval.caller,
     Folder: folderOf(payload),
-    Conversation: approval.conversation && timeline,
+
     Asked: h("a", { href: href(`event/${approval.event_id}`) }, time(approval.opened_at)),
+    Conversation: approval.conversation && timeline,
   });
 }
 

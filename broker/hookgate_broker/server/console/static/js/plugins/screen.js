@@ -159,7 +159,7 @@ function pluginRow(plugin, action) {
       "div",
       "stack tight",
       h("h3", {}, "Last output"),
-      output ? textBlock(output) : h("p", "muted", "It has written nothing."),
+      output ? textBlock(output) : h("p", "muted", "None is on record."),
     ),
     h("div", "row", h("a", events, "See its events"), action),
   );

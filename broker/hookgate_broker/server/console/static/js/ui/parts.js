@@ -115,7 +115,12 @@ export function columnHeads(...titles) {
  */
 export function figure(value, unit) {
   const className = `figure numeric right ${value === "0" ? "muted" : ""}`;
-  return h("span", className, value, h("span", "unit", ` ${unit}`));
+  return h(
+    "span",
+    className,
+    value,
+    h("span", "unit", ` ${value === "1" ? unit.replace(/s$/, "") : unit}`),
+  );
 }
 
 /**
