@@ -11,8 +11,8 @@ import { marked } from "./inert.js";
 /** @typedef {"code" | "diff" | "prose"} Style */
 
 const WHOLE = { characters: 4000, lines: 60 };
-const HEAD = { characters: 1200, lines: 16 };
-const TAIL = { characters: 600, lines: 8 };
+const HEAD = { characters: 800, lines: 12 };
+const TAIL = { characters: 400, lines: 8 };
 const PAGE = { characters: 50_000, lines: 2000 };
 
 /** @type {Record<string, string>} */
