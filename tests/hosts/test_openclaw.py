@@ -170,8 +170,10 @@ def test_the_first_request_of_a_run_can_be_blocked(claw):
         received(claw, reason)
     assert not claw.mocks.model_requests
     chat(claw, "go on")
-    assert "swordfish" not in json.dumps(claw.mocks.model_requests)
+    wait_until(lambda: events(claw, "before_model_call")[-1]["outcome"] == "pass")
     request = events(claw, "before_model_call")[-1]["request"]
+    # OpenClaw keeps a blocked prompt in its history, so plugins must get to see it there.
+    assert "swordfish" in json.dumps(request)
     [call] = next(one["toolCalls"] for one in request["messages"] if "echo seen" in str(one))
     assert (call["toolName"], call["parameters"]) == ("exec", {"command": "echo seen"})
     results = [result for one in request["messages"] for result in one.get("toolResults", ())]

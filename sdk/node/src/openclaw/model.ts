@@ -41,7 +41,8 @@ export const beforeAgentRun: Mapping<Run> = {
     const decision = await emit("before_model_call", { model, request, ...common(context) });
     if (decision.rewritten) {
       throw new Refusal(
-        "a hookgate plugin rewrote the request to the model, which OpenClaw cannot apply",
+        "a hookgate plugin rewrote the request to the model, which OpenClaw cannot apply. " +
+          "If this conversation holds a credential, start another with /new",
       );
     }
     hold(context, decision);
