@@ -159,7 +159,13 @@ function pluginRow(plugin, action) {
       "div",
       "stack tight",
       h("h3", {}, "Last output"),
-      output ? textBlock(output) : h("p", "muted", "None is on record."),
+      output
+        ? textBlock(output)
+        : h(
+            "p",
+            "muted",
+            "It is shown here when a process ends. Until then, it is in the broker's log.",
+          ),
     ),
     h("div", "row", h("a", events, "See its events"), action),
   );
