@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import fcntl
 import os
-import time
-from _blake2 import blake2b  # `hashlib` would load OpenSSL.
 
 from hookgate._protocol import strict_json
-from hookgate._protocol.address import default_directory
 from hookgate._protocol.hooks import HOOKS
 from hookgate.adapters.base.ruling import UNCHECKED, Ruling
+from hookgate_hosts.agents.private_folder import PrivateFolder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +34,7 @@ class Receipts:
         self._line = line
         self._ask_broker = ask_broker
         self._may_repeat = may_repeat
-        self._folder = f"{default_directory()}/receipts"
+        self._folder = PrivateFolder("receipts", _KEPT_SECONDS)
 
     def decide(self, hook: str, payload: Json) -> Ruling:
         try:
@@ -58,7 +56,7 @@ class Receipts:
                 # An agent that runs its hooks in turn gives the next one our version.
                 rewritten = payload | {str(HOOKS[hook].rewritable): ruling.value}
                 self._record(hook, rewritten, Ruling(question=ruling.question))
-            self._remove_old()
+            self._folder.remove_expired()
         except OSError:
             pass  # The ruling stands. Another hook will only ask again.
         return ruling
@@ -73,13 +71,8 @@ class Receipts:
     def _lock(self, hook: str, payload: Json, flags: int = 0) -> int:
         """Opens a receipt. Of hooks that run side by side, the later waits here for the earlier."""
         identity = strict_json.write([self._event, hook, payload], ascii_only=True, sort_keys=True)
-        os.makedirs(default_directory(), 0o700, exist_ok=True)
-        os.makedirs(self._folder, 0o700, exist_ok=True)
-        folder = os.stat(self._folder)
-        if folder.st_uid != os.geteuid() or folder.st_mode & 0o077:
-            raise PermissionError("another user could write a receipt")
-        name = blake2b(identity, digest_size=20).hexdigest()
-        descriptor = os.open(f"{self._folder}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
+        self._folder.create()
+        descriptor = os.open(self._folder.entry(identity), os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
         except BaseException:
@@ -91,7 +84,7 @@ class Receipts:
         """Another hook's ruling, which this hook then counts as its own."""
         try:
             status = os.fstat(descriptor)
-            if not self._may_repeat or _is_old(status):
+            if not self._may_repeat or self._folder.has_expired(status):
                 return None
             receipt = strict_json.read_spelled(os.pread(descriptor, status.st_size, 0))
             if self._line in receipt["lines"]:
@@ -111,12 +104,3 @@ class Receipts:
         }
         os.ftruncate(descriptor, 0)
         os.pwrite(descriptor, strict_json.write(receipt, ascii_only=True), 0)
-
-    def _remove_old(self) -> None:
-        for entry in os.scandir(self._folder):
-            if _is_old(entry.stat()):
-                os.unlink(entry.path)
-
-
-def _is_old(status: os.stat_result) -> bool:
-    return abs(time.time() - status.st_mtime) > _KEPT_SECONDS
