@@ -313,12 +313,16 @@ def test_it_presents_a_token_on_a_socket_and_over_tcp(rig):
         assert not reply(rig, "codex", event("codex"), "--address", address, "--token-file", token)
 
 
-def test_it_loads_nothing_slow(gate):
+@pytest.mark.parametrize("name", ["PreToolUse", "PostToolUse"])
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_it_loads_nothing_slow(gate, tmp_path, host, name):
     script = (
-        "import sys; before = set(sys.modules); from hookgate_hosts.hook.main import main; main(); "
+        "import sys; before = set(sys.modules); from hookgate_hosts.hook.main import run; run(); "
         "print(*set(sys.modules) - before)"
     )
-    done = gate.run(sys.executable, "-c", script, "codex", input=json.dumps(event("codex")))
-    answer, *modules = done.stdout.split()
+    fields = event(host) | {"hook_event_name": name, "tool_response": "done"}
+    command = ["env", f"HOME={tmp_path}", sys.executable, "-c", script, host]
+    answer, *modules = gate.run(*command, input=json.dumps(fields)).stdout.split()
     assert answer == "{}"
-    assert not {"grpc", "asyncio", "typing", "msgspec", "socket", "dataclasses"} & set(modules)
+    slow = {"asyncio", "dataclasses", "grpc", "hashlib", "importlib", "msgspec", "socket", "typing"}
+    assert not slow & set(modules)

@@ -1,6 +1,6 @@
 """The hook's time. Many agents go ahead when a hook outlasts their timeout, so it never may."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` would load `enum`.
+import signal
 import time
 
 _DAY = 86_400
@@ -25,14 +25,14 @@ class Alarm:
             raise ValueError("--wait must be a number of seconds, a day at most")
         self._timeout = timeout
         self.wait_until = time.monotonic() + wait
-        _signal.signal(_signal.SIGALRM, self._ring)
+        signal.signal(signal.SIGALRM, self._ring)
         self.set()
 
     def set(self, extra_seconds: float = 0) -> None:
         """Gives the next step the timeout, and `extra_seconds` of the person's time."""
         now = time.monotonic()
         seconds = min(extra_seconds, self.wait_until - now) + self._timeout
-        _signal.setitimer(_signal.ITIMER_REAL, max(seconds, 0.001))
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
         self.deadline = now + seconds - min(1, self._timeout / 4)
 
     def set_to_end(self) -> None:
@@ -40,7 +40,7 @@ class Alarm:
         self.set(_DAY)
 
     def stop(self) -> None:
-        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _ring(self, *_: object) -> None:
         raise OutOfTime(f"there was no decision within {self._timeout:g} s")

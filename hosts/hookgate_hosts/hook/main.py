@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import codecs
 import gc
+import os
 import sys
 
 from hookgate._protocol import strict_json
@@ -22,7 +23,7 @@ from hookgate_hosts.hook.asking import CREDENTIAL_FILES, Asking
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
 
 TIMEOUT = 20.0
 _OPTIONS = ("address", "timeout", "wait", "ask", "config", "receipts", *CREDENTIAL_FILES)
@@ -41,10 +42,16 @@ is running. `start` does only that, for a program that has its own connection to
 With --receipts ignore, it asks the broker even if another hook has had the event decided."""
 
 
-def main() -> int:
-    gc.freeze()  # Or Python would search all that it has loaded for garbage as it exits.
+def main() -> NoReturn:
+    gc.disable()  # The process is short, and a large event would be searched again and again.
+    # All output is flushed by then. An ordinary exit would first take every module apart.
+    os._exit(run())
+
+
+def run() -> int:
+    """Returns the exit code."""
     if sys.argv[1:2] in (["-h"], ["--help"]):
-        print(_usage())
+        print(_usage(), flush=True)
         return 0
     try:
         if sys.argv[1:2] == ["start"]:
@@ -62,7 +69,7 @@ def main() -> int:
         print(reply.decode(), flush=True)
     except Exception as error:
         # The one refusal that every agent takes, whatever the event.
-        print(f"{UNCHECKED}: {_explain(error)}", file=sys.stderr)
+        print(f"{UNCHECKED}: {_explain(error)}", file=sys.stderr, flush=True)
         return 2
     return 0
 

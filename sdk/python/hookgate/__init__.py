@@ -1,7 +1,5 @@
 """Write hookgate plugins, and emit events from a host."""
 
-import importlib
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hookgate._client.async_client import AsyncClient as AsyncClient
@@ -41,7 +39,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'hookgate' has no attribute {name!r}")
-        value = globals()[name] = getattr(
-            importlib.import_module(f"hookgate.{_MODULES[name]}"), name
-        )
+        import importlib
+
+        module = importlib.import_module(f"hookgate.{_MODULES[name]}")
+        value = globals()[name] = getattr(module, name)
         return value

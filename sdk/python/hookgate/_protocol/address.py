@@ -23,8 +23,13 @@ def default_directory() -> str:
 def addresses(given: str | list[str] | tuple[str, ...] | None, base: str = "") -> list[Address]:
     """The given addresses, or else those in the environment, or else the default socket."""
     given = given or os.environ.get("HOOKGATE_ADDRESS") or [f"unix:{default_directory()}/gate.sock"]
-    texts = re.split(_SEPARATOR, given) if isinstance(given, str) else given
+    texts = _split(given) if isinstance(given, str) else given
     return [Address(text.strip(), base) for text in texts]
+
+
+def _split(text: str) -> list[str]:
+    # Compiling the pattern would slow every run of the hook command.
+    return re.split(_SEPARATOR, text) if "," in text else [text]
 
 
 def is_plain_path(path: str) -> bool:
