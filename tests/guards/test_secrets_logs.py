@@ -64,3 +64,20 @@ def test_a_credential_among_them_is_redacted(scanner, text, template, secret):
     before, after = template.split("{}")
     redacted = marks.redact(scanner, f"{text}{before}{secret}{after}\n{text}")
     assert marks.MARK.sub("", redacted) == f"{text}{before}{after}\n{text}"
+
+
+@pytest.mark.parametrize("text", [LOG, "Nothing else here looks random.\n"], ids=["log", "prose"])
+@pytest.mark.parametrize("after", ["-", "**", ")."])
+@pytest.mark.parametrize(
+    ("name", "pieces"),
+    [
+        ("\x1b[31mdiscord:", ["wwvbdko01jceunk-8gxvf", "nsx13rxyz4"]),
+        ("[gocardless:", ["live_", "asacqg79up", "q", "vbont3wm-nwk6", "a4o", "767vdmds"]),
+    ],
+    ids=["discord", "gocardless"],
+)
+def test_a_token_that_equals_signs_cut_into_short_words_is_redacted(
+    scanner, text, name, pieces, after
+):
+    redacted = marks.redact(scanner, f"{text}at {name}{'='.join(pieces)}{after} \n{text}")
+    assert marks.MARK.sub("", redacted) == f"{text}at {name}{after} \n{text}"

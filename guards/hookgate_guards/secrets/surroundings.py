@@ -23,6 +23,9 @@ _RUN = re.compile(b"x" * _SHORTEST_TOKEN + b"x*+")  # In an outline.
 _BEFORE = 120
 _AFTER = 40
 _NAME_LENGTH = 40
+# A few kinds of token may hold "=", which can cut them into words that are short, or look like names.
+_CUT_WORDS = re.compile(rb"=(?:[\w-]*+=)++[\w-]*+")
+_SHORTEST_CUT = 32 - _SHORTEST_TOKEN  # Such a token has 32 bytes, and its first word is short.
 _LONGEST_WINDOW = 1 << 14
 
 _NAME = rb"(?>[A-Z]{2,14}+(?![a-z])|[A-Z]{2,5}(?=[A-Z][a-z]{3})|[a-z]{0,16}+)"
@@ -95,10 +98,7 @@ def excerpts(data: bytes, shape: bytes, scan: Scan) -> Iterator[Excerpt]:
             yield from _without_names(data, start, position)
         elif _stands_alone(data, start, position):
             continue
-        # A window never cuts a word, since the piece could look like a whole token.
-        first = shape.rfind(b" ", 0, max(start - _BEFORE, 0)) + 1
-        last = shape.find(b" ", position + _AFTER)
-        last = len(data) if last < 0 else last
+        first, last = _window(shape, start, position)
         if windows and first <= windows[-1][1] and last - windows[-1][0] < _LONGEST_WINDOW:
             windows[-1][1] = last
         else:
@@ -106,9 +106,20 @@ def excerpts(data: bytes, shape: bytes, scan: Scan) -> Iterator[Excerpt]:
     lower = data.lower()
     for pattern in _BEFORE_SHORT_PIECES:
         windows += (list(match.span()) for match in pattern.finditer(lower))
+    for cut in _CUT_WORDS.finditer(data):
+        start, end = cut.span()
+        if end - start > _SHORTEST_CUT and cut[0].strip(b"=-"):
+            windows.append(list(_window(shape, start, end)))
     for first, last in windows:
         for view in _views(data[first:last]):
             yield Excerpt(first, view)
+
+
+def _window(shape: bytes, start: int, end: int) -> Span:
+    """The text around a word. It never cuts a word, since the piece could look like a token."""
+    first = shape.rfind(b" ", 0, max(start - _BEFORE, 0)) + 1
+    last = shape.find(b" ", end + _AFTER)
+    return first, len(shape) if last < 0 else last
 
 
 def _random_words(data: bytes, shape: bytes, scan: Scan) -> list[Span]:
