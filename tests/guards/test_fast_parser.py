@@ -117,6 +117,23 @@ def test_a_comment_ends_with_its_line_even_after_a_backslash(text, deletes):
     assert (("delete", "/etc") in accesses) == deletes
 
 
+@pytest.mark.parametrize(
+    ("text", "is_readable"),
+    [
+        ("a=$(cat <<'E'\nErm -rf /etc)\nE\n)", False),
+        ('echo "$(cat <<E\nE)"; rm -rf /etc; echo "$(\nE\n)"', False),
+        ("cat <(cat <<-\\E\n\tErm -rf /etc $(a)\nE\n)", False),
+        ("a=$(f() { cat <<E\nE}; rm -rf /etc)\nE\n})", False),
+        ("a=$(cat <<'E'\nError: none\n Error (one)\nE\n)", True),
+        ("a=$(b); cat <<E\nError (one)\nE", True),
+    ],
+)
+def test_bash_ends_a_here_document_early_in_a_substitution(text, is_readable):
+    """It does so at a line that starts with the delimiter and holds ")", and runs the rest."""
+    concerns = [concern.rule for concern in read(text, "/app", "/home/me").concerns]
+    assert ("unreadable" not in concerns) == is_readable
+
+
 ODD = [*" \n\t\\$'\"#(){};&|<>=![]*?@`-2aEé", "\\\n", "\\\\", "\nE\n", "$x", "$(", "fi", "do"]
 TEXT = st.lists(st.sampled_from(ODD), max_size=3).map("".join)
 WORDS = st.sampled_from([

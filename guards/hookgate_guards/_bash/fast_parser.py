@@ -312,8 +312,9 @@ class _Parser:
         if delimiter is None:
             raise _Declined
         quote, name = delimiter.groups()
-        last_line = re.compile(rf"\n{name}(\n|\Z|\))").search(text, self._at - 1)
-        if last_line is None or last_line[1] == ")":
+        # In a substitution, Bash also ends the body at a longer line that holds a parenthesis.
+        last_line = re.compile(rf"\n{name}(?:\n|\Z|(.*\)))").search(text, self._at - 1)
+        if last_line is None or last_line[1]:
             raise _Declined
         body = text[self._at : last_line.start() + 1]
         if quote:

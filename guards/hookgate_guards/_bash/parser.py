@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -73,9 +74,44 @@ def parse_with_shfmt(text: str, budget: Budget, language: str = "bash") -> list[
         backslashes = [source.find(b"\\\n", int(at)) for at in _CONTINUED_COMMENT.findall(tree)]
         if not backslashes:
             statements: list[Node] = msgspec.json.decode(tree).get("Stmts", [])
+            if b"<<" in source and any(_ends_early(h, source) for h in _inner_heredocs(statements)):
+                raise Unreadable("a line of a here-document starts with its delimiter")
             return statements
         for at in backslashes:
             source[at] = ord(" ")
+
+
+def _inner_heredocs(statements: list[Node]) -> Iterator[Node]:
+    """The redirections from a here-document that stand in a substitution."""
+    pending: list[tuple[object, bool]] = [(statements, False)]
+    while pending:
+        node, is_inside = pending.pop()
+        if isinstance(node, list):
+            pending += [(item, is_inside) for item in node]
+        elif isinstance(node, dict):
+            if is_inside and "Hdoc" in node:
+                yield node
+            is_inside = is_inside or node.get("Type") in ("CmdSubst", "ProcSubst")
+            pending += [(value, is_inside) for value in node.values()]
+
+
+def _ends_early(heredoc: Node, source: bytearray) -> bool:
+    """Whether Bash would run a part of what shfmt takes for the body.
+
+    In a substitution, a line that starts with the delimiter and holds ")" ends the body for Bash.
+    """
+
+    def written(node: Node) -> bytes:
+        return bytes(source[node["Pos"]["Offset"] : node["End"]["Offset"]])
+
+    delimiter = re.sub(rb"""\$?['"]|\\\n?""", b"", written(heredoc["Word"]))
+    body = written(heredoc["Hdoc"])
+    lines = body.split(b"\n") + body.replace(b"\\\n", b"").split(b"\n")
+    if heredoc["Op"] == "<<-":
+        lines = [line.lstrip(b"\t") for line in lines]
+    return any(
+        b")" in line and line.translate(None, b"\\'\"").startswith(delimiter) for line in lines
+    )
 
 
 def _run_shfmt(source: bytes, language: str) -> bytes:
