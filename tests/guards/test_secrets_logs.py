@@ -71,7 +71,7 @@ def test_a_credential_among_them_is_redacted(scanner, text, template, secret):
 @pytest.mark.parametrize(
     ("name", "pieces"),
     [
-        ("\x1b[31mdiscord:", ["wwvbdko01jceunk-8gxvf", "nsx13rxyz4"]),
+        ("\x1b[31mdiscord:=", ["wwvbdko01jceunk-8gxvf", "nsx13rxyz4"]),
         ("[gocardless:", ["live_", "asacqg79up", "q", "vbont3wm-nwk6", "a4o", "767vdmds"]),
     ],
     ids=["discord", "gocardless"],

@@ -23,7 +23,7 @@ _RUN = re.compile(b"x" * _SHORTEST_TOKEN + b"x*+")  # In an outline.
 _BEFORE = 120
 _AFTER = 40
 _NAME_LENGTH = 40
-# A few kinds of token may hold "=", which can cut them into words that are short, or look like names.
+# A few kinds of token may hold "=", which can cut them into words that look like names.
 _CUT_WORDS = re.compile(rb"=(?:[\w-]*+=)++[\w-]*+")
 _SHORTEST_CUT = 32 - _SHORTEST_TOKEN  # Such a token has 32 bytes, and its first word is short.
 _LONGEST_WINDOW = 1 << 14
