@@ -234,7 +234,11 @@ def test_an_error_in_on_settings_shows_the_authors_line(rig):
 
 @pytest.mark.parametrize(
     "script",
-    [path for path in (ROOT / "example_plugins/python").glob("*.py") if path.stem != "host"],
+    [
+        path
+        for path in (ROOT / "example_plugins/python").glob("*.py")
+        if path.stem not in ("host", "approver_bot")  # These two are not plugins.
+    ],
     ids=lambda path: path.stem,
 )
 def test_the_examples_have_no_slip(script, monkeypatch):
