@@ -190,11 +190,14 @@ def test_a_passphrase_has_limited_attempts_and_ends_with_a_reload(rig):
             sessions = broker._listeners._sessions
             identity = await sessions.log_in("ann", "caf\xe9: au lait")
             await asyncio.to_thread(attempts)
+            # Guesses on the socket, which may be an agent's, leave the console open.
+            assert await sessions.log_in("ann", "caf\xe9: au lait") == identity
             await broker.reload()
             assert sessions.is_current(identity)
             configure(rig, more=person("another passphrase"))
             await broker.reload()
             assert not sessions.is_current(identity)
+            assert await asyncio.to_thread(status, "another passphrase") == "OK"
 
     def person(passphrase):
         return f'[approvers.ann]\npassphrase_hash = "{passphrases.hash_passphrase(passphrase)}"'

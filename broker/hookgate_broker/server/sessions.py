@@ -33,7 +33,9 @@ class Sessions:
     def __init__(self, authenticator: Authenticator) -> None:
         self._authenticator = authenticator
         self._open: set[_Session] = set()
-        self._attempts: dict[str, passphrases.Attempts] = {}  # By the approver's name.
+        # By the passphrase's hash, and by whether they came over the Unix socket. So an agent's
+        # guesses do not close the console, nor a stranger's the terminal.
+        self._attempts: dict[tuple[str, bool], passphrases.Attempts] = {}
         self._checking = asyncio.Lock()  # Each check of a passphrase takes 64 MiB.
 
     def identify(self, presented: Presented, role: Role | None) -> Identity:
@@ -48,7 +50,7 @@ class Sessions:
     async def log_in(self, name: str, secret: str) -> Identity:
         """An approver by name and passphrase; or with no name, an approver or an admin by token."""
         if name:
-            return await self._by_passphrase(name, secret)
+            return await self._by_passphrase(name, secret, local=False)
         return self._approver_or_admin(Presented(local=False, authorization=f"Bearer {secret}"))
 
     async def approver_or_admin(self, presented: Presented) -> Identity:
@@ -60,7 +62,7 @@ class Sessions:
             name, _, passphrase = base64.b64decode(encoded).decode().partition(":")
         except ValueError:
             raise Refusal("UNAUTHENTICATED", _WRONG) from None
-        return await self._by_passphrase(name, passphrase)
+        return await self._by_passphrase(name, passphrase, presented.local)
 
     def is_current(self, identity: Identity) -> bool:
         """For one who has logged in: false once a reload has removed or changed that credential."""
@@ -76,12 +78,12 @@ class Sessions:
                 raise refusal from None
         return self._authenticator.with_proof(identity, presented)
 
-    async def _by_passphrase(self, name: str, passphrase: str) -> Identity:
+    async def _by_passphrase(self, name: str, passphrase: str, local: bool) -> Identity:
         hashed = self._authenticator.passphrase_hash(name)
         if hashed is None:
             raise Refusal("UNAUTHENTICATED", _WRONG)
         # A peer that hangs up must neither free the lock early nor keep its guess from counting.
-        check = asyncio.create_task(self._check(name, hashed, passphrase))
+        check = asyncio.create_task(self._check(name, hashed, passphrase, local))
         refusal = await asyncio.shield(check)
         if refusal:
             raise refusal
@@ -90,8 +92,8 @@ class Sessions:
             raise Refusal("UNAUTHENTICATED", _WRONG)
         return identity
 
-    async def _check(self, name: str, hashed: str, passphrase: str) -> Refusal | None:
-        attempts = self._attempts.setdefault(name, passphrases.Attempts(time.monotonic))
+    async def _check(self, name: str, hashed: str, passphrase: str, local: bool) -> Refusal | None:
+        attempts = self._attempts.setdefault((hashed, local), passphrases.Attempts(time.monotonic))
         async with self._checking:
             seconds = math.ceil(attempts.seconds_to_wait)
             if seconds:
