@@ -197,6 +197,16 @@ def test_an_ask_that_was_not_shown_needs_a_new_approval(scene):
     assert waiting.result().approved_by == "bot"
 
 
+def test_a_wait_follows_an_approval_that_was_replaced(scene):
+    first = scene.emit()
+    scene.change_policy(asks=asks("a", approvers="security"))
+    second = scene.emit()
+    waited = scene.gate.wait_for_approval(first, 0)
+    assert (waited.outcome, waited.approval_id) == ("block", second.approval_id)
+    scene.dana.answer(second.approval_id)
+    assert scene.gate.wait_for_approval(first, 0).approved_by == "dana"
+
+
 def test_of_two_identical_waiting_calls_one_runs(scene):
     decisions = [scene.emit(), scene.emit()]
     waits = [scene.threads.submit(scene.gate.wait_for_approval, one, 50) for one in decisions]

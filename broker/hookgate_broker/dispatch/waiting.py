@@ -72,6 +72,8 @@ class Waiting:
     ) -> event_pb2.Decision:
         """HostService.Wait. Raises Refusal."""
         approval = await self._answered(caller, approval_id, seconds)
+        while approval.state == "replaced":  # The new one may name approvers, or have its answer.
+            approval = await self._inbox.find(approval.replaced_by)
         if approval.state == "approved" and not self._stopping:
             shown = await self._inbox.get(approval.id)
             if shown.payload and not self._stopping:
