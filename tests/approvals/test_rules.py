@@ -19,6 +19,8 @@ SETTINGS = ApprovalsTable(expire_after=LIFE, grant_for=GRANT_LIFE)
 APPROVERS = {"ann": ApproverTable(groups=("security",)), "bob": ApproverTable()}
 ASKS = {
     "a": Ask("p", "first", "a"),
+    "a with a number": Ask("p", "2 files would be lost", "a"),
+    "a with another number": Ask("p", "900 files would be lost", "a"),
     "other plugin's a": Ask("q", "first", "a"),
     "no rule": Ask("p", "second"),
     "a for security": Ask("p", "first", "a", ("security",)),
@@ -28,6 +30,7 @@ ASKS = {
 MAY_ANSWER = dict.fromkeys(ASKS, frozenset(APPROVERS))
 MAY_ANSWER |= {"a for security": {"ann"}, "b for bob": {"bob"}}
 GRANTED_AS = {"a": "p/a", "a for security": "p/a", "other plugin's a": "q/a", "b for bob": "p/b"}
+GRANTED_AS |= {"a with a number": "p/a", "a with another number": "p/a"}
 
 
 def call(conversation, asks, payload=b"1", event_id="e", **more):
@@ -153,10 +156,11 @@ class Model:
 
 
 conversations = st.sampled_from(["one", "one", "one", "two", ""])
+ask_lists = st.lists(st.sampled_from(list(ASKS)), min_size=1, max_size=2, unique=True)
 emits = st.tuples(
     st.just("emit"),
     conversations,
-    st.lists(st.sampled_from(list(ASKS)), min_size=1, max_size=2, unique=True),
+    ask_lists,
     st.sampled_from([b"1", b"1", b"2"]),
     st.booleans(),
 )
@@ -168,10 +172,13 @@ answers = st.tuples(
     st.sampled_from([False] * 5 + [True]),
 )
 pauses = st.tuples(st.just("pause"), st.sampled_from([1, 5, LIFE - 1, LIFE, GRANT_LIFE]))
+repeats = st.just(("repeat",))
+repeats_with_other_asks = st.tuples(st.just("other asks"), ask_lists)
+any_step = st.one_of(emits, answers, pauses, repeats, repeats_with_other_asks)
 
 
 @settings(max_examples=150)
-@given(st.lists(st.one_of(emits, answers, pauses, st.just(("repeat",))), min_size=25, max_size=60))
+@given(st.lists(any_step, min_size=25, max_size=60))
 def test_the_rules_do_what_the_model_does(steps):
     real = Real()
     model = Model()
@@ -183,26 +190,28 @@ def test_the_rules_do_what_the_model_does(steps):
         elif kind == "answer":
             assert real.answer(*arguments) == model.answer(*arguments)
         else:
+            if kind == "other asks":
+                conversation, _, payload, waits = last_emit
+                arguments = (conversation, arguments[0], payload, waits)
             last_emit = arguments or last_emit
             verdict = real.emit(*last_emit)
             assert verdict == model.emit(*last_emit)
             event(verdict)
 
 
-def approved(ask):
+def approved(*asks, by="ann"):
     rules = Rules(APPROVERS, SETTINGS, 0)
-    opened = rules.rule(Request(call("c", (ask,)), "1", True), None, [], Usage()).approval
-    return rules.answer(opened, opened.digest, "ann", "grant", "").approval
+    opened = rules.rule(Request(call("c", asks), "1", True), None, [], Usage()).approval
+    return rules.answer(opened, opened.digest, by, "grant", "").approval
 
 
-@pytest.mark.parametrize(
-    ("reason", "verdict"),
-    [("this is mail 22 today", Verdict.PASS), ("this mail holds a key", Verdict.WAIT)],
-)
-def test_only_the_numbers_in_a_reason_may_change(reason, verdict):
-    approval = approved(Ask("p", "this is mail 9 today", "r"))
-    request = Request(call("c", (Ask("p", reason, "r"),), event_id="later"), "2")
-    assert Rules(APPROVERS, SETTINGS, 0).rule(request, approval, [], Usage()).verdict is verdict
+def test_a_new_number_in_a_reason_is_a_new_ask_which_takes_the_old_ones_place():
+    approval = approved(ASKS["a with a number"], ASKS["no rule"])
+    now = call("c", (ASKS["a with another number"],), event_id="later")
+    request = Request(now, "2", resumes=approval.id)
+    ruling = Rules(APPROVERS, SETTINGS, 0).rule(request, approval, [], Usage())
+    assert ruling.verdict is Verdict.WAIT
+    assert ruling.approval.asks == (ASKS["a with another number"], ASKS["no rule"])
 
 
 def test_an_approver_who_has_left_the_config_has_approved_and_granted_nothing():
@@ -212,6 +221,10 @@ def test_an_approver_who_has_left_the_config_has_approved_and_granted_nothing():
     rules = Rules({"bob": ApproverTable()}, SETTINGS, 0)
     assert rules.rule(request, approval, grants, Usage()).verdict is Verdict.WAIT
     assert rules.rule(request, None, grants, Usage()).verdict is Verdict.ASK_HOST
+
+    bobs_grants = rules.grants_from(approved(ASKS["a"], by="bob"))
+    ruling = rules.rule(request, approval, bobs_grants, Usage())
+    assert (ruling.verdict, ruling.approved_by) == (Verdict.PASS, "bob")
 
 
 @pytest.mark.parametrize(
@@ -227,3 +240,16 @@ def test_each_bound_is_named(usage, bound):
     ruling = Rules(APPROVERS, SETTINGS, 0).rule(request, None, [], usage)
     assert (ruling.verdict, ruling.changes) == (Verdict.TOO_MANY, ())
     assert bound in ruling.why
+
+
+@pytest.mark.parametrize(("conversation", "size"), [("", 1), ("", 16 << 20), ("c", 16 << 20)])
+def test_a_flood_leaves_room_for_its_callers_other_conversations(conversation, size):
+    def opens(conversation, usage):
+        request = Request(call(conversation, (ASKS["a"],), size=size), "1", True)
+        return Rules(APPROVERS, SETTINGS, 0).rule(request, None, [], usage).verdict is Verdict.WAIT
+
+    held = 0
+    while opens(conversation, Usage(held, held, held * size, held * size)):
+        held += 1
+    assert held >= 8
+    assert opens("other", Usage(of_caller=held, size=held * size))

@@ -102,6 +102,7 @@ class Usage(NamedTuple):
     in_conversation: int = 0
     of_caller: int = 0
     size: int = 0
+    size_in_conversation: int = 0
 
 
 class Page(NamedTuple):

@@ -8,7 +8,7 @@
 2. Each ask needs an approver that it names, or any approver if it names none. One denial is enough.
 3. An answer counts only while the approval is open, and only for the digest that was shown.
 4. An approval is redeemed once, for the payload that was shown, after the guards have seen it.
-5. An ask that was not shown replaces the approval with a new one.
+5. An ask that was not shown, word for word, replaces the approval with a new one.
 6. A grant covers one plugin's rule, in one conversation, for an ask that its approver may answer.
 7. An approval expires if it is not answered in time, and again if it is not redeemed in time.
 8. A denial is told to one host. The next repeat after that asks again.
@@ -20,7 +20,6 @@ An approver who has left the config has approved and granted nothing.
 import enum
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -45,7 +44,6 @@ from hookgate_broker.errors import Refusal
 MAX_COMMENT = 2000
 
 _ACTIONS: dict[Choice, Action] = {"approve": "approved", "grant": "granted", "deny": "denied"}
-_NUMBER = re.compile(r"\d+")
 
 
 class Verdict(enum.Enum):
@@ -236,6 +234,8 @@ class Rules:
             return Ruling(Verdict.LOOK_AGAIN, approval)
         if self._is_approved(approval) and all(_is_among(ask, approval.asks) for ask in asks):
             return self._redeem(request.call, approval, granters)
+        if not asks and not request.resumes:  # Its approver has left, but grants cover the call.
+            return Ruling(Verdict.PASS, approved_by=_joined(granters))
         return self._replace(request, approval, asks, usage)
 
     def _redeem(self, call: Call, approval: Approval, granters: list[str]) -> Ruling:
@@ -253,7 +253,9 @@ class Rules:
     ) -> Ruling:
         if request.resumes:
             # Only the guards have looked again, so what other handlers asked still stands.
-            asks += tuple(ask for ask in old.asks if not _is_among(ask, asks))
+            # A rule that has asked again stands with its new reason alone.
+            asked_again = set(map(_source, asks))
+            asks += tuple(ask for ask in old.asks if _source(ask) not in asked_again)
         ruling = self._open(request, asks, usage)
         if ruling.verdict is not Verdict.WAIT:
             return ruling
@@ -282,26 +284,28 @@ class Rules:
         return Ruling(Verdict.WAIT, approval, changes=(Change("opened", approval),))
 
     def _bound_reached(self, call: Call, usage: Usage) -> str | None:
-        # A caller's events with no conversation may be many agents', so they share only its bound.
-        if call.conversation and usage.in_conversation >= self.settings.per_conversation:
+        """A conversation may hold no more than its caller still has free, so it leaves room.
+
+        Events with no conversation may be many agents', so their number has only that bound.
+        """
+        settings = self.settings
+        if call.conversation and usage.in_conversation >= settings.per_conversation:
             return "per_conversation"
-        if usage.of_caller >= self.settings.per_caller:
+        if usage.in_conversation >= settings.per_caller - usage.of_caller:
             return "per_caller"
-        if usage.size + call.size > self.settings.bytes_per_caller:
+        if usage.size_in_conversation + call.size > settings.bytes_per_caller - usage.size:
             return "bytes_per_caller"
         return None
 
 
 def _is_among(ask: Ask, shown: Iterable[Ask]) -> bool:
-    return any(_question(ask) == _question(other) for other in shown)
+    """The whole reason counts: a number in it may be the amount that the person agreed to."""
+    return any(_source(ask) == _source(other) and ask.reason == other.reason for other in shown)
 
 
-def _question(ask: Ask) -> object:
-    """What makes two asks about one payload the same.
-
-    A reason may quote a count or the time. If that made it a new ask, nobody could ever approve it.
-    """
-    return ask.plugin, ask.rule, frozenset(ask.approvers), _NUMBER.sub("0", ask.reason)
+def _source(ask: Ask) -> object:
+    """Which rule asks, and whom."""
+    return ask.plugin, ask.rule, frozenset(ask.approvers)
 
 
 def _joined(names: Iterable[str]) -> str:

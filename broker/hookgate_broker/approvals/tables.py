@@ -51,9 +51,10 @@ def payloads(db: Transaction, approval_id: str) -> tuple[bytes, bytes]:
 def usage(db: Transaction, call: Call, now: float) -> Usage:
     """A replaced approval counts too, or a guard with ever new reasons could fill the store."""
     [row] = db.rows(
-        "SELECT COUNT(*) FILTER (WHERE conversation = ?), COUNT(*), COALESCE(SUM(size), 0)"
-        " FROM hookgate_approvals"
+        "SELECT COUNT(*) FILTER (WHERE conversation = ?), COUNT(*), COALESCE(SUM(size), 0),"
+        " COALESCE(SUM(size) FILTER (WHERE conversation = ?), 0) FROM hookgate_approvals"
         " WHERE caller = ? AND state IN ('open', 'approved', 'replaced') AND due > ?",
+        call.conversation_key,
         call.conversation_key,
         call.caller,
         now,
