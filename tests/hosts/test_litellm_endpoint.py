@@ -10,10 +10,10 @@ import pytest
 import approvers
 from access import keys
 from adapters import policy
+from hookgate.adapters.base.recent import Recent
 from hookgate_broker import preflight
 from hookgate_broker.config.load import from_tables
 from hookgate_broker.errors import ConfigError
-from hookgate_hosts.litellm.recent import Recent
 from hosts import model_policy
 from hosts.litellm_rig import TOKEN, Chat, post
 from rig import free_port

@@ -10,11 +10,11 @@ from typing import Protocol
 from hookgate.adapters.base import values
 from hookgate.adapters.base.messages import Json
 from hookgate.adapters.base.model_call import RESPONSE, ModelCall
+from hookgate.adapters.base.recent import Recent
 from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_ask, cannot_rewrite, origin
 from hookgate.adapters.base.tool_call import Blocked
 from hookgate_hosts.litellm import chat
 from hookgate_hosts.litellm.formats import Requests, Responses
-from hookgate_hosts.litellm.recent import Recent
 from hookgate_hosts.litellm.results import Results
 
 # The headers by which clients name their conversation. LiteLLM's own trace id will not do: for a

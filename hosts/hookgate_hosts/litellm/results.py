@@ -6,10 +6,10 @@ each decision is remembered, and applied again. One that has been forgotten is m
 
 from hookgate.adapters.base import messages
 from hookgate.adapters.base.messages import Json
+from hookgate.adapters.base.recent import Recent
 from hookgate.adapters.base.ruling import AFTER, UNCHECKED, tool_call, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Rule
 from hookgate_hosts.litellm import chat
-from hookgate_hosts.litellm.recent import Recent
 
 _DECISION_BYTES = 32 << 20
 _NOTE_BYTES = 2 << 20

@@ -8,14 +8,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar, Unpack, cast, overload
 
 from hookgate.adapters.base.gate import Gate, Options, complete
-from hookgate.adapters.base.ruling import cannot_ask, cannot_rewrite, declined, with_notes
-from hookgate.adapters.base.tool_call import Blocked, Call, Rule
+from hookgate.adapters.base.ruling import cannot_rewrite, with_notes
+from hookgate.adapters.base.tool_call import Approve, Blocked, Call, Rule
 from hookgate.adapters.context import ContextOption, current_origin
 
 __all__ = ["Blocked", "guarded"]
 
 F = TypeVar("F", bound=Callable[..., Any])
-Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
 OnNote = Callable[[str], None]
 
 _log = logging.getLogger("hookgate")
@@ -76,7 +75,7 @@ def guarded(
                 )
                 _rebind(bound, arguments)
                 if question:
-                    await _ask(approve, question, call)
+                    await call.put_question(question, approve)
                 call.confirm_unchanged()
                 async with call.errors_checked():
                     result = function(*bound.args, **bound.kwargs)
@@ -137,17 +136,6 @@ def _notes_on_errors(call: Call, on_note: OnNote | None) -> Iterator[None]:
         for note in _unsent_notes(call, on_note):
             error.add_note(note)
         raise
-
-
-async def _ask(approve: Approve | None, question: str, call: Call) -> None:
-    if approve is None:
-        raise Blocked(cannot_ask(question, "the tool was given no `approve` function"))
-    answer = approve(question, call.parameters)
-    if inspect.isawaitable(answer):
-        answer = await answer
-    await call.report_answer(answer is True)
-    if answer is not True:
-        raise Blocked(declined(question))
 
 
 def _layout(bound: inspect.BoundArguments) -> tuple[list[str], str | None]:

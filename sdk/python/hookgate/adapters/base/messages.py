@@ -5,6 +5,7 @@ take raises ValueError.
 """
 
 import collections
+import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -186,6 +187,15 @@ def result_as_content(result: Any) -> str | list[Any]:
         content: str | list[Any] = result
         return content
     return fast_json.encode(result).decode()
+
+
+def parameters_of(arguments: str) -> Json:
+    """A call's arguments as a Python tool reads them. What is no JSON object shows as `input`."""
+    try:
+        parameters = json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        parameters = None
+    return parameters if isinstance(parameters, dict) else {"input": arguments}
 
 
 def show_function_tool(tool: Json) -> Json:

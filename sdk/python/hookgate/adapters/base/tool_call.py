@@ -1,12 +1,23 @@
 """One call of a Python tool, through before_tool_call and after_tool_call."""
 
 import contextlib
+import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from typing import Any, Protocol
 
 from hookgate.adapters.base import values
-from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_rewrite, tool_call
+from hookgate.adapters.base.ruling import (
+    AFTER,
+    BEFORE,
+    Ruling,
+    cannot_ask,
+    cannot_rewrite,
+    declined,
+    tool_call,
+)
 from hookgate.adapters.base.values import Role
+
+Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
 
 
 class Rule(Protocol):
@@ -69,6 +80,26 @@ class Call:
             self._remember(self._edited(ruling.value))
         self._payload["parameters"] = ruling.value
         return self._arguments, ruling.question
+
+    async def admit(
+        self, arguments: dict[str, Any], approve: Approve | None, role: Role = Role.ARGUMENT
+    ) -> dict[str, Any]:
+        """The arguments to run with, once any question has been answered with a yes."""
+        allowed, question = await self.before(arguments, role=role, can_ask=approve is not None)
+        if question:
+            await self.put_question(question, approve)
+        return allowed
+
+    async def put_question(self, question: str, approve: Approve | None) -> None:
+        """Raises Blocked unless the program's `approve` function returns True."""
+        if approve is None:
+            raise Blocked(cannot_ask(question, "the tool was given no `approve` function"))
+        answer = approve(question, self.parameters)
+        if inspect.isawaitable(answer):
+            answer = await answer
+        await self.report_answer(answer is True)
+        if answer is not True:
+            raise Blocked(declined(question))
 
     async def report_answer(self, approved: bool) -> None:
         """Has the broker log what a person answered to the question from `before`."""

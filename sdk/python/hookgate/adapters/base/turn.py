@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hookgate.adapters.base.ruling import PROMPT, START, STOP, reason_to_continue
+from hookgate.adapters.base.ruling import PROMPT, START, STOP, UNCHECKED, reason_to_continue
 from hookgate.adapters.base.tool_call import Rule
 
 Content = str | Sequence[Any]  # A prompt: text, or a list of texts and media.
@@ -21,6 +21,7 @@ class Turn:
         self._origin = origin
         self.notes: list[str] = []
         self.reply: str | None = None
+        self.has_failed = False  # Whether the reply is there because a prompt could not be checked.
 
     async def start_session(self, conversation: str) -> None:
         ruling = await self._rule(START, self._origin | {"conversationId": conversation})
@@ -35,6 +36,7 @@ class Turn:
         ruling = await self._rule(PROMPT, payload | self._origin)
         self.notes += ruling.notes
         if ruling.refusal:
+            self.has_failed = ruling.refusal.startswith(UNCHECKED)
             self.reply = ruling.refusal if ruling.answer is None else ruling.answer
             return "(hookgate withheld this prompt)"
         if not ruling.rewritten:

@@ -1,4 +1,4 @@
-"""A bounded memory of what a gateway's later requests will need."""
+"""A bounded memory of what later requests will need."""
 
 import collections
 import hashlib
