@@ -29,7 +29,7 @@ proto: .venv/demo .tools/generator
 	$(BIN)/python proto/generate.py
 	$(BIN)/hookgate proto proto
 
-bench: .venv/test .tools/cpex .tools/fastmcp .tools/released node go
+bench: .venv/test .tools/cc-safety-net .tools/cpex .tools/fastmcp .tools/released node go
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/test
@@ -66,6 +66,9 @@ $(BIN)/python:
 
 .tools/fastmcp:
 	$(PYTHON) -m venv $@ && $@/bin/pip install -q fastmcp==4.2.12 'uvicorn[standard]' || { rm -rf $@; false; }
+
+.tools/cc-safety-net:
+	npm install --silent --ignore-scripts --prefix $@ cc-safety-net@2.4.5 || { rm -rf $@; false; }
 
 .tools/cpex:
 	$(PYTHON) -m venv $@ && $@/bin/pip install -q 'cpex[grpc]==0.1.4' || { rm -rf $@; false; }

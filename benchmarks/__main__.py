@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import approvals, defaults, gateway, overload, overload_chart, pages, rounds
+from benchmarks import approvals, defaults, gateway, hook, overload, overload_chart, pages, rounds
 from benchmarks.case import Case
 from benchmarks.chart import chart
 
@@ -176,7 +176,7 @@ def memory() -> None:
 
 
 def main() -> None:
-    names = ["defaults", *GROUPS, "approvals", "litellm", "pages", "memory", "overload"]
+    names = ["defaults", "hook", *GROUPS, "approvals", "litellm", "pages", "memory", "overload"]
     parser = argparse.ArgumentParser("make bench", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(names))
     parser.add_argument("--rounds", type=int, help="instead of each group's own number")
@@ -189,6 +189,9 @@ def main() -> None:
         print(f"\n## {name}\n", flush=True)
         if name == "defaults":
             defaults.run(options.rounds or defaults.ROUNDS)
+            continue
+        if name == "hook":
+            hook.run(options.rounds or hook.ROUNDS)
             continue
         if name == "memory":
             memory()

@@ -1,0 +1,135 @@
+"""The hook command as an agent runs it: a whole process for each event, after `hookgate setup`.
+
+The yardsticks are an empty interpreter and the hook of cc-safety-net. All take turns in each round.
+"""
+
+import contextlib
+import json
+import os
+import random
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks import deployment, traffic
+from hookgate_hosts.install import hook_line
+
+ROUNDS = 5
+PEER = deployment.ROOT / ".tools/cc-safety-net/node_modules/.bin/cc-safety-net"
+_CALLS_PER_ROUND = 15
+_RESULT_BYTES = (10**6, 15 * 10**6)  # With its escapes, the larger is near the limit of 16 MiB.
+_EMPTY = "python -c pass"
+_HOOK = "hookgate-hook"
+_FIRST = "hookgate-hook, with no broker running"
+
+
+class User:
+    """A user of Claude Code, with an empty home folder."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self._environment = {"HOME": str(home), "PATH": os.environ["PATH"]}
+
+    def run(self, command: list[str], stdin: bytes = b"") -> bytes:
+        return subprocess.check_output(command, input=stdin, env=self._environment, cwd=self.home)
+
+    def milliseconds(self, command: list[str], event: dict[str, Any], expected: bytes) -> float:
+        stdin = json.dumps(event | {"session_id": "s", "cwd": f"{self.home}/project"}).encode()
+        began = time.perf_counter()
+        reply = self.run(command, stdin)
+        elapsed = time.perf_counter() - began
+        # Every guard is required, so a call passes only if the whole chain has run.
+        if reply.strip() != expected:
+            raise RuntimeError(f"{command[0]} did not let the call pass: {reply[:500]!r}")
+        return elapsed * 1000
+
+
+@contextlib.contextmanager
+def _installed_hook(user: User) -> Iterator[list[str]]:
+    settings = user.home / ".claude/settings.json"
+    settings.parent.mkdir()
+    try:
+        user.run([deployment.HOOKGATE, "setup", "--yes"])
+        [group] = json.loads(settings.read_text())["hooks"]["PreToolUse"]
+        own_line, _ = hook_line.halves(group["hooks"][0]["command"])
+        yield shlex.split(own_line)
+    finally:
+        user.run([deployment.HOOKGATE, "stop"])
+
+
+@contextlib.contextmanager
+def _hook_over_tls(folder: Path) -> Iterator[list[str]]:
+    """A hook for a second broker, which has the config of `hookgate init`."""
+    folder.mkdir()
+    subprocess.run([deployment.HOOKGATE, "init"], cwd=folder, check=True, capture_output=True)
+    address, tables, _ = deployment.tls(folder)
+    config = folder / "hookgate.toml"
+    config.write_text(f"{config.read_text()}\n{tables}")
+    credentials = ["--token-file", f"{folder}/token", "--ca-file", f"{folder}/ca.pem"]
+    with deployment.serve(config, address):
+        yield [f"{deployment.HOOKGATE}-hook", "claude-code", "--address", address, *credentials]
+
+
+def _call(command: str) -> dict[str, Any]:
+    return {
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Bash",
+        "tool_input": {"command": command},
+        "tool_use_id": os.urandom(8).hex(),
+    }
+
+
+def _result(text: str) -> dict[str, Any]:
+    return _call("cat out") | {"hook_event_name": "PostToolUse", "tool_response": {"stdout": text}}
+
+
+def _measure(user: User, hook: list[str], tls_hook: list[str], rounds: int) -> dict[str, float]:
+    rng = random.Random(1)
+    hooks = {_HOOK: hook, "hookgate-hook over TLS": tls_hook}
+    yardsticks = {
+        _EMPTY: [sys.executable, "-c", "pass"],
+        "cc-safety-net": [str(PEER), "hook", "--claude-code"],
+    }
+    series = defaultdict(list)
+    for _ in range(rounds):
+        for _ in range(_CALLS_PER_ROUND):
+            call = _call("grep -rn TODO src | head")
+            for name, command in yardsticks.items():
+                series[name].append(user.milliseconds(command, call, b""))
+            for name, command in hooks.items():
+                series[name].append(user.milliseconds(command, call, b"{}"))
+        for size in _RESULT_BYTES:
+            # The text is new each time, since `secrets` remembers those that it found clean.
+            result = _result(traffic.text("source code", rng, size))
+            for name, command in hooks.items():
+                title = f"{name}, a result of {size // 10**6} MB"
+                series[title].append(user.milliseconds(command, result, b"{}"))
+        user.run([deployment.HOOKGATE, "stop"])
+        series[_FIRST].append(user.milliseconds(hook, _call("ls"), b"{}"))
+    return {name: statistics.median(times) for name, times in series.items()}
+
+
+def run(rounds: int = ROUNDS) -> None:
+    with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
+        user = User(Path(directory))
+        (user.home / "project").mkdir()
+        with _installed_hook(user) as hook, _hook_over_tls(user.home / "remote") as tls_hook:
+            medians = _measure(user, hook, tls_hook, rounds)
+    print("| Whole process | p50 (ms) |\n| --- | ---: |")
+    for name, median in medians.items():
+        print(f"| {name} | {median:,.1f} |")
+    targets = [
+        (f"{_HOOK} ÷ {_EMPTY}", medians[_HOOK] / medians[_EMPTY], 1.5),
+        (f"{_HOOK} ÷ cc-safety-net", medians[_HOOK] / medians["cc-safety-net"], 0.27),
+        (f"{_FIRST} (s)", medians[_FIRST] / 1000, 2),
+    ]
+    print("\n| Figure | Value | Target | Met |\n" + "| --- " * 4 + "|")
+    for title, value, bound in targets:
+        print(f"| {title} | {value:.2f} | ≤ {bound} | {'yes' if value <= bound else 'NO'} |")
