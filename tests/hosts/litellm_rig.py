@@ -3,15 +3,12 @@
 import contextlib
 import http.server
 import json
-import subprocess
-import sys
 import urllib.error
 import urllib.request
 import uuid
 
-from filelock import FileLock
-
 from hosts.model_protocols import OpenAiChat
+from hosts.python_programs import install
 from hosts.scripted_api import PROMPT, Call, ScriptedApi
 from rig import ROOT, free_port, wait_until
 
@@ -38,16 +35,6 @@ model_list:
 litellm_settings: {{use_chat_completions_url_for_anthropic_messages: true}}
 """
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
-
-
-def download():
-    VENV.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{VENV}.lock"):
-        if not (VENV / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
-            install = [VENV / "bin/python", "-m", "pip", "install", "-q"]
-            subprocess.run([*install, f"litellm[proxy]=={VERSION}"], check=True)
-            (VENV / "installed").touch()
 
 
 def post(url, body, headers, tls=None):
@@ -95,7 +82,7 @@ class Gateway:
     """LiteLLM, with the config that `hookgate litellm` prints for the rig's broker."""
 
     def __init__(self, rig):
-        download()
+        install(VENV, f"litellm[proxy]=={VERSION}")
         self.api = ScriptedApi(OpenAiChat())
         self.api.RequestHandlerClass = _Upstream
         self.api.last_words = "done"
