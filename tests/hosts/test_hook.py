@@ -317,7 +317,8 @@ def test_it_presents_a_token_on_a_socket_and_over_tcp(rig):
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
 def test_it_loads_nothing_slow(gate, tmp_path, host, name):
     script = (
-        "import sys; before = set(sys.modules); from hookgate_hosts.hook.main import run; run(); "
+        "import sys; before = set(sys.modules); "
+        "from hookgate_hosts.hook.program import run; run(); "
         "print(*set(sys.modules) - before)"
     )
     fields = event(host) | {"hook_event_name": name, "tool_response": "done"}

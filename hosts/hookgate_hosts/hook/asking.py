@@ -56,6 +56,8 @@ class Link:
             decided = client.emit(hook, payload, timeout=left, wait=0 if opens_approval else None)
             if wait_under and decided.approval_state == "open":
                 decided = wait_over_grpc(decided, client, wait_under)
+            if decided.proceed and not decided.rewritten:
+                return decided._to_dict(payload={}, answer=None)  # The agent has its own copy.
             return decided._to_spelled_dict()
 
     def wants(self, hook: str, deadline: float) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hookgate_hosts.agents.base import Agent
-from hookgate_hosts.hook import main
+from hookgate_hosts.hook.program import TIMEOUT, parse_arguments
 from hookgate_hosts.install.settings_file import PROGRAM, Settings, Timing
 
 
@@ -27,7 +27,7 @@ def install(settings: Settings, options: Mapping[str, str]) -> None:
 
 
 def timing(options: Mapping[str, str]) -> Timing:
-    return Timing(float(options.get("timeout", main.TIMEOUT)), float(options.get("wait", 0)))
+    return Timing(float(options.get("timeout", TIMEOUT)), float(options.get("wait", 0)))
 
 
 def program() -> list[str]:
@@ -70,7 +70,7 @@ def options_in(line: str) -> dict[str, str]:
     words = shlex.split(halves(line)[0])
     for position, word in enumerate(words):
         if word.endswith(PROGRAM):
-            return main.parse_arguments(words[position + 1 :])[1]
+            return parse_arguments(words[position + 1 :])[1]
     raise ValueError(f"it does not run {PROGRAM}")
 
 

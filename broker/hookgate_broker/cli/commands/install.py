@@ -15,7 +15,7 @@ from hookgate_broker.cli import setup_plan
 from hookgate_broker.cli.options import BadInput, address_option, say, settings_option
 from hookgate_hosts import agents
 from hookgate_hosts.background.folder import RunFolder, default_config
-from hookgate_hosts.hook import asking, main
+from hookgate_hosts.hook import asking, program
 from hookgate_hosts.install import hook_line, managed
 from hookgate_hosts.install.forms import open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
@@ -43,7 +43,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
 @click.option(
     "--timeout",
     type=click.IntRange(1, 3600),
-    default=int(main.TIMEOUT),
+    default=int(program.TIMEOUT),
     show_default=True,
     metavar="SECONDS",
     help="How long the hook waits for a decision before it refuses.",
