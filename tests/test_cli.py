@@ -100,7 +100,7 @@ def test_status_lists_each_chain_in_order(served):
 
 def test_the_help_lists_the_commands(rig):
     commands = re.findall(
-        r"^  ([a-z-]+)  ", rig.cli("--help").stdout.partition("Commands:")[2], re.M
+        r"^  ([a-z-]+)  ", rig.cli("--help").stdout.partition("Get started:")[2], re.M
     )
     assert {"demo", "init", "serve", "emit", "status", "check"} < set(commands)
 

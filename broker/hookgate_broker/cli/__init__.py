@@ -7,39 +7,50 @@ import click
 
 from hookgate._transport import process_tuning
 
-_COMMANDS = {
-    "setup": "setup",
-    "start": "start",
-    "stop": "start",
-    "logs": "start",
-    "demo": "demo",
-    "init": "init",
-    "serve": "serve",
-    "check": "serve",
-    "emit": "emit",
-    "status": "status",
-    "reload": "reload",
-    "plugin": "plugin",
-    "approver": "approver",
-    "approvals": "approvals",
-    "approve": "approvals",
-    "deny": "approvals",
-    "grants": "approvals",
-    "console": "console",
-    "report": "report",
-    "tail": "tail",
-    "explain": "explain",
-    "replay": "replay",
-    "install": "install",
-    "uninstall": "install",
-    "import": "import_hooks",
-    "doctor": "doctor",
-    "mcp-proxy": "mcp_proxy",
-    "litellm": "litellm",
-    "read-command": "read_command",
-    "proto": "proto",
-    "conformance": "conformance",
+# The subcommands by job, as `--help` lists them, each with its module in `commands`.
+_JOBS = {
+    "Get started": {"demo": "demo", "setup": "setup", "init": "init"},
+    "Run the broker": {
+        "serve": "serve",
+        "start": "start",
+        "stop": "start",
+        "check": "serve",
+        "reload": "reload",
+        "plugin": "plugin",
+    },
+    "Connect agents": {
+        "install": "install",
+        "uninstall": "install",
+        "doctor": "doctor",
+        "import": "import_hooks",
+        "mcp-proxy": "mcp_proxy",
+        "litellm": "litellm",
+    },
+    "Answer requests for approval": {
+        "approvals": "approvals",
+        "approve": "approvals",
+        "deny": "approvals",
+        "grants": "approvals",
+        "approver": "approver",
+    },
+    "See what happens": {
+        "console": "console",
+        "status": "status",
+        "tail": "tail",
+        "explain": "explain",
+        "report": "report",
+        "logs": "start",
+    },
+    "Write and test plugins": {
+        "emit": "emit",
+        "replay": "replay",
+        "read-command": "read_command",
+        "proto": "proto",
+        "conformance": "conformance",
+    },
 }
+_COMMANDS = {name: module for modules in _JOBS.values() for name, module in modules.items()}
+_WHOLE_SENTENCE = 200  # Click would otherwise cut a command's summary at the end of the line.
 
 
 class _Commands(click.Group):
@@ -55,6 +66,17 @@ class _Commands(click.Group):
         module = importlib.import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for job, names in _JOBS.items():
+            rows = []
+            for name in names:
+                command = self.get_command(ctx, name)
+                assert command
+                rows.append((name.ljust(width), command.get_short_help_str(_WHOLE_SENTENCE)))
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
