@@ -2,7 +2,9 @@
 
 import argparse
 import statistics
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -175,49 +177,56 @@ def memory() -> None:
     print(f"With 3, after each 200,000 events: {', '.join(f'{mib:.1f}' for mib in series)} MiB.")
 
 
+def compare(name: str, options: argparse.Namespace) -> None:
+    cases, targets, count = GROUPS[name]
+    results = rounds.run(cases, options.rounds or count)
+    print(rounds.table(results))
+    if targets:
+        print("\n| Ratio | Of | Medians | By round | Target | Met |\n" + "| --- " * 6 + "|")
+        print("\n".join(verdict(target, results) for target in targets))
+    if name == "standard" and options.chart:
+        options.chart.write_text(chart(results), encoding="utf-8")
+
+
+def overloaded(options: argparse.Namespace) -> None:
+    curves = overload.run()
+    if options.overload_chart:
+        options.overload_chart.write_text(overload_chart.chart(curves), encoding="utf-8")
+
+
+def quick(options: argparse.Namespace) -> None:
+    """A few rounds of the two groups that most changes can move. It takes under two minutes."""
+    defaults.run(options.rounds or 2)
+    print()
+    compare("release", argparse.Namespace(rounds=options.rounds or 5))
+
+
+# What a whole run measures, in order.
+RUNNERS: dict[str, Callable[[argparse.Namespace], None]] = {
+    "defaults": lambda options: defaults.run(options.rounds or defaults.ROUNDS),
+    "hook": lambda options: hook.run(options.rounds or hook.ROUNDS),
+    **{name: partial(compare, name) for name in GROUPS},
+    "approvals": lambda options: approvals.run(),
+    "litellm": lambda options: gateway.run(options.rounds),
+    "pages": lambda options: pages.run(),
+    "memory": lambda options: memory(),
+    "overload": overloaded,
+}
+
+
 def main() -> None:
-    names = ["defaults", "hook", *GROUPS, "approvals", "litellm", "pages", "memory", "overload"]
+    runners = {"quick": quick, **RUNNERS}
     parser = argparse.ArgumentParser("make bench", description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(names))
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(runners))
     parser.add_argument("--rounds", type=int, help="instead of each group's own number")
     parser.add_argument("--chart", type=Path, help="where to draw the standard case")
     parser.add_argument("--overload-chart", type=Path, help="where to draw the overload group")
     options = parser.parse_args()
-    for name in set(options.groups) - set(names):
+    for name in set(options.groups) - set(runners):
         parser.error(f"there is no group {name!r}")
-    for name in options.groups or names:
+    for name in options.groups or RUNNERS:
         print(f"\n## {name}\n", flush=True)
-        if name == "defaults":
-            defaults.run(options.rounds or defaults.ROUNDS)
-            continue
-        if name == "hook":
-            hook.run(options.rounds or hook.ROUNDS)
-            continue
-        if name == "memory":
-            memory()
-            continue
-        if name == "approvals":
-            approvals.run()
-            continue
-        if name == "litellm":
-            gateway.run(options.rounds)
-            continue
-        if name == "pages":
-            pages.run()
-            continue
-        if name == "overload":
-            curves = overload.run()
-            if options.overload_chart:
-                options.overload_chart.write_text(overload_chart.chart(curves), encoding="utf-8")
-            continue
-        cases, targets, count = GROUPS[name]
-        results = rounds.run(cases, options.rounds or count)
-        print(rounds.table(results))
-        if targets:
-            print("\n| Ratio | Of | Medians | By round | Target | Met |\n" + "| --- " * 6 + "|")
-            print("\n".join(verdict(target, results) for target in targets))
-        if name == "standard" and options.chart:
-            options.chart.write_text(chart(results), encoding="utf-8")
+        runners[name](options)
 
 
 if __name__ == "__main__":
