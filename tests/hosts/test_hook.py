@@ -303,14 +303,21 @@ def test_it_moves_on_to_the_next_address(gate):
     assert reply(gate, "codex", event("codex"), "--address", address) == {}
 
 
-def test_it_presents_a_token_on_a_socket_and_over_tcp(rig):
+def test_it_presents_a_token_and_replies_alike_on_a_socket_and_over_tcp(rig):
     token = rig.write("token", "a-token-of-the-host")
     token.chmod(0o600)
     tcp = f"127.0.0.1:{free_port()}"
-    rig.serve(f'[broker]\nlisten = ["{rig.address}", "{tcp}"]\n[hosts.a]\ntoken_file = "token"')
+    policy.serve(rig, f'broker.listen = ["{rig.address}", "{tcp}"]\nhosts.a.token_file = "token"')
     assert "needs a token" in denial("codex", reply(rig, "codex", event("codex")))
     for address in (rig.address, tcp):
-        assert not reply(rig, "codex", event("codex"), "--address", address, "--token-file", token)
+        options = "--address", address, "--token-file", token
+        passed, rewritten, blocked = (
+            reply(rig, "codex", event("codex", command=command), *options)
+            for command in ("ls", "touch original", policy.FORBIDDEN)
+        )
+        assert passed == {}
+        assert rewritten["hookSpecificOutput"]["updatedInput"] == {"command": "touch rewritten"}
+        assert denial("codex", blocked).startswith("hookgate blocked this call")
 
 
 @pytest.mark.parametrize("name", ["PreToolUse", "PostToolUse"])
