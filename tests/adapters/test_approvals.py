@@ -3,7 +3,9 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import agents
 import pytest
+from agent_hooks import AgentContextBuilder, InterceptionBlocked, InterceptionEmitter
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
@@ -15,7 +17,9 @@ from pydantic_ai.models.function import FunctionModel
 
 import asking_broker
 import browser
+from adapters import openai_script
 from asking_broker import REPEAT, logged_actions, new_conversation
+from hookgate.adapters import agent_hooks, openai_agents
 from hookgate.adapters.function import Blocked, guarded
 from hookgate.adapters.langchain import HookgateMiddleware
 from hookgate.adapters.pydantic_ai import Hookgate
@@ -108,7 +112,33 @@ class PydanticShop(Shop):
         return run.output
 
 
-@pytest.fixture(params=[FunctionShop, LangChainShop, AsyncLangChainShop, PydanticShop])
+class OpenAIShop(Shop):
+    def run(self, order, has_prompt=False, answer=True, **options):
+        model = openai_script.Model(openai_script.call("refund", order=order))
+        agent = agents.Agent("shop", model=model, tools=[agents.function_tool(self.tool)])
+        approve = (lambda question, parameters: answer) if has_prompt else None
+        openai_agents.guard(agent, address=self.address, approve=approve, **options)
+        openai_script.run(agent, run_config={"group_id": self.conversation})
+        return model.requests[-1][-1]["output"]
+
+
+class AgentHooksShop(Shop):
+    def run(self, order, has_prompt=False, answer=True, **options):
+        approve = (lambda question, parameters: answer) if has_prompt else None
+        emitter = InterceptionEmitter(timeout=None)
+        emitter.register(agent_hooks.Hookgate(address=self.address, approve=approve, **options))
+        builder = AgentContextBuilder(agent_id="a", framework="test", session_id=self.conversation)
+        context = builder.pre_tool_call(call_id="1", name="refund", args={"order": order})
+        try:
+            return self.tool(**asyncio.run(emitter.emit(context)).target)
+        except InterceptionBlocked as blocked:
+            return blocked.result.verdict.reason
+
+
+SHOPS = [FunctionShop, LangChainShop, AsyncLangChainShop, PydanticShop, OpenAIShop, AgentHooksShop]
+
+
+@pytest.fixture(params=SHOPS)
 def shop(request, shared_rig, bot):
     return request.param(shared_rig)
 
@@ -149,12 +179,20 @@ def test_the_hosts_own_prompt_stays_and_its_yes_is_logged(shop, shared_rig):
     assert logged_actions(shared_rig, shop.conversation, "host_approved") == ["host_approved"]
 
 
-@pytest.mark.parametrize("kind", [FunctionShop, LangChainShop])
+@pytest.mark.parametrize("kind", [FunctionShop, LangChainShop, OpenAIShop])
 def test_its_no_is_logged_and_without_a_prompt_the_approvers_are_asked(kind, shared_rig, bot):
     shop = kind(shared_rig)
     assert "not approved" in shop.run("ASK", has_prompt=True, answer=False)
     assert logged_actions(shared_rig, shop.conversation, "host_denied") == ["host_denied"]
     assert answered(shop, bot, ["approve"], "ASK") == "refunded"
+
+
+def test_agent_hooks_does_not_wait_by_default_since_its_host_allows_five_seconds(shared_rig, bot):
+    shop = AgentHooksShop(shared_rig)
+    assert REPEAT in shop.run("ASK original")
+    bot.answer(bot.next(shop.conversation).id)
+    assert shop.run("ASK original") == "refunded"
+    assert shop.refunds == ["ASK rewritten"]
 
 
 def test_a_pydantic_output_function_waits_for_the_approvers(shared_rig, bot):

@@ -1,4 +1,4 @@
-"""The model hooks on both frameworks. What the model and the program get is the proof."""
+"""The model hooks on the frameworks. What the model and the program get is the proof."""
 
 import asyncio
 import json
@@ -15,12 +15,13 @@ from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
 from pydantic_ai.models.function import FunctionModel
 
 from adapters import policy
-from adapters.test_turns import LangChain, PydanticAI
+from adapters.test_turns import OPENAI_AGENTS, LangChain, PydanticAI
 from hookgate.adapters.langchain import HookgateMiddleware
 from hookgate.adapters.pydantic_ai import Blocked, Hookgate
 from hosts import model_policy
 
 HOSTS = [(LangChain, "sync"), (LangChain, "async"), (PydanticAI, "sync"), (PydanticAI, "stream")]
+HOSTS += OPENAI_AGENTS
 
 
 class Verdict(BaseModel):

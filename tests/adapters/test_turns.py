@@ -1,8 +1,10 @@
-"""Notes, prompts, sessions and stopping on both frameworks. The model's requests are the proof."""
+"""Notes, prompts, sessions and stopping on the frameworks. The model's requests are the proof."""
 
 import asyncio
 import json
+import uuid
 
+import agents
 import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
@@ -14,10 +16,11 @@ from pydantic_ai import Agent, ToolFailed
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, UserPromptPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
-from adapters import policy
+from adapters import openai_script, policy
 from hookgate.adapters.base import turn
 from hookgate.adapters.context import event_context
 from hookgate.adapters.langchain import HookgateMiddleware
+from hookgate.adapters.openai_agents import guard
 from hookgate.adapters.pydantic_ai import Blocked, Hookgate
 
 
@@ -123,7 +126,29 @@ class PydanticAI(Chat):
         return output
 
 
+class OpenAIAgents(Chat):
+    def build(self, options):
+        def respond(request):
+            step = self.respond(item.get("content") or item.get("output", "") for item in request)
+            return step if isinstance(step, str) else openai_script.call("echo", **step)
+
+        @agents.function_tool
+        def echo(text: str) -> str:
+            if "fail" in text:
+                raise ValueError(text)
+            return text
+
+        model = openai_script.Model(*[respond] * 100)
+        self.agent = guard(agents.Agent("chat", model=model, tools=[echo]), **options)
+        self.session = agents.SQLiteSession(uuid.uuid4().hex)
+
+    def run(self, prompt):
+        return openai_script.run(self.agent, prompt, self.mode, session=self.session).final_output
+
+
+OPENAI_AGENTS = [(OpenAIAgents, "sync"), (OpenAIAgents, "stream")]
 HOSTS = [(LangChain, "sync"), (LangChain, "async"), (PydanticAI, "sync"), (PydanticAI, "history")]
+HOSTS += OPENAI_AGENTS
 
 
 @pytest.fixture(params=[*HOSTS, (PydanticAI, "stream")], ids=lambda p: f"{p[0].__name__}-{p[1]}")
@@ -148,6 +173,11 @@ def chat(new_chat):
 )
 def test_notes_follow_whatever_a_call_gave(gate, chat, text, outcome, failed):
     assert chat.say("go", {"text": text}) == "done"
+    if isinstance(chat, OpenAIAgents) and failed == [True]:  # The SDK drops the exception's text.
+        assert "An error occurred" in chat.told
+        assert chat.told.count("mind the gap") == 1
+        assert policy.seen(gate, "after_tool_call")["failed"]
+        return
     assert chat.told.index(outcome) < chat.told.index("mind the gap")
     assert chat.told.count("mind the gap") == 1
     assert chat.told.count("line 3 is too long") == len(failed)
@@ -208,7 +238,7 @@ def test_a_broker_that_does_not_know_the_hook_lets_the_agent_stop(chat, monkeypa
     assert chat.say("go", "UNFINISHED") == "UNFINISHED"
 
 
-@pytest.mark.parametrize("kind", [LangChain, PydanticAI])
+@pytest.mark.parametrize("kind", [LangChain, PydanticAI, OpenAIAgents])
 def test_a_broker_that_dies_refuses_tools_and_lets_the_agent_stop(rig, kind):
     broker = policy.serve(rig)
     chat = kind("sync", address=rig.address, timeout=3)

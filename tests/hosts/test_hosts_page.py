@@ -45,8 +45,9 @@ def test_the_mcp_config(gate):
 
 
 @pytest.mark.parametrize("approved", [True, False])
-@pytest.mark.parametrize("code", blocks("python"), ids=["langchain", "pydantic_ai", "function"])
-def test_each_python_example_asks_and_obeys(gate, monkeypatch, code, approved):
+@pytest.mark.parametrize("adapter", ["langchain", "pydantic_ai", "openai_agents", "function"])
+def test_each_python_example_asks_and_obeys(gate, monkeypatch, adapter, approved):
+    [code] = [code for code in blocks("python") if f"hookgate.adapters.{adapter} " in code]
     monkeypatch.setenv("HOOKGATE_ADDRESS", gate.address)
     monkeypatch.chdir(gate.dir)
     asked = []
@@ -60,7 +61,11 @@ def test_each_python_example_asks_and_obeys(gate, monkeypatch, code, approved):
         return approved
 
     names = {"tools": [shell], "confirm": confirm, "command": "touch ASK"}
-    if (adapter := re.search(r"hookgate\.adapters\.(\w+)", code)[1]) != "function":
+    if adapter == "openai_agents":
+        script = importlib.import_module("adapters.openai_script")
+        names["model"] = script.Model(script.call("shell", command="touch ASK"))
+        names["tools"] = [script.agents.function_tool(shell)]
+    elif adapter != "function":
         tests = importlib.import_module(f"adapters.test_{adapter}")
         names["model"] = tests.model("shell", command="touch ASK")
     exec(code, names)

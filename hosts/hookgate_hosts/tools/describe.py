@@ -49,7 +49,7 @@ _COMMON: dict[Kind, list[str]] = {
 # Any program may emit events, and may use these hosts' names for its tools.
 _WIDELY_COPIED = ("claude-code", "codex", "gemini", "openclaw")
 # The adapters for libraries. Their tools are the user's own, and follow no host's rules.
-_LIBRARIES = ("langchain", "mcp-proxy", "pydantic-ai", "python")
+_LIBRARIES = ("agent-hooks", "langchain", "mcp-proxy", "pydantic-ai", "python")
 _MCP, _OTHER = Tool("mcp"), Tool("other")
 _TYPES = Tool("shell")  # One that types into a running command. It is told apart by identity.
 _MAX_UNKNOWN_NAMES = 100
@@ -99,7 +99,7 @@ class _Vocabulary:
     def __init__(self, hosts: Sequence[Host]) -> None:
         self.own = {name: tool for host in hosts for name, tool in host.tools.items()}
         self.typing = {name: keys for host in hosts for name, keys in host.typing_tools.items()}
-        self.names = _BUILT_IN | {
+        self.names: dict[str, Tool] = _BUILT_IN | {
             name: Tool(tool.kind, tool.parameters) for name, tool in self.own.items()
         }
 
@@ -113,6 +113,12 @@ _BUILT_IN |= {
 }
 _BY_HOST = {host.name: _Vocabulary([host]) for host in agents.hosts()}
 _BY_HOST |= dict.fromkeys(_LIBRARIES, _Vocabulary([]))
+# The sandbox of the OpenAI Agents SDK has two tools of its own.
+_BY_HOST["openai-agents"] = _Vocabulary([])
+_BY_HOST["openai-agents"].names |= {
+    "view_image": Tool("file_read"),
+    "write_stdin": Tool("shell", ("chars",)),
+}
 _ANY_HOST = _Vocabulary([agents.load(name) for name in _WIDELY_COPIED])
 
 

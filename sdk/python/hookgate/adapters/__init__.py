@@ -1,1 +1,1 @@
-"""Connects agents to a broker. Import the module for yours: function, langchain or pydantic_ai."""
+"""Connects agents to a broker. Import the module for your framework, or `function`."""
