@@ -71,6 +71,8 @@ def busy_week(records):
                 "event_id": f"{next(ids):016x}",
                 "conversation": f"{model.conversation}{hours_ago}",
             }
+            if model.event_id in opened:
+                copy["approval_id"] = copy["event_id"]
             yield replace(model, **copy)
             if model.event_id in opened:
                 [action] = chance.choices(["approved", "denied", "expired"], [8, 2, 1])

@@ -25,6 +25,10 @@ POLICY = """
 def judge(event):
     if event.tool_name == "Read":
         event.add_label("private")
+    if event.tool_name == "echo":
+        print(event.parameters["text"])
+    if event.tool_name == "deploy":
+        return ask("it goes live", rule="deploy")
     if "push" in (event.command or ""):
         return ask("it cannot be undone", rule="push")
     if "rm " in (event.command or ""):
@@ -141,7 +145,8 @@ def test_each_role_against_each_method(shared_rig, stranger, method):
     }
 
 
-def test_a_login_needs_the_right_secret_and_has_few_attempts(stranger):
+def test_a_login_needs_the_right_secret_and_has_few_attempts(stranger, dana):
+    """It locks the hash that dana and eve share, so dana has to log in first."""
     assert stranger.read("login") == {"passphrase": True, "token": True}
     assert stranger.post("/api/login", {"token": TOKENS["host"]}).status == 403
     assert stranger.post("/api/login", {}).status == 400
@@ -150,10 +155,38 @@ def test_a_login_needs_the_right_secret_and_has_few_attempts(stranger):
     assert any(stranger.post("/api/login", guess).status == 429 for _ in range(20))
 
 
-def test_a_login_ends_with_logging_out(stranger):
-    api = stranger.log_in(token=TOKENS["approver"])
-    api.post("/api/logout", {})
-    assert api.get("/api/session").status == 401
+@pytest.mark.parametrize("used", ["session", "read_only"])
+def test_a_login_ends_with_logging_out(stranger, used):
+    tokens = stranger.post("/api/login", {"token": TOKENS["approver"]}).body
+    Api(stranger.port, tokens[used]).post("/api/logout", {})
+    for kind in "session", "read_only":
+        assert Api(stranger.port, tokens[kind]).get("/api/session").status == 401
+
+
+@pytest.mark.parametrize("role", ["approver", "admin"])
+def test_the_token_that_a_browser_may_save_changes_nothing(stranger, role):
+    tokens = stranger.post("/api/login", {"token": TOKENS[role]}).body
+    saved = Api(stranger.port, tokens["read_only"])
+    assert saved.read("session")["read_only"] is True
+    assert tokens["session"] not in str(saved.read("session"))
+    for method, path, body, *_ in PAGES:
+        if method == "POST" and path != "/api/logout":
+            assert saved.post(path, body).status in (401, 403), path
+
+
+def test_a_running_plugins_output_is_shown_without_credentials(dana, emit):
+    token = "ghp_" + "wWPw5k4aXcaT4fNP0UcnZwJUVFk6LO0pINUx"
+    emit(tool_call("echo", text=f"using {token}"))
+    wait_until(lambda: "using" in str(dana.read("status")))
+    assert dana.read("status")["plugins"][0]["output"][-1] == "using [masked]"
+
+
+def test_an_answer_to_a_hosts_own_prompt_counts_for_its_rule(shared_rig, dana, emit):
+    asked = emit(tool_call("deploy"))
+    host(shared_rig).report_answer(asked, approved=False)
+    wait_until(lambda: row_of(dana, asked)["ending"] == "denied")
+    [figures] = [rule for rule in dana.read("rules")["rules"] if rule["rule"] == "deploy"]
+    assert figures["denied"] == 1
 
 
 @pytest.mark.parametrize(
@@ -285,6 +318,7 @@ def test_a_taken_port_a_first_login_and_a_login_that_a_reload_removes(rig):
         assert rig.client().emit("before_tool_call", tool_call()).proceed
         taken = rig.cli("console")
         assert (taken.returncode, taken.stdout, "already in use" in taken.stderr) == (1, "", True)
+        assert "the console is not running" in rig.cli("status").stdout
     opened = wait_until(lambda: (result := rig.cli("console")).returncode == 0 and result)
     assert opened.stdout == f"http://127.0.0.1:{port}\n"
     assert "hookgate approver add" in opened.stderr

@@ -53,6 +53,12 @@ def late(event_id, reply):
     return ShadowRecord(1, datetime.fromtimestamp(NOW, UTC), event_id, "hook", None, reply)
 
 
+def answered(action, approval_id=None, host="local", **fields):
+    rules = (RuleName("guard", "push"),) if approval_id else ()
+    moment = datetime.fromtimestamp(NOW, UTC)
+    return ApprovalRecord(1, moment, action, host, approval_id, rules=rules, **fields)
+
+
 @pytest.fixture
 def db(url):
     with contextlib.closing(locate(from_tables({"store": {"url": url}})).connect()) as connection:
@@ -131,10 +137,6 @@ def test_any_mix_of_filters_finds_what_a_plain_loop_finds(db, monkeypatch):
 
 
 def test_the_figures_count_each_rule_once_for_what_it_did(db):
-    def answered(action):
-        moment = datetime.fromtimestamp(NOW, UTC)
-        return ApprovalRecord(1, moment, action, "local", rules=(RuleName("guard", "push"),))
-
     both = RuleName("guard", "push"), RuleName("guard", "tag")
     write(
         db,
@@ -148,10 +150,9 @@ def test_the_figures_count_each_rule_once_for_what_it_did(db):
         decision("shadow", step("block", "trial", "new", shadow=True)),
         decision("slow shadow", step("not_awaited", "trial", shadow=True)),
     )
-    actions = ["opened", "approved", "granted", "host_approved", "redeemed", "denied", "expired"]
-    write(
-        db, late("slow shadow", step("ask", "trial", "new", shadow=True)), *map(answered, actions)
-    )
+    actions = ["opened", "approved", "granted", "redeemed", "denied", "expired"]
+    write(db, late("slow shadow", step("ask", "trial", "new", shadow=True)))
+    write(db, *(answered(action, approval_id=action) for action in actions))
     report = figures.report(db, NOW - DAY, NOW)
     names = "blocks", "asks", "failures", "approved", "denied", "expired"
     names += "shadow_blocks", "shadow_asks"
@@ -160,7 +161,7 @@ def test_the_figures_count_each_rule_once_for_what_it_did(db):
         for rule in report.rules
     } == {
         ("guard", "rm"): {"blocks": 2},
-        ("guard", "push"): {"asks": 2, "approved": 3, "denied": 1, "expired": 1},
+        ("guard", "push"): {"asks": 2, "approved": 2, "denied": 1, "expired": 1},
         ("guard", "tag"): {"asks": 1},
         ("guard", ""): {"failures": 1},
         ("trial", "new"): {"shadow_blocks": 1, "shadow_asks": 1},
@@ -172,6 +173,49 @@ def test_the_figures_count_each_rule_once_for_what_it_did(db):
     assert find(db, rule="tag") == ["named approvers"]
     assert find(db, shadow=True) == ["slow shadow", "shadow"]
     assert search.find_event(db, "slow shadow").trace[0].result == event_pb2.RESULT_ASK
+
+
+def test_an_ask_ends_once_and_its_rows_say_how(db):
+    def asked(event_id, **fields):
+        asks = (RuleName("guard", "push"),)
+        return decision(event_id, step("ask", rule="push"), asks=asks, **fields)
+
+    write(db, answered("denied", "early"))  # Another broker's batch may come first.
+    write(db, *(asked(name, approval_id=name) for name in ("early", "unused", "pair", "half")))
+    write(db, asked("repeat", approval_id="unused"), asked("prompt"), asked("foreign"))
+    write(
+        db,
+        answered("approved", "unused"),
+        answered("expired", "unused"),
+        answered("approved", "pair", still_open=True),
+        answered("denied", "pair"),
+        answered("approved", "half", still_open=True),
+        answered("host_approved", event_id="prompt"),
+        answered("host_approved", event_id="prompt"),
+        answered("host_approved", event_id="foreign", host="another"),
+        answered("host_approved", event_id="unknown"),
+    )
+    [push] = figures.report(db, NOW - DAY, NOW).rules
+    assert (push.approved, push.denied, push.expired) == (2, 2, 0)
+    page = search.Search(history_pb2.ListDecisionsRequest(), NOW).run(db)
+    assert {each.event_id: each.ending for each in page.decisions if each.ending} == {
+        "early": event_pb2.APPROVAL_STATE_DENIED,
+        "pair": event_pb2.APPROVAL_STATE_DENIED,
+        "unused": event_pb2.APPROVAL_STATE_APPROVED,
+        "repeat": event_pb2.APPROVAL_STATE_APPROVED,
+        "prompt": event_pb2.APPROVAL_STATE_APPROVED,
+    }
+    assert search.find_event(db, "pair").ending == event_pb2.APPROVAL_STATE_DENIED
+    writing.delete_oldest(db, NOW + DAY, max_decisions=100)
+    assert not db.rows("SELECT 1 FROM hookgate_history_endings")
+
+
+def test_a_credential_is_masked_in_the_name_of_a_tool_or_an_agent(db):
+    token = "ghp_" + "wWPw5k4aXcaT4fNP0UcnZwJUVFk6LO0pINUx"
+    usual = "mcp__github__create_pull_request_review"
+    write(db, decision("odd", tool=f"call {token}", agent=token), decision("usual", tool=usual))
+    assert token.casefold() not in str(db.rows("SELECT * FROM hookgate_history")).casefold()
+    assert find(db, tool=usual) == ["usual"]
 
 
 def test_a_batch_whose_commit_was_not_acknowledged_is_written_once(db):
@@ -249,6 +293,7 @@ def test_an_outage_drops_what_does_not_fit_in_memory_and_says_how_much(tmp_path,
                     journal.add(decision(number))
                 failing = await page_when(history, lambda page: page.history.error)
             mended = await page_when(history, lambda p: p.newest > 1 and not p.history.error)
+            assert f"{mended.history.dropped} records" in history.warnings()[0]
             return failing, mended
 
     failing, mended = asyncio.run(run())

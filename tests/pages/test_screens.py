@@ -65,6 +65,23 @@ def test_new_rows_wait_while_the_pointer_is_on_the_table(page, console, visit):
     expect(rows).to_contain_text(["wipe", "ls"])
 
 
+def test_an_asks_row_says_why_and_how_it_ended(page, console, visit):
+    console.emit("refund", why="a large refund")
+    visit(f"activity?conversation={console.conversation}")
+    row = page.locator("a.columns")
+    expect(row).to_contain_text("Askrefunda large refund")
+    console.deny()
+    expect(row).to_contain_text("Denied")
+    page.reload()
+    expect(row).to_contain_text("Denied")
+
+    page.get_by_role("button", name="Filters").click()
+    page.get_by_label("Until").fill("2020-01-31T09:00")
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("Until", exact=True)).to_have_value("2020-01-31T09:00")
+
+
 def test_a_bad_filter_is_named_and_can_be_cleared(page, console, visit):
     console.emit("ls")
     visit("activity?since=yesterdayish")

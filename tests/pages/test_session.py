@@ -2,10 +2,12 @@
 
 import re
 import signal
+from urllib.parse import urlsplit
 
 import psutil
 
-from browser import APPROVER, expect, press, sign_in
+from browser import APPROVER, PATIENCE_MS, expect, press, sign_in
+from console_api import Api
 from rig import HOOKGATE, is_gone, wait_until
 
 
@@ -37,6 +39,33 @@ def test_a_link_survives_signing_in_and_a_comment_survives_a_restart(page, conso
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_tabs_share_a_login_and_nothing_saved_can_answer(browser, console):
+    link = f"{console.url}/#/inbox/{console.emit(command='deploy').approval_id}"
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MS)
+        first = context.new_page()
+        first.goto(console.url)
+        sign_in(first)
+        first.get_by_text("Live", exact=True).wait_for()
+        second = context.new_page()
+        second.goto(link)
+        expect(second.get_by_role("button", name="Approve once")).to_be_enabled()
+
+        # A browser writes its storage to disk, where an agent could read it.
+        saved = second.evaluate("Object.values({...sessionStorage, ...localStorage})")
+        form = {"id": "x", "digest": "x", "choice": "approve"}
+        port = urlsplit(console.url).port
+        assert [Api(port, each).post("/api/answer", form).status for each in saved] == [401]
+
+        first.close()
+        second.reload()
+        expect(second.get_by_role("region", name="The call")).to_contain_text("deploy")
+        second.get_by_role("button", name="Sign in to answer").click()
+        sign_in(second)
+        press(second, "approve")
+        expect(second.get_by_role("status")).to_contain_text("approved once")
 
 
 def test_the_demo_opens_a_request_to_answer_and_leaves_nothing_behind(page, rig):

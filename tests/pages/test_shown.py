@@ -89,6 +89,13 @@ def test_a_payload_of_nearly_16_mib_gives_a_small_page(page, console, visit):
     expect(page.get_by_role("status")).to_contain_text("Denied")
 
 
+def test_the_last_of_thousands_of_parameters_is_shown(page, console, visit):
+    console.emit(**{f"key{number}": 0 for number in range(3000)}, last="THE END")
+    visit("inbox")
+    expect(call(page)).to_contain_text("THE END")
+    expect(call(page)).to_contain_text("characters not shown")
+
+
 def test_an_edit_and_a_rewrite_are_diffs_and_numbers_are_exact(page, console, visit):
     edit = console.emit("Edit", old_string="keep\nold", new_string="keep\nnew", replace_all=True)
     visit(f"inbox/{edit.approval_id}")

@@ -79,6 +79,7 @@ def record(change: Change, *, with_summary: bool) -> records.ApprovalRecord:
     if change.action in _ANSWERS:
         written.approver = one.answers[-1].approver
         written.comment = masked(one.answers[-1].comment)
+        written.still_open = one.state == "open"
     elif change.action == "redeemed":
         written.approver = one.approved_by
     return written

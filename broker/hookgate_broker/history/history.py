@@ -72,6 +72,15 @@ class History:
                 stack.callback(journal.followers.remove, self._recorder.follow)
             yield
 
+    def warnings(self) -> list[str]:
+        """For `status`, which must answer while the store does not."""
+        warnings = []
+        if self._recorder.lost:
+            warnings.append(f"{self._recorder.lost:,} records never reached the history")
+        if self._recorder.error:
+            warnings.append(f"the history lacks the latest decisions: {self._recorder.error}")
+        return warnings
+
     async def list_decisions(
         self, request: history_pb2.ListDecisionsRequest
     ) -> history_pb2.ListDecisionsResponse:

@@ -43,6 +43,7 @@ class Recorder:
     def __init__(self, store: Store, table: Callable[[], ConsoleTable]) -> None:
         self.error = ""
         self.dropped = 0  # Records whose loss is not yet counted in the store.
+        self.lost = 0  # All that this run of the broker has dropped.
         self._store = store
         self._table = table
         self._name = secrets.token_hex(8)
@@ -104,11 +105,13 @@ class Recorder:
         if not self.dropped:
             _log.warning("the store is not keeping up, so the history will have a gap")
         self.dropped += 1
+        self.lost += 1
 
     def _give_up_batch(self) -> None:
         """For a batch that the database itself refuses. Trying again would hold up all the rest."""
         if self._unwritten is not None:
             self.dropped += len(self._unwritten.rows)
+            self.lost += len(self._unwritten.rows)
             self._unwritten = None
 
     async def _write_all(self) -> None:

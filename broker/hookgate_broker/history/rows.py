@@ -6,6 +6,7 @@ acted. Rows are small, since a search for something rare reads them all.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,7 +15,8 @@ from msgspec.structs import astuple, replace
 from hookgate._protocol import wire
 from hookgate._protocol.decision import Step
 from hookgate.v1 import event_pb2, history_pb2
-from hookgate_broker.journal.records import DecisionRecord, acted, step_key
+from hookgate_broker.journal.records import DecisionRecord, RuleName, acted, step_key
+from hookgate_broker.masking import masked
 from hookgate_broker.store.database import StoreError
 
 MAX_TEXT = 500  # Characters of a reason or a note.
@@ -56,6 +58,7 @@ class _Rest(msgspec.Struct, array_like=True, gc=False):
     approved_by: str | None
     notes: list[tuple[str, str]]
     steps: list[tuple[Any, ...]]  # The fields of each Step, in order.
+    asks: tuple[RuleName, ...] = ()
 
     @property
     def trace(self) -> list[Step]:
@@ -72,6 +75,12 @@ def storable(text: str | None) -> str:
     return text.replace("\0", "\ufffd") if text else ""
 
 
+@lru_cache(maxsize=1024)
+def _name(name: str | None) -> str:
+    """A tool's or an agent's. A model can make up a tool's name, so it may hold a credential."""
+    return masked(storable(name))
+
+
 def plugin_mark(plugin: str) -> str:
     return f"\nplugin {plugin}\n"
 
@@ -82,7 +91,7 @@ def rule_mark(rule: str) -> str:
 
 def from_record(record: DecisionRecord) -> Row:
     reason = record.reason[:MAX_TEXT]
-    tool = storable(record.tool)
+    tool = _name(record.tool)
     actors = _actors(record.trace)
     for asked in record.asks:
         actors += rule_mark(asked.rule) if asked.rule else ""
@@ -98,13 +107,14 @@ def from_record(record: DecisionRecord) -> Row:
         record.approved_by,
         [(note.plugin, note.text[:MAX_TEXT]) for note in record.notes] if record.notes else [],
         _steps(record.trace),
+        record.asks,
     )
     return Row(
         record.time.timestamp(),
         record.outcome,
         record.hook,
         storable(record.host),
-        storable(record.agent),
+        _name(record.agent),
         tool,
         actors,
         storable(f"{tool}\n{record.summary}\n{reason}").casefold(),
@@ -112,6 +122,11 @@ def from_record(record: DecisionRecord) -> Row:
         record.event_id,
         _encode(rest),
     )
+
+
+def asks(record: bytes) -> tuple[RuleName, ...]:
+    """The rules that asked, from a stored row's `record`."""
+    return _decode(record).asks
 
 
 def amended(record: bytes, late: Step) -> tuple[str, bytes]:

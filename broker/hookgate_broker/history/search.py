@@ -13,7 +13,7 @@ from typing import Any, get_args
 
 from hookgate._protocol.decision import Outcome
 from hookgate.v1 import history_pb2
-from hookgate_broker.history import rows, vocabulary
+from hookgate_broker.history import endings, rows, vocabulary
 from hookgate_broker.history.times import BadFilter, hour_of, moment
 from hookgate_broker.store.database import Parameter, Transaction
 
@@ -90,6 +90,7 @@ class Search:
                 for (reached,) in db.rows("SELECT time FROM hookgate_history WHERE id = ?", start):
                     page.searched_to = reached
                 break
+        endings.fill_in(db, page.decisions)
         return page
 
     def _in_window(
@@ -134,8 +135,9 @@ def _check(request: history_pb2.ListDecisionsRequest) -> None:
 
 def find_event(db: Transaction, event_id: str) -> history_pb2.PastDecision | None:
     query = f"SELECT {rows.SHOWN_COLUMNS} FROM hookgate_history WHERE event = ?"
-    found = db.rows(query, rows.storable(event_id))
-    return rows.to_message(found[0]) if found else None
+    found = [rows.to_message(row) for row in db.rows(query, rows.storable(event_id))]
+    endings.fill_in(db, found)
+    return found[0] if found else None
 
 
 def choices(db: Transaction) -> history_pb2.ListChoicesResponse:

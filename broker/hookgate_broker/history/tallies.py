@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from hookgate._protocol.decision import Step
-from hookgate_broker.journal.records import ApprovalRecord, DecisionRecord
+from hookgate_broker.journal.records import DecisionRecord, RuleName
 
 # Each is a field of the RuleFigures message.
 Figure = Literal[
@@ -13,12 +13,9 @@ STOPS: tuple[Figure, ...] = ("blocks", "asks", "failures")
 SHADOW_STOPS: tuple[Figure, ...] = ("shadow_blocks", "shadow_asks")
 
 _OF_SHADOW: dict[str, Figure] = {"block": "shadow_blocks", "ask": "shadow_asks"}
-_OF_ACTION: dict[str, Figure] = {
+_OF_ENDING: dict[str | None, Figure] = {
     "approved": "approved",
-    "granted": "approved",
-    "host_approved": "approved",
     "denied": "denied",
-    "host_denied": "denied",
     "expired": "expired",
 }
 
@@ -49,11 +46,10 @@ def of_shadow(step: Step) -> set[Tally]:
     return {Tally(step.plugin, step.rule or "", _OF_SHADOW[step.result])}
 
 
-def of_approval(record: ApprovalRecord) -> set[Tally]:
-    if record.action not in _OF_ACTION:
+def of_ending(ending: str | None, rules: tuple[RuleName, ...]) -> set[Tally]:
+    if ending not in _OF_ENDING:
         return set()
-    figure = _OF_ACTION[record.action]
-    return {Tally(asked.plugin, asked.rule or "", figure) for asked in record.rules}
+    return {Tally(asked.plugin, asked.rule or "", _OF_ENDING[ending]) for asked in rules}
 
 
 def _of_stop(record: DecisionRecord) -> set[Tally]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from hookgate_broker.history import rows, tallies, vocabulary
+from hookgate_broker.history import endings, rows, tallies, vocabulary
 from hookgate_broker.history.tallies import Tally
 from hookgate_broker.history.times import hour_of
 from hookgate_broker.journal.records import ApprovalRecord, DecisionRecord, Record, ShadowRecord
@@ -42,6 +42,7 @@ class Batch:
         self.dropped = dropped
         self.rows: list[rows.Row] = []
         self.late: list[ShadowRecord] = []
+        self.endings: list[ApprovalRecord] = []
         self.hours: dict[int, _Hour] = {}
         self.totals: Counter[tuple[int, Tally]] = Counter()
         self.latest: dict[tuple[int, Tally], str] = {}  # The id of an event that counted.
@@ -58,8 +59,8 @@ class Batch:
             self._add_decision(record)
         elif isinstance(record, ShadowRecord):
             self._add_late_reply(record)
-        elif isinstance(record, ApprovalRecord):
-            self._count(record, tallies.of_approval(record), event_id="")
+        elif isinstance(record, ApprovalRecord) and endings.of_record(record):
+            self.endings.append(record)
 
     def _add_late_reply(self, record: ShadowRecord) -> None:
         self._count(record, tallies.of_shadow(record.step), record.event_id)
@@ -130,7 +131,7 @@ def append(db: Transaction, batch: Batch, now: float) -> None:
         "ON CONFLICT (hour) DO UPDATE SET decisions = old.decisions + excluded.decisions,"
         " stopped = old.stopped + excluded.stopped, last_id = excluded.last_id",
     )
-    _add_tallies(db, batch)
+    _add_tallies(db, batch.totals + _end_asks(db, batch.endings), batch.latest)
     for late in batch.late:
         query = "SELECT id, record FROM hookgate_history WHERE event = ?"
         for row_id, record in db.rows(query, late.event_id):
@@ -138,18 +139,30 @@ def append(db: Transaction, batch: Batch, now: float) -> None:
             db.change(query, *rows.amended(record, late.step), row_id)
 
 
-def _add_tallies(db: Transaction, batch: Batch) -> None:
+def _end_asks(db: Transaction, records: list[ApprovalRecord]) -> Counter[tuple[int, Tally]]:
+    """Writes how asks ended. Returns what that adds to each hour's tallies."""
+    counted: Counter[tuple[int, Tally]] = Counter()
+    for record in records:
+        rules = endings.write(db, record)
+        for tally in tallies.of_ending(endings.of_record(record), rules):
+            counted[hour_of(record.time.timestamp()), tally] += 1
+    return counted
+
+
+def _add_tallies(
+    db: Transaction, counted: Counter[tuple[int, Tally]], events: dict[tuple[int, Tally], str]
+) -> None:
     totals: Counter[tuple[int, str, str, str]] = Counter()
     latest: dict[tuple[int, str, str, str], str] = {}
-    known = {hour: _rules_in_full_hour(db, hour) for hour in {hour for hour, _ in batch.totals}}
-    for (hour, tally), total in batch.totals.items():
+    known = {hour: _rules_in_full_hour(db, hour) for hour in {hour for hour, _ in counted}}
+    for (hour, tally), total in counted.items():
         rule = rows.storable(tally.rule)
         named = known[hour]
         if named is not None and rule not in named:
             rule = OTHER_RULES
         key = hour, tally.plugin, rule, tally.figure
         totals[key] += total
-        latest[key] = batch.latest[hour, tally]
+        latest[key] = events.get((hour, tally), "")
     _insert(
         db,
         "hookgate_history_tallies",
@@ -194,6 +207,6 @@ def delete_oldest(db: Transaction, oldest_time: float, max_decisions: int) -> bo
     limit = min(first_kept, (first_id or first_kept) + _MAX_DELETED)
     db.change("DELETE FROM hookgate_history WHERE id < ?", limit)
     vocabulary.delete_before(db, limit)
-    for table in "hours", "tallies", "writers":
+    for table in "hours", "tallies", "endings", "writers":
         db.change(f"DELETE FROM hookgate_history_{table} WHERE hour < ?", oldest_hour)
     return bool(limit < first_kept)

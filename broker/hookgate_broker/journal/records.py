@@ -94,6 +94,7 @@ class ApprovalRecord(_Record, tag="approval"):
     rules: tuple[RuleName, ...] = ()
     approver: str | None = None
     comment: str = ""
+    still_open: bool = False  # After an answer: whether it needs another approver.
 
 
 Record = DecisionRecord | ShadowRecord | AdminRecord | ApprovalRecord

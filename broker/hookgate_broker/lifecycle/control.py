@@ -1,6 +1,7 @@
 """Changes which processes run for a plugin, without failing an event."""
 
 import asyncio
+from collections.abc import Callable
 from typing import NamedTuple
 
 from hookgate_broker.dispatch.engine import Engine
@@ -25,6 +26,8 @@ class Control:
         self.engine = engine
         self.supervisor = Supervisor(engine.registry, address, engine.plugin_streams.drain)
         self.stopping = False
+        # Parts that start later, such as the console, add their warnings to `status` here.
+        self.warning_sources: list[Callable[[], list[str]]] = []
 
     @property
     def problems(self) -> list[str]:

@@ -113,6 +113,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             batch BIGINT NOT NULL,
             hour BIGINT NOT NULL
         )""",
+        # How an ask ended. `ask` is its approval's id, or for a host's own prompt its event's.
+        """CREATE TABLE hookgate_history_endings (
+            ask TEXT PRIMARY KEY,
+            hour BIGINT NOT NULL,
+            ending TEXT NOT NULL
+        )""",
+        "CREATE INDEX hookgate_history_endings_hour ON hookgate_history_endings (hour)",
         # Hours are numbered from 1970.
         """CREATE TABLE hookgate_history_hours (
             hour BIGINT PRIMARY KEY,

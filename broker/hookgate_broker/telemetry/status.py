@@ -1,5 +1,6 @@
 """Describes the running broker."""
 
+import functools
 import os
 import time
 from importlib.metadata import version
@@ -12,7 +13,6 @@ from hookgate_broker.lifecycle.control import Control
 from hookgate_broker.lifecycle.supervisor import Supervisor
 from hookgate_broker.masking import masked
 from hookgate_broker.plugins.pool import Pool
-from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.store.store import Store
 
 _KINDS = wire.numbers(plugin_pb2.Kind)
@@ -36,7 +36,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         hooks=hooks,
         unknown_tools=sorted(registry.snapshot.tools.unknown),
         problems=control.problems,
-        warnings=_warnings(registry, control.engine.store),
+        warnings=_warnings(control),
         config=wire.text(str(registry.config.path or "")),
         open_mode=registry.config.open_registration,
         pid=os.getpid(),
@@ -57,8 +57,10 @@ def _store(store: Store) -> admin_pb2.StoreStatus:
     )
 
 
-def _warnings(registry: Registry, store: Store) -> list[str]:
-    warnings = []
+def _warnings(control: Control) -> list[str]:
+    registry = control.engine.registry
+    store = control.engine.store
+    warnings = [warning for source in control.warning_sources for warning in source()]
     if store.error:  # The broker stays ready: another one would find the same store.
         warnings.append(wire.text(f"handlers that use the store {store.url} fail: {store.error}"))
     if registry.config.open_registration:
@@ -87,6 +89,7 @@ def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.
     supervisor = control.supervisor
     stats = pool.stats
     history = supervisor.history(pool.id)
+    children = [slot.child for slot in supervisor.slots(pool.id) if slot.child]
     register = pool.registration.register if pool.registration else plugin_pb2.Register()
     warnings = control.engine.registry.warnings(pool)
     if pool.serving and stats.failures_in_a_row >= _MANY_FAILURES:
@@ -101,7 +104,8 @@ def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.
         replicas=len(pool.serving),
         restarts=history.restarts,
         exit_code=history.exit_code,
-        last_output=history.output,
+        last_output=_masked_lines(tuple(history.output)),
+        output=[line for child in children for line in _masked_lines(tuple(child.output))],
         calls=sum(stats.results.values()),
         blocks=stats.results["block"],
         failures=stats.failures.total(),
@@ -109,10 +113,16 @@ def _plugin(pool: Pool, control: Control, edited_files: list[str]) -> admin_pb2.
         p50_microseconds=stats.latency.quantile(0.5),
         p99_microseconds=stats.latency.quantile(0.99),
         idle_seconds=stats.last_called and time.monotonic() - stats.last_called,
-        pids=[slot.child.pid for slot in supervisor.slots(pool.id) if slot.child],
+        pids=[child.pid for child in children],
         warnings=warnings,
         edited_files=map(wire.text, edited_files),
     )
+
+
+@functools.lru_cache(maxsize=128)  # An open console asks several times a second.
+def _masked_lines(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """They are masked together, since a private key has several lines."""
+    return tuple(masked("\n".join(lines)).splitlines())
 
 
 def _handler(handler: Handler) -> admin_pb2.HandlerStatus:

@@ -96,7 +96,7 @@ class Api:
             web.post("/api/login", self._log_in),
             web.get("/api/live", self._live, allow_head=False),
             *(web.get(f"/api/{name}", self._for(_READERS, read)) for name, read in reads.items()),
-            web.post("/api/logout", self._for(_READERS, self._log_out)),
+            web.post("/api/logout", self._log_out),
             web.post("/api/answer", self._for(("approver",), self._answer)),
             web.post("/api/revoke", self._for(("approver",), self._revoke)),
             web.post("/api/plugin", self._for(("admin",), self._change_plugin)),
@@ -111,6 +111,8 @@ class Api:
                 # A body may come slowly, and a reload may take the credential away meanwhile.
                 await _body(request)
                 self._logins.identify(_token(request))
+                if self._logins.is_read_only(_token(request)):
+                    raise Refusal("UNAUTHENTICATED", "sign in again to make a change")
             return reply(await route(request, identity))
 
         return handle
@@ -122,16 +124,17 @@ class Api:
         form = await _form(request, _LoginForm)
         if bool(form.name) == bool(form.token):
             raise Refusal("INVALID_ARGUMENT", "give a name and a passphrase, or else a token")
-        token, identity = await self._logins.log_in(form.name, form.token or form.passphrase)
-        return reply({"session": token, **await self._session(request, identity)})
+        tokens = await self._logins.log_in(form.name, form.token or form.passphrase)
+        return reply(tokens._asdict())
 
-    async def _log_out(self, request: web.Request, identity: Identity) -> Json:
+    async def _log_out(self, request: web.Request) -> web.Response:
         self._logins.log_out(_token(request))
-        return {}
+        return reply({})
 
     async def _session(self, request: web.Request, identity: Identity) -> Json:
         who = {"name": identity.name, "role": identity.role}
-        return {**who, "version": self._version, "now": time.time()}
+        read_only = self._logins.is_read_only(_token(request))
+        return {**who, "read_only": read_only, "version": self._version, "now": time.time()}
 
     async def _live(self, request: web.Request) -> web.StreamResponse:
         check_login = partial(self._logins.identify, _token(request))

@@ -2,6 +2,9 @@
 
 A browser gets a random token, and sends it in a header. A cookie would also go to every other port
 on localhost. Tokens are kept only in memory, so a restart ends them.
+
+What a page saves, its browser writes to disk, where an agent with the user's shell can read it. So
+a login has a second token, which can only read. That is the one that the page saves.
 """
 
 import secrets
@@ -32,10 +35,18 @@ def login_kinds(config: Config) -> LoginKinds:
     )
 
 
+class Tokens(NamedTuple):
+    """The two tokens of one login."""
+
+    session: str
+    read_only: str
+
+
 class _Login(NamedTuple):
     """One browser's login. `ends` is on the wall clock, which goes on while a laptop sleeps."""
 
     identity: Identity
+    read_only: bytes  # The digest of that token.
     ends: float
 
 
@@ -44,27 +55,35 @@ class Logins:
 
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
-        self._logins: dict[bytes, _Login] = {}  # By the digest of the token, the oldest first.
+        self._logins: dict[bytes, _Login] = {}  # By the session's digest, the oldest first.
 
-    async def log_in(self, name: str, secret: str) -> tuple[str, Identity]:
-        """Returns a new token. With no name, `secret` is a program's token. Raises Refusal."""
+    async def log_in(self, name: str, secret: str) -> Tokens:
+        """With no name, `secret` is a program's token. Raises Refusal."""
         identity = await self._sessions.log_in(name, secret)
         same = [key for key, login in self._logins.items() if login.identity == identity]
         if len(same) >= _MAX_FOR_ONE_NAME:
             del self._logins[same[0]]
-        token = secrets.token_urlsafe(32)
-        self._logins[digest(token)] = _Login(identity, time.time() + _SECONDS)
-        return token, identity
+        tokens = Tokens(secrets.token_urlsafe(32), secrets.token_urlsafe(32))
+        login = _Login(identity, digest(tokens.read_only), time.time() + _SECONDS)
+        self._logins[digest(tokens.session)] = login
+        return tokens
 
     def log_out(self, token: str) -> None:
-        self._logins.pop(digest(token), None)
+        del self._logins[self._key(token)]
 
     def identify(self, token: str) -> Identity:
-        """Raises Refusal."""
-        login = self._logins.get(digest(token))
-        if login is None or not self._holds(login):
-            raise Refusal("UNAUTHENTICATED", "log in to use the console")
-        return login.identity
+        """Takes either token of a login. Raises Refusal."""
+        return self._logins[self._key(token)].identity
+
+    def is_read_only(self, token: str) -> bool:
+        return digest(token) not in self._logins
+
+    def _key(self, token: str) -> bytes:
+        given = digest(token)
+        for key, login in self._logins.items():
+            if given in (key, login.read_only) and self._holds(login):
+                return key
+        raise Refusal("UNAUTHENTICATED", "log in to use the console")
 
     def forget_ended(self) -> None:
         """After a reload, so that a credential that comes back later does not revive a login."""

@@ -30,6 +30,7 @@ class Site:
         self._registry = control.engine.registry
         self._error = ""
         self._task: asyncio.Task[None] | None = None
+        control.warning_sources += [self._warnings, history.warnings]
 
     def start(self) -> None:
         """If the port is free, connections to it wait from now on, and are soon served."""
@@ -56,6 +57,9 @@ class Site:
             console_error=self._error,
             has_login=any(login_kinds(config)),
         )
+
+    def _warnings(self) -> list[str]:
+        return [f"the console is not running: {self._error}"] if self._error else []
 
     def _bind(self, address: Address) -> socket.socket | None:
         try:

@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from hookgate.v1 import plugin_pb2 as hookgate_dot_v1_dot_plugin__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hookgate/v1/admin.proto\x12\x0bhookgate.v1\x1a\x18hookgate/v1/plugin.proto\"\x0f\n\rStatusRequest\"\x8b\x03\n\x0eStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\r\n\x05ready\x18\x02 \x01(\x08\x12\x15\n\revent_timeout\x18\x03 \x01(\x01\x12\x18\n\x10\x65vents_in_flight\x18\x04 \x01(\r\x12*\n\x07plugins\x18\x05 \x03(\x0b\x32\x19.hookgate.v1.PluginStatus\x12&\n\x05hooks\x18\x06 \x03(\x0b\x32\x17.hookgate.v1.HookStatus\x12\x10\n\x08problems\x18\x07 \x03(\t\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12\x0e\n\x06\x63onfig\x18\t \x01(\t\x12\x11\n\topen_mode\x18\n \x01(\x08\x12\x0b\n\x03pid\x18\x0b \x01(\r\x12\x15\n\runknown_tools\x18\x0c \x03(\t\x12\'\n\x05store\x18\r \x01(\x0b\x32\x18.hookgate.v1.StoreStatus\x12\x11\n\tapprovers\x18\x0e \x03(\t\x12\x16\n\x0eopen_approvals\x18\x0f \x01(\r\x12\x15\n\rwaiting_hosts\x18\x10 \x01(\r\"^\n\x0bStoreStatus\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x12\n\noperations\x18\x04 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x04\"\x86\x03\n\x0cPluginStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08replicas\x18\x05 \x01(\r\x12\x10\n\x08restarts\x18\x06 \x01(\r\x12\x16\n\texit_code\x18\x07 \x01(\x11H\x00\x88\x01\x01\x12\x13\n\x0blast_output\x18\x08 \x03(\t\x12\r\n\x05\x63\x61lls\x18\t \x01(\x04\x12\x0e\n\x06\x62locks\x18\n \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x0b \x01(\x04\x12\x16\n\x0eobserver_drops\x18\x0c \x01(\x04\x12\x18\n\x10p50_microseconds\x18\r \x01(\r\x12\x18\n\x10p99_microseconds\x18\x0e \x01(\r\x12\x19\n\x0cidle_seconds\x18\x0f \x01(\x01H\x01\x88\x01\x01\x12\x0c\n\x04pids\x18\x10 \x03(\r\x12\x10\n\x08warnings\x18\x11 \x03(\t\x12\x14\n\x0c\x65\x64ited_files\x18\x12 \x03(\tB\x0c\n\n_exit_codeB\x0f\n\r_idle_seconds\"H\n\nHookStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12,\n\x08handlers\x18\x02 \x03(\x0b\x32\x1a.hookgate.v1.HandlerStatus\"\xbb\x01\n\rHandlerStatus\x12\x0e\n\x06plugin\x18\x01 \x01(\t\x12\x0f\n\x07handler\x18\x02 \x01(\t\x12\x1f\n\x04kind\x18\x03 \x01(\x0e\x32\x11.hookgate.v1.Kind\x12\x10\n\x08priority\x18\x04 \x01(\x11\x12\x0f\n\x07timeout\x18\x05 \x01(\x01\x12\x12\n\non_failure\x18\x06 \x01(\t\x12\x0e\n\x06shadow\x18\x07 \x01(\x08\x12\r\n\x05match\x18\x08 \x03(\t\x12\x12\n\ntool_kinds\x18\t \x03(\t\"\x0f\n\rReloadRequest\"!\n\x0eReloadResponse\x12\x0f\n\x07\x63hanges\x18\x01 \x03(\t\"F\n\x13\x43hangePluginRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x13.hookgate.v1.Action\"\x16\n\x14\x43hangePluginResponse\"\r\n\x0bTailRequest\".\n\x0cTailResponse\x12\r\n\x05lines\x18\x01 \x01(\x0c\x12\x0f\n\x07\x64ropped\x18\x02 \x01(\x04*n\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x41\x43TION_RESTART\x10\x01\x12\x12\n\x0e\x41\x43TION_DISABLE\x10\x02\x12\x11\n\rACTION_ENABLE\x10\x03\x12\x11\n\rACTION_REMOVE\x10\x04\x32\xa8\x02\n\x0c\x41\x64minService\x12\x41\n\x06Status\x12\x1a.hookgate.v1.StatusRequest\x1a\x1b.hookgate.v1.StatusResponse\x12\x41\n\x06Reload\x12\x1a.hookgate.v1.ReloadRequest\x1a\x1b.hookgate.v1.ReloadResponse\x12S\n\x0c\x43hangePlugin\x12 .hookgate.v1.ChangePluginRequest\x1a!.hookgate.v1.ChangePluginResponse\x12=\n\x04Tail\x12\x18.hookgate.v1.TailRequest\x1a\x19.hookgate.v1.TailResponse0\x01\x42\x36\n\x0eio.hookgate.v1B\nAdminProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hookgate/v1/admin.proto\x12\x0bhookgate.v1\x1a\x18hookgate/v1/plugin.proto\"\x0f\n\rStatusRequest\"\x8b\x03\n\x0eStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\r\n\x05ready\x18\x02 \x01(\x08\x12\x15\n\revent_timeout\x18\x03 \x01(\x01\x12\x18\n\x10\x65vents_in_flight\x18\x04 \x01(\r\x12*\n\x07plugins\x18\x05 \x03(\x0b\x32\x19.hookgate.v1.PluginStatus\x12&\n\x05hooks\x18\x06 \x03(\x0b\x32\x17.hookgate.v1.HookStatus\x12\x10\n\x08problems\x18\x07 \x03(\t\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12\x0e\n\x06\x63onfig\x18\t \x01(\t\x12\x11\n\topen_mode\x18\n \x01(\x08\x12\x0b\n\x03pid\x18\x0b \x01(\r\x12\x15\n\runknown_tools\x18\x0c \x03(\t\x12\'\n\x05store\x18\r \x01(\x0b\x32\x18.hookgate.v1.StoreStatus\x12\x11\n\tapprovers\x18\x0e \x03(\t\x12\x16\n\x0eopen_approvals\x18\x0f \x01(\r\x12\x15\n\rwaiting_hosts\x18\x10 \x01(\r\"^\n\x0bStoreStatus\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x12\n\noperations\x18\x04 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x04\"\x96\x03\n\x0cPluginStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08replicas\x18\x05 \x01(\r\x12\x10\n\x08restarts\x18\x06 \x01(\r\x12\x16\n\texit_code\x18\x07 \x01(\x11H\x00\x88\x01\x01\x12\x13\n\x0blast_output\x18\x08 \x03(\t\x12\r\n\x05\x63\x61lls\x18\t \x01(\x04\x12\x0e\n\x06\x62locks\x18\n \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x0b \x01(\x04\x12\x16\n\x0eobserver_drops\x18\x0c \x01(\x04\x12\x18\n\x10p50_microseconds\x18\r \x01(\r\x12\x18\n\x10p99_microseconds\x18\x0e \x01(\r\x12\x19\n\x0cidle_seconds\x18\x0f \x01(\x01H\x01\x88\x01\x01\x12\x0c\n\x04pids\x18\x10 \x03(\r\x12\x10\n\x08warnings\x18\x11 \x03(\t\x12\x14\n\x0c\x65\x64ited_files\x18\x12 \x03(\t\x12\x0e\n\x06output\x18\x13 \x03(\tB\x0c\n\n_exit_codeB\x0f\n\r_idle_seconds\"H\n\nHookStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12,\n\x08handlers\x18\x02 \x03(\x0b\x32\x1a.hookgate.v1.HandlerStatus\"\xbb\x01\n\rHandlerStatus\x12\x0e\n\x06plugin\x18\x01 \x01(\t\x12\x0f\n\x07handler\x18\x02 \x01(\t\x12\x1f\n\x04kind\x18\x03 \x01(\x0e\x32\x11.hookgate.v1.Kind\x12\x10\n\x08priority\x18\x04 \x01(\x11\x12\x0f\n\x07timeout\x18\x05 \x01(\x01\x12\x12\n\non_failure\x18\x06 \x01(\t\x12\x0e\n\x06shadow\x18\x07 \x01(\x08\x12\r\n\x05match\x18\x08 \x03(\t\x12\x12\n\ntool_kinds\x18\t \x03(\t\"\x0f\n\rReloadRequest\"!\n\x0eReloadResponse\x12\x0f\n\x07\x63hanges\x18\x01 \x03(\t\"F\n\x13\x43hangePluginRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x13.hookgate.v1.Action\"\x16\n\x14\x43hangePluginResponse\"\r\n\x0bTailRequest\".\n\x0cTailResponse\x12\r\n\x05lines\x18\x01 \x01(\x0c\x12\x0f\n\x07\x64ropped\x18\x02 \x01(\x04*n\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x41\x43TION_RESTART\x10\x01\x12\x12\n\x0e\x41\x43TION_DISABLE\x10\x02\x12\x11\n\rACTION_ENABLE\x10\x03\x12\x11\n\rACTION_REMOVE\x10\x04\x32\xa8\x02\n\x0c\x41\x64minService\x12\x41\n\x06Status\x12\x1a.hookgate.v1.StatusRequest\x1a\x1b.hookgate.v1.StatusResponse\x12\x41\n\x06Reload\x12\x1a.hookgate.v1.ReloadRequest\x1a\x1b.hookgate.v1.ReloadResponse\x12S\n\x0c\x43hangePlugin\x12 .hookgate.v1.ChangePluginRequest\x1a!.hookgate.v1.ChangePluginResponse\x12=\n\x04Tail\x12\x18.hookgate.v1.TailRequest\x1a\x19.hookgate.v1.TailResponse0\x01\x42\x36\n\x0eio.hookgate.v1B\nAdminProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,8 +23,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hookgate.v1.admin_pb2', _gl
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016io.hookgate.v1B\nAdminProtoP\001Z\026hookgate/v1;hookgatev1'
-  _globals['_ACTION']._serialized_start=1445
-  _globals['_ACTION']._serialized_end=1555
+  _globals['_ACTION']._serialized_start=1461
+  _globals['_ACTION']._serialized_end=1571
   _globals['_STATUSREQUEST']._serialized_start=66
   _globals['_STATUSREQUEST']._serialized_end=81
   _globals['_STATUSRESPONSE']._serialized_start=84
@@ -32,23 +32,23 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_STORESTATUS']._serialized_start=481
   _globals['_STORESTATUS']._serialized_end=575
   _globals['_PLUGINSTATUS']._serialized_start=578
-  _globals['_PLUGINSTATUS']._serialized_end=968
-  _globals['_HOOKSTATUS']._serialized_start=970
-  _globals['_HOOKSTATUS']._serialized_end=1042
-  _globals['_HANDLERSTATUS']._serialized_start=1045
-  _globals['_HANDLERSTATUS']._serialized_end=1232
-  _globals['_RELOADREQUEST']._serialized_start=1234
-  _globals['_RELOADREQUEST']._serialized_end=1249
-  _globals['_RELOADRESPONSE']._serialized_start=1251
-  _globals['_RELOADRESPONSE']._serialized_end=1284
-  _globals['_CHANGEPLUGINREQUEST']._serialized_start=1286
-  _globals['_CHANGEPLUGINREQUEST']._serialized_end=1356
-  _globals['_CHANGEPLUGINRESPONSE']._serialized_start=1358
-  _globals['_CHANGEPLUGINRESPONSE']._serialized_end=1380
-  _globals['_TAILREQUEST']._serialized_start=1382
-  _globals['_TAILREQUEST']._serialized_end=1395
-  _globals['_TAILRESPONSE']._serialized_start=1397
-  _globals['_TAILRESPONSE']._serialized_end=1443
-  _globals['_ADMINSERVICE']._serialized_start=1558
-  _globals['_ADMINSERVICE']._serialized_end=1854
+  _globals['_PLUGINSTATUS']._serialized_end=984
+  _globals['_HOOKSTATUS']._serialized_start=986
+  _globals['_HOOKSTATUS']._serialized_end=1058
+  _globals['_HANDLERSTATUS']._serialized_start=1061
+  _globals['_HANDLERSTATUS']._serialized_end=1248
+  _globals['_RELOADREQUEST']._serialized_start=1250
+  _globals['_RELOADREQUEST']._serialized_end=1265
+  _globals['_RELOADRESPONSE']._serialized_start=1267
+  _globals['_RELOADRESPONSE']._serialized_end=1300
+  _globals['_CHANGEPLUGINREQUEST']._serialized_start=1302
+  _globals['_CHANGEPLUGINREQUEST']._serialized_end=1372
+  _globals['_CHANGEPLUGINRESPONSE']._serialized_start=1374
+  _globals['_CHANGEPLUGINRESPONSE']._serialized_end=1396
+  _globals['_TAILREQUEST']._serialized_start=1398
+  _globals['_TAILREQUEST']._serialized_end=1411
+  _globals['_TAILRESPONSE']._serialized_start=1413
+  _globals['_TAILRESPONSE']._serialized_end=1459
+  _globals['_ADMINSERVICE']._serialized_start=1574
+  _globals['_ADMINSERVICE']._serialized_end=1870
 # @@protoc_insertion_point(module_scope)

@@ -75,7 +75,7 @@ class StoreStatus(_message.Message):
     def __init__(self, url: _Optional[str] = ..., state: _Optional[str] = ..., error: _Optional[str] = ..., operations: _Optional[int] = ..., failures: _Optional[int] = ...) -> None: ...
 
 class PluginStatus(_message.Message):
-    __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings", "edited_files")
+    __slots__ = ("id", "name", "version", "state", "replicas", "restarts", "exit_code", "last_output", "calls", "blocks", "failures", "observer_drops", "p50_microseconds", "p99_microseconds", "idle_seconds", "pids", "warnings", "edited_files", "output")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -94,6 +94,7 @@ class PluginStatus(_message.Message):
     PIDS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     EDITED_FILES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     version: str
@@ -112,7 +113,8 @@ class PluginStatus(_message.Message):
     pids: _containers.RepeatedScalarFieldContainer[int]
     warnings: _containers.RepeatedScalarFieldContainer[str]
     edited_files: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., state: _Optional[str] = ..., replicas: _Optional[int] = ..., restarts: _Optional[int] = ..., exit_code: _Optional[int] = ..., last_output: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., blocks: _Optional[int] = ..., failures: _Optional[int] = ..., observer_drops: _Optional[int] = ..., p50_microseconds: _Optional[int] = ..., p99_microseconds: _Optional[int] = ..., idle_seconds: _Optional[float] = ..., pids: _Optional[_Iterable[int]] = ..., warnings: _Optional[_Iterable[str]] = ..., edited_files: _Optional[_Iterable[str]] = ...) -> None: ...
+    output: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., version: _Optional[str] = ..., state: _Optional[str] = ..., replicas: _Optional[int] = ..., restarts: _Optional[int] = ..., exit_code: _Optional[int] = ..., last_output: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., blocks: _Optional[int] = ..., failures: _Optional[int] = ..., observer_drops: _Optional[int] = ..., p50_microseconds: _Optional[int] = ..., p99_microseconds: _Optional[int] = ..., idle_seconds: _Optional[float] = ..., pids: _Optional[_Iterable[int]] = ..., warnings: _Optional[_Iterable[str]] = ..., edited_files: _Optional[_Iterable[str]] = ..., output: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class HookStatus(_message.Message):
     __slots__ = ("name", "handlers")

@@ -16,7 +16,7 @@ from hookgate.v1 import admin_pb2 as hookgate_dot_v1_dot_admin__pb2
 from hookgate.v1 import event_pb2 as hookgate_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hookgate/v1/history.proto\x12\x0bhookgate.v1\x1a\x17hookgate/v1/admin.proto\x1a\x17hookgate/v1/event.proto\"\xff\x01\n\x14ListDecisionsRequest\x12\r\n\x05since\x18\x01 \x01(\t\x12\r\n\x05until\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x0c\n\x04hook\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0c\n\x04tool\x18\x07 \x01(\t\x12\x0e\n\x06plugin\x18\x08 \x01(\t\x12\x0c\n\x04rule\x18\t \x01(\t\x12\x14\n\x0c\x63onversation\x18\n \x01(\t\x12\x0c\n\x04text\x18\x0b \x01(\t\x12\x0e\n\x06shadow\x18\x0c \x01(\x08\x12\x0e\n\x06\x62\x65\x66ore\x18\r \x01(\x04\x12\r\n\x05\x61\x66ter\x18\x0e \x01(\x04\x12\r\n\x05limit\x18\x0f \x01(\r\"\xa5\x01\n\x15ListDecisionsResponse\x12,\n\tdecisions\x18\x01 \x03(\x0b\x32\x19.hookgate.v1.PastDecision\x12\x0c\n\x04next\x18\x02 \x01(\x04\x12\x13\n\x0bsearched_to\x18\x03 \x01(\x01\x12\x0e\n\x06newest\x18\x04 \x01(\x04\x12+\n\x07history\x18\x05 \x01(\x0b\x32\x1a.hookgate.v1.HistoryStatus\"\xae\x03\n\x0cPastDecision\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04time\x18\x02 \x01(\x01\x12\x10\n\x08\x65vent_id\x18\x03 \x01(\t\x12\x0c\n\x04hook\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x07 \x01(\t\x12\x0c\n\x04tool\x18\x08 \x01(\t\x12\x0f\n\x07summary\x18\t \x01(\t\x12%\n\x07outcome\x18\n \x01(\x0e\x32\x14.hookgate.v1.Outcome\x12\x0e\n\x06reason\x18\x0b \x01(\t\x12\x0e\n\x06plugin\x18\x0c \x01(\t\x12\x0c\n\x04rule\x18\r \x01(\t\x12%\n\x07\x66\x61ilure\x18\x0e \x01(\x0e\x32\x14.hookgate.v1.Failure\x12\x11\n\trewritten\x18\x0f \x01(\x08\x12\x14\n\x0cmicroseconds\x18\x10 \x01(\x04\x12\x13\n\x0b\x61pproval_id\x18\x11 \x01(\t\x12\x13\n\x0b\x61pproved_by\x18\x12 \x01(\t\x12 \n\x05notes\x18\x13 \x03(\x0b\x32\x11.hookgate.v1.Note\x12 \n\x05trace\x18\x14 \x03(\x0b\x32\x11.hookgate.v1.Step\"Y\n\rHistoryStatus\x12\x0f\n\x07\x64ropped\x18\x01 \x01(\x04\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x11\n\tkeep_days\x18\x03 \x01(\x01\x12\x15\n\rmax_decisions\x18\x04 \x01(\x04\"&\n\x12GetDecisionRequest\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\"B\n\x13GetDecisionResponse\x12+\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x19.hookgate.v1.PastDecision\">\n\x16GetConversationRequest\x12\x0e\n\x06\x63\x61ller\x18\x01 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x02 \x01(\t\")\n\x17GetConversationResponse\x12\x0e\n\x06labels\x18\x01 \x03(\t\"\x14\n\x12ListChoicesRequest\"s\n\x13ListChoicesResponse\x12\r\n\x05hooks\x18\x01 \x03(\t\x12\x0f\n\x07\x63\x61llers\x18\x02 \x03(\t\x12\r\n\x05hosts\x18\x03 \x03(\t\x12\r\n\x05tools\x18\x04 \x03(\t\x12\x0f\n\x07plugins\x18\x05 \x03(\t\x12\r\n\x05rules\x18\x06 \x03(\t\"\x1e\n\rReportRequest\x12\r\n\x05since\x18\x01 \x01(\t\"\xf8\x01\n\x0eReportResponse\x12\r\n\x05since\x18\x01 \x01(\x01\x12\r\n\x05until\x18\x02 \x01(\x01\x12\x16\n\x0e\x62ucket_seconds\x18\x03 \x01(\r\x12\x11\n\tdecisions\x18\x04 \x01(\x04\x12\x0f\n\x07stopped\x18\x05 \x01(\x04\x12\x1b\n\x13\x64\x65\x63isions_over_time\x18\x06 \x03(\x04\x12\'\n\x05rules\x18\x07 \x03(\x0b\x32\x18.hookgate.v1.RuleFigures\x12+\n\x07history\x18\x08 \x01(\x0b\x32\x1a.hookgate.v1.HistoryStatus\x12\x19\n\x11stopped_over_time\x18\t \x03(\x04\"\xc3\x02\n\x0bRuleFigures\x12\x0e\n\x06plugin\x18\x01 \x01(\t\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12\x0e\n\x06\x62locks\x18\x03 \x01(\x04\x12\x0c\n\x04\x61sks\x18\x04 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x04\x12\x10\n\x08\x61pproved\x18\x06 \x01(\x04\x12\x0e\n\x06\x64\x65nied\x18\x07 \x01(\x04\x12\x0f\n\x07\x65xpired\x18\x08 \x01(\x04\x12\x15\n\rshadow_blocks\x18\t \x01(\x04\x12\x13\n\x0bshadow_asks\x18\n \x01(\x04\x12\x17\n\x0fstops_over_time\x18\x0b \x03(\x04\x12\x18\n\x10shadow_over_time\x18\x0c \x03(\x04\x12\x11\n\texception\x18\r \x01(\t\x12\x16\n\x0e\x65xception_help\x18\x0e \x01(\t\x12)\n\x06latest\x18\x0f \x01(\x0b\x32\x19.hookgate.v1.PastDecision\"\x12\n\x10GetStatusRequest\"\x7f\n\x11GetStatusResponse\x12+\n\x06status\x18\x01 \x01(\x0b\x32\x1b.hookgate.v1.StatusResponse\x12\x13\n\x0b\x63onsole_url\x18\x02 \x01(\t\x12\x15\n\rconsole_error\x18\x03 \x01(\t\x12\x11\n\thas_login\x18\x04 \x01(\x08\"\x15\n\x13WatchHistoryRequest\"\x16\n\x14WatchHistoryResponse2\xd0\x04\n\x0eHistoryService\x12V\n\rListDecisions\x12!.hookgate.v1.ListDecisionsRequest\x1a\".hookgate.v1.ListDecisionsResponse\x12P\n\x0bGetDecision\x12\x1f.hookgate.v1.GetDecisionRequest\x1a .hookgate.v1.GetDecisionResponse\x12\\\n\x0fGetConversation\x12#.hookgate.v1.GetConversationRequest\x1a$.hookgate.v1.GetConversationResponse\x12P\n\x0bListChoices\x12\x1f.hookgate.v1.ListChoicesRequest\x1a .hookgate.v1.ListChoicesResponse\x12\x41\n\x06Report\x12\x1a.hookgate.v1.ReportRequest\x1a\x1b.hookgate.v1.ReportResponse\x12J\n\tGetStatus\x12\x1d.hookgate.v1.GetStatusRequest\x1a\x1e.hookgate.v1.GetStatusResponse\x12U\n\x0cWatchHistory\x12 .hookgate.v1.WatchHistoryRequest\x1a!.hookgate.v1.WatchHistoryResponse0\x01\x42\x38\n\x0eio.hookgate.v1B\x0cHistoryProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hookgate/v1/history.proto\x12\x0bhookgate.v1\x1a\x17hookgate/v1/admin.proto\x1a\x17hookgate/v1/event.proto\"\xff\x01\n\x14ListDecisionsRequest\x12\r\n\x05since\x18\x01 \x01(\t\x12\r\n\x05until\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x0c\n\x04hook\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0c\n\x04tool\x18\x07 \x01(\t\x12\x0e\n\x06plugin\x18\x08 \x01(\t\x12\x0c\n\x04rule\x18\t \x01(\t\x12\x14\n\x0c\x63onversation\x18\n \x01(\t\x12\x0c\n\x04text\x18\x0b \x01(\t\x12\x0e\n\x06shadow\x18\x0c \x01(\x08\x12\x0e\n\x06\x62\x65\x66ore\x18\r \x01(\x04\x12\r\n\x05\x61\x66ter\x18\x0e \x01(\x04\x12\r\n\x05limit\x18\x0f \x01(\r\"\xa5\x01\n\x15ListDecisionsResponse\x12,\n\tdecisions\x18\x01 \x03(\x0b\x32\x19.hookgate.v1.PastDecision\x12\x0c\n\x04next\x18\x02 \x01(\x04\x12\x13\n\x0bsearched_to\x18\x03 \x01(\x01\x12\x0e\n\x06newest\x18\x04 \x01(\x04\x12+\n\x07history\x18\x05 \x01(\x0b\x32\x1a.hookgate.v1.HistoryStatus\"\xda\x03\n\x0cPastDecision\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04time\x18\x02 \x01(\x01\x12\x10\n\x08\x65vent_id\x18\x03 \x01(\t\x12\x0c\n\x04hook\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x07 \x01(\t\x12\x0c\n\x04tool\x18\x08 \x01(\t\x12\x0f\n\x07summary\x18\t \x01(\t\x12%\n\x07outcome\x18\n \x01(\x0e\x32\x14.hookgate.v1.Outcome\x12\x0e\n\x06reason\x18\x0b \x01(\t\x12\x0e\n\x06plugin\x18\x0c \x01(\t\x12\x0c\n\x04rule\x18\r \x01(\t\x12%\n\x07\x66\x61ilure\x18\x0e \x01(\x0e\x32\x14.hookgate.v1.Failure\x12\x11\n\trewritten\x18\x0f \x01(\x08\x12\x14\n\x0cmicroseconds\x18\x10 \x01(\x04\x12\x13\n\x0b\x61pproval_id\x18\x11 \x01(\t\x12\x13\n\x0b\x61pproved_by\x18\x12 \x01(\t\x12 \n\x05notes\x18\x13 \x03(\x0b\x32\x11.hookgate.v1.Note\x12 \n\x05trace\x18\x14 \x03(\x0b\x32\x11.hookgate.v1.Step\x12*\n\x06\x65nding\x18\x15 \x01(\x0e\x32\x1a.hookgate.v1.ApprovalState\"Y\n\rHistoryStatus\x12\x0f\n\x07\x64ropped\x18\x01 \x01(\x04\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x11\n\tkeep_days\x18\x03 \x01(\x01\x12\x15\n\rmax_decisions\x18\x04 \x01(\x04\"&\n\x12GetDecisionRequest\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\"B\n\x13GetDecisionResponse\x12+\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x19.hookgate.v1.PastDecision\">\n\x16GetConversationRequest\x12\x0e\n\x06\x63\x61ller\x18\x01 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x02 \x01(\t\")\n\x17GetConversationResponse\x12\x0e\n\x06labels\x18\x01 \x03(\t\"\x14\n\x12ListChoicesRequest\"s\n\x13ListChoicesResponse\x12\r\n\x05hooks\x18\x01 \x03(\t\x12\x0f\n\x07\x63\x61llers\x18\x02 \x03(\t\x12\r\n\x05hosts\x18\x03 \x03(\t\x12\r\n\x05tools\x18\x04 \x03(\t\x12\x0f\n\x07plugins\x18\x05 \x03(\t\x12\r\n\x05rules\x18\x06 \x03(\t\"\x1e\n\rReportRequest\x12\r\n\x05since\x18\x01 \x01(\t\"\xf8\x01\n\x0eReportResponse\x12\r\n\x05since\x18\x01 \x01(\x01\x12\r\n\x05until\x18\x02 \x01(\x01\x12\x16\n\x0e\x62ucket_seconds\x18\x03 \x01(\r\x12\x11\n\tdecisions\x18\x04 \x01(\x04\x12\x0f\n\x07stopped\x18\x05 \x01(\x04\x12\x1b\n\x13\x64\x65\x63isions_over_time\x18\x06 \x03(\x04\x12\'\n\x05rules\x18\x07 \x03(\x0b\x32\x18.hookgate.v1.RuleFigures\x12+\n\x07history\x18\x08 \x01(\x0b\x32\x1a.hookgate.v1.HistoryStatus\x12\x19\n\x11stopped_over_time\x18\t \x03(\x04\"\xc3\x02\n\x0bRuleFigures\x12\x0e\n\x06plugin\x18\x01 \x01(\t\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12\x0e\n\x06\x62locks\x18\x03 \x01(\x04\x12\x0c\n\x04\x61sks\x18\x04 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x04\x12\x10\n\x08\x61pproved\x18\x06 \x01(\x04\x12\x0e\n\x06\x64\x65nied\x18\x07 \x01(\x04\x12\x0f\n\x07\x65xpired\x18\x08 \x01(\x04\x12\x15\n\rshadow_blocks\x18\t \x01(\x04\x12\x13\n\x0bshadow_asks\x18\n \x01(\x04\x12\x17\n\x0fstops_over_time\x18\x0b \x03(\x04\x12\x18\n\x10shadow_over_time\x18\x0c \x03(\x04\x12\x11\n\texception\x18\r \x01(\t\x12\x16\n\x0e\x65xception_help\x18\x0e \x01(\t\x12)\n\x06latest\x18\x0f \x01(\x0b\x32\x19.hookgate.v1.PastDecision\"\x12\n\x10GetStatusRequest\"\x7f\n\x11GetStatusResponse\x12+\n\x06status\x18\x01 \x01(\x0b\x32\x1b.hookgate.v1.StatusResponse\x12\x13\n\x0b\x63onsole_url\x18\x02 \x01(\t\x12\x15\n\rconsole_error\x18\x03 \x01(\t\x12\x11\n\thas_login\x18\x04 \x01(\x08\"\x15\n\x13WatchHistoryRequest\"\x16\n\x14WatchHistoryResponse2\xd0\x04\n\x0eHistoryService\x12V\n\rListDecisions\x12!.hookgate.v1.ListDecisionsRequest\x1a\".hookgate.v1.ListDecisionsResponse\x12P\n\x0bGetDecision\x12\x1f.hookgate.v1.GetDecisionRequest\x1a .hookgate.v1.GetDecisionResponse\x12\\\n\x0fGetConversation\x12#.hookgate.v1.GetConversationRequest\x1a$.hookgate.v1.GetConversationResponse\x12P\n\x0bListChoices\x12\x1f.hookgate.v1.ListChoicesRequest\x1a .hookgate.v1.ListChoicesResponse\x12\x41\n\x06Report\x12\x1a.hookgate.v1.ReportRequest\x1a\x1b.hookgate.v1.ReportResponse\x12J\n\tGetStatus\x12\x1d.hookgate.v1.GetStatusRequest\x1a\x1e.hookgate.v1.GetStatusResponse\x12U\n\x0cWatchHistory\x12 .hookgate.v1.WatchHistoryRequest\x1a!.hookgate.v1.WatchHistoryResponse0\x01\x42\x38\n\x0eio.hookgate.v1B\x0cHistoryProtoP\x01Z\x16hookgate/v1;hookgatev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -29,35 +29,35 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_LISTDECISIONSRESPONSE']._serialized_start=351
   _globals['_LISTDECISIONSRESPONSE']._serialized_end=516
   _globals['_PASTDECISION']._serialized_start=519
-  _globals['_PASTDECISION']._serialized_end=949
-  _globals['_HISTORYSTATUS']._serialized_start=951
-  _globals['_HISTORYSTATUS']._serialized_end=1040
-  _globals['_GETDECISIONREQUEST']._serialized_start=1042
-  _globals['_GETDECISIONREQUEST']._serialized_end=1080
-  _globals['_GETDECISIONRESPONSE']._serialized_start=1082
-  _globals['_GETDECISIONRESPONSE']._serialized_end=1148
-  _globals['_GETCONVERSATIONREQUEST']._serialized_start=1150
-  _globals['_GETCONVERSATIONREQUEST']._serialized_end=1212
-  _globals['_GETCONVERSATIONRESPONSE']._serialized_start=1214
-  _globals['_GETCONVERSATIONRESPONSE']._serialized_end=1255
-  _globals['_LISTCHOICESREQUEST']._serialized_start=1257
-  _globals['_LISTCHOICESREQUEST']._serialized_end=1277
-  _globals['_LISTCHOICESRESPONSE']._serialized_start=1279
-  _globals['_LISTCHOICESRESPONSE']._serialized_end=1394
-  _globals['_REPORTREQUEST']._serialized_start=1396
-  _globals['_REPORTREQUEST']._serialized_end=1426
-  _globals['_REPORTRESPONSE']._serialized_start=1429
-  _globals['_REPORTRESPONSE']._serialized_end=1677
-  _globals['_RULEFIGURES']._serialized_start=1680
-  _globals['_RULEFIGURES']._serialized_end=2003
-  _globals['_GETSTATUSREQUEST']._serialized_start=2005
-  _globals['_GETSTATUSREQUEST']._serialized_end=2023
-  _globals['_GETSTATUSRESPONSE']._serialized_start=2025
-  _globals['_GETSTATUSRESPONSE']._serialized_end=2152
-  _globals['_WATCHHISTORYREQUEST']._serialized_start=2154
-  _globals['_WATCHHISTORYREQUEST']._serialized_end=2175
-  _globals['_WATCHHISTORYRESPONSE']._serialized_start=2177
-  _globals['_WATCHHISTORYRESPONSE']._serialized_end=2199
-  _globals['_HISTORYSERVICE']._serialized_start=2202
-  _globals['_HISTORYSERVICE']._serialized_end=2794
+  _globals['_PASTDECISION']._serialized_end=993
+  _globals['_HISTORYSTATUS']._serialized_start=995
+  _globals['_HISTORYSTATUS']._serialized_end=1084
+  _globals['_GETDECISIONREQUEST']._serialized_start=1086
+  _globals['_GETDECISIONREQUEST']._serialized_end=1124
+  _globals['_GETDECISIONRESPONSE']._serialized_start=1126
+  _globals['_GETDECISIONRESPONSE']._serialized_end=1192
+  _globals['_GETCONVERSATIONREQUEST']._serialized_start=1194
+  _globals['_GETCONVERSATIONREQUEST']._serialized_end=1256
+  _globals['_GETCONVERSATIONRESPONSE']._serialized_start=1258
+  _globals['_GETCONVERSATIONRESPONSE']._serialized_end=1299
+  _globals['_LISTCHOICESREQUEST']._serialized_start=1301
+  _globals['_LISTCHOICESREQUEST']._serialized_end=1321
+  _globals['_LISTCHOICESRESPONSE']._serialized_start=1323
+  _globals['_LISTCHOICESRESPONSE']._serialized_end=1438
+  _globals['_REPORTREQUEST']._serialized_start=1440
+  _globals['_REPORTREQUEST']._serialized_end=1470
+  _globals['_REPORTRESPONSE']._serialized_start=1473
+  _globals['_REPORTRESPONSE']._serialized_end=1721
+  _globals['_RULEFIGURES']._serialized_start=1724
+  _globals['_RULEFIGURES']._serialized_end=2047
+  _globals['_GETSTATUSREQUEST']._serialized_start=2049
+  _globals['_GETSTATUSREQUEST']._serialized_end=2067
+  _globals['_GETSTATUSRESPONSE']._serialized_start=2069
+  _globals['_GETSTATUSRESPONSE']._serialized_end=2196
+  _globals['_WATCHHISTORYREQUEST']._serialized_start=2198
+  _globals['_WATCHHISTORYREQUEST']._serialized_end=2219
+  _globals['_WATCHHISTORYRESPONSE']._serialized_start=2221
+  _globals['_WATCHHISTORYRESPONSE']._serialized_end=2243
+  _globals['_HISTORYSERVICE']._serialized_start=2246
+  _globals['_HISTORYSERVICE']._serialized_end=2838
 # @@protoc_insertion_point(module_scope)

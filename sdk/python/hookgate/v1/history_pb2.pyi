@@ -56,7 +56,7 @@ class ListDecisionsResponse(_message.Message):
     def __init__(self, decisions: _Optional[_Iterable[_Union[PastDecision, _Mapping]]] = ..., next: _Optional[int] = ..., searched_to: _Optional[float] = ..., newest: _Optional[int] = ..., history: _Optional[_Union[HistoryStatus, _Mapping]] = ...) -> None: ...
 
 class PastDecision(_message.Message):
-    __slots__ = ("id", "time", "event_id", "hook", "caller", "host", "conversation", "tool", "summary", "outcome", "reason", "plugin", "rule", "failure", "rewritten", "microseconds", "approval_id", "approved_by", "notes", "trace")
+    __slots__ = ("id", "time", "event_id", "hook", "caller", "host", "conversation", "tool", "summary", "outcome", "reason", "plugin", "rule", "failure", "rewritten", "microseconds", "approval_id", "approved_by", "notes", "trace", "ending")
     ID_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +77,7 @@ class PastDecision(_message.Message):
     APPROVED_BY_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
+    ENDING_FIELD_NUMBER: _ClassVar[int]
     id: int
     time: float
     event_id: str
@@ -97,7 +98,8 @@ class PastDecision(_message.Message):
     approved_by: str
     notes: _containers.RepeatedCompositeFieldContainer[_event_pb2.Note]
     trace: _containers.RepeatedCompositeFieldContainer[_event_pb2.Step]
-    def __init__(self, id: _Optional[int] = ..., time: _Optional[float] = ..., event_id: _Optional[str] = ..., hook: _Optional[str] = ..., caller: _Optional[str] = ..., host: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., summary: _Optional[str] = ..., outcome: _Optional[_Union[_event_pb2.Outcome, str]] = ..., reason: _Optional[str] = ..., plugin: _Optional[str] = ..., rule: _Optional[str] = ..., failure: _Optional[_Union[_event_pb2.Failure, str]] = ..., rewritten: bool = ..., microseconds: _Optional[int] = ..., approval_id: _Optional[str] = ..., approved_by: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[_event_pb2.Note, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[_event_pb2.Step, _Mapping]]] = ...) -> None: ...
+    ending: _event_pb2.ApprovalState
+    def __init__(self, id: _Optional[int] = ..., time: _Optional[float] = ..., event_id: _Optional[str] = ..., hook: _Optional[str] = ..., caller: _Optional[str] = ..., host: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., summary: _Optional[str] = ..., outcome: _Optional[_Union[_event_pb2.Outcome, str]] = ..., reason: _Optional[str] = ..., plugin: _Optional[str] = ..., rule: _Optional[str] = ..., failure: _Optional[_Union[_event_pb2.Failure, str]] = ..., rewritten: bool = ..., microseconds: _Optional[int] = ..., approval_id: _Optional[str] = ..., approved_by: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[_event_pb2.Note, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[_event_pb2.Step, _Mapping]]] = ..., ending: _Optional[_Union[_event_pb2.ApprovalState, str]] = ...) -> None: ...
 
 class HistoryStatus(_message.Message):
     __slots__ = ("dropped", "error", "keep_days", "max_decisions")

@@ -1,17 +1,16 @@
-/**
- * Requests to the broker. The session is a header, kept for this tab and this port alone: a cookie
- * would also go to every other program that listens on localhost.
- */
+/** Requests to the broker. */
 
 /** @import {Session} from "./types.js" */
 
-const SESSION_KEY = "hookgate-session";
+import * as login from "./session.js";
+
 const TIMEOUT_MS = 60_000;
 
-/** Sends `signed-out` when the broker no longer knows the session. */
+/** Sends `signed-out` when the person has to sign in. Its `detail` says why. */
 export const events = new EventTarget();
 
 let clockOffset = 0;
+let readOnly = false;
 
 /** A refusal by the broker, or its silence. The message is fit to show. */
 export class ApiError extends Error {
@@ -30,19 +29,30 @@ export class ApiError extends Error {
  * @param {RequestInit} options
  */
 export async function request(path, options) {
-  const session = sessionStorage.getItem(SESSION_KEY);
+  const session = login.token();
   const headers = new Headers({ "Content-Type": "application/json" });
   if (session) headers.set("Authorization", `Bearer ${session}`);
   const response = await fetch(`api/${path}`, { ...options, headers }).catch(unreachable);
   if (response.ok) return response;
 
   // A request may outlive its session, and must not end the next one.
-  if (response.status === 401 && session && session === sessionStorage.getItem(SESSION_KEY)) {
-    sessionStorage.removeItem(SESSION_KEY);
-    events.dispatchEvent(new Event("signed-out"));
+  if (response.status === 401 && session && session === login.token()) {
+    if (readOnly && options.method === "POST") confirmIdentity();
+    else requireSignIn("Your session has ended, or the broker has restarted. Sign in again.");
   }
   const refusal = await response.json().catch(unreachable);
   throw new ApiError(sentence(refusal.error), refusal.code);
+}
+
+/** @param {string} why */
+function requireSignIn(why) {
+  login.forget();
+  events.dispatchEvent(new CustomEvent("signed-out", { detail: why }));
+}
+
+/** For a tab that can only read. */
+export function confirmIdentity() {
+  requireSignIn("The page was loaded again, so sign in again to make a change.");
 }
 
 /** @param {string} words */
@@ -78,22 +88,22 @@ export async function post(path, body = {}) {
 
 /** @param {{name: string, passphrase: string} | {token: string}} credential */
 export async function signIn(credential) {
-  sessionStorage.removeItem(SESSION_KEY);
-  const { session } = await post("login", credential);
-  sessionStorage.setItem(SESSION_KEY, session);
+  login.forget();
+  login.keep(await post("login", credential));
 }
 
 export async function signOut() {
   const ended = post("logout");
-  sessionStorage.removeItem(SESSION_KEY);
+  login.forget();
   await Promise.allSettled([ended]);
 }
 
 /** @returns {Promise<Session | null>} */
 export async function currentSession() {
-  if (!sessionStorage.getItem(SESSION_KEY)) return null;
+  if (!login.token()) return null;
   const session = await get("session");
   clockOffset = session.now - Date.now() / 1000;
+  readOnly = session.read_only;
   return session;
 }
 

@@ -1,7 +1,9 @@
 /** Starts the console: the sign-in page, or the screens. */
 
 import * as api from "./api.js";
+import { oneAtATime } from "./live.js";
 import { currentRoute, href } from "./route.js";
+import { borrow } from "./session.js";
 import { openShell } from "./shell.js";
 import { signInPage } from "./sign-in.js";
 import { fill } from "./ui/dom.js";
@@ -15,18 +17,17 @@ function showSignIn(problem) {
   fill(document.body, signInPage(start, problem));
 }
 
-async function start() {
-  try {
+const start = oneAtATime(
+  async () => {
     await useTokenInUrl();
     const session = await api.currentSession();
     if (!session) return showSignIn();
     page.abort();
     page = new AbortController();
     openShell(session, signOut, page.signal);
-  } catch (error) {
-    showSignIn(/** @type {Error} */ (error).message);
-  }
-}
+  },
+  (error) => showSignIn(error.message),
+);
 
 /** The link of `hookgate demo --console` carries a token. It leaves the address bar at once. */
 async function useTokenInUrl() {
@@ -44,8 +45,9 @@ async function signOut() {
   location.reload();
 }
 
-api.events.addEventListener("signed-out", () => {
-  showSignIn("Your session has ended, or the broker has restarted. Sign in again.");
+api.events.addEventListener("signed-out", (event) => {
+  showSignIn(/** @type {CustomEvent} */ (event).detail);
 });
 addEventListener("hashchange", () => currentRoute().query.has("token") && start());
+if (!currentRoute().query.has("token")) borrow(start);
 start();

@@ -2,7 +2,12 @@
  * What the broker sends. Most of these are the messages of proto/hookgate/v1, as JSON.
  * A time is in seconds since 1970.
  *
- * @typedef {{name: string, role: "approver" | "admin", version: string, now: number}} Session
+ * @typedef {object} Session
+ * @property {string} name
+ * @property {"approver" | "admin"} role
+ * @property {boolean} read_only Whether the person must sign in again to make a change.
+ * @property {string} version
+ * @property {number} now
  *
  * @typedef {{plugin: string, rule: string, reason: string, approvers: string[]}} Ask
  * @typedef {{approver: string, choice: string, comment: string, at: number}} Answer
@@ -74,6 +79,7 @@
  * @property {number} microseconds
  * @property {string} approval_id
  * @property {string} approved_by
+ * @property {string} ending How its ask has ended, or empty.
  * @property {{plugin: string, text: string}[]} notes
  * @property {Step[]} trace
  *
@@ -112,6 +118,7 @@
  * @property {number} replicas
  * @property {number} restarts
  * @property {number | null} exit_code
+ * @property {string[]} output
  * @property {string[]} last_output
  * @property {number} calls
  * @property {number} blocks

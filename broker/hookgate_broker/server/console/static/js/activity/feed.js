@@ -1,6 +1,6 @@
 /** A list of decisions that grows at both ends: live at the top, and on request at the bottom. */
 
-/** @import {Decision, Decisions} from "../types.js" */
+/** @import {Approvals, Decision, Decisions} from "../types.js" */
 /** @import {Child} from "../ui/dom.js" */
 
 import * as api from "../api.js";
@@ -48,6 +48,8 @@ export class Feed {
   /** Where the next page starts. It is 0 for the first page. */
   before = 0;
   behind = false;
+  /** @type {Map<HTMLElement, Decision>} The rows whose approval has not ended. */
+  asking = new Map();
 
   /**
    * @param {URLSearchParams} filters
@@ -82,9 +84,11 @@ export class Feed {
         if (!this.before) {
           this.newest = page.newest;
           fill(this.rows);
+          this.asking.clear();
         }
         this.before = page.next;
-        this.rows.append(...page.decisions.map(this.look.row));
+        this.rows.append(...page.decisions.map((each) => this.row(each)));
+        this.showEndings();
         fill(this.health, historyWarning(page.history));
         fill(this.message, h("p", "padded muted", "Searching…"));
       } while (this.before && this.rows.childElementCount < wanted && this.element.isConnected);
@@ -96,6 +100,29 @@ export class Feed {
       this.fail(/** @type {api.ApiError} */ (error));
     }
   }
+
+  /** @param {Decision} decision */
+  row(decision) {
+    const row = this.look.row(decision);
+    if (decision.approval_id && !decision.ending) this.asking.set(row, decision);
+    return row;
+  }
+
+  showEndings = oneAtATime(
+    async () => {
+      if (this.asking.size === 0) return;
+      /** @type {Approvals} */
+      const { approvals } = await api.get("approvals", { closed: "true" });
+      for (const [row, decision] of this.asking) {
+        const ended = approvals.find(({ id }) => id === decision.approval_id);
+        if (!ended) continue;
+        // The link itself stays, with its focus.
+        row.replaceChildren(...this.look.row({ ...decision, ending: ended.state }).childNodes);
+        this.asking.delete(row);
+      }
+    },
+    () => {}, // The rows stay as they are, and the next change tries again.
+  );
 
   /** @param {api.ApiError} error */
   fail(error) {
@@ -119,6 +146,7 @@ export class Feed {
   /** @param {string[]} topics */
   changed(topics) {
     if (topics.includes("activity")) this.behind = true;
+    if (topics.includes("inbox")) this.showEndings();
     if (this.state === "ready") this.catchUp();
     else if (this.state === "failed") this.loadPage();
   }
@@ -160,7 +188,8 @@ export class Feed {
       this.before = 0;
       this.loadPage();
     } else {
-      this.rows.prepend(...held.map(this.look.row));
+      this.rows.prepend(...held.map((each) => this.row(each)));
+      if (held.some((each) => each.approval_id)) this.showEndings();
       this.draw();
     }
   }

@@ -38,6 +38,12 @@ export class Filters {
   });
   outcome = this.menu("outcome", "Outcome");
   since = this.menu("since", "Time");
+  /** @type {HTMLInputElement} */
+  until = h("input", {
+    class: "input",
+    type: "datetime-local",
+    change: () => this.set("until", this.until.value && new Date(this.until.value).toISOString()),
+  });
   named = new Map(Object.keys(NAMED).map((name) => [name, this.menu(name)]));
   /** @type {Record<string, string[]>} The values in recent decisions, such as `tools`. */
   choices = {};
@@ -47,7 +53,12 @@ export class Filters {
     const fields = Object.entries(NAMED).map(([name, title]) =>
       field(title, this.named.get(name) ?? h("span")),
     );
-    const more = h("div", { class: "more-filters", hidden: true }, fields);
+    const more = h(
+      "div",
+      { class: "more-filters", hidden: true },
+      fields,
+      field("Until", this.until),
+    );
     const toggle = h(
       "button",
       { class: "button", "aria-expanded": "false" },
@@ -92,6 +103,7 @@ export class Filters {
   show(query) {
     this.query = query;
     if (document.activeElement !== this.text) this.text.value = query.get("text") ?? "";
+    if (document.activeElement !== this.until) this.until.value = localTime(query.get("until"));
     this.drawMenus();
     const others = [...query].filter(([name]) => !ALWAYS_SHOWN.includes(name));
     const clear = h("a", { class: "small", href: href("activity") }, "Clear filters");
@@ -139,4 +151,14 @@ function offer(select, options, chosen) {
     options.map(([value, title]) => new Option(printable(title), value)),
   );
   select.value = chosen ?? "";
+}
+
+/**
+ * A time as the browser's date field takes it. Any other form, such as "12h", leaves it empty.
+ * @param {string | null} written
+ */
+function localTime(written) {
+  const time = new Date(written?.endsWith("Z") ? written : NaN);
+  if (Number.isNaN(time.getTime())) return "";
+  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }

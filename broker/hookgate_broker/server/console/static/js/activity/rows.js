@@ -2,6 +2,7 @@
 
 /** @import {Decision, Step} from "../types.js" */
 
+import { stateBadge } from "../inbox/ending.js";
 import { conversationHref, href } from "../route.js";
 import { inert } from "../text/inert.js";
 import { time } from "../ui/clock.js";
@@ -9,15 +10,17 @@ import { h } from "../ui/dom.js";
 import { badge, ruleTag } from "../ui/parts.js";
 
 /** @param {Decision} decision */
-export function outcomeBadge({ outcome, failure, approved_by, rewritten, trace }) {
+export function outcomeBadge({ outcome, failure, approved_by, ending, rewritten, trace }) {
   if (outcome === "block" && failure) return badge("fault", "Failed", "cross");
   // An ask that names its approvers has the outcome "block", although no handler blocked.
   const results = trace.filter(({ shadow }) => !shadow).map(({ result }) => result);
   const onlyAsked = results.includes("ask") && !results.includes("block");
-  if (outcome === "ask" || (outcome === "block" && onlyAsked)) return badge("wait", "Ask", "clock");
+  if (outcome === "ask" || (outcome === "block" && onlyAsked)) {
+    return ending ? stateBadge({ state: ending }) : badge("wait", "Ask", "clock");
+  }
   if (outcome === "block") return badge("bad", "Block", "cross");
   if (outcome === "answer") return badge("info", "Answer");
-  if (approved_by) return badge("good", "Approved", "check");
+  if (approved_by) return badge("good", "Pass", "check");
   return rewritten ? badge("info", "Rewrite") : badge("quiet", "Pass");
 }
 
@@ -36,11 +39,20 @@ function what({ hook, tool, summary }) {
 }
 
 /**
+ * The words of the deciding handler, without the advice that the broker adds for the model.
+ * @param {Decision} decision
+ */
+function ownReason({ outcome, plugin, reason, trace }) {
+  if (outcome === "pass") return "";
+  return trace.findLast((step) => step.plugin === plugin && step.reason)?.reason ?? reason;
+}
+
+/**
  * The rule or the person behind the outcome.
  * @param {Decision} decision
  */
 function cause(decision) {
-  if (decision.approved_by) return inert(`by ${decision.approved_by}`, "muted small");
+  if (decision.approved_by) return inert(`approved by ${decision.approved_by}`, "muted small");
   if (decision.plugin)
     return ruleTag({ plugin: decision.plugin, rule: decision.rule || decision.failure });
   if (decision.failure) return inert(decision.failure, "tag");
@@ -66,7 +78,12 @@ export function tableRow(decision) {
     { class: "columns", href: target },
     h("span", "when muted small", time(decision.time)),
     h("span", "outcome", outcomeBadge(decision)),
-    h("span", "what clip", what(decision)),
+    h(
+      "span",
+      "what clip",
+      what(decision),
+      !decision.summary && inert(ownReason(decision), "muted"),
+    ),
     source && h("span", "why clip", source),
     h("span", "who clip muted small", inert(who)),
   );
@@ -77,7 +94,8 @@ export function tableRow(decision) {
  * @param {Decision} decision
  */
 export function timelineRow(decision) {
-  const { event_id, reason } = decision;
+  const { event_id } = decision;
+  const reason = ownReason(decision);
   const source = cause(decision);
   return h(
     "a",

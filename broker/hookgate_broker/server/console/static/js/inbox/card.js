@@ -3,6 +3,7 @@
 /** @import {Approval, Ask, Session, Shown} from "../types.js" */
 
 import { timelineRow } from "../activity/rows.js";
+import { confirmIdentity } from "../api.js";
 import { conversationHref, href } from "../route.js";
 import { textBlock } from "../text/block.js";
 import { inert } from "../text/inert.js";
@@ -35,7 +36,17 @@ export class Card {
     this.title = h("h2", { tabindex: -1 }, inert(approval.tool || approval.hook));
 
     const call = callSection(shown);
-    if (approval.can_answer && payload && this.needsMyAnswer()) {
+    const isMine = approval.can_answer && payload && this.needsMyAnswer();
+    if (isMine && session.read_only) {
+      const signIn = h(
+        "button",
+        { class: "button primary", click: confirmIdentity },
+        "Sign in to answer",
+      );
+      const why =
+        "The right to answer is never saved in the browser, where an agent could find it.";
+      fill(this.controls, h("p", {}, signIn), h("p", "muted fine", why));
+    } else if (isMine) {
       this.form = new AnswerForm(approval, call, inbox.answered);
       fill(this.controls, this.form.element);
     } else if (approval.state === "open") {

@@ -27,14 +27,14 @@ const CHOICES = {
 };
 
 /**
- * @param {Approval} approval
+ * @param {{state: string}} approval
  * @returns {[Tone, string, string]}
  */
 function describe({ state }) {
   return STATES[state] ?? ["quiet", "Ended", "It can no longer be answered."];
 }
 
-/** @param {Approval} approval */
+/** @param {{state: string}} approval */
 export function stateBadge(approval) {
   const [tone, title] = describe(approval);
   return badge(tone, title);

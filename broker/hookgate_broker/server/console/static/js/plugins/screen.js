@@ -139,7 +139,6 @@ function pluginRow(plugin, action) {
     parts.figure(took(plugin.p99_microseconds), "p99"),
     icon("next"),
   );
-  const output = plugin.last_output.join("\n");
   const events = {
     class: "button small",
     href: href("activity", { plugin: plugin.id }),
@@ -155,19 +154,19 @@ function pluginRow(plugin, action) {
       Restarts: number(plugin.restarts),
       "Last exit code": plugin.exit_code !== null && String(plugin.exit_code),
     }),
-    h(
-      "div",
-      "stack tight",
-      h("h3", {}, "Last output"),
-      output
-        ? textBlock(output)
-        : h(
-            "p",
-            "muted",
-            "It is shown here when a process ends. Until then, it is in the broker's log.",
-          ),
-    ),
+    outputView("Last output", plugin.output),
+    outputView("Last output of the process that ended", plugin.last_output),
     h("div", "row", h("a", events, "See its events"), action),
   );
   return h("details", { "data-key": `${plugin.id} details` }, summary, body);
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} lines
+ */
+function outputView(title, lines) {
+  return (
+    lines.length > 0 && h("div", "stack tight", h("h3", {}, title), textBlock(lines.join("\n")))
+  );
 }

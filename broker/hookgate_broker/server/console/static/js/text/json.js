@@ -6,6 +6,8 @@
 const PUNCTUATION = "{}[],:";
 const SPACE = " \t\r\n";
 const MAX_INDENT = 12;
+// Far more than a card shows one by one. It shows a value with so many as one text.
+const MAX_PIECES = 2000;
 const MAX_INDENTED_LENGTH = 2_000_000;
 
 /**
@@ -18,8 +20,7 @@ function eachToken(json, visit) {
   while (start < json.length) {
     let end = start + 1;
     if (json[start] === '"') {
-      while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
-      end += 1;
+      end = closingQuote(json, start) + 1;
     } else if (!isDelimiter(json[start])) {
       while (end < json.length && !isDelimiter(json[end])) end += 1;
     }
@@ -34,26 +35,45 @@ function isDelimiter(character) {
 }
 
 /**
- * What stands between the commas and colons of an object or an array.
+ * @param {string} json
+ * @param {number} opening
+ */
+function closingQuote(json, opening) {
+  let at = opening + 1;
+  while (at < json.length && json[at] !== '"') at += json[at] === "\\" ? 2 : 1;
+  return at;
+}
+
+/**
+ * What stands between the commas and colons of an object or an array. Of a huge one, only the start.
  * @param {string} json
  */
 function pieces(json) {
   /** @type {string[]} */
   const found = [];
   let depth = 0;
-  let pieceStart = 0;
-  eachToken(json, (start, end) => {
-    const token = json[start];
-    if (depth === 1 && ",:]}".includes(token)) found.push(json.slice(pieceStart, start).trim());
-    if (depth === 0 || (depth === 1 && ",:".includes(token))) pieceStart = end;
-    if (token === "{" || token === "[") depth += 1;
-    if (token === "}" || token === "]") depth -= 1;
-  });
+  let start = 0;
+  for (let at = 0; at < json.length && found.length < MAX_PIECES; at++) {
+    const character = json[at];
+    if (character === '"') {
+      at = closingQuote(json, at);
+    } else if (character === "{" || character === "[") {
+      depth += 1;
+      if (depth === 1) start = at + 1;
+    } else {
+      const closes = character === "}" || character === "]";
+      if (depth === 1 && (closes || character === "," || character === ":")) {
+        found.push(json.slice(start, at).trim());
+        start = at + 1;
+      }
+      if (closes) depth -= 1;
+    }
+  }
   return found.filter(Boolean);
 }
 
 /**
- * An object's keys, each with its value as JSON. Any other value has no members.
+ * An object's first 1,000 keys, each with its value as JSON. Any other value has no members.
  * @param {string} json
  * @returns {Map<string, string>}
  */
@@ -65,7 +85,7 @@ export function members(json) {
 }
 
 /**
- * An array's items, as JSON. Any other value has no items.
+ * An array's first 2,000 items, as JSON. Any other value has no items.
  * @param {string} json
  */
 export function items(json) {
