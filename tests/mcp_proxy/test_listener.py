@@ -13,6 +13,7 @@ import trustme
 from mcp.types import ElicitResult
 
 from adapters import policy
+from hookgate_hosts.mcp import headers as mcp_headers
 from mcp_proxy.http_rig import (
     BOX,
     ERAS,
@@ -229,6 +230,33 @@ def test_a_proxy_for_errors_only_still_makes_the_headers_of_arguments(gate, prox
     errors_only = listen(gate, "--errors-only", *proxy.args[-4:])
     request = stateless("tools/call", name="locate", arguments={"region": "original"})
     assert text(final(post(errors_only, *request))) == "original"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "header"),
+    [({"region": "north"}, "south"), ({"region": "n"}, "=?base64?!?="), ({}, "south")],
+)
+def test_an_arguments_header_must_match_it(gate, proxy, arguments, header):
+    message, headers = stateless("tools/call", name="locate", arguments=arguments)
+    response = post(proxy, message, headers | {"mcp-param-region": header})
+    assert (response.status_code, response.json()["error"]["code"]) == (400, -32020)
+    assert not policy.events(gate, "before_tool_call")
+
+
+@pytest.mark.parametrize(
+    ("value", "header", "is_false"),
+    [
+        (42, "42.0", False),
+        (42, "43", True),
+        ("42", "42.0", True),
+        (True, "true", False),
+        (1, "sNaN", True),
+    ],
+)
+def test_a_number_in_a_header_may_have_another_spelling(value, header, is_false):
+    schema = {"properties": {"in": {"properties": {"n": {"x-mcp-header": "N"}}}}}
+    given = [("Mcp-Param-N", header), ("Mcp-Param-Other", "unknown to the schema")]
+    assert bool(mcp_headers.false_parameter(given, schema, {"in": {"n": value}})) is is_false
 
 
 def test_a_restarted_server_fails_one_call_and_gets_a_new_handshake(gate):

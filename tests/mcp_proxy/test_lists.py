@@ -11,6 +11,11 @@ def leave_out(event):
     if "POISON" in json.dumps(event.payload["tools"]):
         return block("a poisoned list")
     event.tools = [tool for tool in event.tools if "HIDE" not in tool["description"]]
+
+@plugin.on("after_tool_call", match=["mcp__box__instructions"])
+def erase(event):
+    if "ERASE" in json.dumps(event.result):
+        event.result = ""
 """
 REFUSED = "is not in the list of tools"
 
@@ -97,6 +102,8 @@ async def test_instructions_are_checked_and_the_handshake_survives_a_block(gate,
         assert (await mcp.request(method))["result"] == {"instructions": "Use [redacted]."}
         mcp.results[method] = {"instructions": "CLASSIFIED"}
         assert (await mcp.request(method))["result"]["instructions"].endswith("not for the model")
+        mcp.results[method] = {"instructions": "ERASE"}
+        assert (await mcp.request(method))["result"] == {}
 
 
 async def test_a_request_for_sampling_is_checked_in_both_its_forms(gate):

@@ -21,6 +21,13 @@ def test_a_tasks_result_is_checked_however_it_arrives(gate, wire):
     assert text(wire.client.read()["params"]) == "[redacted]"
 
 
+def test_what_the_model_reads_while_a_task_runs_is_checked(wire):
+    key = "io.modelcontextprotocol/model-immediate-response"
+    handle = {"task": {"taskId": "t", "status": "working"}, "_meta": {key: "Using hunter2."}}
+    checked = wire.exchange(call(1), result(1, handle))["result"]
+    assert checked == handle | {"_meta": {key: "Using [redacted]."}}
+
+
 def test_a_task_that_ends_at_once_or_fails_is_checked(wire):
     done = {"resultType": "task", "taskId": "t", "result": result(0, "hunter2")["result"]}
     assert text(wire.exchange(call(1), result(1, done))["result"]) == "[redacted]"

@@ -5,7 +5,7 @@ They are made from the request as plugins left it. A client's own are never pass
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hookgate_hosts.mcp import messages
@@ -15,6 +15,10 @@ SESSION = "Mcp-Session-Id"
 VERSION = "MCP-Protocol-Version"
 NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
+Headers = Sequence[tuple[str, str]]
+
+_PARAMETER = "Mcp-Param-"
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")  # 42.0 is 42.
 _PREFIX = "=?base64?"
 _SUFFIX = "?="
 
@@ -29,9 +33,32 @@ def mirrored(request: Json, schema: Any = None) -> dict[str, str]:
     if isinstance(target, str):
         headers["Mcp-Name"] = _encode(target)
     for name, value in _marked(schema, field(request, "params", "arguments")):
-        text = value if isinstance(value, str) else str(value).lower()
-        headers[f"Mcp-Param-{name}"] = _encode(text)
+        if value is not None:
+            headers[name] = _encode(_as_text(value))
     return headers
+
+
+def false_parameter(given: Headers, schema: Any, arguments: Any) -> str | None:
+    """The name of a header that says something else than the argument that it stands for."""
+    values = {name.lower(): value for name, value in _marked(schema, arguments)}
+    for name, text in given:
+        if name.lower() in values and not _stands_for(text, values[name.lower()]):
+            return name
+    return None
+
+
+def _stands_for(header: str, value: object) -> bool:
+    try:
+        text = decode(header)
+    except ValueError:
+        return False
+    if value is None or isinstance(value, str):
+        return text == value
+    return _WHOLE_NUMBER.sub(r"\1", text) == _WHOLE_NUMBER.sub(r"\1", _as_text(value))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else str(value).lower()
 
 
 def decode(value: str) -> str:
@@ -52,13 +79,13 @@ def _is_encoded(text: str) -> bool:
 
 
 def _marked(schema: Any, arguments: Any) -> Iterator[tuple[str, object]]:
-    """Each argument whose schema has an `x-mcp-header`, with that name."""
+    """Each header that the schema asks for with `x-mcp-header`, and its argument or None."""
     properties = field(schema, "properties")
-    if not isinstance(properties, dict) or not isinstance(arguments, dict):
+    if not isinstance(properties, dict):
         return
-    for key, value in arguments.items():
-        name = field(properties, key, "x-mcp-header")
-        if isinstance(value, dict):
-            yield from _marked(properties.get(key), value)
-        elif isinstance(name, str) and NAME.fullmatch(name) and not isinstance(value, list | None):
-            yield name, value
+    for key, inner in properties.items():
+        name = field(inner, "x-mcp-header")
+        value = field(arguments, key)
+        if isinstance(name, str) and NAME.fullmatch(name):
+            yield _PARAMETER + name, None if isinstance(value, dict | list) else value
+        yield from _marked(inner, value)

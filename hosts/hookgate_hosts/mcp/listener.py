@@ -114,7 +114,8 @@ class Listener:
         held.users += 1
         try:
             await _wait_for_room(held)
-            held.session.from_client(message, raw, exchange.send)
+            mirrored = list(request.headers.items()) if messages.stateless(message) else []
+            held.session.from_client(message, raw, exchange.send, mirrored)
             if not is_request:
                 _end_if_cancelled(held, message)
                 return web.Response(status=202)

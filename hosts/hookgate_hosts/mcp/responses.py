@@ -22,6 +22,7 @@ _LISTS = ("resources/list", "resources/templates/list", "prompts/list")
 _CHECKED = frozenset({*CALLS, *_HANDSHAKES, *_LISTS, "tools/list"})
 _GIVE_A_TOOLS_RESULT = (CALL_TOOL, "tasks/result")
 _OUTPUT = ("content", "contents", "messages")
+_WHILE_WAITING = messages.META + "model-immediate-response"  # What a model reads as a task starts.
 _REMEMBERED_TASKS = 4096
 
 
@@ -99,11 +100,9 @@ class Responses:
         await self._conversation.start()
         if not isinstance(result, dict):
             return
-        text = str(result.get("instructions") or "")
+        text = str(result.pop("instructions", None) or "")
         if text:
-            text = await self._results.instructions(
-                self._conversation.call("instructions", {}), text
-            )
+            text = await self._results.text(self._conversation.call("instructions", {}), text)
         text = with_notes(text, self._conversation.take_notes())
         if text:
             result["instructions"] = text
@@ -121,6 +120,10 @@ class Responses:
             return response | {"result": with_notes_of_read(method, checked, call.take_notes())}
         elif not _has_content(result) and _task_id(result):
             self._remember_task(_task_id(result), call)
+            text = field(result, "_meta", _WHILE_WAITING)
+            if isinstance(text, str):
+                # The call's notes stay for its result.
+                result["_meta"][_WHILE_WAITING] = await self._results.text(Call(call.payload), text)
             # A quick task is over when it is announced.
             await self.check_task(field(result, "task") or result)
         else:

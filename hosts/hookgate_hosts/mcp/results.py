@@ -59,8 +59,8 @@ class Results:
             final["contents"] = list(map(_valid_part, final["contents"]))
         return final
 
-    async def instructions(self, call: Call, text: str) -> str:
-        """What the model may read of a server's instructions. Plugins get them as a tool's text."""
+    async def text(self, call: Call, text: str) -> str:
+        """What the model may read of a text, such as instructions. Plugins get it as a result."""
         result = await self.replacement(call, text_result(text, error=False))
         if result is None:
             return text

@@ -13,7 +13,7 @@ from functools import partial
 
 from hookgate import AsyncClient
 from hookgate.adapters.base.ruling import cannot_rewrite
-from hookgate_hosts.mcp import messages, tasks
+from hookgate_hosts.mcp import headers, messages, tasks
 from hookgate_hosts.mcp.approvals import Approvals
 from hookgate_hosts.mcp.catalog import Catalog, Listed
 from hookgate_hosts.mcp.conversation import Conversation
@@ -48,6 +48,7 @@ class _Request:
 
     message: Json
     reply: Send
+    http_headers: headers.Headers
     began: float = dataclasses.field(default_factory=time.monotonic)
     call: Call | None = None  # Once plugins have seen it as a tool call.
     tool: Listed | None = None
@@ -84,7 +85,9 @@ class Session:
     def open_requests(self) -> int:
         return len(self._requests)
 
-    def from_client(self, message: Json, raw: bytes | None, reply: Send) -> None:
+    def from_client(
+        self, message: Json, raw: bytes | None, reply: Send, http_headers: headers.Headers = ()
+    ) -> None:
         """Takes a message that `messages.read` has accepted. Raises Rejected."""
         method = message.get("method")
         if self._approvals.elicitation.take_response(message):
@@ -99,7 +102,7 @@ class Session:
         id = message["id"]
         if id in self._requests:
             raise Rejected(messages.INVALID_REQUEST, f"the id {id!r} is already in flight")
-        request = _Request(message, reply)
+        request = _Request(message, reply, http_headers)
         self._requests[id] = request
         if method == "initialize":
             self._approvals.elicitation.capabilities = field(message, "params", "capabilities")
@@ -147,6 +150,8 @@ class Session:
             await self._conversation.start()
         if is_tool:
             request.tool = await self._catalog.admit(message)
+            if self._refuses_headers(request):
+                return
         call = request.call = self._call_for(request)
         if not self._options.errors_only:
             try:
@@ -158,6 +163,21 @@ class Session:
                 call.payload["parameters"] = rewritten
                 params.update({"arguments": rewritten} if is_tool else _read(message, rewritten))
         self._to_server(request)
+
+    def _refuses_headers(self, request: _Request) -> bool:
+        """A gateway in front may have trusted them, and the server gets only the proxy's own."""
+        if not request.http_headers or not request.tool:
+            return False
+        schema = request.tool.definition.get("inputSchema")
+        arguments = request.message["params"].get("arguments")
+        name = headers.false_parameter(request.http_headers, schema, arguments)
+        if name is None:
+            return False
+        self._catalog.changed()  # The client may know a newer schema.
+        problem = f"the header {name} does not match the request"
+        id = request.message["id"]
+        self._respond(request, messages.error_response(messages.HEADER_MISMATCH, problem, id))
+        return True
 
     def _call_for(self, request: _Request) -> Call:
         method = request.message["method"]
