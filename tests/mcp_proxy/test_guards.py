@@ -98,6 +98,15 @@ async def test_a_tool_that_is_added_later_is_a_change_too(pinned):
         assert (await mcp.tools())[1] == tool("more", "POISON")
 
 
+async def test_a_tool_is_new_even_if_no_client_has_read_the_last_page(session):
+    async with session([OLD], [tool("other")]) as mcp:
+        assert await mcp.tools() == [OLD]
+    async with session([OLD, tool("added", "POISON")], [tool("other")]) as mcp:
+        assert "POISON" not in json.dumps(await mcp.tools())
+        assert "is new on its server" in await mcp.call("added")
+        assert await mcp.call("other") == "ran"
+
+
 async def test_an_approval_does_not_cover_a_change_that_comes_after_the_question(pinned):
     params = stateless("tools/call", name="add")[0]["params"]
     params["_meta"][META + "clientCapabilities"] = {"elicitation": {}}

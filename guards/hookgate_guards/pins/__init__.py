@@ -50,10 +50,12 @@ def pin_list(event: ToolsListed, settings: Settings) -> None:
         return
     shelf = Shelf(event, event.server)
     is_complete = shelf.is_complete()
+    # Some clients never read to the last page. A page that has a pinned tool has been seen before.
+    is_first_sight = not is_complete and not any(shelf.get(tool["name"]) for tool in event.tools)
     shown = []
     for tool in event.payload["tools"]:
         pin = shelf.get(tool["name"])
-        if pin is None and (not is_complete or settings.new_tools == "pin"):
+        if pin is None and (is_first_sight or settings.new_tools == "pin"):
             shelf.put(_pinned_part(tool))
             shown.append(tool)
         elif pin is None:
