@@ -32,6 +32,10 @@ model_list:
       api_base: "{url}"
       api_key: none
       use_chat_completions_api: true
+  - model_name: native
+    litellm_params: {{model: openai/gpt-5, api_base: "{url}", api_key: none}}
+  - model_name: painter
+    litellm_params: {{model: openai/gpt-image-1, api_base: "{url}", api_key: none}}
 litellm_settings: {{use_chat_completions_url_for_anthropic_messages: true}}
 """
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
@@ -52,10 +56,15 @@ def post(url, body, headers, tls=None):
 
 
 class _Upstream(http.server.BaseHTTPRequestHandler):
-    """OpenAI's chat API, streamed or whole."""
+    """OpenAI's chat API, streamed or whole. On any other path, it gives the server's `output`."""
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"])).decode()
+        if not self.path.endswith("/chat/completions"):
+            self.server.requests.append(body)
+            response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-5"}
+            self._send("application/json", json.dumps(response | {"output": self.server.output}))
+            return
         first, last = self.server.answer(body)
         message = first["choices"][0]["delta"]
         for call in message.get("tool_calls", ()):
@@ -64,11 +73,16 @@ class _Upstream(http.server.BaseHTTPRequestHandler):
             message["content"] = self.server.last_words
         if json.loads(body).get("stream"):
             kind = "text/event-stream"
-            text = f"data: {json.dumps(first)}\n\ndata: {json.dumps(last)}\n\ndata: [DONE]\n\n"
+            text = f"data: {json.dumps(first)}\n\n"
+            if not self.server.breaks_off:
+                text += f"data: {json.dumps(last)}\n\ndata: [DONE]\n\n"
         else:
             kind = "application/json"
             choice = last["choices"][0] | {"message": message}
             text = json.dumps(last | {"object": "chat.completion", "choices": [choice]})
+        self._send(kind, text)
+
+    def _send(self, kind, text):
         self.send_response(200)
         self.send_header("content-type", kind)
         self.end_headers()
@@ -86,16 +100,25 @@ class Gateway:
         self.api = ScriptedApi(OpenAiChat())
         self.api.RequestHandlerClass = _Upstream
         self.api.last_words = "done"
+        self.api.output = []
+        self.api.breaks_off = False  # Whether a stream ends without its last events
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
+        rig.write("hookgate_screen.py", rig.cli("litellm", "--screen").stdout)
         guardrails = rig.cli("litellm").stdout
         rig.write("litellm.yaml", MODELS.format(key=MASTER_KEY, url=self.api.url) + guardrails)
         # The scripted model is its web proxy too, and refuses to connect.
         env = QUIET | {"HOOKGATE_TOKEN": TOKEN, "HTTPS_PROXY": self.api.url}
+        env |= {"ANTHROPIC_API_BASE": self.api.url, "ANTHROPIC_API_KEY": "none"}  # Pass-through
         options = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", port]
         process = rig.start(VENV / "bin/python", VENV / "bin/litellm", *options, env=env)
         wait_until(lambda: process.poll() is not None or self._is_up(), 300)
         assert process.poll() is None, process.log
+
+    def post(self, path, body):
+        """What the client gets for one request. `api.requests` is then what the model got."""
+        self.api.load([], [])
+        return post(self.url + path, body, {"authorization": f"Bearer {MASTER_KEY}"})[1]
 
     def _is_up(self):
         with contextlib.suppress(OSError):

@@ -1,10 +1,14 @@
 """The real LiteLLM proxy, on each API that it offers agents, streaming and not."""
 
+import asyncio
+import json
+
+import aiohttp
 import pytest
 
 from adapters import policy
 from hosts import adviser, model_policy
-from hosts.litellm_rig import MASTER_KEY, TOKEN, Agent, Chat, Gateway, Messages, Responses, post
+from hosts.litellm_rig import MASTER_KEY, TOKEN, Agent, Chat, Gateway, Messages, Responses
 from hosts.scenarios import SCENARIOS, Outcome
 from rig import free_port
 
@@ -90,20 +94,109 @@ def test_a_response_is_blocked_or_rewritten(agent, stream):
     assert all("/" in event["conversationId"] for event in events)
 
 
+@pytest.mark.parametrize("dialect", [Chat, Messages, Responses])
+def test_a_call_is_checked_even_if_its_stream_breaks_off(gateway, dialect, rig, monkeypatch):
+    monkeypatch.setattr(gateway.api, "breaks_off", True)
+    agent = Agent(gateway, dialect(), True, rig, None)
+    agent.run(agent.shell(policy.FORBIDDEN))
+    assert gateway.api.requests
+    assert "touch" not in agent.received
+
+
 def test_a_prompt_that_is_plain_text_is_rewritten(gateway):
-    gateway.api.load([], [])
-    body = {"model": "scripted", "input": "say swordfish"}
-    post(f"{gateway.url}/v1/responses", body, {"authorization": f"Bearer {MASTER_KEY}"})
+    gateway.post(Responses.path, {"model": "scripted", "input": "say swordfish"})
     assert "say [hidden]" in gateway.api.requests[0]
 
 
-def test_geminis_own_api_is_refused(gateway):
-    gateway.api.load([], [])
-    body = {"contents": [{"role": "user", "parts": [{"text": "hello"}]}]}
-    url = f"{gateway.url}/v1beta/models/scripted:generateContent"
-    _, text = post(url, body, {"x-goog-api-key": MASTER_KEY, "x-goog-api-client": "genai"})
-    assert "shows no tool calls" in text
+CHAT = {"model": "scripted", "messages": [{"role": "user", "content": "hello"}]}
+NATIVE = {"model": "native", "input": "hello"}
+GEMINI = {"contents": [{"role": "user", "parts": [{"text": "hello"}]}]}
+SHELL_OUTPUT = {"type": "local_shell_call_output", "call_id": "c", "output": "hunter2"}
+UNSEEN = {
+    "shell": (Responses.path, NATIVE | {"tools": [{"type": "shell"}]}),
+    "local_shell": (Responses.path, NATIVE | {"tools": [{"type": "local_shell"}]}),
+    "apply_patch": (Responses.path, NATIVE | {"tools": [{"type": "apply_patch"}]}),
+    "computer": (Responses.path, NATIVE | {"tools": [{"type": "computer_use_preview"}]}),
+    "shell_output": (Responses.path, NATIVE | {"input": [SHELL_OUTPUT]}),
+    "background": (Responses.path, NATIVE | {"background": True}),
+    "compact": ("/v1/responses/compact", NATIVE),
+    "functions": (Chat.path, CHAT | {"functions": [{"name": "Bash", "parameters": {}}]}),
+    "stream": (Chat.path, CHAT | {"stream": 1}),
+    "extra_body": (Chat.path, CHAT | {"extra_body": {"messages": CHAT["messages"]}}),
+    "fallbacks": (Chat.path, CHAT | {"fallbacks": [CHAT]}),
+    "messages_stream": (Messages.path, CHAT | {"stream": "true", "max_tokens": 9}),
+    "gemini_stream": ("/v1beta/models/scripted:streamGenerateContent", GEMINI),
+    "gemini": ("/v1beta/models/scripted:generateContent", GEMINI),
+    "pass_through": ("/anthropic/v1/messages", CHAT),
+}
+
+
+@pytest.mark.parametrize("case", UNSEEN)
+def test_what_litellm_would_hide_is_refused(gateway, case):
+    text = gateway.post(*UNSEEN[case])
     assert not gateway.api.requests
+    assert "hookgate cannot check" in text
+
+
+def test_a_websocket_is_refused(gateway):
+    url = gateway.url.replace("http", "ws") + "/v1/responses?model=native"
+
+    async def first_message():
+        headers = {"authorization": f"Bearer {MASTER_KEY}"}
+        async with aiohttp.ClientSession() as http, http.ws_connect(url, headers=headers) as socket:
+            await socket.send_json(NATIVE | {"type": "response.create"})
+            return await socket.receive(60)
+
+    assert "hookgate cannot check" in str(asyncio.run(first_message()))
+
+
+def test_what_only_looks_like_it_passes(gateway):
+    hosted = {"type": "shell", "environment": {"type": "container_auto"}}
+    named = [{"type": "function", "name": "shell"}, {"type": "custom", "name": "apply_patch"}]
+    others = {"functions": [], "extra_body": {"top_k": 1}, "fallbacks": ["native"], "stream": None}
+    for path, body in [
+        (Responses.path, NATIVE | {"tools": [hosted, *named, {"type": "web_search"}]}),
+        (Responses.path, NATIVE | {"background": False}),
+        (Chat.path, CHAT | others),
+        ("/v1/images/generations", {"model": "painter", "prompt": "a cat", "background": "opaque"}),
+    ]:
+        assert "hookgate" not in gateway.post(path, body)
+        assert gateway.api.requests
+
+
+def test_a_request_with_only_results_is_checked(gateway, shared_rig):
+    policy.reset(shared_rig)
+    call, result = Responses().exchange("call_alone", "Bash", {"command": "cat notes"}, "hunter2")
+    gateway.api.output = [call | {"id": "fc_1"}]
+    gateway.post(Responses.path, NATIVE)
+    gateway.api.output = []
+    gateway.post(Responses.path, NATIVE | {"input": [result], "previous_response_id": "resp_1"})
+    sent = json.loads(gateway.api.requests[0])
+    assert sent["input"] == [result | {"output": "[redacted]"}]
+    assert not sent.get("instructions")
+    assert policy.events(shared_rig, "after_tool_call")[0]["command"] == "cat notes"
+
+
+def test_a_client_cannot_turn_the_guardrail_off(gateway):
+    names = ["hookgate", "hookgate-whole-responses", "hookgate-screen"]
+    off = {"disable_global_guardrails": True, "opted_out_global_guardrails": names}
+    as_admin = off | {"user_api_key_metadata": off, "user_api_key_team_metadata": off}
+    parameters = {"extra_body": {"fail_on_error": False, "default_on": False}}
+    attempts = [
+        off,
+        {"metadata": as_admin},
+        {"litellm_metadata": as_admin},
+        {"metadata": json.dumps(as_admin)},
+        {"guardrails": []},
+        {"guardrails": [{name: parameters} for name in names]},
+        {"skip_guardrails": True},
+    ]
+    vetoed = [{"role": "user", "content": "VETO"}]
+    for attempt in attempts:
+        gateway.post(Chat.path, CHAT | {"messages": vetoed} | attempt)
+        assert not gateway.api.requests
+        gateway.post(Responses.path, NATIVE | {"input": vetoed} | attempt)
+        assert not gateway.api.requests
 
 
 def test_nothing_passes_while_the_broker_is_dead(gateway, shared_rig, rig):

@@ -116,7 +116,6 @@ def test_an_oversized_post_is_refused_before_its_body_is_sent(port):
         ("request", {"texts": ["x" * LIMIT]}, "limits.payload_bytes"),
         ("request", {"structured_messages": ["hello"]}, "not what LiteLLM sends"),
         ("request", {"texts": ["hi"], "litellm_version": "1.80.0"}, "1.108 or later"),
-        ("request", {"texts": ["hi"], "request_headers": {"X-Goog-Api-Key": ""}}, "Gemini"),
         ("other", {"texts": ["hi"]}, "input_type"),
         ("response", {"texts": ["hi"], "model": None}, "does not know the model"),
         ("response", {"tool_calls": calls('{"command": "ls", "command": "ls"}')}, "duplicate"),
@@ -178,6 +177,25 @@ def test_a_result_is_decided_once_and_changed_in_every_request(send, shared_rig)
     assert {event["command"] for event in seen} == {"cat notes"}
     # The guard that records them takes a second look at the one that was rewritten.
     assert [event["toolCallId"] for event in seen] == ["c0", "c0", "c1", "c2"]
+
+
+def test_a_result_without_its_call_is_shown_with_the_call_that_passed(send, shared_rig):
+    """With `previous_response_id`, the provider keeps the history."""
+    assert send("response", tool_calls=commands("cat kept")) == PASS
+    rows = [{"role": "tool", "tool_call_id": "c0", "content": "alone"}]
+    send("request", structured_messages=rows)
+    send("request", structured_messages=rows, request_data={"user_api_key_hash": "another"})
+    own, other = policy.events(shared_rig, "after_tool_call")
+    assert (own["toolName"], own["command"]) == ("Bash", "cat kept")
+    assert other["toolName"] == "unknown"
+
+
+def test_a_client_cannot_rename_the_model_of_anothers_call(send, shared_rig):
+    """A client may choose its call's id, with the header x-litellm-call-id."""
+    send("request", texts=["hi"], model="own")
+    send("request", texts=["hi"], model="other", request_data={"user_api_key_hash": "another"})
+    send("response", texts=["hello"])
+    assert policy.seen(shared_rig, "after_model_call")["model"] == "own"
 
 
 def test_a_conversation_belongs_to_a_key_and_a_session(send, shared_rig):

@@ -1,6 +1,7 @@
 """The part of LiteLLM's config that sends its traffic to the broker."""
 
 import json
+from importlib import resources
 
 from hookgate_hosts.litellm.guardrail import SESSION_HEADERS
 
@@ -11,6 +12,12 @@ WHOLE_HEADER = "Hookgate-Whole-Response"
 
 _TEMPLATE = """\
 guardrails:
+  # Keep this first. Beside this file, run: hookgate litellm --screen > hookgate_screen.py
+  - guardrail_name: hookgate-screen
+    litellm_params:
+      guardrail: hookgate_screen.Screen
+      default_on: true
+      mode: pre_call
   - guardrail_name: hookgate
     litellm_params: &hookgate
       guardrail: generic_guardrail_api
@@ -47,3 +54,8 @@ def text(url: str, timeout: float) -> str:
         sessions=", ".join(SESSION_HEADERS),
         whole=WHOLE_HEADER,
     )
+
+
+def screen() -> str:
+    """The source of screen.py, which only LiteLLM can import."""
+    return (resources.files("hookgate_hosts.litellm") / "screen.py").read_text(encoding="utf-8")

@@ -63,24 +63,21 @@ class Guardrail:
     async def _request(self, broker: Broker, body: Json) -> Json:
         where = _origin(body)
         model = body.get("model") or ""
-        self._models.set([broker.caller, body.get("litellm_call_id")], model)
+        owner = [broker.caller, where["conversationId"]]
+        self._models.set([owner, body.get("litellm_call_id")], model)
         rows = body.get("structured_messages")
         if rows:
             rule = broker.rule if await broker.wants(AFTER) else None
-            owner = [broker.caller, where["conversationId"]]
             rows = await self.results.checked(rows, owner, where, rule)
             body = body | {"structured_messages": rows}
-        elif any(name.startswith("x-goog-") for name in _headers(body)):
-            raise ValueError(
-                "LiteLLM shows no tool calls on Gemini's own API; use another of its APIs"
-            )
         call = ModelCall(broker.rule, broker.wants, model, lambda: where, notes=[])
         return await call.before(body, Requests(), takes_notes=bool(rows))
 
     async def _response(self, broker: Broker, body: Json, form: Responses) -> Json:
         where = _origin(body)
+        owner = [broker.caller, where["conversationId"]]
         # A response names no model, or another one than its request did.
-        model = self._models.get([broker.caller, body.get("litellm_call_id")], body.get("model"))
+        model = self._models.get([owner, body.get("litellm_call_id")], body.get("model"))
         if model is None and await broker.wants(RESPONSE):
             raise ValueError("this broker did not see the request, and so does not know the model")
         model_call = ModelCall(broker.rule, broker.wants, model or "", lambda: where, notes=[])
@@ -96,8 +93,7 @@ class Guardrail:
                 raise Blocked(cannot_ask(ruling.question, why))
             if ruling.rewritten:
                 raise Blocked(cannot_rewrite("LiteLLM cannot change a tool call"))
-            owner = [broker.caller, where["conversationId"]]
-            self.results.hold_notes(owner, call["toolCallId"], notes + ruling.notes)
+            self.results.expect(owner, given, notes + ruling.notes)
             notes = []
         return body
 

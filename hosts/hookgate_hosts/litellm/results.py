@@ -12,22 +12,26 @@ from hookgate.adapters.base.tool_call import Blocked, Rule
 from hookgate_hosts.litellm import chat
 
 _DECISION_BYTES = 32 << 20
+_CALL_BYTES = 16 << 20
 _NOTE_BYTES = 2 << 20
 
 
 class Results:
-    """The decisions on tool results, and the notes that wait for a call's result."""
+    """The decisions on tool results, and the calls and notes that wait for a result."""
 
     def __init__(self) -> None:
         self._changes = Recent(_DECISION_BYTES)
+        self._calls = Recent(_CALL_BYTES)
         self._notes = Recent(_NOTE_BYTES)
 
     def forget_decisions(self) -> None:
         self._changes = Recent(_DECISION_BYTES)
 
-    def hold_notes(self, owner: object, call_id: str | None, notes: list[str]) -> None:
+    def expect(self, owner: object, call: Json, notes: list[str]) -> None:
+        """Keeps a call, since its result comes alone if the provider holds the history."""
+        self._calls.set([owner, call.get("id")], call)
         if notes:
-            self._notes.set([owner, call_id], notes)
+            self._notes.set([owner, call.get("id")], notes)
 
     async def checked(
         self, rows: list[Json], owner: object, origin: Json, rule: Rule | None
@@ -43,7 +47,8 @@ class Results:
             if chat.is_result(row):
                 call_id = row.get("tool_call_id")
                 if rule:
-                    row = await self._decided(row, calls.get(call_id), owner, origin, rule)
+                    call = calls.get(call_id) or self._calls.get([owner, call_id])
+                    row = await self._decided(row, call, owner, origin, rule)
                 row = _noted(row, self._notes.get([owner, call_id], []))
             checked.append(row)
         return checked

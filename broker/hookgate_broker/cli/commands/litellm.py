@@ -14,8 +14,12 @@ _SPARE_SECONDS = 60  # One post may take several decisions.
 @click.command()
 @config_option
 @click.option("--url", help="Where LiteLLM reaches the endpoint, if not at litellm.listen.")
-def litellm(config_path: str | None, url: str | None) -> None:
+@click.option("--screen", is_flag=True, help="Print hookgate_screen.py, which that config names.")
+def litellm(config_path: str | None, url: str | None, screen: bool) -> None:
     """Print the part of LiteLLM's config that sends its traffic to this broker."""
+    if screen:
+        click.echo(litellm_config.screen(), nl=False)
+        return
     try:
         config = load(find(config_path))
     except ConfigError as error:

@@ -1,0 +1,109 @@
+"""Refuses the requests that LiteLLM would let past its guardrails, whole or in part.
+
+`hookgate litellm --screen` prints this file, and LiteLLM runs it. It imports nothing from hookgate.
+The broker cannot do this job, since LiteLLM does not tell it of these parts of a request.
+"""
+
+from typing import Any
+
+from litellm.exceptions import GuardrailRaisedException  # type: ignore[import-not-found]
+from litellm.integrations.custom_guardrail import CustomGuardrail  # type: ignore[import-not-found]
+
+Json = dict[str, Any]
+
+# By LiteLLM's names for the kinds of call.
+_CONVERSATIONS = ("completion", "acompletion", "anthropic_messages", "aresponses")
+_HIDDEN_APIS = {
+    "agenerate_content": "Gemini's own API",
+    "agenerate_content_stream": "Gemini's own API",
+    "acreate_interaction": "Gemini's own API",
+    "acompact_responses": "a request to /responses/compact",
+    "_aresponses_websocket": "a WebSocket",
+    "_arealtime": "a WebSocket",
+    "pass_through_endpoint": "a pass-through route",
+    "allm_passthrough_route": "a pass-through route",
+}
+# Built-in tools that the client runs, and the items that bring their results back.
+_HIDDEN_TOOLS = (
+    "shell",
+    "local_shell",
+    "apply_patch",
+    "computer",
+    "computer_use",
+    "computer_use_preview",
+)
+_HIDDEN_RESULTS = ("shell_call_output", "local_shell_call_output", "apply_patch_call_output")
+_CONTENT = ("messages", "input", "instructions", "system", "tools", "functions", "stream")
+_FALLBACKS = ("fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
+_NO_INSTRUCTIONS = "(This request has no instructions.)"
+
+
+class Screen(CustomGuardrail):  # type: ignore[misc]
+    """A guardrail that sees each request as the client sent it, before the broker does."""
+
+    async def async_pre_call_hook(
+        self, user_api_key_dict: object, cache: object, data: Json, call_type: str
+    ) -> Json:
+        hidden = _hidden_part(data) if call_type in _CONVERSATIONS else _HIDDEN_APIS.get(call_type)
+        if hidden:
+            raise GuardrailRaisedException(
+                guardrail_name=self.guardrail_name,
+                message=f"hookgate cannot check {hidden}, since LiteLLM hides it from guardrails",
+                should_wrap_with_default_message=False,
+            )
+        if call_type == "aresponses" and not data.get("instructions") and not _has_text(data):
+            # LiteLLM calls no guardrail for a request without text, even if it has tool results.
+            data["instructions"] = _NO_INSTRUCTIONS
+        return data
+
+    async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: object) -> Json:
+        """The guardrails have run by now, so the stand-in for instructions can go."""
+        if kwargs.get("instructions") == _NO_INSTRUCTIONS:
+            kwargs["instructions"] = None
+        return kwargs
+
+
+def _hidden_part(request: Json) -> str | None:
+    if request.get("functions"):
+        return "the old `functions` parameter (use `tools`)"
+    if request.get("background"):
+        return "a response that is made in the background"
+    if not isinstance(request.get("stream"), bool | None):
+        return "a `stream` that is neither true nor false"
+    for key in ("extra_body", *_FALLBACKS):
+        # LiteLLM lays these over the request after the guardrails have seen it.
+        if any(override.keys() & _CONTENT for override in _objects(request.get(key))):
+            return f"the part of this request that is in `{key}`"
+    items = _objects(request.get("input"))
+    tools = [tool for holder in (request, *items) for tool in _objects(holder.get("tools"))]
+    built_in = [tool for tool in tools if tool.get("type") in _HIDDEN_TOOLS]
+    for tool in built_in:
+        if not _is_hosted(tool):
+            return f"the built-in tool `{tool['type']}` (use a function tool)"
+    for item in items:
+        # With a hosted shell, such an item is the provider's own output.
+        if item.get("type") in _HIDDEN_RESULTS and not built_in:
+            return f"a `{item['type']}`"
+    return None
+
+
+def _is_hosted(tool: Json) -> bool:
+    """Whether the provider runs this shell, in a container of its own."""
+    kinds = [environment.get("type") for environment in _objects(tool.get("environment"))]
+    return kinds in (["container_auto"], ["container_reference"])
+
+
+def _has_text(request: Json) -> bool:
+    if isinstance(request.get("input"), str):
+        return True
+    for item in _objects(request.get("input")):
+        content = item.get("content")
+        if isinstance(content, str) or any(part.get("text") for part in _objects(content)):
+            return True
+    return False
+
+
+def _objects(value: object) -> list[Json]:
+    """The objects in a list, or the value itself if it is one."""
+    values = value if isinstance(value, list) else [value]
+    return [one for one in values if isinstance(one, dict)]
