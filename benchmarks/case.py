@@ -17,6 +17,7 @@ class Case:
     nested: bool = False
     misses: int = 0  # Further handlers, whose `match` misses.
     hung: bool = False  # A plugin on another hook is stopped, and gets events all the while.
+    beside: int = 0  # Another host sends nested payloads of this size, one after another.
     log: bool = False
     history: bool = False
     in_flight: int = 64  # For the throughput run; 0 leaves that out.

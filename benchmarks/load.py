@@ -87,6 +87,12 @@ async def measure(emit: Emit | Blocking, case: Case) -> dict[str, float]:
     return figures
 
 
+async def measure_steady(emit: Emit) -> dict[str, float]:
+    """Latency at a low, fixed rate, for when other work may hold events up."""
+    p50, p99 = _quantiles(await _paced(emit, rate=200, seconds=5 * SECONDS))
+    return {"p50": p50, "p99": p99}
+
+
 def work(set_up: Callable[[Case], AbstractAsyncContextManager[Measure]]) -> None:
     """A worker's main: sets its case up, then measures one round for each line on stdin."""
 

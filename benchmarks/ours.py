@@ -78,6 +78,25 @@ class Interfaces:
             await asyncio.sleep(1)
         return self._measure(await self._client())
 
+    async def beside_large(self) -> load.Measure:
+        self._serve()
+        emit = await self._client()
+        host = await self._start(sys.executable, "-m", "benchmarks.large_host", self._case.beside)
+
+        async def toggle() -> None:
+            assert host.stdin and host.stdout
+            host.stdin.write(b"\n")
+            if not await host.stdout.readline():
+                raise RuntimeError("the host of the large events failed")
+
+        async def measure() -> dict[str, float]:
+            await toggle()
+            figures = await load.measure_steady(emit)
+            await toggle()
+            return figures
+
+        return measure
+
     async def sync_client(self) -> load.Measure:
         self._serve()
         gate = self._stack.enter_context(Client(self._address))

@@ -1,7 +1,7 @@
 """A hook as the chain needs it: its rules, and a check of its payloads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal, NoReturn
 
 import fastjsonschema
@@ -33,6 +33,10 @@ class Hook:
     def __post_init__(self) -> None:
         validate = fastjsonschema.compile(self.schema, handlers=_NoFetching(), use_default=False)
         object.__setattr__(self, "_validate", validate)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Compiled code cannot be pickled, so another process compiles the schema again."""
+        return Hook, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
     def validate(self, payload: object) -> None:
         try:

@@ -13,16 +13,33 @@ from hookgate_broker.chain.limits import Limits
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
+_ALWAYS_QUICK_BYTES = 256 << 10
+_ALWAYS_SLOW_BYTES = 8 << 20
+_MANY_VALUES = 100_000
+_OPENING_BRACKETS = (b"[", b"{")
+_BEFORE_VALUES = (b",", *_OPENING_BRACKETS)
+
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
-def parse(data: bytes, limits: Limits) -> Any:
+def is_slow_to_parse(data: bytes) -> bool:
+    """Whether parsing may take over about 20 ms. Values cost far more than long strings do."""
+    if len(data) <= _ALWAYS_QUICK_BYTES:
+        return False
+    return len(data) > _ALWAYS_SLOW_BYTES or _has_more(data, _BEFORE_VALUES, _MANY_VALUES)
+
+
+def check_size(data: bytes, limits: Limits) -> None:
     if len(data) > limits.payload_bytes:
         raise InvalidEvent(
             f"the payload is {len(data):,} bytes, over the limit of {limits.payload_bytes:,} "
             "(limits.payload_bytes)"
         )
+
+
+def parse(data: bytes, limits: Limits) -> Any:
+    check_size(data, limits)
     if _is_deeper(data, limits.depth):
         raise InvalidEvent(f"the payload is nested more than {limits.depth} deep (limits.depth)")
     try:
@@ -42,7 +59,8 @@ def parse(data: bytes, limits: Limits) -> Any:
 
 def _is_deeper(data: bytes, limit: int) -> bool:
     """Measures the depth on the bytes, since parsing is what deep nesting would break."""
-    if not _has_more_brackets(data, limit):
+    # Each level takes a byte to open it.
+    if len(data) <= limit or not _has_more(data, _OPENING_BRACKETS, limit):
         return False
     if b"\\" in data:
         # Without escaped backslashes and escaped quotes, each quote begins or ends a string.
@@ -54,7 +72,9 @@ def _is_deeper(data: bytes, limit: int) -> bool:
     return max(depths, default=0) > limit
 
 
-def _has_more_brackets(data: bytes, limit: int) -> bool:
-    """Counts opening brackets by removing them, which takes 0.6 ms less per MiB than `count`."""
-    without = data.replace(b"[", b"", limit + 1).replace(b"{", b"", limit + 1)
+def _has_more(data: bytes, marks: tuple[bytes, ...], limit: int) -> bool:
+    """Counts the marks by removing them, which takes 0.6 ms less per MiB than `count`."""
+    without = data
+    for mark in marks:
+        without = without.replace(mark, b"", limit + 1)
     return len(data) - len(without) > limit

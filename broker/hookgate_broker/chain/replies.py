@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from hookgate._protocol import fast_json, strict_json, wire
 from hookgate._protocol.decision import Ask, Failure
 from hookgate._protocol.errors import InvalidEvent
+from hookgate.v1 import event_pb2
 from hookgate_broker.chain.handlers import Handler, blocks_on_failure
 from hookgate_broker.chain.hooks import Hook
 from hookgate_broker.chain.limits import Limits
@@ -53,6 +54,7 @@ class Checked(NamedTuple):
     rule: str | None
     notes: tuple[str, ...]
     asks: tuple[Ask, ...]
+    tool: event_pb2.Tool | None = None  # The rewritten call's description, if it is made already.
 
 
 # The usual reply. `Run` knows this very object and skips its check, which saves 1.3 µs a call.

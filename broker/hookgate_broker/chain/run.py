@@ -83,6 +83,11 @@ class Run:
         self._asking: dict[Handler, tuple[Ask, ...]] = {}
         self._notes: Notes | None = None  # It is made for the first note.
 
+    @property
+    def has_placeholders(self) -> bool:
+        """Whether it begins by waiting for a required plugin (rule 9)."""
+        return bool(self._stages) and self._stages[0][0].is_placeholder
+
     def advance(self) -> list[Turn]:
         """Goes on until a reply is needed or there is an outcome. Returns the calls to make."""
         due: list[Turn] = []
@@ -100,17 +105,17 @@ class Run:
         return due
 
     def take(
-        self, handler: Handler, step: Step, seen: bytes, reply: Reply | Failed
+        self, handler: Handler, step: Step, seen: bytes, reply: Reply | Checked | Failed
     ) -> Failed | None:
         """Writes a reply to the payload `seen` into its step. Returns the failure, if it is one."""
         self._pending.discard(handler)
         if reply is NO_OPINION:
             step.result = "no_opinion"
             return None
-        if isinstance(reply, Failed):
-            result: Checked | Failed = reply
-        else:
+        if isinstance(reply, Reply):
             result = replies.check(self.hook, handler, seen, reply, self._limits)
+        else:
+            result = reply
         if isinstance(result, Failed):
             step.result = "failed"
             step.failure = result.failure

@@ -1,28 +1,24 @@
 """Takes an event that has ended with asks to the inbox, and applies the ruling to it."""
 
-import asyncio
-import hashlib
 import secrets
 import time
 
 from msgspec.structs import replace
 
-from hookgate._protocol import fast_json, strict_json, wire
 from hookgate._protocol.decision import Ask, Outcome
 from hookgate_broker.approvals import encode as words
 from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.approvals.model import Approval, Call, Usage
 from hookgate_broker.approvals.rules import Request, Rules, Ruling, Verdict
 from hookgate_broker.chain.run import Clearance
-from hookgate_broker.dispatch import encode
+from hookgate_broker.dispatch import encode, reading
 from hookgate_broker.dispatch.flight import Flight
+from hookgate_broker.dispatch.large_payloads import LargePayloads, own_tools
 from hookgate_broker.errors import Refusal
-from hookgate_broker.journal.records import MAX_LABEL
 from hookgate_broker.masking import masked
 from hookgate_broker.state.keys import Conversation, digest
 from hookgate_broker.summary import summarize
 
-_TURN_IDS = ("runId", "messageId")  # In `context`. A repeat in a later turn has new ones.
 _GRACE_SECONDS = 0.5  # The store gets this long, even if the event's time has run out.
 
 
@@ -34,13 +30,13 @@ def concerns_approvers(flight: Flight) -> bool:
     return bool(flight.snapshot.config.approvers) or any(ask.approvers for ask in run.asks)
 
 
-async def consult(inbox: Inbox, flight: Flight) -> None:
+async def consult(inbox: Inbox, payloads: LargePayloads, flight: Flight) -> None:
     """Afterwards the event has its last outcome, or none if its guards must look again."""
     run = flight.run
     config = flight.snapshot.config
-    call = await asyncio.to_thread(_call, flight)  # A large payload takes long to digest.
+    keys = await payloads.run(reading.call_keys, run.payload, _original(flight), run.hook.has_tool)
     request = Request(
-        call,
+        _call(flight, keys),
         new_id=secrets.token_hex(6),
         host_waits=flight.opens_approval,
         resumes=flight.resumes.approval.id if flight.resumes else "",
@@ -52,7 +48,7 @@ async def consult(inbox: Inbox, flight: Flight) -> None:
         timeout = max(flight.deadline - time.monotonic(), _GRACE_SECONDS)
         ruling = await inbox.rule(request, run.payload, _original(flight), timeout)
         if ruling.verdict is Verdict.LOOK_AGAIN and ruling.approval:
-            await _look_again(inbox, flight, ruling.approval)
+            await _look_again(inbox, payloads, flight, ruling.approval)
         else:
             _apply(flight, ruling)
     except Refusal as refusal:
@@ -94,7 +90,9 @@ def clearance_of(approval: Approval) -> Clearance:
     return Clearance(approval.id, "open" if approval.is_live else approval.state)
 
 
-async def _look_again(inbox: Inbox, flight: Flight, approval: Approval) -> None:
+async def _look_again(
+    inbox: Inbox, payloads: LargePayloads, flight: Flight, approval: Approval
+) -> None:
     """A handler has rewritten the repeat in another way. What runs is what the person saw."""
     run = flight.run
     shown = await inbox.get(approval.id)
@@ -103,21 +101,14 @@ async def _look_again(inbox: Inbox, flight: Flight, approval: Approval) -> None:
         return
     field = run.hook.rewritable
     if field is None:
-        run.look_again(shown.payload)  # A reload has changed the hook since it was rewritten.
+        payload = shown.payload  # A reload has changed the hook since it was rewritten.
     else:
-        run.look_again(await asyncio.to_thread(_with_field, run.original, shown.payload, field))
-    flight.apply_rewrite()
-
-
-def _with_field(repeat: bytes, shown: bytes, field: str) -> bytes:
-    """The repeat keeps its own ids, and gets the rewritable field of the payload that was shown."""
-    value = strict_json.read_spelled(repeat)
-    approved = strict_json.read_spelled(shown)
-    if field in approved:
-        value[field] = approved[field]
-    else:
-        value.pop(field, None)
-    return strict_json.write(value)
+        payload = await payloads.run(reading.with_field, run.original, shown.payload, field)
+    tool = None
+    if run.hook.has_tool:
+        tool = await payloads.run(reading.describe, payload, own_tools(flight))
+    run.look_again(payload)
+    flight.apply_rewrite(tool)
 
 
 def _original(flight: Flight) -> bytes:
@@ -127,27 +118,25 @@ def _original(flight: Flight) -> bytes:
     return flight.run.original if flight.run.rewritten else b""
 
 
-def _call(flight: Flight) -> Call:
+def _call(flight: Flight, keys: reading.CallKeys) -> Call:
     run = flight.run
     asks = tuple(map(_masked, run.asks))
     original = _original(flight)
     texts = [ask.reason for ask in asks] + [note.text for note in run.notes]
-    payload_key = _key(run.payload, run.hook.has_tool)
-    original_key = _key(original, run.hook.has_tool) if original else payload_key
     call = Call(
         event_id=flight.event.id,
         hook=flight.hook,
         caller=flight.host.name,
-        conversation=_label(flight.conversation),
-        tool=_label(flight.subject) if run.hook.has_tool else "",
-        agent=encode.agent(fast_json.decode(run.payload)) or "",
+        conversation=encode.label(flight.conversation) or "",
+        tool=(encode.label(flight.subject) or "") if run.hook.has_tool else "",
+        agent=encode.label(flight.agent) or "",
         summary=summarize(flight.event),
         asks=asks,
         notes=run.notes,
         rewritten=bool(original),
         conversation_key=Conversation(flight.host.name, flight.conversation or "").key,
-        call_key=digest(flight.host.name, flight.hook, original_key.hex()),
-        payload_key=payload_key,
+        call_key=digest(flight.host.name, flight.hook, keys.original.hex()),
+        payload_key=keys.payload,
         size=len(run.payload) + len(original) + sum(map(len, texts)),
     )
     if flight.resumes is not None:
@@ -163,17 +152,3 @@ def _masked(ask: Ask) -> Ask:
 def _as_asked(flight: Flight, asks: tuple[Ask, ...]) -> tuple[Ask, ...]:
     """The same asks without masks. The host sent the call, so it may read them whole."""
     return tuple(ask for ask in flight.run.asks if _masked(ask) in asks)
-
-
-def _key(payload: bytes, is_tool_call: bool) -> bytes:
-    """Equal for payloads that differ only in spaces, the order of keys or a tool call's ids."""
-    value = strict_json.read_spelled(payload)
-    if is_tool_call:
-        value.pop("toolCallId", None)
-        for key in _TURN_IDS:
-            (value.get("context") or {}).pop(key, None)
-    return hashlib.sha256(strict_json.write(value, sort_keys=True)).digest()
-
-
-def _label(value: object) -> str:
-    return wire.text(value[:MAX_LABEL]) if isinstance(value, str) else ""

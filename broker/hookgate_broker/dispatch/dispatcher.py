@@ -4,6 +4,8 @@
                        ^                        |
                        +------ _on_result <-----+         a reply, a failure, or a plugin's arrival
 
+A large payload, from the host or in a reply, goes through `LargePayloads` on its way there.
+
 Once it has an outcome:
 
     _finish -> (approvals) -> _settle -> (the store) -> _record -> (the log) -> _deliver
@@ -29,12 +31,13 @@ from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.approvals.model import Shown
 from hookgate_broker.chain.handlers import Handler, blocks_on_failure
 from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.payload import parse
-from hookgate_broker.chain.replies import Failed, Reply
+from hookgate_broker.chain.payload import check_size, is_slow_to_parse
+from hookgate_broker.chain.replies import NO_OPINION, Checked, Failed, Reply
 from hookgate_broker.chain.run import Run, Turn
-from hookgate_broker.dispatch import asking, encode
+from hookgate_broker.dispatch import asking, encode, reading
 from hookgate_broker.dispatch.failure_log import FailureLog
 from hookgate_broker.dispatch.flight import Flight, HostShare
+from hookgate_broker.dispatch.large_payloads import HUGE_BYTES, LargePayloads, is_slow_to_check
 from hookgate_broker.dispatch.ledgers import Ledgers
 from hookgate_broker.dispatch.observers import tell_observers
 from hookgate_broker.dispatch.store_requests import StoreRequests
@@ -44,6 +47,7 @@ from hookgate_broker.journal.records import DecisionRecord
 from hookgate_broker.plugins.call import Call, PluginArrived, Result
 from hookgate_broker.plugins.pool import SHED, Pool
 from hookgate_broker.plugins.registry import Registry
+from hookgate_broker.plugins.snapshot import Selection
 from hookgate_broker.plugins.stats import Histogram
 from hookgate_broker.state.ledger import Standing
 from hookgate_broker.store.store import Store
@@ -53,6 +57,7 @@ _log = logging.getLogger("hookgate")
 
 _OUT_OF_TIME = Failed("timeout", "was not asked: the event's time had run out")
 _MAX_TRACEPARENT = 256
+_NOBODY = Selection(stages=(), observers=())
 
 
 class Dispatcher:
@@ -67,6 +72,7 @@ class Dispatcher:
         self._failures = FailureLog()
         self.ledgers = Ledgers(store, self._failures)
         self.store_requests = StoreRequests(self.ledgers)
+        self.large_payloads = LargePayloads()
         self._registry = registry
         self._journal = journal
         self._inbox = inbox
@@ -86,6 +92,7 @@ class Dispatcher:
     ) -> Flight:
         """Takes in an event, which the caller must then `start`. A bad one raises InvalidEvent.
 
+        A large one is found to be bad only later, and is then delivered with `invalid` set.
         A `timeout` of 0, as on the wire, means that the host sets none.
         """
         began = time.monotonic()
@@ -96,40 +103,46 @@ class Dispatcher:
         if chain.hook.from_broker and not from_broker:
             raise InvalidEvent(f"only the broker emits {hook}")
         limits = snapshot.config.limits
-        value = parse(payload, limits)
-        chain.hook.validate(value)
+        event = event_pb2.Event(hook=hook, payload=payload, caller=host.name)
+        is_large = is_slow_to_parse(payload)
+        if is_large:
+            check_size(payload, limits)
+            facts = reading.Facts()  # `start` has the worker read them.
+            selection = _NOBODY
+        else:
+            facts = reading.read_event(chain.hook, payload, limits, snapshot.tools, event)
+            selection = chain.select(facts.subject, facts.tool_kind)
 
         self.last_event += 1
-        event_id = f"{self._id_prefix}-{self.last_event:x}"
-        event = event_pb2.Event(id=event_id, hook=hook, payload=payload, caller=host.name)
+        event.id = f"{self._id_prefix}-{self.last_event:x}"
         if traceparent and len(traceparent) <= _MAX_TRACEPARENT:
             event.traceparent = traceparent
-        tool_kind = snapshot.tools.describe(value, event.tool) if chain.hook.has_tool else ""
-        subject = value.get(chain.hook.match)
-        selection = chain.select(subject, tool_kind)
         event_timeout = snapshot.config.broker.event_timeout
         flight = Flight(
             number=self.last_event,
             host=host,
             tag=tag,
             hook=hook,
-            subject=subject,
-            conversation=value.get("conversationId"),
+            subject=facts.subject,
+            conversation=facts.conversation,
+            agent=facts.agent,
             event=event,
             began=began,
             deadline=began + (timeout if 0 < timeout < event_timeout else event_timeout),
             snapshot=snapshot,
             run=Run(chain.hook, selection.stages, payload, limits),
             observers=selection.observers,
+            is_read=not is_large,
         )
-        if self._journal.summaries:
-            flight.agent = encode.agent(value)
         self._hold(flight, limits)
         return flight
 
     def start(self, flight: Flight) -> None:
         """Makes the event's first calls. If it needs none, it is decided at once."""
-        self._resume(flight)
+        if flight.is_read or flight.run.outcome is not None:
+            self._resume(flight)
+        else:
+            self.large_payloads.read_event(flight, then=self._on_read)
 
     async def decide(
         self,
@@ -158,7 +171,7 @@ class Dispatcher:
         )
         flight.opens_approval = opens_approval
         flight.resumes = resumes
-        if resumes is not None and flight.run.outcome is None:
+        if resumes is not None and flight.is_read and flight.run.outcome is None:
             flight.begin_again(flight.snapshot)
         self.start(flight)
         try:
@@ -166,6 +179,8 @@ class Dispatcher:
         except asyncio.CancelledError:
             self.abandon(flight)
             raise
+        if flight.invalid:
+            raise InvalidEvent(flight.invalid)
         return encode.decision(flight, with_payload=True)
 
     def abandon(self, flight: Flight) -> None:
@@ -217,6 +232,19 @@ class Dispatcher:
         if flight.ledger is not None:
             self.ledgers.settle_shadows(flight)
 
+    def _on_read(self, flight: Flight) -> None:
+        if flight.invalid:
+            self._release(flight)
+            flight.host.deliver(flight)
+            return
+        if flight.progress:
+            flight.progress.set()
+        # A required plugin that arrived meanwhile found no call to wake.
+        if flight.run.has_placeholders and flight.snapshot is not self._registry.snapshot:
+            self._resume(flight, result=PluginArrived())
+        else:
+            self._resume(flight)
+
     def _resume(
         self, flight: Flight, ended: Call | None = None, result: Result | None = None
     ) -> None:
@@ -229,11 +257,18 @@ class Dispatcher:
                 self._restart(flight)
             elif ended is not None and result is not None:
                 self._record_reply(flight, ended, result)
+                if len(ended.payload) > HUGE_BYTES and self._should_give_way(flight):
+                    self.large_payloads.give_way(flight, then=self._resume)
+                    return
             self._advance(flight)
         except Exception:
             self._fail(flight)
         if flight.run.outcome is not None:
             self._finish(flight)
+
+    def _should_give_way(self, flight: Flight) -> bool:
+        """With no call left to wait for, nothing else can resume the event during its pause."""
+        return len(self.flights) > 1 and not flight.calls and flight.run.outcome is None
 
     def _advance(self, flight: Flight) -> None:
         """Makes the calls that are due, until the event has one to wait for, or an outcome."""
@@ -296,6 +331,13 @@ class Dispatcher:
     def _on_result(self, call: Call, result: Result) -> None:
         flight = call.origin
         assert isinstance(flight, Flight)
+        if (
+            result is not NO_OPINION
+            and isinstance(result, Reply)
+            and is_slow_to_check(call, result)
+        ):
+            self.large_payloads.check_reply(flight, call, result, then=self._on_result)
+            return
         if flight.progress:
             flight.progress.set()
         if call.handler.shadow:
@@ -322,7 +364,7 @@ class Dispatcher:
         self._record_reply(flight, call, result)
         self._journal.add(encode.shadow_record(flight, call.step))
 
-    def _record_reply(self, flight: Flight, call: Call, reply: Reply | Failed) -> None:
+    def _record_reply(self, flight: Flight, call: Call, reply: Reply | Checked | Failed) -> None:
         now = time.monotonic()
         handler = call.handler
         step = call.step
@@ -338,7 +380,7 @@ class Dispatcher:
         if not handler.shadow or pool.entry.mode == "shadow":
             pool.stats.count(step, now)
         if step.rewrote and not handler.shadow:
-            flight.apply_rewrite()
+            flight.apply_rewrite(reply.tool if isinstance(reply, Checked) else None)
 
     def _restart(self, flight: Flight) -> None:
         """Begins the chain again on the newest snapshot, since a required plugin has arrived."""
@@ -353,12 +395,15 @@ class Dispatcher:
         for call in flight.calls:
             flight.snapshot.pools[call.handler.plugin].cancel(call)
         flight.calls.clear()
+        self.large_payloads.cancel(flight)
 
     def _finish(self, flight: Flight) -> None:
         if flight.calls:
             self._cancel_calls(flight)
         if (flight.run.asks or flight.resumes) and asking.concerns_approvers(flight):
-            consulting = asyncio.create_task(asking.consult(self._inbox, flight))
+            consulting = asyncio.create_task(
+                asking.consult(self._inbox, self.large_payloads, flight)
+            )
             self.ledgers.when_done(consulting, partial(self._consulted, flight))
         else:
             self._settle(flight)
@@ -394,6 +439,7 @@ class Dispatcher:
             record = encode.decision_record(flight, with_payloads=with_payloads)
             if journal.summaries:
                 record.summary = summarize(flight.event)
+                record.agent = encode.label(flight.agent)
         except Exception:
             self._fail(flight)
             self._deliver(flight)

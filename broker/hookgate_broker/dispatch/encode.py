@@ -48,7 +48,7 @@ def write_decision(flight: Flight, message: event_pb2.Decision, *, with_payload:
         message.notes.add(plugin=note.plugin, text=note.text)
     if run.rewritten:
         message.rewritten = True
-    if with_payload:
+    if with_payload and flight.is_read:
         message.payload = run.payload
     trace = message.trace
     for step in run.trace:
@@ -81,7 +81,7 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         event_id=flight.event.id,
         hook=flight.hook,
         host=flight.host.name,
-        conversation=_label(flight.conversation),
+        conversation=label(flight.conversation),
         outcome=run.outcome,
         reason=run.reason,
         plugin=run.plugin,
@@ -89,8 +89,7 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         rewritten=run.rewritten,
         microseconds=flight.microseconds,
         trace=run.trace,
-        tool=_label(flight.subject) if run.hook.has_tool else None,
-        agent=flight.agent,
+        tool=label(flight.subject) if run.hook.has_tool else None,
         traceparent=flight.event.traceparent,
         rule=run.rule,
         notes=run.notes,
@@ -102,19 +101,13 @@ def decision_record(flight: Flight, *, with_payloads: bool) -> records.DecisionR
         record.resumes = flight.resumes.approval.event_id
     if run.asks:
         record.asks = tuple(records.RuleName(ask.plugin, ask.rule) for ask in run.asks)
-    if with_payloads:
+    if with_payloads and flight.is_read:  # Otherwise it may not be JSON.
         record.payload = records.one_line(run.original)
         if run.rewritten:
             record.final_payload = records.one_line(run.payload)
         if run.outcome == "answer":
             record.answer = records.one_line(run.answer)
     return record
-
-
-def agent(payload: dict[str, object]) -> str | None:
-    """The name that the host gives itself, such as "codex"."""
-    context = payload.get("context")
-    return _label(context.get("host")) if isinstance(context, dict) else None
 
 
 def shadow_record(flight: Flight, step: Step) -> records.ShadowRecord:
@@ -124,11 +117,11 @@ def shadow_record(flight: Flight, step: Step) -> records.ShadowRecord:
         time=datetime.now(UTC),
         event_id=flight.event.id,
         hook=flight.hook,
-        conversation=_label(flight.conversation),
+        conversation=label(flight.conversation),
         step=step,
         traceparent=flight.event.traceparent,
     )
 
 
-def _label(value: object) -> str | None:
+def label(value: object) -> str | None:
     return wire.text(value[: records.MAX_LABEL]) if isinstance(value, str) else None

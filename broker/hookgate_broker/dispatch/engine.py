@@ -48,6 +48,7 @@ class Engine:
     async def close(self) -> None:
         await self.dispatcher.ledgers.idle()
         await self.approvals.idle()
+        await self.dispatcher.large_payloads.close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from hookgate._protocol import fast_json
 from hookgate.v1 import event_pb2
 from hookgate_broker.approvals.model import Shown
 from hookgate_broker.chain.handlers import Handler, stages
 from hookgate_broker.chain.run import Run
+from hookgate_broker.dispatch import reading
 from hookgate_broker.plugins.call import Call
 from hookgate_broker.plugins.snapshot import Snapshot
 from hookgate_broker.state.ledger import Ledger
@@ -36,7 +36,7 @@ class Flight(Struct, eq=False, kw_only=True):
     hook: str
     subject: object  # The value of the payload field that handlers match on.
     conversation: str | None
-    agent: str | None = None  # The payload's `context.host`. Read only if records have summaries.
+    agent: str | None = None  # The payload's `context.host`.
     event: event_pb2.Event  # As the next handler will get it.
     began: float
     deadline: float
@@ -49,9 +49,20 @@ class Flight(Struct, eq=False, kw_only=True):
     ledger: Ledger | None = None  # It exists only once a handler uses the store.
     opens_approval: bool = False  # Whether its host will wait for an approver.
     resumes: Shown | None = None  # The approved call that it brings before the guards again.
+    is_read: bool = True  # False for a large payload until the worker has accepted it.
+    invalid: str = ""  # Why the worker did not. The host gets this in place of a decision.
+    tasks: tuple[asyncio.Task[None], ...] = ()  # What `LargePayloads` does for it.
 
     def restart_key(self, plugin_id: str) -> str:
         return self.snapshot.config.plugins[plugin_id].restart_key
+
+    def learn(self, facts: reading.Facts) -> None:
+        """Takes in what the worker has read, and lines up the handlers that match."""
+        self.subject = facts.subject
+        self.conversation = facts.conversation
+        self.agent = facts.agent
+        self.is_read = True
+        self.begin_again(self.snapshot)
 
     def begin_again(self, snapshot: Snapshot) -> None:
         """Replaces a run that has called no handler. An approved call goes only to the guards."""
@@ -65,10 +76,11 @@ class Flight(Struct, eq=False, kw_only=True):
         self.observers = selection.observers
         self.run = Run(chain.hook, chosen, self.run.original, snapshot.config.limits)
 
-    def apply_rewrite(self) -> None:
+    def apply_rewrite(self, tool: event_pb2.Tool | None = None) -> None:
         """Gives later calls the rewritten payload, and adds the handlers that match it now.
 
         The old message is left as it is, since earlier calls may still be waiting to be sent.
+        `tool` describes the rewritten call, if the worker has done that.
         """
         old = self.event
         payload = self.run.payload
@@ -80,10 +92,12 @@ class Flight(Struct, eq=False, kw_only=True):
             caller=old.caller,
         )
         if self.run.hook.has_tool:
-            tool_kind = self.snapshot.tools.describe(fast_json.decode(payload), event.tool)
+            if tool is None:
+                tool = reading.describe(payload, self.snapshot.tools)
+            event.tool.CopyFrom(tool)
             event.tool.failed = old.tool.failed  # An edit of the result does not change that.
-            if tool_kind != old.tool.kind:
-                selection = self.snapshot.chains[self.hook].select(self.subject, tool_kind)
+            if tool.kind != old.tool.kind:
+                selection = self.snapshot.chains[self.hook].select(self.subject, tool.kind)
                 self.run.add_guards(selection.stages)
                 self.observers = tuple(dict.fromkeys(self.observers + selection.observers))
         self.event = event
@@ -98,6 +112,8 @@ class Flight(Struct, eq=False, kw_only=True):
     def may_call(self, plugin_id: str) -> bool:
         """Whether this event waits for a plugin now, or may still come to call it."""
         chain = self.snapshot.chains[self.hook]
+        if not self.is_read:
+            return any(handler.plugin == plugin_id for handler in chain.everything.handlers())
         selection = chain.select(self.subject, self.event.tool.kind)
         matching = [handler for stage in selection.stages for handler in stage]
         answered = {

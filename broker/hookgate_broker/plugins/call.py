@@ -8,7 +8,7 @@ from msgspec import Struct
 from hookgate._protocol.decision import Step
 from hookgate.v1 import event_pb2
 from hookgate_broker.chain.handlers import Handler
-from hookgate_broker.chain.replies import Failed, Reply
+from hookgate_broker.chain.replies import Checked, Failed, Reply
 from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.state.ledger import Draft
 
@@ -17,7 +17,7 @@ class PluginArrived:
     """The result of a placeholder's call, once its plugin is there. The chain starts again."""
 
 
-Result = Reply | Failed | PluginArrived
+Result = Reply | Checked | Failed | PluginArrived
 
 
 class Origin(Protocol):

@@ -204,6 +204,14 @@ class _Stream:
         if self._flights.get(flight.tag) is not flight:
             return  # It was cancelled while its decision was being logged.
         del self._flights[flight.tag]
+        if flight.invalid:
+            self._outbox.frame().results.add(id=flight.tag, error=wire.text(flight.invalid))
+        else:
+            self._write_decision(flight)
+        if not self._flights and self.all_read.is_set():
+            self._outbox.close()
+
+    def _write_decision(self, flight: Flight) -> None:
         run = flight.run
         rewritten = run.rewritten  # Otherwise the host has the payload already.
         size = len(run.answer) + len(run.reason)
@@ -214,5 +222,3 @@ class _Stream:
         result = self._outbox.frame(size).results.add()
         result.id = flight.tag
         encode.write_decision(flight, result.decision, with_payload=rewritten)
-        if not self._flights and self.all_read.is_set():
-            self._outbox.close()

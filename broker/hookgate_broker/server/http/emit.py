@@ -12,10 +12,12 @@ from aiohttp import web
 from hookgate._protocol import fast_json, strict_json
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import InvalidEvent
+from hookgate.v1 import event_pb2
 from hookgate_broker.approvals.encode import host_answer_record
 from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
+from hookgate_broker.journal.records import one_line
 from hookgate_broker.server.http.listener import READ_SECONDS
 from hookgate_broker.server.sessions import Sessions
 
@@ -79,7 +81,7 @@ async def _emit(engine: Engine, host: str, request: web.Request) -> object:
         traceparent=_traceparent(request),
         wait=wait,
     )
-    return Decision(decided, payload)._to_spelled_dict()
+    return _as_json(decided)
 
 
 async def _wants(engine: Engine, host: str, request: web.Request) -> object:
@@ -95,7 +97,13 @@ async def _wait(engine: Engine, host: str, request: web.Request) -> object:
         timeout=_timeout(request),
         traceparent=_traceparent(request),
     )
-    return Decision(decided, b"{}")._to_spelled_dict()
+    return _as_json(decided)
+
+
+def _as_json(decided: event_pb2.Decision) -> object:
+    """The broker has checked the payload and the answer, so they are passed on unparsed."""
+    decision = Decision(decided, b"{}")
+    return decision._to_dict(one_line(decision.payload_bytes), one_line(decided.answer or b"null"))
 
 
 async def _report_answer(engine: Engine, host: str, request: web.Request) -> object:

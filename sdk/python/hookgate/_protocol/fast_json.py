@@ -4,6 +4,7 @@ JavaScript hosts make a lone surrogate whenever they cut text inside an emoji. m
 those, so such text takes the standard library's slower path.
 """
 
+import gc
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,8 @@ import msgspec
 
 from hookgate._protocol import strict_json
 from hookgate._protocol.strict_json import Number
+
+_LARGE_BYTES = 64 << 10
 
 _decode = msgspec.json.Decoder().decode
 
@@ -50,11 +53,22 @@ def encode_strict(value: object) -> bytes:
     place: null for NaN and infinity, and Base64 for bytes."""
     try:
         data = _encode(value)
-        if _decode(data) == value:
+        if _reads_as(data, value):
             return data
     except (ValueError, msgspec.DecodeError):
         pass  # It may only be a lone surrogate. If not, the error below names the cause.
     return _encode_slowly(value)
+
+
+def _reads_as(data: bytes, value: object) -> bool:
+    if len(data) < _LARGE_BYTES or not gc.isenabled():
+        return bool(_decode(data) == value)
+    # The copy has no cycles and is freed at once, but would set off many full collections.
+    gc.disable()
+    try:
+        return bool(_decode(data) == value)
+    finally:
+        gc.enable()
 
 
 def _encode_slowly(value: object) -> bytes:

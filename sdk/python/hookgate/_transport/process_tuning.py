@@ -16,6 +16,8 @@ from hookgate._transport import grpc_setup
 
 T = TypeVar("T")
 
+is_own_process = False  # It stays so for a broker that is embedded in a host.
+
 
 # gRPC's older connection code hands each message between fewer threads, which takes a fifth off
 # a chain's latency. These names change between releases, so they are for the one measured.
@@ -37,6 +39,8 @@ def prepare_grpc() -> None:
 def run(main: Coroutine[Any, Any, T]) -> T:
     import uvloop
 
+    global is_own_process
+    is_own_process = True
     # Events make many short-lived objects and no cycles, so collecting often finds nothing.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
