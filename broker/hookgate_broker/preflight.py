@@ -109,8 +109,8 @@ def _check_program(name: str, plugin: PluginTable, config: Config) -> None:
 
 
 def check_guard(name: str, plugin: PluginTable, config: Config) -> None:
-    """Raises ConfigError if the plugin is a built-in guard with bad settings or no library."""
-    if plugin.builtin and plugin.argv:
+    """Raises ConfigError if a built-in guard or an OpenClaw plugin could not start as it is set."""
+    if (plugin.builtin or plugin.openclaw_path) and plugin.argv:
         # In a process of its own, so that the guard's libraries stay out of the broker.
         try:
             result = subprocess.run(

@@ -153,6 +153,15 @@ class PluginTable(Peer, frozen=True):
         return self.command
 
     @property
+    def openclaw_path(self) -> str | None:
+        """The PATH of a command that runs `hookgate-plugin --openclaw PATH`."""
+        words = [part for word in self.command or () for part in word.split("=", 1)]
+        programs = {os.path.basename(word) for word in words}
+        if "--openclaw" in words[:-1] and programs & {"hookgate-plugin", "cli.js"}:
+            return words[words.index("--openclaw") + 1]
+        return None
+
+    @property
     def restart_key(self) -> str:
         """Equal for two entries if a process started for one can go on under the other."""
         program = self.argv, self.revision

@@ -75,6 +75,8 @@ def _named(entry: PluginTable, config: Config) -> Iterator[Path]:
         yield config.resolve(entry.script)
     if not entry.command:
         return
+    if entry.openclaw_path:
+        yield from _openclaw_files(config.resolve(entry.openclaw_path))
     on_path = shutil.which(entry.command[0], path=entry.env.get("PATH"))
     if on_path and "/" not in entry.command[0]:
         yield config.resolve(on_path)
@@ -87,6 +89,18 @@ def _named(entry: PluginTable, config: Config) -> Iterator[Path]:
             if Path(word).suffix not in _OUTPUT_SUFFIXES and not word.startswith("/dev/"):
                 yield config.resolve(word)
         previous = argument
+
+
+def _openclaw_files(folder: Path) -> Iterator[Path]:
+    """An OpenClaw plugin's manifest, and the entries that it has by default or in package.json."""
+    package = folder / "package.json"
+    yield from (package, folder / "openclaw.plugin.json")
+    yield from (folder / f"index{suffix}" for suffix in _JAVASCRIPT_SUFFIXES)
+    try:
+        text = package.read_text(errors="replace")
+    except OSError:
+        return
+    yield from (folder / name for name in re.findall(r'"([^"\s]+\.[cm]?[jt]s)"', text))
 
 
 def _imported(path: Path, roots: list[Path]) -> Iterator[Path]:

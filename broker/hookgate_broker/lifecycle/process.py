@@ -12,10 +12,13 @@ from collections import deque
 
 import psutil
 
+from hookgate._protocol import fast_json
 from hookgate_broker.config.model import Config, PluginTable
+from hookgate_broker.errors import ConfigError
 from hookgate_broker.lifecycle import builtin_guards
 from hookgate_broker.log_throttle import plugin_log
 
+_MAX_VARIABLE_BYTES = 120_000  # Linux starts no program with a variable of over 128 KiB.
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 _MAX_LINE = 4096
 _READ_BYTES_PER_SECOND = 2 << 20
@@ -33,9 +36,23 @@ def environment(plugin_id: str, entry: PluginTable, config: Config) -> dict[str,
         "PYTHONUNBUFFERED": "1",
         **entry.env,
         **builtin_guards.variables(plugin_id, config),
+        **_openclaw_variables(entry),
         "HOOKGATE_PLUGIN_ID": plugin_id,
         "HOOKGATE_CONFIG": str(config.path or ""),
     }
+
+
+def _openclaw_variables(entry: PluginTable) -> dict[str, str]:
+    """An OpenClaw plugin reads its settings while it subscribes, which is before it connects."""
+    if not entry.openclaw_path:
+        return {}
+    settings = fast_json.encode(entry.settings)
+    if len(settings) > _MAX_VARIABLE_BYTES:
+        raise ConfigError(f"the settings of {entry.openclaw_path} are over 120,000 bytes")
+    variables = {"HOOKGATE_SETTINGS": settings.decode()}
+    if entry.hooks:
+        variables["HOOKGATE_HOOKS"] = ",".join(entry.hooks)
+    return variables
 
 
 class Child:

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-/** `hookgate-plugin FILE`: serves the plugin that FILE exports by default. */
+/** `hookgate-plugin FILE`: serves the plugin that FILE exports by default, or one of OpenClaw's. */
 
 import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
@@ -10,11 +10,15 @@ import { runPlugin } from "./plugin/connection.js";
 import { messageOf } from "./protocol/errors.js";
 
 const USAGE = `usage: hookgate-plugin [--address ADDRESS] FILE
+       hookgate-plugin [--address ADDRESS] --openclaw PATH [--ignore NAMES] [--check]
 
 Serves the plugin that FILE exports by default, until SIGTERM or Ctrl-C.
 
   --address ADDRESS  unix:PATH or HOST:PORT, or several with commas.
-                     Default: $HOOKGATE_ADDRESS, or the default socket.`;
+                     Default: $HOOKGATE_ADDRESS, or the default socket.
+  --openclaw PATH    Serve the OpenClaw plugin in this folder.
+  --ignore NAMES     OpenClaw's hooks and APIs that it may run without, with commas.
+  --check            Load it and check its settings, and then exit.`;
 
 /** Exits once the message is written, whatever timers and sockets the plugin has left open. */
 function exit(code: number, message = ""): Promise<never> {
@@ -27,19 +31,30 @@ function exit(code: number, message = ""): Promise<never> {
 async function readArguments() {
   try {
     const { values, positionals } = parseArgs({
-      options: { address: { type: "string" }, help: { type: "boolean", short: "h" } },
+      options: {
+        address: { type: "string" },
+        openclaw: { type: "string" },
+        ignore: { type: "string", multiple: true },
+        check: { type: "boolean" },
+        help: { type: "boolean", short: "h" },
+      },
       allowPositionals: true,
     });
     if (values.help) {
       console.log(USAGE);
       return await exit(0);
     }
-    const [file, ...rest] = positionals;
+    const isOpenClaw = values.openclaw !== undefined;
+    const [file, ...rest] = isOpenClaw ? [values.openclaw, ...positionals] : positionals;
     if (!file || rest.length) throw new Error("name one file");
-    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
+    if (!isOpenClaw && (values.ignore || values.check)) {
+      throw new Error("--ignore and --check go with --openclaw");
+    }
+    if (!isOpenClaw && !statSync(file, { throwIfNoEntry: false })?.isFile()) {
       throw new Error(`there is no file ${file}`);
     }
-    return { file, address: values.address };
+    const ignored = (values.ignore ?? []).flatMap((names) => names.split(/\s*,\s*/));
+    return { file, address: values.address, isOpenClaw, ignored, check: values.check };
   } catch (error) {
     return exit(2, `hookgate-plugin: ${messageOf(error)}\n\n${USAGE}`);
   }
@@ -55,20 +70,38 @@ function describe(error: unknown): string {
   return [error instanceof Error ? error.message : inspect(error), ...frames].join("\n");
 }
 
-const { file, address } = await readArguments();
-// Node's own report of a file that will not load shows the line at fault.
-const loaded = (await import(pathToFileURL(file).href)) as { default: PluginEntry };
-
-const stopping = new AbortController();
-for (const signal of ["SIGTERM", "SIGINT"]) {
-  process.on(signal, () => {
-    if (stopping.signal.aborted) process.exit(1); // A second signal: its sender will not wait.
-    stopping.abort();
-  });
+/** Serves a plugin until a signal tells it to stop. */
+async function serve(entry: PluginEntry, address: string | undefined): Promise<void> {
+  const stopping = new AbortController();
+  for (const signal of ["SIGTERM", "SIGINT"]) {
+    process.on(signal, () => {
+      if (stopping.signal.aborted) process.exit(1); // A second signal: its sender will not wait.
+      stopping.abort();
+    });
+  }
+  await runPlugin(entry, { address, signal: stopping.signal });
 }
-try {
-  await runPlugin(loaded.default, { address, signal: stopping.signal });
-} catch (error) {
-  await exit(1, `cannot run the plugin in ${file}: ${describe(error)}`);
+
+const { file, address, isOpenClaw, ignored, check } = await readArguments();
+
+async function runOpenClawPlugin(): Promise<void> {
+  // Imported here, since no other plugin needs its compiler.
+  const { OpenClawPlugin } = await import("./openclaw-plugins/index.js");
+  const plugin = new OpenClawPlugin(file, ignored);
+  if (check) return plugin.check();
+  await serve(plugin, address);
+  await plugin.stop();
+}
+
+function fail(error: unknown): Promise<never> {
+  return exit(1, `cannot run the plugin in ${file}: ${describe(error)}`);
+}
+
+if (isOpenClaw) {
+  await runOpenClawPlugin().catch(fail);
+} else {
+  // Node's own report of a file that will not load shows the line at fault.
+  const loaded = (await import(pathToFileURL(file).href)) as { default: PluginEntry };
+  await serve(loaded.default, address).catch(fail);
 }
 await exit(0);

@@ -1,0 +1,6 @@
+export enum Word {
+  Draft = "draft",
+  Final = "final",
+}
+
+export const hide = (text: string): string => text.replaceAll("swordfish", "***");
