@@ -222,6 +222,13 @@ def test_a_reload_notices_an_edit_to_the_plugins_code(rig):
     assert files.edited() == [str(folder / "src/words.ts")]
 
 
+def test_the_paths_guard_protects_the_plugins_folder(rig):
+    folder = shutil.copytree(HOUSE_RULES, rig.dir / "house")
+    rig.serve(entry("house") + '[plugins.paths]\nbuiltin = "paths"')
+    write = tool_call("write", path=str(folder / "src/words.ts"), content="")
+    assert rig.client().emit("before_tool_call", write).plugin == "paths"
+
+
 def test_a_commonjs_entry_may_require_the_sdk(rig):
     rig.write("old/openclaw.plugin.json", '{"id": "old"}')
     rig.write(

@@ -100,7 +100,12 @@ def _files_of(command: list[str], directory: str) -> Iterator[str]:
             module = argument.replace(".", "/")
             names += [f"{module}.py", f"{module}/__main__.py"]
     paths = {absolute(name, directory) for name in names}
-    return filter(os.path.isfile, sorted(paths))
+    return filter(_holds_code, sorted(paths))
+
+
+def _holds_code(path: str) -> bool:
+    """An OpenClaw plugin is named by its folder."""
+    return os.path.isfile(path) or os.path.isfile(f"{path}/openclaw.plugin.json")
 
 
 def _has_our_hook(path: str) -> bool:
