@@ -17,7 +17,7 @@ const writes = fc
 
 test("a plugin that returns the params it was shown changes nothing", () => {
   const property = fc.property(writes, ({ form }) => {
-    assert.deepEqual(form.changes(structuredClone(form.params)), { changed: {}, lost: [] });
+    assert.deepEqual(form.changes(form.params), { changed: {}, lost: [] });
   });
   fc.assert(property, SEED);
 });
