@@ -1,20 +1,25 @@
 """What the table of scenarios leaves out, on the real Copilot CLI and OpenCode."""
 
+import contextlib
 import http.client
 import json
 import subprocess
 
+import psutil
 import pytest
 
+import asking_broker
 from adapters import policy
 from hosts.npm_programs import program
 from hosts.scenarios import PRINT_SECRET, SECRET
 from hosts.scripted_api import PROMPT
-from rig import free_port
+from rig import Rig, free_port, is_gone, wait_until
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(600)]
 copilot = pytest.mark.parametrize("agent", ["copilot"], indirect=True)
 opencode = pytest.mark.parametrize("agent", ["opencode"], indirect=True)
+
+MESSAGE = {"parts": [{"type": "text", "text": PROMPT}]}
 
 
 @pytest.mark.parametrize("agent", ["copilot", "opencode"], indirect=True)
@@ -91,26 +96,60 @@ def test_an_error_stays_redacted_when_opencodes_session_is_resumed(agent):
     assert SECRET not in told
 
 
-@opencode
-def test_the_output_of_a_command_typed_in_opencode_is_redacted(agent):
-    """Only its server lets a test type one. OpenCode would also send it to get a title."""
-    agent.install()
+@contextlib.contextmanager
+def served_session(agent):
+    """Runs OpenCode's server. Yields a function that posts to a new session of it."""
     port = free_port()
     argv = [program("opencode"), "serve", "--hostname", "127.0.0.1", "--port", str(port)]
 
     def post(path, body):
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
         connection.request("POST", path, json.dumps(body), {"content-type": "application/json"})
-        return json.load(connection.getresponse())
+        return connection.getresponse().read()
 
     options = {"env": agent.rig.env, "cwd": agent.rig.dir, "stdout": subprocess.PIPE}
     with subprocess.Popen(argv, **options) as server:
         try:
             assert any(b"listening" in line for line in server.stdout)
-            session = f"/session/{post('/session', {})['id']}"
-            post(f"{session}/shell", {"agent": "build", "command": PRINT_SECRET})
-            post(f"{session}/message", {"parts": [{"type": "text", "text": PROMPT}]})
+            session = json.loads(post("/session", {}))["id"]
+            yield lambda action, body: post(f"/session/{session}/{action}", body)
         finally:
             server.kill()
+
+
+@opencode
+def test_the_output_of_a_command_typed_in_opencode_is_redacted(agent):
+    """Only its server lets a test type one. OpenCode would also send it to get a title."""
+    agent.install()
+    with served_session(agent) as post:
+        post("shell", {"agent": "build", "command": PRINT_SECRET})
+        post("message", MESSAGE)
     assert [request[:200] for request in agent.api.requests if SECRET in request] == []
     assert "[redacted]" in agent.api.requests[-1]
+
+
+@opencode
+def test_a_call_that_the_user_has_aborted_leaves_its_approval_for_the_repeat(agent):
+    command = agent.shell("echo ASK >> runs")
+    with contextlib.closing(Rig()) as broker_rig:
+        bot = asking_broker.serve(broker_rig)
+        agent.broker_rig = broker_rig
+        agent.install("--wait", 200)
+        agent.api.load([command], [])
+        with served_session(agent) as post:
+            post("prompt_async", MESSAGE)
+            wait_until(lambda: broker_rig.status()["waiting_hosts"], 120)
+            [hook] = hooks_that_wait_at(broker_rig.address)
+            post("abort", {})
+            wait_until(lambda: is_gone(hook.pid))
+            bot.answer(bot.next().id)
+            agent.api.load([command], [])
+            post("message", MESSAGE)
+    assert (agent.rig.dir / "runs").read_text() == "ASK\n"
+
+
+def hooks_that_wait_at(address):
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):  # It has ended meanwhile.
+            if {address, "--wait"} <= set(child.cmdline()):
+                yield child

@@ -11,9 +11,9 @@ const HOOK = { "command": "", "timeout": 0 };
 const CHECKED = "hookgateChecked";
 
 /** Resolves to `{ reason }` for a refusal, `{ value }` for a rewrite, or `{}`. It never rejects. */
-function runHook(event) {
+function runHook(event, signal) {
   return new Promise((resolve) => {
-    const child = spawn("/bin/sh", ["-c", HOOK.command], { cwd: "/" });
+    const child = spawn("/bin/sh", ["-c", HOOK.command], { cwd: "/", signal });
     const output = [];
     const errors = [];
     const timer = setTimeout(() => {
@@ -76,9 +76,10 @@ export const Hookgate = async ({ client, directory }) => {
   const lateReplies = new Map(); // By the id of a part in the history.
   const callNotes = new Map(); // By the id of a call, until its result comes.
   const startNotes = new Map(); // By session, until one of its prompts has passed.
+  const undecided = new Map(); // The session of each call that is being checked, by its controller.
 
-  const ask = (name, sessionID, fields) =>
-    runHook({ hook_event_name: name, session_id: sessionID, cwd: directory, ...fields });
+  const ask = (name, sessionID, fields, signal) =>
+    runHook({ hook_event_name: name, session_id: sessionID, cwd: directory, ...fields }, signal);
 
   const toolFields = (tool, args, callID) => ({
     tool_name: tool,
@@ -96,7 +97,10 @@ export const Hookgate = async ({ client, directory }) => {
   }
 
   async function checkCall({ tool, sessionID, callID }, { args }) {
-    const reply = await ask("call", sessionID, toolFields(tool, args, callID));
+    const controller = new AbortController();
+    undecided.set(controller, sessionID);
+    const reply = await ask("call", sessionID, toolFields(tool, args, callID), controller.signal);
+    undecided.delete(controller);
     if (reply.reason) {
       const refusal = paragraphs(reply.reason, reply.notes);
       ownRefusals.add(`${callID} ${refusal}`);
@@ -104,6 +108,13 @@ export const Hookgate = async ({ client, directory }) => {
     }
     if (reply.notes) callNotes.set(callID, reply.notes);
     if ("value" in reply) replaceInPlace(args, reply.value);
+  }
+
+  /** OpenCode leaves a hook running when its user aborts. It must not use up a later approval. */
+  function abortCalls(sessionID) {
+    for (const [controller, session] of undecided) {
+      if (session === sessionID) controller.abort();
+    }
   }
 
   async function checkResult({ tool, sessionID, callID, args }, result) {
@@ -239,6 +250,7 @@ export const Hookgate = async ({ client, directory }) => {
       mcpServers = Object.keys(config.mcp ?? {});
     },
     event: async ({ event }) => {
+      if (event.type === "session.idle") abortCalls(event.properties.sessionID);
       if (event.type === "session.deleted") await endSession(event.properties.info.id);
     },
     dispose: () => Promise.all([...prompted].map(endSession)),
