@@ -17,6 +17,10 @@ api.guard("before_tool_call", (event) => [
   ask("it is large", { rule: "large" }),
   ask("it is a refund", { rule: "refund", approvers: "security" }),
 ], { match: "refund" });
+api.guard("before_tool_call", async () => {
+  const { HandlerError } = await import("hookgate");
+  throw new HandlerError("the service is down");
+}, { match: "lookup" });
 """
 CLIENT = """
 const client = new Client();
@@ -82,6 +86,13 @@ def test_a_plugin_returns_several_asks_and_names_approvers(shared_rig, bot):
         ("large", ()),
         ("refund", ("security",)),
     ]
+
+
+def test_an_expected_failure_is_logged_without_a_stack(shared_rig, bot):
+    decision = shared_rig.client().emit("before_tool_call", tool_call("lookup"))
+    assert (decision.outcome, decision.failure) == ("block", "error")
+    shared_rig.brokers[0].wait_for("the service is down")
+    assert "HandlerError" not in shared_rig.brokers[0].log
 
 
 def bridge_call(command, session, settings="{}", run="1"):

@@ -23,7 +23,7 @@ export type {
   Result,
   Step,
 } from "./protocol/decision.js";
-export { InvalidEvent, Refused, StoreError } from "./protocol/errors.js";
+export { HandlerError, InvalidEvent, Refused, StoreError } from "./protocol/errors.js";
 export type {
   EventBase,
   HookEvent,

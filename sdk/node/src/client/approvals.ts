@@ -23,7 +23,12 @@ const ROUND_MS = 30_000; // One call waits no longer, so that a broker that hang
 const PAUSE_MS = 100; // After a call that ended early, as it does when the broker stops.
 const REPORT_MS = 2000;
 // After these, another call would only fail again.
-const FINAL = [status.NOT_FOUND, status.UNAUTHENTICATED, status.PERMISSION_DENIED];
+const FINAL = [
+  status.INVALID_ARGUMENT,
+  status.NOT_FOUND,
+  status.PERMISSION_DENIED,
+  status.UNAUTHENTICATED,
+];
 
 /** Finds a broker within `waitMs`. */
 export type Connect = (waitMs: number, signal: AbortSignal) => Promise<BrokerStream | undefined>;

@@ -13,6 +13,7 @@ import { inspect } from "node:util";
 import type { Call } from "./api.js";
 import { BrokerClock } from "./broker-clock.js";
 import { Decision } from "../protocol/decision.js";
+import { HandlerError } from "../protocol/errors.js";
 import { Incoming } from "./event.js";
 import * as json from "../protocol/json.js";
 import type { Memory } from "../protocol/memory.js";
@@ -211,7 +212,7 @@ export class Runner {
       }
       incoming.store?.check(reply.verdict === v1.Verdict.VERDICT_BLOCK);
     } catch (error) {
-      reply = { id: call.id, error: text(inspect(error)) };
+      reply = { id: call.id, error: text(report(error)) };
     }
     const { store } = incoming;
     if (store) {
@@ -307,6 +308,11 @@ export class Runner {
     }
     return bytes;
   }
+}
+
+/** It is never empty, since the broker would read that as no error. */
+function report(error: unknown): string {
+  return error instanceof HandlerError && error.message ? error.message : inspect(error);
 }
 
 function keyOf(id: Uint64): CallKey {

@@ -10,6 +10,11 @@ export class Refused extends Error {
   override name = "Refused";
 }
 
+/** A handler throws it to fail with a message and no stack, as when a service is down. */
+export class HandlerError extends Error {
+  override name = "HandlerError";
+}
+
 /** A handler could not use labels, counters or state. It has failed, even if it catches this. */
 export class StoreError extends Error {
   override name = "StoreError";
