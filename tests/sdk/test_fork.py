@@ -1,9 +1,11 @@
 """A client that was used before a fork goes on working in the children."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import approvers
 from access import keys
 from rig import free_port, is_gone, wait_until
 
@@ -66,11 +68,22 @@ if os.fork():
     sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 assert outcomes("bad") == ["block"] * 4
 """
+WAITER = """
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+gate.report_answer(gate.emit(*call("doubtful")), approved=False)
+print(gate.emit(*call("doubtful"), wait=0.01).approval_state)
+decision = gate.emit(*call("doubtful"), wait=60)
+print(decision.outcome, decision.approved_by, decision.payload["parameters"]["word"])
+"""
 POLICY = """
 @plugin.guard("before_tool_call")
 async def check(event):
     if event.parameters["word"] == "slow":
         await asyncio.sleep(60)
+    if event.parameters["word"] == "doubtful":
+        note("asked")
+        return ask("sure?")
     return block("a bad word") if event.parameters["word"] == "bad" else None
 """
 
@@ -86,6 +99,7 @@ def addresses(shared_rig):
         hosts.app.token_file = "host.token"
         plugins.policy.script = "policy.py"
         """
+        + approvers.entry(shared_rig, "bot")
     )
     return addresses
 
@@ -120,3 +134,12 @@ def test_a_relay_is_replaced_if_it_dies_and_ends_with_its_process(shared_rig, ad
     invalid, relay = run(shared_rig, addresses["tcp"], FAMILY)
     assert invalid == "invalid"
     wait_until(lambda: is_gone(int(relay)))
+
+
+def test_a_child_waits_for_an_approver(shared_rig, addresses):
+    bot = approvers.Approver(addresses["unix"], "bot")
+    with ThreadPoolExecutor() as threads:
+        printed = threads.submit(run, shared_rig, addresses["unix"], WAITER)
+        wait_until(lambda: len(shared_rig.notes()) == 3, 60)
+        bot.answer(bot.next().id)
+    assert printed.result() == ["open", "pass", "bot", "doubtful"]

@@ -1,6 +1,7 @@
 """Mistakes in a Python plugin are refused with their line, or warned of. Look-alikes are not."""
 
 import asyncio
+import json
 import re
 import runpy
 import sys
@@ -8,7 +9,7 @@ import textwrap
 
 import pytest
 
-from hookgate import Plugin
+from hookgate import Plugin, ask
 from hookgate._plugin.runner import Runner
 from hookgate._protocol.errors import Refused
 from hookgate.v1 import plugin_pb2
@@ -259,3 +260,26 @@ def test_a_call_to_an_unknown_handler_gets_an_error_and_the_stream_goes_on():
 
     [reply] = asyncio.run(replies())
     assert (reply.id, reply.error) == (7, 'there is no handler "gone" on session_start')
+
+
+@pytest.mark.parametrize(("approvers", "verdict"), [([], "ASK"), (["security"], "BLOCK")])
+def test_a_broker_of_the_first_release_gets_a_block_for_named_approvers(approvers, verdict):
+    async def reply():
+        plugin = Plugin("p")
+
+        @plugin.guard("before_tool_call")
+        async def judge(event):
+            return [ask("it is large"), ask("it is foreign", approvers=approvers)]
+
+        runner = Runner(plugin)
+        event = {"hook": "before_tool_call", "payload": json.dumps(tool_call()).encode()}
+        call = {"id": 7, "handler": "judge", "event": event, "timeout_ms": 60_000}
+        runner.receive(plugin_pb2.AttachResponse(accepted={"settings": b"{}"}, calls=[call]))
+        async with asyncio.timeout(30):
+            while not runner.outbox.frame().replies:
+                await asyncio.sleep(0.01)
+        return runner.outbox.frame().replies[0]
+
+    sent = asyncio.run(reply())
+    assert plugin_pb2.Verdict.Name(sent.verdict) == f"VERDICT_{verdict}"
+    assert sent.reason == "it is large; it is foreign"
