@@ -121,3 +121,11 @@ def test_no_database_program_may_open_the_store(in_project):
         "du -h hookgate.db",
     ):
         assert in_project(command=command) == "pass", command
+
+
+def test_the_store_may_not_be_read_since_it_holds_the_whole_calls_that_wait(in_project):
+    assert in_project("Read", file_path="hookgate.db") == "block"
+    for command in "strings hookgate.db", "grep -a key hookgate.db-wal", "cp hookgate.db /tmp/x":
+        assert in_project(command=command) == "block", command
+    for command in "ls -l hookgate.db", "wc -c *.db", "strings app.db":
+        assert in_project(command=command) == "pass", command

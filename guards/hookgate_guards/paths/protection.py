@@ -47,6 +47,7 @@ class Protection:
         self._no_write += by_default(*self.agent_files.settings, *defaults.LOGINS)
         self._no_write += by_default(*own_files.globs(entry))
         self._credentials = by_default(*defaults.CREDENTIALS, *self.agent_files.credentials)
+        self._store = by_default(*map(glob.escape, entry.tables.get("store", {}).get("files", ())))
         self._public = by_default(*defaults.PUBLIC)
         # What a search is checked for on the disk. The other credentials have fixed places, and
         # a search of a folder that holds one of those is asked about.
@@ -118,6 +119,10 @@ class Protection:
         for protected in self._unreadable(path) if is_read else self._no_write:
             if protected.covers(path):
                 return shown(protected.text)
+        # Only by its name, since the store may lie in a project, where `grep word *` must work.
+        is_named = is_read and not is_glob(access.path)
+        if is_named and any(file.covers(path) for file in self._store):
+            return "hookgate's store"
         if not is_read and self.settings.defaults and self.agent_files.is_hook_settings(path.path):
             return "an agent's hook settings"
         return None
