@@ -133,6 +133,19 @@ def test_an_approval_is_for_one_caller(rig):
     asyncio.run(main())
 
 
+def test_the_grants_of_a_removed_approver_are_not_listed(rig):
+    async def main():
+        async with serving(rig) as broker:
+            await answer(broker, (await broker.emit(HOOK, CALL, wait=0)).approval_id, "grant")
+            assert len(await broker._engine.approvals.grants()) == 1
+            configure(rig, more=entry(rig, "bot"))
+            await broker.reload()
+            assert await broker._engine.approvals.grants() == []
+
+    configure(rig)
+    asyncio.run(main())
+
+
 def test_closing_a_client_ends_its_wait(rig):
     async def main():
         async with serving(rig) as broker:

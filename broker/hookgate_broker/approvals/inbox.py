@@ -121,7 +121,9 @@ class Inbox:
             await self._write(lambda db, rules: _note_told(db, approval, rules), lambda _: None)
 
     async def grants(self) -> Grants:
-        return await self._read(lambda db, rules: tables.grants(db, rules.now))
+        """Those in force, which leaves out the grants of an approver who has left the config."""
+        stored = await self._read(lambda db, rules: tables.grants(db, rules.now))
+        return [grant for grant in stored if grant.approver in self._config().approvers]
 
     async def revoke(self, grant_id: str, approver: str) -> None:
         def write(db: Transaction, _: Rules) -> Grant:
