@@ -15,7 +15,9 @@ from hookgate.v1 import approval_pb2, approval_pb2_grpc, event_pb2
 from rig import tool_call, wait_until
 
 POLICY = """
-import secrets
+import secrets, threading
+
+pair = threading.Barrier(2)
 
 @plugin.on("before_tool_call", match="stamped", priority=5)
 def stamp(event):
@@ -26,6 +28,8 @@ def stamp(event):
 def judge(event):
     extra = pathlib.Path(f"{event.conversation_id}.json")
     wanted = event.parameters | (json.loads(extra.read_text()) if extra.exists() else {})
+    if wanted.get("together"):
+        pair.wait(20)
     if wanted.get("block") in (True, event.parameters.get("stamp", 0)):
         return block("not now", rule="never")
     if "limit" in wanted and event.count("calls", per=3600) > wanted["limit"]:
@@ -205,6 +209,15 @@ def test_a_wait_follows_an_approval_that_was_replaced(scene):
     assert (waited.outcome, waited.approval_id) == ("block", second.approval_id)
     scene.dana.answer(second.approval_id)
     assert scene.gate.wait_for_approval(first, 0).approved_by == "dana"
+
+
+def test_two_hosts_that_redeem_together_both_learn_of_a_new_ask_for_approvers(scene):
+    decision = scene.emit()
+    scene.dana.answer(decision.approval_id)
+    scene.change_policy(asks=asks("a", approvers="security"), together=True)
+    waits = [scene.threads.submit(scene.gate.wait_for_approval, decision, 0) for _ in range(2)]
+    assert [[ask.rule for ask in wait.result().asks] for wait in waits] == [["a", "r"]] * 2
+    assert [wait.result().outcome for wait in waits] == ["block"] * 2
 
 
 def test_of_two_identical_waiting_calls_one_runs(scene):

@@ -56,7 +56,7 @@ class Inbox:
         call = request.call
 
         def write(db: Transaction, rules: Rules) -> Ruling:
-            latest = _known(db, request.resumes) if request.resumes else tables.latest_for(db, call)
+            latest = _latest(db, request)
             grants = tables.grants_in(db, call.conversation_key)
             ruling = rules.rule(request, latest, grants, tables.usage(db, call, rules.now))
             for action, approval in ruling.changes:
@@ -239,6 +239,17 @@ def _expire(db: Transaction, rules: Rules) -> list[Change]:
 def _note_told(db: Transaction, approval: Approval, rules: Rules) -> None:
     if approval.state == "denied":
         tables.update(db, rules.told(approval), rules.now)
+
+
+def _latest(db: Transaction, request: Request) -> Approval | None:
+    if not request.resumes:
+        return tables.latest_for(db, request.call)
+    resumed = _known(db, request.resumes)
+    if resumed.state == "replaced":  # An identical call did that while the guards were looking.
+        successor = _known(db, resumed.replaced_by)
+        if successor.state == "open":
+            return successor
+    return resumed
 
 
 def _known(db: Transaction, approval_id: str) -> Approval:
