@@ -45,6 +45,14 @@ def test_the_decision_is_the_one_that_grpc_gives(gate):
             assert decision[key] == expected[key]
 
 
+def test_a_minimal_reply_has_the_payload_only_if_it_was_rewritten(gate):
+    minimal = "Prefer: return=minimal"
+    _, unchanged = send(gate, request(tool_call(command="ls"), minimal))
+    assert (unchanged["outcome"], unchanged["payload"]) == ("pass", {})
+    _, rewritten = send(gate, request(tool_call(command="touch original"), minimal))
+    assert rewritten["payload"]["parameters"]["command"] == "touch rewritten"
+
+
 @pytest.mark.parametrize("header", ["Expect: 100-continue", "Transfer-Encoding: chunked"])
 def test_curl_can_send_a_large_payload(gate, header):
     gate.write("big.json", json.dumps(tool_call("echo", text="é" * 500_000)))

@@ -39,7 +39,9 @@ def emit(
     opens_approval: bool = False,
 ) -> dict[str, Any]:
     """Returns the decision, or raises OSError or ValueError. The caller enforces the deadline."""
-    headers = ["Hookgate-Wait: 0"] if opens_approval else []
+    headers = ["Prefer: return=minimal"]  # Or a large payload would come back, to be read again.
+    if opens_approval:
+        headers.append("Hookgate-Wait: 0")
     return _post(brokers, credentials, f"emit/{hook}", headers, payload, deadline, connect_seconds)
 
 

@@ -81,7 +81,8 @@ async def _emit(engine: Engine, host: str, request: web.Request) -> object:
         traceparent=_traceparent(request),
         wait=wait,
     )
-    return _as_json(decided)
+    is_minimal = request.headers.get("Prefer") == "return=minimal"
+    return _as_json(decided, is_minimal)
 
 
 async def _wants(engine: Engine, host: str, request: web.Request) -> object:
@@ -100,10 +101,14 @@ async def _wait(engine: Engine, host: str, request: web.Request) -> object:
     return _as_json(decided)
 
 
-def _as_json(decided: event_pb2.Decision) -> object:
-    """The broker has checked the payload and the answer, so they are passed on unparsed."""
+def _as_json(decided: event_pb2.Decision, is_minimal: bool = False) -> object:
+    """The broker has checked the payload and the answer, so they are passed on unparsed.
+
+    A minimal reply leaves out a payload that is just as the host sent it.
+    """
     decision = Decision(decided, b"{}")
-    return decision._to_dict(one_line(decision.payload_bytes), one_line(decided.answer or b"null"))
+    payload = {} if is_minimal and not decision.rewritten else one_line(decision.payload_bytes)
+    return decision._to_dict(payload, one_line(decided.answer or b"null"))
 
 
 async def _report_answer(engine: Engine, host: str, request: web.Request) -> object:
