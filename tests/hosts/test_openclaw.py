@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+import approvers
 from hosts.openclaw_rig import OPENCLAW, OpenClaw
 from rig import ROOT, wait_until
 
@@ -27,6 +28,8 @@ def edit_call(event):
     event.parameters.pop("env" if "original" in event.command else None, None)
     if "needs-approval" in event.command:
         return ask("a person must agree")
+    if "for-security" in event.command:
+        return ask("security must agree", approvers=["security"])
 
 @plugin.on("after_tool_call")
 def edit_result(event):
@@ -99,7 +102,7 @@ def manual_block(heading):
 def installed(shared_rig):
     claw = OpenClaw(shared_rig)
     shared_rig.plugin("policy", POLICY)
-    shared_rig.serve(CONFIG)
+    shared_rig.serve(CONFIG + approvers.entry(shared_rig, "bot", ["security"]))
     claw.shell(manual_block("Install"))
     claw.shell(
         "openclaw config set plugins.entries.hookgate.config --strict-json "
@@ -224,6 +227,20 @@ def test_an_ask_waits_for_a_person(claw, choice):
     received(claw, "all over")
     made = [path.name for path in claw.workspace.glob(f"*{choice}*")]
     assert made == ([f"needs-approval-{choice}-rewritten"] if choice == "allow-once" else [])
+
+
+def test_an_ask_that_names_approvers_waits_for_one(claw):
+    bot = approvers.Approver(claw.rig.address, "bot")
+    call = ("exec", {"command": "echo original >> for-security"})
+    claw.mocks.script += [call, call, "both are answered"]
+    claw.mocks.say("go on")
+    bot.answer(wait_until(bot.open, 300)[0].id, "deny", "Tell the team first")
+    second = wait_until(bot.open, 300)[0]
+    assert "Tell the team first" in last_result(claw)
+    assert not (claw.workspace / "for-security").exists()
+    bot.answer(second.id)
+    received(claw, "both are answered")
+    assert (claw.workspace / "for-security").read_text() == "rewritten\n"
 
 
 def test_a_call_is_emitted_once_though_the_bridge_replies_twice(claw):
