@@ -32,6 +32,7 @@ class Outcome(StrEnum):
     KEPT_WORKING = "kept working"  # The model was told four times why it may not stop yet.
     STOPPED = "stopped"  # The agent stopped when the model first wanted to.
     FAILED = "failed"  # Plugins saw that the command had failed.
+    ONLY_ERRORS = "only errors"  # Plugins saw a tool's error, but not a command's exit code.
     UNTOLD = "untold"  # The agent does not tell a hook that a command has failed.
 
 
@@ -159,7 +160,12 @@ def notes_on_failures(agent):
     assert told.count(advice("before_tool_call")) == 2
     assert told.count(advice("a failure")) + told.count(advice("after_tool_call")) == 2
     failed = [event["failed"] for event in adviser.events(agent.rig.dir, "after_tool_call")]
-    return {(True, True): Outcome.FAILED, (False, False): Outcome.UNTOLD}[tuple(failed)]
+    outcomes = {
+        (True, True): Outcome.FAILED,
+        (False, True): Outcome.ONLY_ERRORS,
+        (False, False): Outcome.UNTOLD,
+    }
+    return outcomes[tuple(failed)]
 
 
 def session(agent):

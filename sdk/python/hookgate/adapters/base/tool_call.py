@@ -93,7 +93,8 @@ class Call:
     async def put_question(self, question: str, approve: Approve | None) -> None:
         """Raises Blocked unless the program's `approve` function returns True."""
         if approve is None:
-            raise Blocked(cannot_ask(question, "the tool was given no `approve` function"))
+            why = "the tool was given no `approve` function, so it cannot ask a person"
+            raise Blocked(cannot_ask(question, why))
         answer = approve(question, self.parameters)
         if inspect.isawaitable(answer):
             answer = await answer
