@@ -1,10 +1,12 @@
 """The lines that `report` suggests really let the stopped call pass, and nothing else changes."""
 
-import json
 import random
 import string
 from functools import partial
 
+import grpc
+
+from hookgate.v1 import history_pb2, history_pb2_grpc
 from rig import free_port, tool_call, wait_until
 
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
@@ -40,18 +42,20 @@ def test_the_suggested_lines_make_the_exception(rig):
         return [gate.emit("before_tool_call", call).proceed for call in calls]
 
     def stop_with(event_id):
-        rules = json.loads(rig.cli("report", "--json").stdout)["rules"]
-        return [rule for rule in rules if rule["latest"]["event_id"] == event_id]
+        with grpc.insecure_channel(rig.address) as channel:
+            history = history_pb2_grpc.HistoryServiceStub(channel)
+            rules = history.Report(history_pb2.ReportRequest(), timeout=60).rules
+        return [rule for rule in rules if rule.latest.event_id == event_id]
 
     # The second call is for the same guard as the first, so its lines must keep those of the first.
     for calls in NOISY[:1], NOISY[1:]:
         for decision in [gate.emit("before_tool_call", call) for call in calls]:
             [rule] = wait_until(partial(stop_with, decision.event_id))
-            tables[rule["plugin"]] = rule["exception"]
+            tables[rule.plugin] = rule.exception
         rig.write("hookgate.toml", head + "".join(tables.values()))
         reloaded = rig.cli("reload")
         assert reloaded.returncode == 0, reloaded.stderr
     assert passes(NOISY) == [True] * len(NOISY)
     assert passes(STILL_STOPPED) == [False] * len(STILL_STOPPED)
     own = gate.emit("before_tool_call", STILL_STOPPED[0])
-    assert wait_until(partial(stop_with, own.event_id))[0]["exception"] == ""
+    assert wait_until(partial(stop_with, own.event_id))[0].exception == ""

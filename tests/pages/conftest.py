@@ -117,7 +117,7 @@ def shared_page(browser):
 
 
 @pytest.fixture
-def page(shared_page):
+def page(shared_page, shared_console):
     """A test fails if the page throws, or breaks the content security policy."""
     shared_page.set_viewport_size(LAPTOP)
     shared_page.emulate_media(color_scheme="light")
@@ -137,7 +137,12 @@ def page(shared_page):
     shared_page.remove_listener("pageerror", record)
     shared_page.unroute_all(behavior="ignoreErrors")
     shared_page.mouse.move(0, 0)
-    shared_page.goto("about:blank")
+    # Loading the page is most of a test's time, so it stays, on a screen that shows nothing.
+    if shared_page.locator(".shell").count() and shared_page.url.startswith(shared_console.url):
+        shared_page.goto(f"{shared_console.url}/#/nowhere")
+        shared_page.get_by_text("There is no such page").wait_for()
+    else:
+        shared_page.goto("about:blank")
     assert not faults
 
 
@@ -145,13 +150,11 @@ def page(shared_page):
 def visit(page, console):
     """Opens a screen, already signed in."""
 
-    signed_in = []
-
     def visit(screen, who=APPROVER):
-        if signed_in != [who]:
-            signed_in[:] = [who]
+        session = console.signed_in(who).session
+        is_here = page.url.startswith(console.url)
+        if not is_here or page.evaluate("sessionStorage.getItem('hookgate-session')") != session:
             page.goto(f"{console.url}/icon.svg")
-            session = console.signed_in(who).session
             page.evaluate("value => sessionStorage.setItem('hookgate-session', value)", session)
         page.goto(f"{console.url}/#/{screen}")
         page.get_by_text("Live", exact=True).wait_for()
