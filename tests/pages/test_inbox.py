@@ -88,6 +88,7 @@ def test_a_new_card_cannot_be_answered_at_the_moment_it_appears(page, console, v
     console.emit(command="sudden")
     expect(page.locator("[data-tried]:enabled")).to_have_count(3)
     assert console.emit(command="sudden").approval_state == "open"
+    page.goto("about:blank")  # The observer must not click in later tests.
 
 
 def test_an_answer_that_comes_too_late_says_so(page, console, visit):

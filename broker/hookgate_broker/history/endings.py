@@ -31,14 +31,15 @@ def of_record(record: ApprovalRecord) -> str | None:
 
 def write(db: Transaction, record: ApprovalRecord) -> tuple[RuleName, ...]:
     """Returns the rules whose ask has ended now. They are none if it had ended before."""
+    ending = of_record(record)
     rules = record.rules if record.approval_id else _prompted(db, record)
-    if not rules:
+    if ending is None or not rules:
         return ()
     is_first = db.change(
         "INSERT INTO hookgate_history_endings VALUES (?, ?, ?) ON CONFLICT (ask) DO NOTHING",
         record.approval_id or record.event_id,
         hour_of(record.time.timestamp()),
-        of_record(record),
+        ending,
     )
     return rules if is_first else ()
 

@@ -154,7 +154,7 @@ function pluginRow(plugin, action) {
       Restarts: number(plugin.restarts),
       "Last exit code": plugin.exit_code !== null && String(plugin.exit_code),
     }),
-    outputView("Last output", plugin.output),
+    outputView("Last output", plugin.output) || h("p", "muted", "It has no output to show."),
     outputView("Last output of the process that ended", plugin.last_output),
     h("div", "row", h("a", events, "See its events"), action),
   );
