@@ -29,7 +29,7 @@ def mode(path):
 def test_init_turns_on_a_private_log_without_payloads(rig):
     rig.cli("init")
     table = tomllib.loads((rig.dir / "hookgate.toml").read_text())["log"]
-    assert table == {"path": "decisions.jsonl"}
+    assert table == {"path": "decisions.jsonl", "summaries": True}
     rig.serve(config(rig))
     payload = tool_call(conversation="c1", block="not here", secret="hunter2")
     decision = rig.client().emit("before_tool_call", payload)
@@ -191,7 +191,8 @@ def test_a_version_1_log_opens_whole(rig):
     lines = VERSION_1.read_bytes().splitlines()
     parsed = [reader.parse(line) for line in lines]
     assert [json.loads(msgspec.json.encode(r)) for r in parsed] == list(map(json.loads, lines))
-    assert {type(record) for record in parsed} == set(records.Record.__args__)
+    first_kinds = {records.DecisionRecord, records.ShadowRecord, records.AdminRecord}
+    assert {type(record) for record in parsed} == first_kinds
     rig.write("hookgate.toml", config(rig))
     *_, summary = replay(rig, VERSION_1)
     assert (summary["replayed"], summary["same"], summary["outage"]) == (7, 6, 1)
