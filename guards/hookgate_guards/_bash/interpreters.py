@@ -3,9 +3,10 @@
 This is pattern matching on code whose strings have been set aside, and not a parser.
 """
 
+import functools
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hookgate_guards._bash.model import (
     FETCHED,
@@ -46,8 +47,9 @@ _TOOL_SCRIPTS = re.compile(
     r"([\w./-]*/)?(manage\.py|artisan|console|rails|rake|ace|yii|spark|\.bin/[\w-]+)"
 )
 STRING = re.compile(
-    r"""(?s)(?:\b[rbfu]{1,2})?(?:('{3}|"{3})(.*?)(?:\1|\Z)|(['"`])((?:\\.|(?!\3)[^\\])*+)\3?)"""
-    r"|\bq[qx]?[({]([^(){}]*)[)}]|%x[({]([^(){}]*)[)}]|^[ \t]*(?:#|//)[^\n]*",
+    # The lookahead is for speed.
+    r"""(?s)(?=[rbfuq%'"`]|^)(?:(?:\b[rbfu]{1,2})?(?:('{3}|"{3})(.*?)(?:\1|\Z)|(['"`])((?:\\.|(?!\3)[^\\])*+)\3?)"""
+    r"|\bq[qx]?[({]([^(){}]*)[)}]|%x[({]([^(){}]*)[)}]|^[ \t]*(?:#|//)[^\n]*)",
     re.MULTILINE,
 )
 _ARGUMENTS = r"\b\s{0,9}\(?((?:[^();\n]|\((?:[^()]|\([^()]{0,99}\)){0,99}\)){0,300})"
@@ -69,12 +71,21 @@ _RUNS = re.compile(
     r"|check_call|do shell script|(?<=os\.)exec\w*|(?<=subprocess\.)(?:run|call)"
     rf"|(?<=\)\.)(?:run|call|exec|spawn)|(?<![.\w])(?:exec|spawn)|(?<=cp\.)exec|(?<=os\.)execute){_ARGUMENTS}"
 )
+# A search is slow, so it is made only in code that has one of the pattern's signs.
+_SIGNS = {
+    _DELETES_TREE: ("rmtree", "rm_r", "rmSync", "rmdir", ".rm", "remove", "rimraf", "emptyDir"),
+    _DELETES: ("unlink", "remove", "delete"),
+    _OPENS: ("open", "Path", "File", "_contents"),
+    _COPIES: ("shutil.", "os.re", "Sync"),
+    _RUNS: ("system", "open", "exec", "spawn", "passthru", "output", "call", "run", "do shell"),
+}
 _EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval|Function|instance_eval|loadstring)\b")
 _FETCHES = re.compile(r"urlopen|requests\.get|httpx\.get|\bfetch\(|HTTP|LWP|URI\.open|https?\.get")
 _DECODES = re.compile(r"b64decode|b32decode|fromhex|decompress|\batob\b|decode64|base64|unhexlify")
 _FORKS = re.compile(
     r"\bfork\b(?:\(\))? +(?:while|for)|\b(?:while|loop)\b[^\n]{0,20}\s{0,9}\S*fork\b"
 )
+_ATTACHES_A_SHELL = ("dup2", "pty.spawn", "/bin/sh -i", "/bin/bash -i")
 _IMPORT = re.compile(r"\b(?:from (\w{1,20}) )?import (\w{1,20})\b(?: as (\w+))?")
 _LISTS = re.compile(rf"\b(?:walk|listdir|scandir|readdirSync|(?<!\)\.)i?glob){_ARGUMENTS}")
 _HOME = re.compile(r"\bhome(?:dir)?\b|\bHOME\b|^~", re.IGNORECASE)
@@ -139,11 +150,19 @@ class _Code:
         self._strings: list[str] = []
         self._commands: list[str] = []
         self._text = STRING.sub(self._set_aside, code.replace("§", ""))
-        for module, name, alias in _IMPORT.findall(self._text)[:20]:
+        imports = _IMPORT.findall(self._text) if "import " in self._text else []
+        for module, name, alias in imports[:20]:
             if module in ("", "os", "shutil", "subprocess"):
                 full = f"{module}.{name}" if module else name
                 self._text = re.sub(rf"(?<![\w.]){alias or name}(?=[.(])", full, self._text)
-        self._assigned = dict(re.findall(r"(?<![\w.])(\w{1,40}) ?= ?([^;\n=]{1,200})", self._text))
+
+    @functools.cached_property
+    def _assigned(self) -> dict[str, str]:
+        return dict(re.findall(r"(?<![\w.])(\w{1,40}) ?= ?([^;\n=]{1,200})", self._text))
+
+    def _calls(self, pattern: re.Pattern[str]) -> Iterable[re.Match[str]]:
+        has_sign = any(sign in self._text for sign in _SIGNS[pattern])
+        return pattern.finditer(self._text) if has_sign else ()
 
     def _set_aside(self, match: re.Match[str]) -> str:
         text = unescape(match[2] or match[4] or match[5] or match[6] or "")
@@ -157,16 +176,16 @@ class _Code:
         call = self._call
         yield from map(Script, self._commands)
         for pattern in (_DELETES_TREE, _DELETES):
-            for match in pattern.finditer(text):
+            for match in self._calls(pattern):
                 if match[1].strip() and not text.endswith("import ", 0, match.start()):
                     tree = pattern is _DELETES_TREE or "recursive" in match[1]
                     yield from self._access("delete", match[1], tree=tree)
-        if any("§" not in match[1] for match in _DELETES.finditer(text)):
+        if any("§" not in match[1] for match in self._calls(_DELETES)):
             # Deleting a loop's variable: the listing says what goes.
             for match in _LISTS.finditer(text):
                 if re.match(r"/|~", "".join(self._literals(match[1]))) or _HOME.search(match[1]):
                     yield from self._access("delete", match[1], tree=True)
-        for match in _OPENS.finditer(text):
+        for match in self._calls(_OPENS):
             name = match[1] + (match[3] or "")
             modes = self._literals(match[2])[1:]
             if re.search("write|append|put|unlink", name) or re.match(
@@ -175,11 +194,11 @@ class _Code:
                 yield from self._access("write", match[2])
             elif "Path" not in name or "read" in name:
                 yield from self._access("read", match[2])
-        for match in _COPIES.finditer(text):
+        for match in self._calls(_COPIES):
             if re.fullmatch(r"§\d+§, ?§\d+§", match[4]):
                 program = "mv" if any(match.groups()[:3]) else "cp"
                 yield Call((program, "--", *self._literals(match[4])), call.cwd)
-        for match in _RUNS.finditer(text):
+        for match in self._calls(_RUNS):
             yield from self._run(match[0], match[1])
         if _EVALUATES.search(text):
             takes_stdin = FETCHED in (call.stdin or "") and re.search("(?i)stdin|<>", text)
@@ -187,11 +206,10 @@ class _Code:
                 yield Concern("run-download", f"downloaded text, with {call.program}")
             elif _DECODES.search(self._code):
                 yield Concern("unresolved", f"{call.program} {UNKNOWN}")
-        if _FORKS.search(text):
+        if "fork" in text and _FORKS.search(text):
             yield Concern("fork-bomb", f"fork, in {call.program}")
-        if re.search("(?i)socket|fsockopen", self._code) and re.search(
-            r"dup2|pty\.spawn|/bin/(ba)?sh -i", self._code
-        ):
+        attaches = any(sign in self._code for sign in _ATTACHES_A_SHELL)
+        if attaches and re.search("(?i)socket|fsockopen", self._code):
             yield Concern("remote-shell", call.program)
 
     def _literals(self, expression: str) -> list[str]:

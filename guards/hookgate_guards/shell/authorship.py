@@ -87,7 +87,9 @@ class Authorship:
             with self._lock:
                 conversation.add_running(step)
             # Most calls only run a program. Those are stored once, when they are over.
-            self._memory.has_news |= bool(step.writes or step.rewrites or step.commits)
+            self._memory.has_news |= bool(step.rewrites or step.commits)
+            if step.writes:
+                self._memory.note_evidence()
         else:
             self._memory.add_idle_call(call_id)
 
@@ -118,7 +120,8 @@ class Authorship:
             if not any(step.id == running.id for running in conversation.running):
                 return  # Another thread has finished it.
             conversation.add_ended(step.id)
-            self._memory.has_news = True
+            self._memory.has_news |= bool(written)
+            self._memory.note_evidence()
             for path, content, base in written:
                 conversation.add_version(path, content, base)
             if step.creates or step.rewrites or step.commits:
@@ -189,7 +192,7 @@ class Authorship:
         with self._lock:
             remember(conversation.listed, root, files.now(), MAX_TREES)
         try:
-            changes = work.changes(work.repository(root), ["."], untracked=True)
+            changes = work.all_changes(root)
             theirs = {c.path for c in changes if work.is_theirs(c, root, keeps_index=False)}
         except _LOOK_FAILED:
             theirs = {root}

@@ -3,10 +3,14 @@
 import os
 import shutil
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from hookgate_guards.shell import files
+from hookgate_guards.shell.conversation import remember
 
 # Processor time is the same on a busy machine, so this limit gives the same verdict there.
 _LIMITED = ("/bin/sh", "-c", 'ulimit -t 2; exec "$@"', "sh")
@@ -19,6 +23,12 @@ _ENVIRONMENT = {
 }
 _SETTINGS = ("core.fsmonitor=", "core.hooksPath=/dev/null", "status.relativePaths=false")
 _SUBMODULE_MODE = "160000"
+_USUAL = ("H 100", "H 120")  # How `ls-files` begins the line of a file or a link.
+_MAX_INDEXES = 256
+
+# For each working tree, the stamp of an index that had only usual entries.
+_usual_indexes: dict[str, str] = {}
+_usual_indexes_lock = threading.Lock()
 
 
 class Unseen(Exception):
@@ -98,15 +108,28 @@ class Repository:
                     path = self._absolute(name)
                     yield Change(path, "tracked", _blob(head), _blob(index), letters[1] != ".")
 
-    def tracked(self, pathspecs: Sequence[str], *, ordinary: bool = True) -> Iterator[Tracked]:
-        """Without `ordinary`, only submodules and hidden entries, which are few."""
-        for line in self._records("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs):
-            if not ordinary and line.startswith("H 100"):
-                continue
-            fields, _, name = line.partition("\t")
-            tag, mode, blob, _ = fields.split()
-            is_hidden = tag == "S" or tag.islower()  # skip-worktree and assume-unchanged
-            yield Tracked(self._absolute(name), blob, mode == _SUBMODULE_MODE, is_hidden)
+    def tracked(self, pathspecs: Sequence[str]) -> Iterator[Tracked]:
+        return map(self._entry, self._index_lines(pathspecs))
+
+    def unusual(self, pathspecs: Sequence[str]) -> list[Tracked]:
+        """The submodules and the hidden entries. Most indexes have none, and that is remembered."""
+        index = files.stamp(f"{self.root}/.git/index")
+        if index and _usual_indexes.get(self.root) == index:
+            return []
+        lines = [line for line in self._index_lines(pathspecs) if not line.startswith(_USUAL)]
+        if not lines and self.directory == self.root and list(pathspecs) == ["."]:
+            with _usual_indexes_lock:
+                remember(_usual_indexes, self.root, index, _MAX_INDEXES)
+        return list(map(self._entry, lines))
+
+    def _index_lines(self, pathspecs: Sequence[str]) -> list[str]:
+        return self._records("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs)
+
+    def _entry(self, line: str) -> Tracked:
+        fields, _, name = line.partition("\t")
+        tag, mode, blob, _ = fields.split()
+        is_hidden = tag == "S" or tag.islower()  # skip-worktree and assume-unchanged
+        return Tracked(self._absolute(name), blob, mode == _SUBMODULE_MODE, is_hidden)
 
     def commit(self, name: str) -> str | None:
         """The id of the commit that a name stands for, if there is one."""

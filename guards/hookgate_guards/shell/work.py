@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from hookgate_guards.shell import files
+from hookgate_guards.shell import files, listings
 from hookgate_guards.shell.conversation import Conversation
 from hookgate_guards.shell.rebuildable import is_rebuildable
 from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of
@@ -53,11 +53,18 @@ class Work:
     ) -> Iterator[Change]:
         """As `git status` has them, and also the edits that git was told to overlook."""
         yield from repository.changes(pathspecs, untracked=untracked)
-        for entry in repository.tracked(pathspecs, ordinary=False):
+        for entry in repository.unusual(pathspecs):
             if entry.is_submodule and untracked and os.path.lexists(f"{entry.path}/.git"):
                 yield Change(entry.path, "submodule")
             elif entry.is_hidden and not entry.is_submodule:
                 yield Change(entry.path, "tracked", entry.blob, entry.blob)
+
+    def all_changes(self, root: str) -> list[Change]:
+        """Those of a whole working tree."""
+        repository = self.repository(root)
+        return listings.shared(
+            root, lambda: self.changes(repository, ["."], untracked=True), self._deadline
+        )
 
     def is_theirs(self, change: Change, root: str, *, keeps_index: bool) -> bool:
         """Whether a person's work is in a file, or without `keeps_index`, in its staged form."""
