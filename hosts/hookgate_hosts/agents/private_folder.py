@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 
 from hookgate._protocol.address import default_directory
 
@@ -32,14 +31,14 @@ class PrivateFolder:
             raise PermissionError(f"{self._path} is open to other users")
         return f"{self._path}/{file_name(identity)}"
 
-    def has_expired(self, entry: os.stat_result) -> bool:
-        return abs(time.time() - entry.st_mtime) > self._kept_seconds
+    def has_expired(self, entry: os.stat_result, now: float) -> bool:
+        return abs(now - entry.st_mtime) > self._kept_seconds
 
-    def remove_expired(self) -> None:
+    def remove_expired(self, now: float) -> None:
         for name in os.listdir(self._path):
             path = f"{self._path}/{name}"
             try:
-                if self.has_expired(os.lstat(path)):
+                if self.has_expired(os.lstat(path), now):
                     remove(path)
             except OSError:
                 continue  # Another hook is removing it.

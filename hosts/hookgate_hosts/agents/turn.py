@@ -68,8 +68,9 @@ class Turn:
         self._all_turns.create()
         folder = self._folder()
         if not os.path.isdir(folder):
-            self._all_turns.remove_expired()
             os.makedirs(folder, 0o700, exist_ok=True)
+            # It was just made, so this is the disk's own clock.
+            self._all_turns.remove_expired(now=os.stat(folder).st_mtime)
         with open(f"{folder}/{name}", mode, encoding="utf-8") as file:
             file.write(text)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import time
 
 from hookgate._protocol import strict_json
 from hookgate._protocol.hooks import HOOKS
@@ -56,7 +57,7 @@ class Receipts:
                 # An agent that runs its hooks in turn gives the next one our version.
                 rewritten = payload | {str(HOOKS[hook].rewritable): ruling.value}
                 self._record(hook, rewritten, Ruling(question=ruling.question))
-            self._folder.remove_expired()
+            self._folder.remove_expired(time.time())
         except OSError:
             pass  # The ruling stands. Another hook will only ask again.
         return ruling
@@ -84,7 +85,7 @@ class Receipts:
         """Another hook's ruling, which this hook then counts as its own."""
         try:
             status = os.fstat(descriptor)
-            if not self._may_repeat or self._folder.has_expired(status):
+            if not self._may_repeat or self._folder.has_expired(status, time.time()):
                 return None
             receipt = strict_json.read_spelled(os.pread(descriptor, status.st_size, 0))
             if self._line in receipt["lines"]:
