@@ -1,12 +1,15 @@
 """Under load, the `shell` guard writes less and starts git less, and passes nothing more."""
 
+import gc
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from guards.project import BOTH, Project
+from hookgate_guards._bash.reader import read
 from hookgate_guards.shell import files, listings, memory, record
 
 
@@ -102,3 +105,13 @@ def test_calls_share_only_a_listing_that_began_after_they_asked():
     assert first.result() == [0]
     assert [call.result() for call in later] == [[1]] * 8
     assert listings.shared("/app", list_tree, time.monotonic() + 30) == [2]
+
+
+def test_a_reading_is_freed_at_once():
+    """A plugin seldom collects cycles, so a cycle would keep each command in memory."""
+    gc.disable()
+    try:
+        reading = weakref.ref(read("cat a | sh -c 'rm $(ls)'", "/app", "/home/me", sees_disk=True))
+        assert reading() is None
+    finally:
+        gc.enable()

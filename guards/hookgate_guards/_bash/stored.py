@@ -7,6 +7,7 @@ from the command's, and one that is too much to follow is no reason to stop.
 
 import contextlib
 import re
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -39,7 +40,8 @@ class StoredScripts:
     """Finds the scripts on disk that one reader's calls would run, and reads them for it."""
 
     def __init__(self, reader: Collector) -> None:
-        self._reader = reader
+        # The reader owns this object. A cycle would keep all that it has read in memory.
+        self._reader: Collector = weakref.proxy(reader)
         self.budget = Budget(_STEPS_FOR_ALL)
         self.replaced: set[str] = set()  # The files that the command has overwritten.
 

@@ -54,7 +54,6 @@ _ENDS_A_TOKEN = b" \n\"'"  # Every rule accepts these.
 _AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
 _BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
 _MAY_HIDE = re.compile(rb"[%s%%]|[.:_]$" % re.escape(_AFTER_A_TOKEN))
-_FULL_STOP = re.compile(rb"[.:](?!_*+[\w/-])")
 # Colours and escapes end in a letter, which would be taken for the token's first.
 # One pattern for each first character, since `re` skips to a lone literal many times faster.
 _ESCAPES = (
@@ -62,6 +61,7 @@ _ESCAPES = (
     re.compile(rb"\\(?:u001b\[[\d;?]{0,30}\w|[nrt]|u00\w\w)"),
     re.compile(rb"%[0-7][\dA-Fa-f]"),
 )
+_FULL_STOPS = (re.compile(rb"\.(?!_*+[\w/-])"), re.compile(rb":(?!_*+[\w/-])"))
 # The rest may also be part of a token, so blanking each takes a look of its own.
 _MAYBE_AFTER = re.compile(rb"[/=~@%+.](?<=[\w-]{20}.)")  # TOKEN/path
 _OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
@@ -193,7 +193,10 @@ def _plain(text: bytes) -> bytes:
     """With spaces for the escapes and the punctuation that no token holds."""
     for escape in _ESCAPES:
         text = blank(escape, text)
-    return _FULL_STOP.sub(b" ", text.translate(_BLANKED))
+    text = text.translate(_BLANKED)
+    for stop in _FULL_STOPS:
+        text = stop.sub(b" ", text)
+    return text
 
 
 def _views(window: bytes) -> set[bytes]:
