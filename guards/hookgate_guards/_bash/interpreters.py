@@ -43,6 +43,7 @@ _SAME_AS = {
 _TOOL_MODULES = re.compile(
     r"alembic|django|dotenv|flask|hatch|hookgate_broker|pdm|pip|pipenv|pipx|poetry|prisma|uv"
 )
+_MODULE_OPTION = re.compile(r"-[bBdEiIOPqsSuvx]*m(.*)")
 _TOOL_SCRIPTS = re.compile(
     r"([\w./-]*/)?(manage\.py|artisan|console|rails|rake|ace|yii|spark|\.bin/[\w-]+)"
 )
@@ -109,16 +110,25 @@ def code_options(language: str) -> str:
     return _LANGUAGES[language][0]
 
 
+def _module_and_arguments(call: Call) -> tuple[str, ...]:
+    """What follows Python's -m, which may be joined to other words, as in `-Impip`."""
+    for at, arg in enumerate(call.args):
+        option = _MODULE_OPTION.fullmatch(arg)
+        if option:
+            rest = call.args[at + 1 :]
+            return (option[1], *rest) if option[1] else rest
+    return ()
+
+
 def launches(call: Call) -> Iterator[Launch]:
     language = language_of(call.program)
     inline = code_options(language)
     options = own_options(call)
     operands = options.operands
     code = "\n".join(options.values(inline))
-    if language == "python" and "-m" in call.args:
-        module = call.args[call.args.index("-m") + 1 :]
-        if module and _TOOL_MODULES.fullmatch(module[0]):
-            yield Call(module, call.cwd, call.stdin)
+    module = _module_and_arguments(call) if language == "python" else ()
+    if module and _TOOL_MODULES.fullmatch(module[0]):
+        yield Call(module, call.cwd, call.stdin)
     elif operands and not code and _TOOL_SCRIPTS.fullmatch(operands[0]):
         yield Call(tuple(operands), call.cwd, call.stdin)
     if language == "awk" and not options.has("-f -e"):
