@@ -77,6 +77,14 @@ def test_a_program_denies_with_a_comment(office):
     assert (again.returncode, "it is denied" in again.stderr) == (2, True)
 
 
+def test_an_approver_reaches_the_next_broker_when_the_first_is_down(office):
+    call, approval_id = opened(office)
+    down = f"unix:{office.dir}/down.sock"
+    answered = office.cli("approve", approval_id, f"--address={down},{office.address}", env=AS_BOT)
+    assert answered.returncode == 0, answered.stderr
+    assert office.client().emit(HOOK, call).approved_by == "bot"
+
+
 def test_a_grant_is_listed_and_revoked(office):
     call, approval_id = opened(office)
     other = call | {"parameters": {"command": "ASK again"}}

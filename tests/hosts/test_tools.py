@@ -233,7 +233,7 @@ def test_the_latest_names_of_no_known_kind_are_remembered():
 def test_status_lists_tools_of_no_known_kind_as_inert_text(rig):
     rig.serve("")
     odd = "[red]wipe\x1b[2J\ud83d"
-    for name in ("Bash", odd, "mcp__crm__lookup"):
+    for name in ("Bash", odd, "mcp__crm__lookup", "hookgate_doctor"):
         rig.client().emit("before_tool_call", tool_call(name))
     assert rig.status()["unknown_tools"] == ["[red]wipe\x1b[2J?", "mcp__crm__lookup"]
     assert "[red]wipe\\x1b[2J?, mcp__crm__lookup" in rig.cli("status").stdout

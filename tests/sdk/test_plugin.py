@@ -191,13 +191,21 @@ def test_a_type_checker_knows_the_event_from_the_hooks_name(rig):
     assert "BeforeToolCall" in errors[0]
 
 
+def modules_loaded_by(rig, statement):
+    code = f"import sys; before = set(sys.modules); {statement}; print(*set(sys.modules) - before)"
+    return set(rig.run(sys.executable, "-c", code).stdout.split())
+
+
+def test_importing_the_package_loads_nothing_else(rig):
+    assert modules_loaded_by(rig, "import hookgate") == {"hookgate"}
+
+
 def test_the_sdk_loads_none_of_the_broker(rig):
-    code = (
-        "import sys; from hookgate import *; print(*{name.split('.')[0] for name in sys.modules})"
-    )
-    loaded = set(rig.run(sys.executable, "-c", code).stdout.split())
+    modules = modules_loaded_by(rig, "from hookgate import *; import hookgate.adapters.function")
+    loaded = {name.split(".")[0] for name in modules}
     assert "grpc" in loaded
-    assert not loaded & {"hookgate_broker", "click", "rich", "psutil", "fastjsonschema", "aiohttp"}
+    assert not loaded & {"hookgate_broker", "click", "rich", "psutil", "fastjsonschema"}
+    assert not loaded & {"aiohttp", "argon2", "httpx2", "psycopg", "sqlite3", "tomlkit"}
 
 
 @pytest.mark.parametrize(

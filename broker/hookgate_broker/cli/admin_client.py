@@ -11,11 +11,12 @@ import grpc
 
 from hookgate import Credentials
 from hookgate._protocol.address import addresses
-from hookgate._transport.channel import call_metadata, explain, open_channel, resolve
+from hookgate._transport.channel import Target, call_metadata, explain, open_channel, resolve
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
 from hookgate_broker.cli.options import BadInput
 from hookgate_broker.safe_text import printable
 
+_STORE_CALL_SECONDS = 30
 _MISTAKES = (
     grpc.StatusCode.NOT_FOUND,
     grpc.StatusCode.FAILED_PRECONDITION,
@@ -43,17 +44,60 @@ async def service_method(
     stub: Callable[[grpc.aio.Channel], object],
     name: str,
     credentials: Credentials | None = None,
-    login: str | None = None,
 ) -> AsyncIterator[Any]:
-    """A method of one of the first broker's services. Its errors become the command's.
+    """A method of one of the first broker's services."""
+    try:
+        targets = await resolve(addresses(address)[0])
+    except (OSError, ValueError) as error:
+        raise BadInput(error) from None
+    async with _method_at(targets[0], stub, name, credentials) as method:
+        yield method
+
+
+async def call_any_broker(
+    address: str | None,
+    stub: Callable[[grpc.aio.Channel], object],
+    name: str,
+    request: object,
+    login: str | None = None,
+) -> Any:
+    """Calls the first broker that answers. This suits what is in the store, which brokers share.
 
     `login` is an Authorization header to send in place of the credentials' token.
     """
     try:
-        first = addresses(address)[0]
+        listed = addresses(address)
+    except ValueError as error:
+        raise BadInput(error) from None
+    failures: list[click.ClickException] = []
+    for one in listed:
+        try:
+            targets = await resolve(one)
+        except OSError as error:
+            failures.append(BadInput(error))
+            continue
+        for target in targets:
+            try:
+                async with _method_at(target, stub, name, login=login) as method:
+                    return await method(request, timeout=_STORE_CALL_SECONDS)
+            except NoBroker as error:
+                failures.append(error)
+    raise failures[0]
+
+
+@contextlib.asynccontextmanager
+async def _method_at(
+    target: Target,
+    stub: Callable[[grpc.aio.Channel], object],
+    name: str,
+    credentials: Credentials | None = None,
+    login: str | None = None,
+) -> AsyncIterator[Any]:
+    """A method of one broker. Its errors become the command's."""
+    try:
         credentials = credentials or Credentials()
         metadata = (("authorization", login),) if login else call_metadata(credentials)
-        channel = open_channel((await resolve(first))[0], credentials)
+        channel = open_channel(target, credentials)
     except (OSError, ValueError) as error:
         raise BadInput(error) from None
     try:
@@ -65,7 +109,8 @@ async def service_method(
             raise BadInput(error.details()) from None
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             raise NoBroker(
-                f"no broker answers at {first}: {problem}. Run `hookgate start` or `hookgate serve`"
+                f"no broker answers at {target.address}: {problem}. "
+                "Run `hookgate start` or `hookgate serve`"
             ) from None
         if error.code() in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED):
             raise NotAllowed(problem) from None

@@ -9,10 +9,8 @@ from typing import Any
 import click
 
 from hookgate.v1.approval_pb2_grpc import ApprovalServiceStub
-from hookgate_broker.cli.admin_client import NotAllowed, fetch_status, service_method
+from hookgate_broker.cli.admin_client import NotAllowed, call_any_broker, fetch_status
 from hookgate_broker.cli.options import BadInput
-
-_TIMEOUT_SECONDS = 30
 
 
 def has_terminal() -> bool:
@@ -45,9 +43,7 @@ class ApproverClient:
         return asyncio.run(self._call(method, request))
 
     async def _call(self, name: str, request: object) -> Any:
-        opening = service_method(self._address, ApprovalServiceStub, name, login=self._login)
-        async with opening as method:
-            return await method(request, timeout=_TIMEOUT_SECONDS)
+        return await call_any_broker(self._address, ApprovalServiceStub, name, request, self._login)
 
     def _log_in(self) -> str:
         if not has_terminal():

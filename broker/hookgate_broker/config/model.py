@@ -18,7 +18,7 @@ from hookgate_broker.errors import ConfigError
 from hookgate_hosts.tools.describe import Tool
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
-NAME_RULE = 'a name is 1 to 64 letters, digits, "_", "." or "-"'
+NAME_RULE = 'a name is 1 to 64 ASCII letters, digits, "_", "." or "-"'
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]

@@ -28,7 +28,7 @@ def locate(config: Config) -> Database:
         from hookgate_broker.store.postgres import Postgres
     except ImportError:
         raise ConfigError(
-            "store: PostgreSQL needs a driver: pip install 'hookgate[postgres]'"
+            'store: PostgreSQL needs a driver. In a clone of hookgate: pip install ".[postgres]"'
         ) from None
     try:
         return Postgres(url, config.store.timeout)
@@ -69,17 +69,25 @@ def check(config: Config) -> list[str]:
     return []
 
 
+def _url_in(file: Path) -> str:
+    try:
+        lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").splitlines()]
+    except OSError as error:
+        raise ConfigError(f"store.url_file: cannot read the file: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError("store.url_file: the file is not UTF-8 text") from None
+    urls = [line for line in lines if line and not line.startswith("#")]
+    if len(urls) != 1:
+        raise ConfigError(f"store.url_file: the file must hold one URL, but has {len(urls)}")
+    return urls[0]
+
+
 def _url(config: Config) -> str:
     table = config.store
     if sum(map(bool, (table.url, table.url_file, table.url_env))) > 1:
         raise ConfigError("store: give only one of url, url_file and url_env")
     if table.url_file:
-        try:
-            return config.resolve(table.url_file).read_text(encoding="utf-8-sig").strip()
-        except OSError as error:
-            raise ConfigError(f"store.url_file: cannot read the file: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise ConfigError("store.url_file: the file is not UTF-8 text") from None
+        return _url_in(config.resolve(table.url_file))
     if table.url_env:
         if table.url_env not in os.environ:
             raise ConfigError("store.url_env: the environment variable that it names is not set")

@@ -14,6 +14,7 @@ from hookgate_broker.lifecycle.supervisor import Supervisor
 from hookgate_broker.masking import masked
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.store.store import Store
+from hookgate_hosts.agents.base import TRIAL_TOOL
 
 _KINDS = wire.numbers(plugin_pb2.Kind)
 _MANY_FAILURES = 5
@@ -34,7 +35,7 @@ async def describe(control: Control) -> admin_pb2.StatusResponse:
         events_in_flight=len(control.engine.dispatcher.flights),
         plugins=[_plugin(pool, control, edited.get(pool.id, [])) for pool in pools],
         hooks=hooks,
-        unknown_tools=sorted(registry.snapshot.tools.unknown),
+        unknown_tools=sorted(registry.snapshot.tools.unknown.keys() - {TRIAL_TOOL}),
         problems=control.problems,
         warnings=_warnings(control),
         config=wire.text(str(registry.config.path or "")),

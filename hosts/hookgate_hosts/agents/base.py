@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
     Decide = Callable[[str, Json], Ruling]  # Emits a payload on a hook.
 
+TRIAL_TOOL = "hookgate_doctor"  # The name in the call that `doctor` sends. No such tool exists.
+
 
 class Form(enum.Enum):
     """How a file holds hooks. Each has a class in the `install` folder."""
@@ -157,7 +159,7 @@ class Agent(Host):
             "hook_event_name": event_name,
             "session_id": "hookgate-doctor",
             "cwd": cwd,
-            "tool_name": "hookgate_doctor",
+            "tool_name": TRIAL_TOOL,
             "tool_input": {},
         }
 

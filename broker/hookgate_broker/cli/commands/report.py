@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hookgate.v1 import history_pb2, history_pb2_grpc
-from hookgate_broker.cli.admin_client import service_method
+from hookgate_broker.cli.admin_client import call_any_broker
 from hookgate_broker.cli.options import address_option, echo_json, json_option, say
 from hookgate_broker.safe_text import printable
 from hookgate_broker.server.console.messages import to_json
@@ -51,11 +51,11 @@ def report(since: str, exceptions: bool, address: str | None, as_json: bool) -> 
 
 
 async def _fetch(address: str | None, since: str) -> history_pb2.ReportResponse:
-    async with service_method(address, history_pb2_grpc.HistoryServiceStub, "Report") as method:
-        response: history_pb2.ReportResponse = await method(
-            history_pb2.ReportRequest(since=since), timeout=30
-        )
-        return response
+    request = history_pb2.ReportRequest(since=since)
+    response: history_pb2.ReportResponse = await call_any_broker(
+        address, history_pb2_grpc.HistoryServiceStub, "Report", request
+    )
+    return response
 
 
 def _name(rule: history_pb2.RuleFigures) -> str:
