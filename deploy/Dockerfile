@@ -9,7 +9,7 @@ COPY guards guards
 COPY hosts hosts
 COPY proto proto
 COPY sdk/python sdk/python
-RUN python -m venv /opt/hookgate && /opt/hookgate/bin/pip install --no-cache-dir ".[guards,postgres]"
+RUN python -m venv /opt/hookgate && /opt/hookgate/bin/pip install --no-cache-dir ".[guards,notify,postgres]"
 
 FROM python:3.12-slim
 # tini reaps the processes that a supervised plugin leaves behind. Debian keeps only the latest
