@@ -5,9 +5,8 @@ from the kernel, and the page faults hold up the event loop three times as long 
 """
 
 import asyncio
-import platform
 
-from hookgate._transport import process_tuning
+from hookgate._transport import heap, process_tuning
 
 _QUIET_SECONDS = 5.0
 
@@ -28,21 +27,12 @@ class WarmHeap:
         """Keeps freed memory for the next few seconds, and then gives it back to the system."""
         if self._timer:
             self._timer.cancel()
-        elif process_tuning.is_own_process and platform.libc_ver()[0] == "glibc":
-            _configure(_WARM)
+        elif process_tuning.is_own_process and heap.is_glibc():
+            heap.trim(_WARM)
         else:
             return
         self._timer = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._give_back)
 
     def _give_back(self) -> None:
         self._timer = None
-        _configure(_USUAL)
-
-
-def _configure(settings: dict[int, int]) -> None:
-    import ctypes  # Most brokers never get this far.
-
-    libc = ctypes.CDLL(None)
-    for parameter, value in settings.items():
-        libc.mallopt(parameter, value)
-    libc.malloc_trim(0)
+        heap.trim(_USUAL)

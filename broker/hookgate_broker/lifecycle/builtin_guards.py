@@ -19,6 +19,9 @@ def variables(plugin_id: str, config: Config) -> dict[str, str]:
     if entry is None or not entry.builtin:
         return {}
     given = {"HOOKGATE_TABLES": json.dumps(tables(plugin_id, config.as_written or config))}
+    if entry.builtin != "hook_script":  # Its scripts would inherit this.
+        # glibc would keep freed memory for each thread, and only one of them runs at a time.
+        given["MALLOC_ARENA_MAX"] = "1"
     urls_variable = entry.settings.get("urls_env") if entry.builtin == "notify" else None
     if isinstance(urls_variable, str) and urls_variable in os.environ:
         given[urls_variable] = os.environ[urls_variable]  # A plugin inherits almost nothing.

@@ -8,11 +8,12 @@ Two more changes were quicker on a machine with two cores, and are left out on p
   times as long.
 """
 
+import asyncio
 import gc
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from hookgate._transport import grpc_setup
+from hookgate._transport import grpc_setup, heap
 
 T = TypeVar("T")
 
@@ -47,4 +48,9 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each copy
     # of a large payload gets fresh pages from the kernel, which costs more than the copying.
     bytes(8 << 20)
-    return uvloop.run(main)
+    return uvloop.run(_with_trimmer(main))
+
+
+async def _with_trimmer(main: Coroutine[Any, Any, T]) -> T:
+    heap.IdleTrimmer(asyncio.get_running_loop()).start()
+    return await main
