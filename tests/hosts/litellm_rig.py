@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import time
 import urllib.error
 import urllib.request
 import uuid
@@ -34,10 +35,13 @@ model_list:
       use_chat_completions_api: true
   - model_name: native
     litellm_params: {{model: openai/gpt-5, api_base: "{url}", api_key: none}}
+  - model_name: claude
+    litellm_params: {{model: anthropic/claude-sonnet-4-5, api_base: "{url}", api_key: none}}
   - model_name: painter
     litellm_params: {{model: openai/gpt-image-1, api_base: "{url}", api_key: none}}
 litellm_settings: {{use_chat_completions_url_for_anthropic_messages: true}}
 """
+RESPONSE = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-5", "output": []}
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 
 
@@ -62,8 +66,7 @@ class _Upstream(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"])).decode()
         if not self.path.endswith("/chat/completions"):
             self.server.requests.append(body)
-            response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-5"}
-            self._send("application/json", json.dumps(response | {"output": self.server.output}))
+            self._send_native(json.loads(body).get("stream"))
             return
         first, last = self.server.answer(body)
         message = first["choices"][0]["delta"]
@@ -81,6 +84,18 @@ class _Upstream(http.server.BaseHTTPRequestHandler):
             choice = last["choices"][0] | {"message": message}
             text = json.dumps(last | {"object": "chat.completion", "choices": [choice]})
         self._send(kind, text)
+
+    def _send_native(self, stream):
+        output = self.server.output
+        if stream:
+            events = [f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in output]
+            # A network may divide an event anywhere. Here, it is the one that ends the stream.
+            start, key, rest = "".join(events).partition("stop_reason")
+            self._send("text/event-stream", start)
+            time.sleep(0.2)
+            self.wfile.write((key + rest).encode())
+        else:
+            self._send("application/json", json.dumps(RESPONSE | {"output": output}))
 
     def _send(self, kind, text):
         self.send_response(200)

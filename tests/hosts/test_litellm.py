@@ -8,8 +8,10 @@ import pytest
 
 from adapters import policy
 from hosts import adviser, model_policy
-from hosts.litellm_rig import MASTER_KEY, TOKEN, Agent, Chat, Gateway, Messages, Responses
+from hosts.litellm_rig import MASTER_KEY, RESPONSE, TOKEN, Agent, Chat, Gateway, Messages, Responses
+from hosts.model_protocols import AnthropicMessages
 from hosts.scenarios import SCENARIOS, Outcome
+from hosts.scripted_api import Call
 from rig import free_port
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
@@ -136,6 +138,50 @@ def test_what_litellm_would_hide_is_refused(gateway, case):
     text = gateway.post(*UNSEEN[case])
     assert not gateway.api.requests
     assert "hookgate cannot check" in text
+
+
+def native_streams(command):
+    """A provider's own events for one call, by how the stream ends."""
+    call, _ = Responses().exchange("call_a", "Bash", {"command": command}, "")
+    call |= {"id": "fc_1"}
+    start = [
+        {"type": "response.created", "response": RESPONSE},
+        {"type": "response.output_item.done", "output_index": 0, "item": call},
+    ]
+    more = {"type": "response.output_item.added", "output_index": 1, "item": call | {"id": "fc_2"}}
+    completed = {"type": "response.completed", "response": RESPONSE | {"output": [call]}}
+    anthropic = AnthropicMessages().events(Call("Bash", {"command": command}), "toolu_1")
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    return {
+        "responses_whole": [*start, completed],
+        "responses_cut": [*start, more],
+        "responses_no_output": [*start, completed | {"response": RESPONSE}],
+        "responses_incomplete": [*start, {"type": "response.incomplete", "response": RESPONSE}],
+        "messages_whole": anthropic,
+        "messages_cut": anthropic[:-2],
+        "messages_error": [*anthropic[:-2], error],
+    }
+
+
+def stream_natively(gateway, monkeypatch, ending, command):
+    monkeypatch.setattr(gateway.api, "output", native_streams(command)[ending])
+    if ending.startswith("responses"):
+        return gateway.post(Responses.path, NATIVE | {"stream": True})
+    return gateway.post(Messages.path, CHAT | {"model": "claude", "max_tokens": 9, "stream": True})
+
+
+@pytest.mark.parametrize("ending", native_streams(""))
+def test_a_providers_own_stream_passes_no_unchecked_call(gateway, monkeypatch, ending):
+    text = stream_natively(gateway, monkeypatch, ending, policy.FORBIDDEN)
+    assert gateway.api.requests
+    assert "touch" not in text
+
+
+@pytest.mark.parametrize("ending", ["responses_whole", "responses_no_output", "messages_whole"])
+def test_a_providers_own_stream_passes_a_harmless_call(gateway, monkeypatch, ending):
+    text = stream_natively(gateway, monkeypatch, ending, "echo harmless")
+    assert "echo harmless" in text
+    assert "hookgate" not in text
 
 
 def test_a_websocket_is_refused(gateway):

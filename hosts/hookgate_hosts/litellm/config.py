@@ -17,7 +17,7 @@ guardrails:
     litellm_params:
       guardrail: hookgate_screen.Screen
       default_on: true
-      mode: pre_call
+      mode: [pre_call, post_call]
   - guardrail_name: hookgate
     litellm_params: &hookgate
       guardrail: generic_guardrail_api

@@ -1,9 +1,11 @@
-"""Refuses the requests that LiteLLM would let past its guardrails, whole or in part.
+"""Refuses the traffic that LiteLLM would let past its guardrails, whole or in part.
 
 `hookgate litellm --screen` prints this file, and LiteLLM runs it. It imports nothing from hookgate.
-The broker cannot do this job, since LiteLLM does not tell it of these parts of a request.
+The broker cannot do this job, since LiteLLM does not tell it of these parts.
 """
 
+import json
+from collections.abc import AsyncIterator
 from typing import Any
 
 from litellm.exceptions import GuardrailRaisedException  # type: ignore[import-not-found]
@@ -35,22 +37,19 @@ _HIDDEN_TOOLS = (
 _HIDDEN_RESULTS = ("shell_call_output", "local_shell_call_output", "apply_patch_call_output")
 _CONTENT = ("messages", "input", "instructions", "system", "tools", "functions", "stream")
 _FALLBACKS = ("fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _NO_INSTRUCTIONS = "(This request has no instructions.)"
 
 
 class Screen(CustomGuardrail):  # type: ignore[misc]
-    """A guardrail that sees each request as the client sent it, before the broker does."""
+    """A guardrail that sees each request and each stream as it came, before the broker does."""
 
     async def async_pre_call_hook(
         self, user_api_key_dict: object, cache: object, data: Json, call_type: str
     ) -> Json:
         hidden = _hidden_part(data) if call_type in _CONVERSATIONS else _HIDDEN_APIS.get(call_type)
         if hidden:
-            raise GuardrailRaisedException(
-                guardrail_name=self.guardrail_name,
-                message=f"hookgate cannot check {hidden}, since LiteLLM hides it from guardrails",
-                should_wrap_with_default_message=False,
-            )
+            raise _refusal(hidden)
         if call_type == "aresponses" and not data.get("instructions") and not _has_text(data):
             # LiteLLM calls no guardrail for a request without text, even if it has tool results.
             data["instructions"] = _NO_INSTRUCTIONS
@@ -61,6 +60,74 @@ class Screen(CustomGuardrail):  # type: ignore[misc]
         if kwargs.get("instructions") == _NO_INSTRUCTIONS:
             kwargs["instructions"] = None
         return kwargs
+
+    async def async_post_call_streaming_iterator_hook(
+        self, user_api_key_dict: object, response: AsyncIterator[Any], request_data: Json
+    ) -> AsyncIterator[Any]:
+        """LiteLLM finds a stream's calls only at its proper end, but passes them on without one."""
+        chunks = _as_whole_events([chunk async for chunk in response])
+        _fill_in_output(chunks)
+        if _has_hidden_item(chunks) or _has_unfinished_use(chunks):
+            raise _refusal("a tool call in a stream that did not end properly")
+        for chunk in chunks:
+            yield chunk
+
+
+def _refusal(hidden: str) -> Any:
+    return GuardrailRaisedException(
+        guardrail_name="hookgate-screen",
+        message=f"hookgate cannot check {hidden}, since LiteLLM hides it from guardrails",
+        should_wrap_with_default_message=False,
+    )
+
+
+def _as_whole_events(chunks: list[Any]) -> list[Any]:
+    """LiteLLM misses the end of a raw stream if the network has divided that event."""
+    if not all(isinstance(chunk, bytes) for chunk in chunks):
+        return chunks
+    events = b"".join(chunks).replace(b"\r\n", b"\n").split(b"\n\n")
+    return [event + b"\n\n" for event in events if event.strip()]
+
+
+def _fill_in_output(events: list[Any]) -> None:
+    """Some providers leave the output out of the last event of /responses."""
+    response = _final_response(events)
+    if response is None or _get(response, "output"):
+        return
+    done = [event for event in events if _get(event, "type") == "response.output_item.done"]
+    items = [_get(event, "item") for event in done]
+    output = [item if isinstance(item, dict) else item.model_dump() for item in items]
+    if isinstance(response, dict):
+        response["output"] = output
+    else:
+        response.output = output
+
+
+def _has_hidden_item(events: list[Any]) -> bool:
+    """Whether a stream of /responses has a call that its last event does not repeat."""
+    streamed = {_get(_get(event, "item"), "call_id") for event in events}
+    repeated = {_get(item, "call_id") for item in _get(_final_response(events), "output") or ()}
+    return bool(streamed - repeated - {None})
+
+
+def _final_response(events: list[Any]) -> Any:
+    has_ended = events and _get(events[-1], "type") in _LAST_EVENTS
+    return _get(events[-1], "response") if has_ended else None
+
+
+def _has_unfinished_use(chunks: list[Any]) -> bool:
+    """Whether a stream of /v1/messages has a call, and no reason why the model stopped."""
+    lines = b"".join(chunk for chunk in chunks if isinstance(chunk, bytes)).splitlines()
+    payloads = [line.removeprefix(b"data:").strip() for line in lines if line.startswith(b"data:")]
+    events = [json.loads(payload) for payload in payloads if payload.startswith(b"{")]
+    events += _objects(chunks)
+    has_call = any(_get(event.get("content_block"), "type") == "tool_use" for event in events)
+    return has_call and not any(_get(event.get("delta"), "stop_reason") for event in events)
+
+
+def _get(value: Any, name: str) -> Any:
+    """LiteLLM gives some events as dicts, and others as objects."""
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
 
 
 def _hidden_part(request: Json) -> str | None:
