@@ -1,4 +1,4 @@
-"""Runs the code that docs/hosts.md and docs/mcp.md show."""
+"""Runs the code that docs/hosts.md, docs/python-agents.md and docs/mcp.md show."""
 
 import importlib
 import json
@@ -47,7 +47,8 @@ def test_the_mcp_config(gate):
 @pytest.mark.parametrize("approved", [True, False])
 @pytest.mark.parametrize("adapter", ["langchain", "pydantic_ai", "openai_agents", "function"])
 def test_each_python_example_asks_and_obeys(gate, monkeypatch, adapter, approved):
-    [code] = [code for code in blocks("python") if f"hookgate.adapters.{adapter} " in code]
+    page = (ROOT / "docs/python-agents.md").read_text(encoding="utf-8")
+    [code] = [code for code in blocks("python", page) if f"hookgate.adapters.{adapter} " in code]
     monkeypatch.setenv("HOOKGATE_ADDRESS", gate.address)
     monkeypatch.chdir(gate.dir)
     asked = []
