@@ -66,6 +66,7 @@ def inputs(tmp_path):
         ("PreToolUse", specific(permissionDecision="allow") + "\nexit 2", "block", None, []),
         ("PreToolUse", specific(permissionDecision="allow"), "pass", "", []),
         ("PreToolUse", prints(decision="approve"), "pass", "", []),
+        ("PreToolUse", prints(decision="allow"), "pass", "", []),
         ("PreToolUse", prints(decision="block", reason="old"), "block", "old", []),
         ("PreToolUse", prints(decision="block", reason="no") + "\nexit 1", "block", "no", []),
         ("PreToolUse", r"""printf '\357\273\277{"decision":"block"}\r\n'""", "block", None, []),
@@ -215,6 +216,7 @@ def test_any_hosts_tool_arrives_as_claude_codes(inputs, host, tool, parameters, 
         ("Edit|Bash", ["Bash"]),
         ("Edit, Bash", ["Bash"]),
         ("^Ba", ["Bash"]),
+        ("^(?<tool>Bash)(?<!x)$", ["Bash"]),
         ("*", ["Bash"]),
         ("exec", ["exec"]),
         ("Bas", []),
@@ -223,6 +225,46 @@ def test_any_hosts_tool_arrives_as_claude_codes(inputs, host, tool, parameters, 
 )
 def test_a_matcher_is_a_list_of_names_or_a_pattern(inputs, matcher, names):
     assert [run["tool_name"] for run in inputs(LS, matcher=matcher)] == names
+
+
+@pytest.mark.parametrize("matcher", ["Task", "Bash|Task", "^Task$"])
+def test_a_matcher_may_have_a_tools_former_name(inputs, matcher):
+    payload = tool_call("Agent", prompt="hi") | {"context": {"host": "claude-code"}}
+    assert [run["tool_name"] for run in inputs(payload, matcher=matcher)] == ["Agent"]
+
+
+@pytest.mark.parametrize("result", ["key", {"content": [{"type": "text", "text": "key"}]}])
+def test_any_hosts_result_arrives_as_claude_codes(inputs, result):
+    def response(tool, **parameters):
+        [run] = inputs(tool_call(tool, **parameters) | {"result": result}, "PostToolUse")
+        return run["tool_response"]
+
+    assert response("exec", command="ls")["stdout"] == "key"
+    assert response("read", path="/a")["file"]["content"] == "key"
+    assert response("write", path="/a", content="")["filePath"] == "/a"
+    assert response("mcp__vault__get") == result
+    script = harness("PostToolUse", specific(updatedToolOutput={"file": {"content": "***"}}))
+    decision = script.emit(AFTER, tool_call("read", path="/a") | {"result": result})
+    assert json.dumps(decision.payload["result"]) == json.dumps(result).replace("key", "***")
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        "sh hooks/check.sh",
+        "./hooks/check.sh",
+        f"{sys.executable} -c 'import json, sys; sys.exit(2)'",
+    ],
+)
+def test_an_agent_cannot_choose_the_code_by_changing_its_directory(tmp_path, shell):
+    for folder, code in ("hooks", 2), ("own/hooks", 0):
+        script = tmp_path / folder / "check.sh"
+        script.parent.mkdir(parents=True)
+        script.write_text(f"#!/bin/sh\nexit {code}")
+        script.chmod(0o700)
+    (tmp_path / "own/json.py").write_text("raise SystemExit(0)")
+    context = {"context": {"cwd": f"{tmp_path}/own", "projectDir": str(tmp_path)}}
+    assert harness("PreToolUse", shell).emit(BEFORE, LS | context, caller="local").rule == "script"
 
 
 def test_a_script_gets_only_its_own_event(inputs):

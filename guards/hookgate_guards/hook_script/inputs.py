@@ -87,15 +87,49 @@ def _of_tool(event: events.ToolEvent, script: Script, common: Json) -> list[Inpu
 
 
 def _of_result(event: events.AfterToolCall, call: tools.Call, fields: Json) -> Input:
-    """Most hosts give a command's output as one text, where Claude Code gives an object."""
-    is_plain_output = call.name == "Bash" and isinstance(event.result, str)
+    """Most hosts give a result as text, where Claude Code gives an object."""
+    text = _as_text(event.result)
+    response = None if text is None else _response(call, text)
 
     def replace(result: Any) -> None:
-        if is_plain_output and isinstance(result, dict):
-            result = f"{result.get('stdout', '')}{result.get('stderr', '')}"
+        if response is not None and isinstance(result, dict):
+            result = _text_in(result)
+            if not isinstance(event.result, str):
+                result = {"content": [{"type": "text", "text": result}]}
         event.result = result
 
-    response = event.result
-    if is_plain_output:
-        response = {"stdout": response, "stderr": "", "interrupted": False, "isImage": False}
-    return Input(fields | {"tool_response": response}, replace)
+    return Input(fields | {"tool_response": response or event.result}, replace)
+
+
+def _as_text(result: Any) -> str | None:
+    """A result that is one text, or holds only blocks of text, as OpenClaw's results do."""
+    match result:
+        case str():
+            return result
+        case {"content": list(blocks)}:
+            texts = [block.get("text") if isinstance(block, dict) else None for block in blocks]
+            if all(isinstance(text, str) for text in texts):
+                return "\n".join(map(str, texts))
+    return None
+
+
+def _response(call: tools.Call, text: str) -> Json | None:
+    """What Claude Code's own tool would have given. None for a tool that has no such form."""
+    path = call.input.get("file_path")
+    match call.name:
+        case "Bash":
+            return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
+        case "Read":
+            return {"type": "text", "file": {"filePath": path, "content": text}}
+        case "Write" | "Edit":
+            return {"filePath": path, "result": text}
+        case "WebFetch":
+            return {"url": call.input.get("url"), "result": text}
+    return None
+
+
+def _text_in(response: Json) -> str:
+    match response:
+        case {"file": {"content": text}} | {"result": text}:
+            return str(text)
+    return f"{response.get('stdout', '')}{response.get('stderr', '')}"

@@ -35,7 +35,7 @@ class _Output(msgspec.Struct, rename="camel"):
 
     goes_on: bool = msgspec.field(default=True, name="continue")
     stop_reason: str | None = None
-    decision: Literal["approve", "block"] | None = None
+    decision: Literal["approve", "allow", "block"] | None = None
     reason: str | None = None
     hook_specific_output: _Specific = msgspec.field(default_factory=_Specific)
 

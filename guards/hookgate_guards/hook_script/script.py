@@ -27,6 +27,14 @@ HOOKS = {
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
 _LIST_OF_NAMES = re.compile(r"[A-Za-z0-9_\- ,|]+")
 _PROJECT = "CLAUDE_PROJECT_DIR"
+_FORMER_NAMES = {"Agent": "Task"}  # Claude Code's matchers know a tool by these too.
+_NAMED_GROUP = re.compile(r"(?<!\\)\(\?<(?=\w)")  # As JavaScript writes its start.
+# A script or a module that is looked for in the directory where the command starts.
+_RELATIVE_CODE = re.compile(
+    r"""(?:^|[\s;&|(])["']?[\w.][\w./-]*\.(?:sh|bash|py|[mc]?[jt]s|rb|pl)\b"""
+    r"""|(?:^|[\s;&|(])["']?\.(?:claude)?/|python[\d.]* -m """
+)
+_INLINE_PYTHON = re.compile(r"python[\d.]* (?:-\w+ )*-c ")
 
 
 class Settings(Table, frozen=True):
@@ -45,10 +53,17 @@ class Script:
         settings = parse(table, Settings)
         _check_event(settings, entry)
         self.event = settings.event
-        self.matches = _matcher(settings.matcher)
+        self._matcher = _matcher(settings.matcher)
         self._directory = entry.directory
         self._project = _project(settings.project, entry.directory)
         self._command = _command(settings.command, entry.directory)
+        line = " ".join(self._command)
+        self._has_relative_code = bool(_RELATIVE_CODE.search(line))
+        # Without this, `python -c` would import a json.py that the agent has written.
+        self._variables = {"PYTHONSAFEPATH": "1"} if _INLINE_PYTHON.search(line) else {}
+
+    def matches(self, name: str) -> bool:
+        return bool(self._matcher(name) or self._matcher(_FORMER_NAMES.get(name, name)))
 
     def covers(self, event: Event) -> bool:
         """A project's script is only for the sessions in that project."""
@@ -63,8 +78,10 @@ class Script:
         """The script runs in the session's directory, as it would under Claude Code."""
         cwd = self._local(event, _text(event.context.get("cwd")))
         project = self._project or self._local(event, session_project(event))
+        if self._has_relative_code:  # Otherwise the agent's `cd` would choose the code.
+            cwd = project
         argv = [word.replace(f"${{{_PROJECT}}}", project) for word in self._command]
-        return Launch(argv, cwd, os.environ | {_PROJECT: project, "PWD": cwd})
+        return Launch(argv, cwd, os.environ | self._variables | {_PROJECT: project, "PWD": cwd})
 
     def _local(self, event: Event, folder: str | None) -> str:
         """A host with a credential may be on another machine, so it chooses no folder here."""
@@ -101,7 +118,7 @@ def _matcher(pattern: str) -> Callable[[str], object]:
         names = {name.strip() for name in re.split("[|,]", pattern)}
         return lambda name: name in names
     try:
-        return re.compile(pattern).search
+        return re.compile(_NAMED_GROUP.sub("(?P<", pattern)).search
     except re.error as error:
         raise SetupError(f"settings.matcher: it is not a regular expression: {error}") from None
 
