@@ -163,6 +163,11 @@ def test_messages(gate, shared_rig):
     assert emit("message_received", "ping").answer == {"text": "pong"}
     assert emit("message_received", "forbidden").reason == "Not that prompt."
     assert [note.text for note in emit("message_received", "hi").notes] == ["The tide is low."]
+    assert emit("message_received", "hours").answer == {"text": "Nine to five."}
+    assert emit("message_sending", "private").reason == "Not that reply."
+    picture = {"message": {"text": "picture", "attachments": ["a.png"]}}
+    message = gate.emit("message_sending", picture).payload["message"]
+    assert message == {"text": "No pictures.", "attachments": []}
     emit("message_sent", "bye")
     noted(shared_rig, "received", "hi", "sms")
     noted(shared_rig, "sent", "bye", True)
@@ -181,6 +186,8 @@ def test_sessions_stops_and_models(gate, shared_rig):
     for values in ["started"], ["end", True], ["input", "m", "hi"], ["output", ["yes"]]:
         noted(shared_rig, *values)
     noted(shared_rig, "session", "chat-2")
+    gate.emit("session_end", {"conversationId": "chat-2"})
+    noted(shared_rig, "session over", "chat-2")
 
 
 def test_check_names_each_wrong_setting(rig):
@@ -222,11 +229,13 @@ def test_a_reload_notices_an_edit_to_the_plugins_code(rig):
     assert files.edited() == [str(folder / "src/words.ts")]
 
 
-def test_the_paths_guard_protects_the_plugins_folder(rig):
+def test_the_plugins_folder_is_protected_and_it_learns_of_its_stop(rig):
     folder = shutil.copytree(HOUSE_RULES, rig.dir / "house")
-    rig.serve(entry("house") + '[plugins.paths]\nbuiltin = "paths"')
+    broker = rig.serve(entry("house") + '[plugins.paths]\nbuiltin = "paths"')
     write = tool_call("write", path=str(folder / "src/words.ts"), content="")
     assert rig.client().emit("before_tool_call", write).plugin == "paths"
+    broker.terminate()
+    noted(rig, "stopped")
 
 
 def test_a_commonjs_entry_may_require_the_sdk(rig):

@@ -66,6 +66,13 @@ export default definePluginEntry({
       return { content: hide(content) };
     });
     api.on("before_dispatch", ({ content }) => ({ handled: content === "ping", text: "pong" }));
+    api.on("reply_payload_sending", ({ payload }) => {
+      if (payload.text === "private") return { cancel: true, reason: "Not that reply." };
+      if (payload.text === "picture") return { payload: { text: "No pictures." } };
+    });
+    api.on("before_agent_reply", ({ cleanedBody }) => {
+      if (cleanedBody === "hours") return { handled: true, reply: { text: "Nine to five." } };
+    });
     api.on("before_agent_run", ({ prompt }) => {
       if (prompt === "null") return null;
       if (!prompt.includes(word)) return { outcome: "pass" };
@@ -83,6 +90,8 @@ export default definePluginEntry({
     api.on("llm_input", (event) => note("input", event.model, event.prompt));
     api.on("llm_output", (event) => note("output", event.assistantTexts));
     api.on("agent_end", (event) => note("end", event.success));
+    api.on("session_end", (event) => note("session over", event.sessionId));
     api.on("gateway_start", () => note("started"));
+    api.on("gateway_stop", () => note("stopped"));
   },
 });
