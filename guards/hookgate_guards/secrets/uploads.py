@@ -8,6 +8,8 @@ from hookgate import Verdict, ask
 from hookgate.events import BeforeToolCall
 from hookgate_guards._bash.model import UNKNOWN, Call, Reading, shown
 from hookgate_guards._bash.tool_event import absolute, read_command
+from hookgate_guards._net import addresses, hosts
+from hookgate_guards._net.model import Destination, Finding
 from hookgate_guards.secrets import files
 from hookgate_guards.secrets.marks import kinds, strings
 from hookgate_guards.secrets.scanner import Scanner
@@ -25,7 +27,6 @@ _FILE_OPTION = re.compile(r"-[a-zA-Z]*T|--(?:upload|post|body)-file")
 _ATTACHED = re.compile(r"(?:-[a-zA-Z]*[dF]|--[\w-]+=)?(?:[\w.\[\]-]*:?=?@|[\w.-]+=<)([^;]+)")
 # These pass a whole file on. One that picks a value out, as `grep` does, is how a key is used.
 _PASSES_ON = {":", "cat", "base64", "head", "tail", "gzip", "tar", "zip", "xxd"}
-_THIS_MACHINE = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)(?:[:/].*)?")
 _DOTENV = re.compile(r"\.env(?:\.(?!example|sample|template)[\w.-]+)?")
 
 
@@ -53,7 +54,8 @@ def verdict(event: BeforeToolCall, cwd: str, scanner: Scanner) -> Verdict | None
 def _is_sending_tool(event: BeforeToolCall) -> bool:
     parameters = event.parameters
     if str(parameters.get("method")).upper() in _SENDING_METHODS:
-        return not _THIS_MACHINE.fullmatch(str(parameters.get("url")))
+        found = list(addresses.any_url(str(parameters.get("url"))))
+        return not found or not all(map(_is_this_machine, found))
     return "attachments" in parameters or bool(_SENDING_TOOL.search(event.tool_name))
 
 
@@ -88,10 +90,15 @@ def _sends_away(call: Call) -> bool:
         return call.args[:2] == ("gist", "create")
     if call.program not in _SENDERS:
         return False
-    urls = [arg for arg in call.args if re.match(r"\w+://", arg)]
-    if urls:
-        return not all(map(_THIS_MACHINE.fullmatch, urls))
-    return not any(map(_THIS_MACHINE.fullmatch, call.args))
+    from hookgate_guards._net import destinations  # Few commands get this far.
+
+    found = list(destinations.PROGRAMS[call.program](call))
+    # With no destination, it listens, and gives the file to whoever connects.
+    return not found or not all(map(_is_this_machine, found))
+
+
+def _is_this_machine(found: Finding) -> bool:
+    return isinstance(found, Destination) and hosts.is_this_machine(found.host or "")
 
 
 def _named_files(call: Call) -> Iterator[str]:
