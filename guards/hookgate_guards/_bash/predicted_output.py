@@ -102,6 +102,8 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
             return _lines([posixpath.join("/usr/bin", name) for name in operands])
         case "mktemp":
             return f"/tmp/tmp.{len(files)}\n"
+        case "date" | "seq" if formats := _formats(program, args):
+            return _lines([re.sub(r"%[-_^#.\d:]*[a-zA-Z]", "0", formats[-1])])
         case "date" | "nproc" | "seq" | "uname" | "uuidgen" | "wc" | "id" | "hostname":
             return "0\n"
     inputs = stdin
@@ -110,6 +112,13 @@ def printed(call: Call, files: Mapping[str, str]) -> str:
     if FETCHED in inputs:
         return FETCHED
     return _lines([UNKNOWN + CRONTAB]) if CRONTAB in inputs else UNKNOWN
+
+
+def _formats(program: str, args: Sequence[str]) -> list[str]:
+    """`date` and `seq` print the plain text in a format as it is."""
+    if program == "seq":
+        return Options(args, "-f --format").values("-f --format")
+    return [arg[1:] for arg in Options(args, "-d --date -r -v").operands if arg.startswith("+")]
 
 
 def _lists_changed_files(args: Sequence[str], options: Options) -> bool:

@@ -97,6 +97,13 @@ def remote_path(text: str, port: int | None = 22) -> Iterator[Destination]:
     yield from endpoint(place, port)
 
 
+def known_domain(text: str) -> str | None:
+    """The domain at the end of a name whose start is not known, as in `$NAME.example.com`."""
+    place = re.split("[/?#]", _split_scheme(text, "")[1], maxsplit=1)[0]
+    _, *after_unknown = RESERVED.split(place.rpartition("@")[2].partition(":")[0])
+    return hosts.canonical(after_unknown[-1].partition(".")[2]) if after_unknown else None
+
+
 def _has_user(text: str) -> bool:
     """Whether `data:x@example.com` might be a user and a host, with the scheme left out."""
     return "@" in text.partition("/")[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from hookgate_guards._bash.model import RESERVED, Call, Script
-from hookgate_guards._net import addresses
+from hookgate_guards._net import addresses, registries
 from hookgate_guards._net.arguments import Arguments, sending
 from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Destination, Finding
 
@@ -14,7 +14,7 @@ from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Destinatio
 class Client(NamedTuple):
     """How a program is told where to connect."""
 
-    operands: Literal["first", "all", "urls"] = "urls"  # Which of them are hosts.
+    operands: Literal["first", "all", "urls", "none"] = "urls"  # Which of them are hosts.
     valued: str = ""  # Its options that take a value, apart from those below.
     hosts: str = ""  # Those whose value is a host or a URL, or several with commas between.
     port: str = ""
@@ -25,6 +25,7 @@ class Client(NamedTuple):
 _PING = Client("all", "-c -i -I -l -m -M -p -Q -s -S -t -T -w -W -F -e")
 _TRACE = Client("first", "-c -f -g -i -l -m -N -p -q -s -t -w -z")
 _BROWSER = Client("all", "-o -T -O -I -cols -width -useragent -cfg -header")
+_DESKTOP_BROWSER = Client("all", "-P --profile --screenshot --window-size", "--proxy-server")
 _POSTGRES = Client(
     valued="-c --command -f --file -U --username -v -o -t", hosts="-h --host", port="-p --port",
     sends=True,
@@ -34,9 +35,12 @@ _MONGO = Client(valued="--eval -u -p", hosts="-h --host --uri", port="--port", s
 _FTP = Client("first", "-u -e -c -o -s", port="-p -P", lists="-f", sends=True)
 _MQTT = Client(valued="-m -t -u -P -f", hosts="-h --host -L --url", port="-p", sends=True)
 _CLIENTS = {
-    **dict.fromkeys(("ping", "ping6", "fping", "arping", "hping"), _PING),
+    **dict.fromkeys(("ping", "ping6", "fping", "arping", "hping", "nping"), _PING),
     **dict.fromkeys(("traceroute", "traceroute6", "tracepath", "tracert", "mtr"), _TRACE),
     **dict.fromkeys(("lynx", "w3m", "links", "elinks"), _BROWSER),
+    **dict.fromkeys(("firefox", "chromium", "chromium-browser", "google-chrome"), _DESKTOP_BROWSER),
+    **dict.fromkeys(("ntpdate", "sntp", "rdate"), Client("all", "-a -k -o -p -t")),
+    **dict.fromkeys(("kcat", "kafkacat"), Client("none", hosts="-b", sends=True)),
     **dict.fromkeys(("psql", "pg_dump", "pg_dumpall", "pg_restore", "pg_isready"), _POSTGRES),
     **dict.fromkeys(("pgcli", "createdb", "dropdb", "pg_basebackup"), _POSTGRES),
     **dict.fromkeys(("mysql", "mariadb", "mysqldump", "mysqladmin", "mycli"), _MYSQL),
@@ -50,7 +54,7 @@ _CLIENTS = {
     "host": Client("all", "-c -N -R -t -W -m -p"),
     "nmap": Client("all", "-p -e -oA -oG -oN -oX --script --top-ports --exclude", lists="-iL"),
     "ssh-keyscan": Client("all", "-t -T", port="-p", lists="-f"),
-    "redis-cli": Client(valued="-a -n --user", hosts="-h -u", port="-p", sends=True),
+    "redis-cli": Client("none", "-a -n --user", hosts="-h -u", port="-p", sends=True),
     "sqlcmd": Client(valued="-Q -q -U -P", hosts="-S", sends=True),
     "ldapsearch": Client(valued="-b -D -w", hosts="-h -H", port="-p"),
     "swaks": Client(valued="--body --header", hosts="-s --server", port="-p --port", sends=True),
@@ -62,6 +66,12 @@ _CLIENTS = {
     "axel": Client("all", "-n -o -s -H -U -T"),
     "ab": Client("all", "-n -c -H -p -u -T -t -s -C -A -m", hosts="-X"),
     "iperf": Client(hosts="-c --client", port="-p", sends=True),
+    "logger": Client("none", "-f -p -t", "-n --server", "-P --port", sends=True),
+    "gnutls-cli": Client("first", "--x509cafile --priority", port="-p --port", sends=True),
+    "cqlsh": Client("first", "-u -p -e -f -k", sends=True),
+    "curlftpfs": Client("first", "-o", sends=True),
+    "lwp-request": Client("all", "-m -b -t -i -c -C -H -o", "-p"),
+    "httpx": Client("first", "-m --method -c -d -f -j --json --timeout --download", "--proxy"),
     "svn": Client(valued="-m --message"),
     "hg": Client(valued="-m --message"),
     "openssl": Client(valued="-subj -addext", hosts="-connect -host -proxy -url", sends=True),
@@ -83,7 +93,8 @@ def client(call: Call) -> Iterator[Finding]:
     table = _CLIENTS.get(call.program) or _CLIENTS[call.program.rstrip("0123456789.")]
     valued = f"{table.valued} {table.hosts} {table.port} {table.lists}"
     # These options are words with one dash, and not clusters of letters.
-    has_words = table is _BROWSER or call.program in ("openssl", "grpcurl", "nmap")
+    is_browser = table in (_BROWSER, _DESKTOP_BROWSER)
+    has_words = is_browser or call.program in ("openssl", "grpcurl", "nmap")
     names = valued.split()
     args = list(call.args)
     if has_words:
@@ -96,7 +107,9 @@ def client(call: Call) -> Iterator[Finding]:
         texts += filter(addresses.is_url, operands)
     elif table.operands == "first":
         texts += operands[:1]
-    else:  # A small number is the value of an option that the table does not have.
+    elif (
+        table.operands == "all"
+    ):  # A small number is the value of an option that the table does not have.
         texts += (text for text in operands if addresses.port_number(text) is None)
     if table is _POSTGRES:
         databases = " ".join(operands + options.values("--dbname"))
@@ -104,7 +117,7 @@ def client(call: Call) -> Iterator[Finding]:
         texts += re.findall(r"\bhost(?:addr)? ?= ?([^\s&]+)", databases)
     if table in (_POSTGRES, _MONGO) and any(RESERVED.match(text) for text in operands):
         yield UNKNOWN_HOST
-    if table is _BROWSER:
+    if is_browser:
         texts = [text for text in texts if not re.fullmatch(r"\.[^:]*|[^/]*\.html?", text)]
     if call.program == "openssl" and operands[:1] == ["s_client"] and not texts:
         texts = [text for text in operands[1:] if ":" in text]
@@ -142,14 +155,26 @@ def getent(call: Call) -> Iterator[Finding]:
         yield from addresses.endpoint(name)
 
 
+def finger(call: Call) -> Iterator[Finding]:
+    for name in Arguments(call.args).operands:
+        if "@" in name:
+            yield from sending(addresses.endpoint(name, 79))
+
+
 def service(call: Call) -> Iterator[Finding]:
     own = _SERVICES[call.program]
-    options = Arguments(call.args, f"{own} -f --filename -k")
+    options = Arguments(call.args, f"{own} -f --filename -k --image")
     operands = options.operands
     found = [one for text in options.values(own) for one in addresses.url(text, "https")]
     urls = options.values("-f --filename -k") + (operands if call.program == "rclone" else [])
     for text in urls:
         found += addresses.url(text) if re.match("https?://", text) else []
+    if call.program in _MAILERS:
+        for server in re.findall(r"\b(?:smtp|mta|smtp_url)=['\"]?([^\s'\"]+)", " ".join(call.args)):
+            found += addresses.url(server, "smtp")
+    if call.program in ("kubectl", "oc"):
+        for name in options.values("--image"):
+            found += registries.named_registry(name)
     if operands[:1] in (["run"], ["debug"]) and "--" in call.args:  # A command for a new pod.
         yield Script(shlex.join(call.args[call.args.index("--") + 1 :]))
     if call.program == "rclone":  # A remote can be described in place, as in :sftp,host=HOST:PATH
@@ -181,6 +206,7 @@ def ansible(call: Call) -> Iterator[Finding]:
 
 
 PROGRAMS = {
+    "finger": finger,
     "getent": getent,
     **dict.fromkeys(("mount", "mount.nfs", "mount.cifs", "mount_nfs", "mount_smbfs"), mount),
     **dict.fromkeys(("ansible", "ansible-playbook"), ansible),

@@ -13,6 +13,7 @@ from hookgate_guards._net import (
     clients,
     environment,
     git,
+    others,
     powershell,
     registries,
     scripts,
@@ -34,17 +35,15 @@ _OFFLINE = frozenset({
     ":", "[", "ack", "ag", "alias", "awk", "base64", "basename", "cat", "cd", "chmod", "cmp",
     "column", "comm", "cp", "cut", "date", "diff", "dirname", "echo", "egrep", "env", "eval",
     "exit", "expr", "false", "fd", "fgrep", "file", "find", "findstr", "gawk", "grep", "gsed",
-    "head", "jq", "less", "ln", "logger", "ls", "man", "mkdir", "more", "mv", "notify-send",
+    "head", "jq", "less", "ln", "ls", "man", "mkdir", "more", "mv", "notify-send",
     "pbcopy", "printenv", "printf", "pwd", "qrencode", "read", "return", "rg", "rm", "say", "sd",
     "sed", "select-string", "set", "sha256sum", "sleep", "sls", "sort", "sqlite3", "stat", "tail",
     "tee", "test", "touch", "tr", "true", "type", "uniq", "unset", "wc", "which", "write-error",
     "write-host", "write-warning", "xargs", "yq", "zgrep", "new-item", "set-variable",
     "set-clipboard", "write-verbose", "write-debug", "write-information", "convertto-json",
+    "cowsay", "figlet", "ugrep", "pcregrep", "bat", "nl", "fold", "rev", "paste", "yes", "md5sum",
+    "realpath", "xclip", "wl-copy", "strings", "hexdump", "xxd", "od",
 })  # fmt: skip
-_NETWORK_URL = re.compile(
-    r"(?i)(?:--?[\w-]+=)?((?:\w+[+:])?(?:https?|wss?|s?ftps?|ssh|git|rsync|rt[ms]ps?|tcp|udp|smb"
-    r"|postgres(?:ql)?|mysql|mongodb(?:\+srv)?|rediss?|amqps?|ldaps?|socks\w*)://\S+)"
-)
 _VERSION = re.compile(r"\d(\.\d+)?$")  # As in pip3.12.
 _DEFAULT_VALUE = re.compile(r"\$\{\w+:?[-=]([^}]{1,2048})")
 _URL_PARAMETERS = ("url", "urls", "uri", "endpoint", "webhook", "webhook_url", "webhookUrl")
@@ -60,7 +59,8 @@ def of_command(reading: Reading, *, sees_disk: bool = True) -> list[Destination]
         found += [one._replace(host=None) for one in found if one.host and one.host in defaults]
         if environment.changes_settings(reading):
             found.append(Destination(None, program=found[0].program))
-    return found
+    written = environment.of_written_settings(reading)
+    return found + [one._replace(program="the shell") for one in written]
 
 
 def of_tool(event: ToolEvent) -> list[Destination]:
@@ -142,9 +142,9 @@ def _of_call(call: Call, reading: Reading, sees_disk: bool) -> Iterator[Finding]
 
 
 def _of_other_program(call: Call, reading: Reading) -> Iterator[Destination]:
-    """A program that is given a URL, as a whole argument, is taken to connect to it."""
-    urls = [match[1] for match in map(_NETWORK_URL.fullmatch, call.argv) if match]
-    if not urls or call.program in _OFFLINE:
+    """A program that is given an address, as a whole argument, is taken to connect to it."""
+    found = list(others.of_arguments(call))
+    if not found or call.program in _OFFLINE:
         return
     if any(isinstance(launch, Call | Script) for launch in launches.launches(call)):
         return  # It passes them on to a command that is read by itself.
@@ -154,5 +154,4 @@ def _of_other_program(call: Call, reading: Reading) -> Iterator[Destination]:
         language = interpreters.language_of(call.program)
         if interpreters.own_options(call).has(interpreters.code_options(language)):
             return  # Its code has been read.
-    for url in urls:
-        yield from addresses.any_url(url)
+    yield from found

@@ -15,6 +15,7 @@ _HOLDS_URLS = re.compile(
     r"(?i)(pip|uv)_(\w*index(_url)?|find_links|publish_url)|twine_repository_url|goproxy"
     r"|(npm_config|yarn|yarn_npm|bun_config|corepack_npm)_registry(_server)?"
     r"|cargo_registries_\w+_index|aws_endpoint_url\w*|conda_channels?(_alias)?|hf_endpoint"
+    r"|cargo_registry_index|gosumdb|vault_addr|rustup_dist_server"
 )
 # Each names a file of settings, or a program that makes the connection.
 _HIDES_A_HOST = re.compile(
@@ -26,6 +27,12 @@ _PROXY_OPTION = re.compile(r"(?:^|\s)(?:-D[\w.]{0,9}[pP]roxyHost|--proxy(?:-serv
 _SETTINGS_FILE = re.compile(
     r"(/\.(curlrc|wgetrc|npmrc|yarnrc(\.yml)?|condarc|gitconfig|gitmodules|ssh/config|git/config)"
     r"|/(pip\.conf|uv\.toml|\.cargo/config(\.toml)?)|^/etc/(hosts|resolv\.conf|wgetrc))$"
+)
+
+# In such a file, a URL or the value of a key that names a host.
+_WRITTEN_ADDRESS = re.compile(
+    r"(?im)\b([a-z][a-z0-9+]{0,20}://[^\s,'\"]+)"
+    r"|^[ \t]*(?:--)?(?:hostname|proxyjump|(?:https?[_-])?proxy)[ \t=:]+['\"]?([^\s'\"]+)"
 )
 
 
@@ -55,6 +62,14 @@ def _proxies(texts: Iterable[str]) -> Iterator[Destination]:
     for text in texts:
         for proxy in _PROXY_OPTION.findall(text):
             yield from addresses.url(proxy, "proxy")
+
+
+def of_written_settings(reading: Reading) -> Iterator[Destination]:
+    """The hosts that a command writes into a file of settings, for later commands to use."""
+    for path, text in reading.written.items():
+        if _SETTINGS_FILE.search(path):
+            for url, host in _WRITTEN_ADDRESS.findall(re.sub(r"(?m)(^|\s)[#;].*", "", text)):
+                yield from addresses.url(url or host, "proxy")
 
 
 def changes_settings(reading: Reading) -> bool:

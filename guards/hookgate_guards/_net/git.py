@@ -26,11 +26,12 @@ _CONNECTS = {
     "ls-remote": "-o --server-option --upload-pack --sort",
     "fetch-pack": "",
     "send-pack": "",
+    "http-push": "",
 }
 # All the subcommands that can connect, or can say where later ones connect to.
 SUBCOMMANDS = frozenset({
     *_CONNECTS, "remote", "submodule", "lfs", "subtree", "archive", "request-pull", "send-email",
-    "svn", "p4", "config",
+    "svn", "p4", "config", "remote-http", "remote-https", "http-fetch",
 })  # fmt: skip
 _OTHER_VALUED = "-b --branch -t -m --message -P --prefix --name --reference --depth --remote"
 _VALUED = _CONNECTS | {"config": "-f --file --type", "send-email": "--smtp-server"}
@@ -40,7 +41,10 @@ _REWRITE_KEY = re.compile(r"(?i)url\.(.*)\.(push)?insteadof")
 _OPAQUE_KEY = re.compile(r"(?i)core\.gitproxy|http\.(.*\.)?curloptresolve|include(if\..*)?\.path")
 _SECTION = re.compile(r'\s*\[(\w+)(?:\s+"(.*)")?\]')
 _MAX_CONFIG_BYTES = 1 << 20
-_GH_TEXT = "-b --body -t --title -n --notes -c --comment -f --raw-field -F --field -d --desc -H"
+_GH_TEXT = (
+    "-b --body -t --title -n --notes -c --comment -f --raw-field -F --field -d --desc -H "
+    "--description --homepage"
+)
 _GH_SENDS = frozenset({
     "create", "comment", "edit", "upload", "review", "set", "add", "run", "close", "merge",
 })  # fmt: skip
@@ -108,7 +112,7 @@ def _subcommand(
         case "send-email":
             yield from addresses.url(options.value("--smtp-server"), "smtp")
             yield CONFIGURED_HOST
-        case "svn" | "p4":
+        case "svn" | "p4" | "remote-http" | "remote-https" | "http-fetch":
             for text in filter(addresses.is_url, operands):
                 yield from addresses.url(text)
         case "config" if not any(re.match("--(unset|get)", name) for name, _ in options.given):
@@ -216,14 +220,21 @@ def _text(path: str) -> str:
 
 
 def gh(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, f"{_GH_TEXT} -R --repo --hostname -X --method -q --jq -S")
+    options = Arguments(call.args, f"{_GH_TEXT} -R --repo --hostname -X --method -q --jq -S -h")
     operands = options.operands
     if not operands or operands[0] in ("help", "version", "completion", "config", "alias"):
         return
     if options.has("--help") or operands[:2] == ["auth", "token"]:
         return
     names = options.values("--hostname")
-    names += [repo.split("/")[0] for repo in options.values("-R --repo") if repo.count("/") == 2]
+    if operands[0] == "auth":
+        names += filter(None, options.values("-h"))
+    repos = [*options.values("-R --repo"), dict(call.environment).get("GH_REPO", "")]
+    if operands[0] == "repo":
+        repos += operands[2:3]
+    for repo in repos:
+        if re.fullmatch(r"[^/.][^/]*/[^/]+/[^/]+", repo):  # HOST/OWNER/NAME
+            names.append(repo.partition("/")[0])
     found: list[Finding] = [one for name in names for one in addresses.endpoint(name, 443)]
     for text in operands[1:3] + options.values("-R --repo"):
         if operands[0] != "search" and (addresses.is_url(text) or text.startswith("git@")):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hookgate_guards._bash.model import RESERVED, Call, Script, resolve
 from hookgate_guards._net import addresses, environment, git
 from hookgate_guards._net.arguments import Arguments, sending
-from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Finding
+from hookgate_guards._net.model import CONFIGURED_HOST, UNKNOWN_HOST, Destination, Finding
 
 
 class Manager(NamedTuple):
@@ -43,7 +43,7 @@ _MANAGERS = {
     **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew"), Manager(sources="-D -P")),
     **dict.fromkeys(("dotnet", "nuget", "choco"), Manager(sources="-s --source -Source")),
     **dict.fromkeys(("gem", "bundle"), Manager("--http-proxy", "-s --source --host --git")),
-    **dict.fromkeys(("brew", "composer", "go"), Manager()),
+    **dict.fromkeys(("brew", "composer", "go", "add-apt-repository"), Manager()),
     "cargo": Manager(sources="--git --index --config"),
     "helm": Manager(
         "--kube-apiserver", "--repo -f --values", "--set --set-string --set-json --description"
@@ -55,6 +55,8 @@ _FETCHES = frozenset({
     "view", "wheel",
 })  # fmt: skip
 _PUBLISHES = frozenset({"publish", "upload", "push", "deploy"})
+# These take only an address, so a value with no scheme is not a local path.
+_REGISTRY_OPTIONS = "--index-url --extra-index-url --registry"
 _RUNS = frozenset({"run", "run-script", "exec", "x", "test", "start"})
 _ADDRESS_KEY = re.compile(r"(?i)registry|index|prox|url|links|channel|mirror|source|repo|server")
 _URL_INSIDE = re.compile(r"(?i)\b[a-z][a-z0-9+]{0,20}://[^\s,|]*")
@@ -99,8 +101,14 @@ def manager(call: Call) -> Iterator[Finding]:
         found += _settings(operands)
     elif call.program == "go" and operands[:1] == ["run"]:
         found += _package("".join(operands[1:2]), "go") if "@" in "".join(operands[1:2]) else []
+    elif call.program == "helm" and operands[:2] == ["registry", "login"]:
+        found += addresses.url("".join(operands[2:3]), "https")
+    elif call.program == "bun" and operands[:1] == ["run"]:
+        found += _urls("".join(operands[1:2]))
     elif not _RUNS.intersection(operands[:1]):  # What it runs is a call of its own.
-        for text in operands:
+        # After npx's packages come the arguments of the program that it runs.
+        packages = operands[: 1 + call.args.count("-p")] if call.program == "npx" else operands
+        for text in packages:
             found += _package(text, call.program)
         fetches = not _FETCHES.isdisjoint(verbs)
         if fetches and table is _NODE and any(map(_GITHUB_SHORTHAND.fullmatch, operands)):
@@ -109,6 +117,9 @@ def manager(call: Call) -> Iterator[Finding]:
             found.append(UNKNOWN_HOST)
     for text in options.values("--trusted-host --allow-insecure-host"):
         found += addresses.endpoint(text)
+    for text in options.values(_REGISTRY_OPTIONS):
+        if re.match(r"(//)?[\w-]+\.[\w.-]+(:\d+)?(/|$)", text):
+            found += addresses.any_url(text)
     for text in sources:
         found += _urls(text)
         if RESERVED.search(text.partition("/")[0]) and not _URL_INSIDE.search(text):
@@ -157,6 +168,8 @@ def _settings(words: list[str]) -> Iterator[Finding]:
             value = word
         if re.search("(?i)[._-]proxy$|^proxy$", key):
             yield from addresses.url(value, "proxy")
+        elif key == "GOPROXY":
+            yield from environment.of_variables([(key, value)])
         elif RESERVED.match(value) and _is_address(key):
             yield UNKNOWN_HOST
         elif names_an_address:
@@ -193,14 +206,35 @@ def container(call: Call) -> Iterator[Finding]:
     elif subcommand == "login":
         for name in options.operands:
             yield from sending(addresses.url(name, "https"))
+    elif subcommand == "context":
+        yield from _urls(" ".join(options.values("--docker")))
     elif subcommand in ("build", "import"):
+        yield from _build_registries(options, call.stdin or "")
         for text in options.operands[:1]:
             yield from [] if RESERVED.match(text) else git.repository(text)
         for name in options.values("-t --tag") if options.has("--push") else ():
             yield from sending(_image(name))
 
 
-def _image(name: str) -> Iterator[Finding]:
+def _build_registries(options: Arguments, dockerfile: str) -> Iterator[Destination]:
+    """Those of a build's caches and outputs, and of the images in a Dockerfile on its input."""
+    pulled = re.findall(r"(?im)^[ \t]*FROM +(?:--\S+ +)?(\S+)", dockerfile)
+    pulled += (value.rpartition("ref=")[2] for value in options.values("--cache-from"))
+    for name in pulled:
+        if "=" not in name.partition("/")[0]:
+            yield from named_registry(name)
+    for output in options.values("-o --output --cache-to"):
+        if re.search("type=registry|push=true", output):
+            for name in re.findall(r"\b(?:name|ref)=([^,]+)", output):
+                yield from (found._replace(sends=True) for found in named_registry(name))
+
+
+def named_registry(image: str) -> Iterator[Destination]:
+    """The registry of an image, if its name spells one out."""
+    return (found for found in _image(image) if found.host)
+
+
+def _image(name: str) -> Iterator[Destination]:
     """An image's name starts with a registry only if that part could not be a user's name."""
     first, slash, _ = name.removeprefix("docker://").partition("/")
     if RESERVED.match(first) or (slash and RESERVED.search(first)):
@@ -221,5 +255,5 @@ def image_copier(call: Call) -> Iterator[Finding]:
 PROGRAMS = {
     **dict.fromkeys(_MANAGERS, manager),
     **dict.fromkeys(("docker", "podman", "nerdctl", "buildah"), container),
-    **dict.fromkeys(("skopeo", "crane", "oras"), image_copier),
+    **dict.fromkeys(("skopeo", "crane", "oras", "ollama"), image_copier),
 }

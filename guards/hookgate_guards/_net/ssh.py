@@ -57,6 +57,14 @@ def mosh(call: Call) -> Iterator[Finding]:
     yield from sending(_logins(options.operands[:1]))
 
 
+def plink(call: Call) -> Iterator[Finding]:
+    """PuTTY's options are words with one dash."""
+    valued = "-l -P -pw -pwfile -i -m -L -R -D -hostkey"
+    args = [arg for arg in call.args if not arg.startswith("-") or arg in valued.split()]
+    options = Arguments(args, valued, wrapper=True)
+    yield from sending(_connection(options, _logins(options.operands[:1]), "-P"))
+
+
 def scp(call: Call) -> Iterator[Finding]:
     options = Arguments(call.args, _SCP_VALUED)
     if options.has("-S"):  # Another program makes the connection.
@@ -173,11 +181,12 @@ def socat(call: Call) -> Iterator[Finding]:
 
 
 PROGRAMS = {
-    **dict.fromkeys(("ssh", "autossh", "slogin"), ssh),
+    **dict.fromkeys(("ssh", "autossh", "slogin", "dbclient", "rsh", "rlogin"), ssh),
     **dict.fromkeys(("nc", "ncat", "netcat", "nc.openbsd", "nc.traditional"), netcat),
-    **dict.fromkeys(("scp", "pscp", "sshfs"), scp),
+    **dict.fromkeys(("scp", "pscp", "rcp", "sshfs"), scp),
     "ssh-copy-id": copy_id,
     "mosh": mosh,
+    "plink": plink,
     "sftp": sftp,
     "rsync": rsync,
     "socat": socat,

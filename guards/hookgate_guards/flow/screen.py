@@ -9,7 +9,7 @@ import string
 from collections.abc import Iterable
 
 from hookgate_guards._bash import makefile, packages, windows
-from hookgate_guards._net import destinations, git, powershell, scripts
+from hookgate_guards._net import destinations, git, others, powershell, scripts
 from hookgate_guards.flow.selection import Selection
 
 _QUOTES = "'\"\\"
@@ -53,7 +53,7 @@ class Screen:
                     self._words.add(program)
                 else:
                     pieces.add(_rarest_part(program))
-        self._pieces = (*pieces, *_CONNECTS)
+        self._pieces = (*pieces, *_CONNECTS, *others.SIGNS)
 
     def picks(self, command: str, cwd: str) -> bool:
         unquoted = command.translate(_UNQUOTE).replace("/dev/null", "")

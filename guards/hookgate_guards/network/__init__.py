@@ -11,7 +11,7 @@ from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.model import HERE
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.tool_event import absolute, read_command
-from hookgate_guards._net import destinations, naming
+from hookgate_guards._net import addresses, destinations, naming
 from hookgate_guards._net.hosts import HostList
 from hookgate_guards._net.model import Destination
 
@@ -63,6 +63,9 @@ class Guard:
                 configured.append(one)
             elif one.host is None:
                 doubts.append(f"it does not spell out a host for {one.program[:40]!r}")
+                domain = addresses.known_domain(one.address)
+                if domain and self._denied.covers(domain, one.port):
+                    denied.append(one._replace(host=domain))
             elif self._denied.covers(one.host, one.port):
                 denied.append(one)
             elif not self._allowed.covers(one.host, one.port):
