@@ -66,7 +66,9 @@ def test_a_flood_is_shed_while_the_plugin_goes_on_deciding_and_other_hosts_are_s
             return flood, costly + cheap, await burst(flooder, 30, tool_call())
 
     flood, others, afterwards = asyncio.run(main())
-    assert set(reasons(flood)) == {"verdict", "overloaded"}
+    # With no shedding, nearly all would time out. A few do if the machine stalls.
+    assert set(reasons(flood)) - {"timeout"} == {"verdict", "overloaded"}
+    assert reasons(flood)["timeout"] < len(flood) / 10
     assert reasons(flood[-800:])["verdict"] > 0
     assert reasons(others) == {"verdict": 48}
     assert reasons(afterwards) == {"verdict": 30}

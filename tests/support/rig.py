@@ -81,8 +81,10 @@ def tool_call(name="exec", conversation=None, **parameters):
 
 
 def is_gone(pid):
+    """A process shows as a zombie while its other threads are ending, with its sockets open."""
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
 
