@@ -56,6 +56,15 @@ def production(shared_rig):
     return rig
 
 
+def test_a_replay_opens_no_endpoint_for_litellm(rig):
+    rig.write("gateway.token", "g" * 20)
+    rig.write("hookgate.toml", '[litellm]\n[hosts.gateway]\ntoken_file = "gateway.token"\n')
+    case = {"hook": "before_tool_call", "payload": tool_call("ls"), "expected": "pass"}
+    rig.write("cases.jsonl", json.dumps(case))
+    result = rig.cli("replay", "cases.jsonl")
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_replay_beside_the_real_broker_takes_nothing_of_its(production):
     before = (production.dir / "decisions.jsonl").read_text().count('"type":"decision"')
     result = production.run(*HOOKGATE, "replay", "decisions.jsonl")

@@ -59,6 +59,7 @@ def private_config(
         tls=None,
         log=None,
         console=None,
+        litellm=None,
         store=StoreTable(url=IN_MEMORY, expire_after=config.store.expire_after),
         hosts={},
         admins={},
