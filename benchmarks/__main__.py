@@ -140,6 +140,9 @@ GROUPS = {
     **{f"mcp-http-{kb}k": mcp_over_http(kb * 1000) for kb in (1, 100, 1000, 4000)},
     "flat": large(", 1 MiB flat", nested=False),
     "nested": large(", 1 MiB nested", nested=True),
+    "beside-large": Group(
+        {"small events beside 16 MiB nested ones": Case("beside_large", beside=16 * MIB - 40)}
+    ),
     "sizes": Group(
         {
             f"{size:,} bytes, {'nested' if nested else 'flat'}": replace(

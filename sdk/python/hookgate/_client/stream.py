@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import grpc
 
+from hookgate._client.pacing import Pacer
 from hookgate._protocol import wire
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.errors import InvalidEvent
@@ -51,8 +52,8 @@ class BrokerStream:
         self.wanted_hooks: tuple[str, ...] = ()
         self._loop = asyncio.get_running_loop()
         self.welcomed: asyncio.Future[str | None] = self._loop.create_future()
-        self._outbox = Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt)
         self._pending: dict[int, _Pending] = {}
+        self._outbox = Outbox(host_pb2.EmitStreamRequest, _ask_for_receipt, Pacer(self._pending))
         self._ids = itertools.count(1)
         self._alarm = Alarm(self._expire)
         self._max_payload_bytes = 0
