@@ -447,8 +447,9 @@ class Dispatcher:
         if journal.log:
             journal.add(record, partial(self._logged, flight, record))
         else:
-            journal.add(record)
+            # In this order, the host's frame is written before the journal's followers work.
             self._deliver(flight)
+            journal.add(record)
 
     def _fail(self, flight: Flight) -> None:
         """Blocks an event because of the exception that is being handled: a bug of our own."""

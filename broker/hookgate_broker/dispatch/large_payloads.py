@@ -131,7 +131,7 @@ class LargePayloads:
                 flight.event.MergeFrom(described)
                 flight.learn(facts)
                 for name in unknown_tools:
-                    flight.snapshot.tools._note_unknown(name)
+                    flight.snapshot.tools.note_unknown(name)
         then(flight)
 
     async def _check_reply(

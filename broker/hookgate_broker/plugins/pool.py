@@ -142,21 +142,17 @@ class Pool:
             call.done(call, failed)
 
     def receive(self, replica: Replica, replies: Iterable[plugin_pb2.Reply]) -> None:
+        # One comparison with this takes half as long as reading the fields of a reply.
+        usual = plugin_pb2.Reply(verdict=plugin_pb2.VERDICT_NO_OPINION)
         for message in replies:
             call = self._calls.get(message.id)
             if call is None or call.replica is not replica:
                 continue  # The call has ended, or was never this replica's to answer.
             reply: Reply | Failed
-            if message.error:
-                reply = Failed("error", "raised an error", message.error[-wire.MAX_REASON :])
-            elif call.draft is not None and call.awaits_result:
+            usual.id = call.id
+            if call.draft is not None and call.awaits_result and not message.error:
                 reply = _HASTY
-            elif (
-                message.verdict == plugin_pb2.VERDICT_NO_OPINION
-                and not message.payload
-                and not message.add_labels
-                and not message.notes
-            ):
+            elif message == usual:
                 reply = NO_OPINION
             else:
                 reply = _read_reply(message, replica)
@@ -297,7 +293,9 @@ class Pool:
         return _ABSENT
 
 
-def _read_reply(message: plugin_pb2.Reply, replica: Replica) -> Reply:
+def _read_reply(message: plugin_pb2.Reply, replica: Replica) -> Reply | Failed:
+    if message.error:
+        return Failed("error", "raised an error", message.error[-wire.MAX_REASON :])
     if not notes.are_within_bounds(message.notes):
         replica.warnings.add(notes.WERE_CUT)
     return Reply(

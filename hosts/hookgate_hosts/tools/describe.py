@@ -135,7 +135,7 @@ class Tools:
         # The latest names that had no known kind, for `status`. A dict keeps their order.
         self.unknown: dict[str, None] = {}
 
-    def _note_unknown(self, name: str) -> None:
+    def note_unknown(self, name: str) -> None:
         self.unknown[wire.text(name[:_MAX_UNKNOWN_LENGTH])] = None
         if len(self.unknown) > _MAX_UNKNOWN_NAMES:
             del self.unknown[next(iter(self.unknown))]
@@ -160,7 +160,7 @@ class Tools:
             return _TYPES
         tool = _unlisted(name, parameters)
         if tool.kind in ("mcp", "other"):
-            self._note_unknown(name)
+            self.note_unknown(name)
         return tool
 
     def describe(self, payload: dict[str, Any], into: event_pb2.Tool) -> str:

@@ -3,9 +3,9 @@
 import asyncio
 import itertools
 import time
-from typing import NamedTuple
 
 import grpc
+from msgspec import Struct
 
 from hookgate._client.pacing import Pacer
 from hookgate._protocol import wire
@@ -29,7 +29,7 @@ def unavailable(why: str) -> event_pb2.Decision:
     )
 
 
-class _Pending(NamedTuple):
+class _Pending(Struct):
     """An event that has been sent, and has no decision yet."""
 
     decision: asyncio.Future[event_pb2.Decision]
