@@ -30,6 +30,8 @@ const GRACE_MS = 1000; // For a decision to arrive, after the broker's own limit
 const NOT_SET = Infinity; // The time of an alarm that will not ring.
 const FRAMES_AHEAD = 3; // With so many frames unread, the writer waits for a receipt.
 const SPLIT_THRESHOLD = 32; // So many events cost about as much as one frame's trip down a chain.
+const FRAMES_UNDECIDED = 2;
+const LONGEST_GAP_MS = 4; // So that events which wait for a slow handler hold nothing up.
 
 export function unavailable(why: string): v1.IDecision {
   return {
@@ -62,6 +64,8 @@ export class BrokerStream {
   #lastId = 0;
   #framesWritten = 0;
   #framesRead = 0;
+  #lastIds: number[] = []; // One from each of the latest frames.
+  #lastWrite = 0;
   #onReceipt: (() => void) | undefined;
   #maxPayloadBytes = 0;
   #eventTimeoutMs = 0;
@@ -83,6 +87,7 @@ export class BrokerStream {
         this.#write(frame, done);
       },
       end: () => call.end(),
+      delayMs: () => this.#delayMs(),
     });
     this.answered = new Promise((resolve) => (this.#answer = resolve));
     this.ended = ended.then(({ why }) => {
@@ -167,8 +172,23 @@ export class BrokerStream {
     for (const id of this.#pending.keys()) this.#fail(id, why);
   }
 
+  /**
+   * Has the next frame gather events while the latest frames are all still undecided. A steady flow
+   * of events, each sent at once, would use all of a chain's time on small frames.
+   */
+  #delayMs(): number {
+    const undecided = this.#lastIds.filter((id) => this.#pending.has(id));
+    if (undecided.length < FRAMES_UNDECIDED) return 0;
+    return Math.max(0, this.#lastWrite + LONGEST_GAP_MS - performance.now());
+  }
+
   /** Small frames can be written faster than a busy broker reads them, and would pile up. */
   #write(frame: HostFrame, done: () => void): void {
+    const last = frame.events.at(-1);
+    if (last) {
+      this.#lastIds = [...this.#lastIds, Number(last.id)].slice(-FRAMES_UNDECIDED);
+      this.#lastWrite = performance.now();
+    }
     this.#framesWritten++;
     frame.wantsReceipt = this.#framesWritten - this.#framesRead >= FRAMES_AHEAD;
     const resume = () => {
@@ -182,6 +202,7 @@ export class BrokerStream {
   #receive(frame: v1.EmitStreamResponse): void {
     this.#framesRead = toNumber(frame.framesRead);
     this.#onReceipt?.();
+    this.#outbox.endPause();
     const welcome = frame.welcome as v1.Welcome | null;
     if (welcome) {
       this.#maxPayloadBytes = welcome.maxPayloadBytes;

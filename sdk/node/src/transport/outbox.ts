@@ -15,10 +15,16 @@ export class Outbox<Frame> {
   readonly #frames: { frame: Frame; size: number; sealed?: true }[] = [];
   #writing = false;
   #closed = false;
+  #pause: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly newFrame: () => Frame,
-    private readonly stream: { write(frame: Frame, done: () => void): unknown; end(): unknown },
+    private readonly stream: {
+      write(frame: Frame, done: () => void): unknown;
+      end(): unknown;
+      /** For how long a frame that has room should wait for more items. */
+      delayMs?(): number;
+    },
   ) {}
 
   /** The frame to which the caller must now add an item of about `size` bytes. */
@@ -39,7 +45,16 @@ export class Outbox<Frame> {
   seal(): void {
     const last = this.#frames.at(-1);
     if (last) last.sealed = true;
+    this.endPause();
   }
+
+  /** Has a frame that waits for more items ask again whether it should. */
+  readonly endPause = (): void => {
+    if (!this.#pause) return;
+    clearTimeout(this.#pause);
+    this.#pause = undefined;
+    process.nextTick(this.#write);
+  };
 
   /** Half-closes the stream once everything is written. */
   close(): void {
@@ -55,6 +70,12 @@ export class Outbox<Frame> {
   }
 
   readonly #write = (): void => {
+    const hasRoom = this.#frames.length === 1 && !this.#frames[0]?.sealed;
+    const delayMs = hasRoom ? this.stream.delayMs?.() : 0;
+    if (delayMs) {
+      this.#pause = setTimeout(this.endPause, delayMs);
+      return;
+    }
     const next = this.#frames.shift();
     if (next) {
       this.stream.write(next.frame, () => {
