@@ -65,13 +65,18 @@ GROUPS = {
             Target("rate", "hookgate", ("cpex gRPC", "cpex socket"), 10),
             Target("p50", "hookgate", ("cpex gRPC",), 0.5),
             Target("p99", "hookgate", ("cpex gRPC",), 0.5),
+            Target("paced_p99", "hookgate", ("cpex gRPC",), 2),
             Target("p50", "hookgate embedded", ("cpex socket",), 1),
         ),
         rounds=21,
     ),
     "release": Group(
-        {"today": Case(), "0.1.0": Case("released")},
-        (Target("rate", "today", ("0.1.0",), 0.95), Target("p50", "today", ("0.1.0",), 1.05)),
+        {"today": Case(paced=True), "0.1.0": Case("released", paced=True)},
+        (
+            Target("rate", "today", ("0.1.0",), 1.2),
+            Target("p50", "today", ("0.1.0",), 1.05),
+            Target("paced_p99", "today", ("0.1.0",), 0.5),
+        ),
         rounds=31,
     ),
     "isolation": Group(

@@ -74,9 +74,8 @@ class Run:
         self._stages = stages
         self._ahead: Iterator[Stage] = iter(stages)
         self._in_second_look = False
-        # The turns of the current stage that do not count yet, and those of them with no result.
+        # The turns of the current stage that do not count yet.
         self._unapplied: list[Turn] = []
-        self._pending: set[Handler] = set()
         self._rewrites = 0
         self._rewrites_seen: dict[Handler, int] = {}  # By each guard, when it last looked.
         self._offered_asks: dict[Handler, tuple[Ask, ...]] = {}  # They count in their turn.
@@ -108,7 +107,6 @@ class Run:
         self, handler: Handler, step: Step, seen: bytes, reply: Reply | Checked | Failed
     ) -> Failed | None:
         """Writes a reply to the payload `seen` into its step. Returns the failure, if it is one."""
-        self._pending.discard(handler)
         if reply is NO_OPINION:
             step.result = "no_opinion"
             return None
@@ -124,9 +122,8 @@ class Run:
         self._accept(handler, step, result)
         return None
 
-    def withdraw(self, handler: Handler, step: Step) -> None:
+    def withdraw(self, step: Step) -> None:
         """Gives up a turn, because another guard of its stage is about to block the event."""
-        self._pending.discard(handler)
         step.result = "not_reached"
 
     def add_guards(self, matching: tuple[Stage, ...]) -> None:
@@ -209,7 +206,6 @@ class Run:
             step.shadow = True
         else:
             self._unapplied.append(turn)
-            self._pending.add(handler)
         if handler.kind == "guard" and not handler.is_placeholder:
             self._rewrites_seen[handler] = self._rewrites
         return turn
@@ -249,7 +245,7 @@ class Run:
         """Lets results count in the order of their stage, whatever order they came in (rule 1)."""
         while self._unapplied and self.outcome is None:
             handler, step = self._unapplied[0]
-            if handler in self._pending:
+            if step.result == "not_awaited":
                 return
             del self._unapplied[0]
             if self._notes:

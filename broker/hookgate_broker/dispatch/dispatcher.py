@@ -8,14 +8,13 @@ A large payload, from the host or in a reply, goes through `LargePayloads` on it
 
 Once it has an outcome:
 
-    _finish -> (approvals) -> _settle -> (the store) -> _record -> (the log) -> _deliver
+    _finish -> (approvals) -> _settle -> (the store) -> Recording -> (the log) -> _deliver
 
 Re-entry: a pool never ends a call inside `submit` or `cancel`, so `_resume` does not run inside
 itself. But an event may be delivered before `start` returns.
 """
 
 import asyncio
-import logging
 import secrets
 import time
 from collections import Counter
@@ -40,10 +39,10 @@ from hookgate_broker.dispatch.flight import Flight, HostShare
 from hookgate_broker.dispatch.large_payloads import HUGE_BYTES, LargePayloads, is_slow_to_check
 from hookgate_broker.dispatch.ledgers import Ledgers
 from hookgate_broker.dispatch.observers import tell_observers
+from hookgate_broker.dispatch.recording import Recording
 from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.errors import unknown
 from hookgate_broker.journal.journal import Journal
-from hookgate_broker.journal.records import DecisionRecord
 from hookgate_broker.plugins.call import Call, PluginArrived, Result
 from hookgate_broker.plugins.pool import SHED, Pool
 from hookgate_broker.plugins.registry import Registry
@@ -51,9 +50,6 @@ from hookgate_broker.plugins.snapshot import Selection
 from hookgate_broker.plugins.stats import Histogram
 from hookgate_broker.state.ledger import Standing
 from hookgate_broker.store.store import Store
-from hookgate_broker.summary import summarize
-
-_log = logging.getLogger("hookgate")
 
 _OUT_OF_TIME = Failed("timeout", "was not asked: the event's time had run out")
 _MAX_TRACEPARENT = 256
@@ -73,6 +69,7 @@ class Dispatcher:
         self.ledgers = Ledgers(store, self._failures)
         self.store_requests = StoreRequests(self.ledgers)
         self.large_payloads = LargePayloads()
+        self._recording = Recording(journal, self.ledgers, self._deliver)
         self._registry = registry
         self._journal = journal
         self._inbox = inbox
@@ -262,7 +259,7 @@ class Dispatcher:
                     return
             self._advance(flight)
         except Exception:
-            self._fail(flight)
+            flight.fail()
         if flight.run.outcome is not None:
             self._finish(flight)
 
@@ -322,8 +319,8 @@ class Dispatcher:
                 continue
             call = self._new_call(flight, pool, handler, step)
             if blocks_on_failure(flight.run.hook, handler) and pool.sheds(call):
-                for turn in turns:
-                    flight.run.withdraw(*turn)
+                for _, each in turns:
+                    flight.run.withdraw(each)
                 self._record_reply(flight, call, SHED)
                 return True
         return False
@@ -349,7 +346,7 @@ class Dispatcher:
         if result is SHED and blocks_on_failure(flight.run.hook, call.handler):
             # The event will be blocked, so the guards beside this one need not work on it.
             for other in flight.calls:
-                flight.run.withdraw(other.handler, other.step)
+                flight.run.withdraw(other.step)
             self._cancel_calls(flight)
         self._resume(flight, call, result)
 
@@ -412,7 +409,7 @@ class Dispatcher:
         try:
             consulting.result()
         except Exception:
-            self._fail(flight)
+            flight.fail()
         if flight.run.outcome is None:
             self._resume(flight)
         else:
@@ -421,54 +418,9 @@ class Dispatcher:
     def _settle(self, flight: Flight) -> None:
         """What the handlers want remembered must be in the store before the host goes on."""
         if flight.ledger is None and not flight.run.labels:
-            self._record(flight)
+            self._recording.record(flight)
         else:
-            self.ledgers.settle(flight, then=self._record)
-
-    def _record(self, flight: Flight) -> None:
-        """Delivers the decision. If there is a log, the decision must be written there first."""
-        flight.microseconds = floor((time.monotonic() - flight.began) * 1e6)
-        if flight.run.asks:
-            flight.run.withhold_named_asks()
-        journal = self._journal
-        if not journal.log and not journal.followers:
-            self._deliver(flight)
-            return
-        try:
-            with_payloads = journal.log is not None and journal.payloads
-            record = encode.decision_record(flight, with_payloads=with_payloads)
-            if journal.summaries:
-                record.summary = summarize(flight.event)
-                record.agent = encode.label(flight.agent)
-        except Exception:
-            self._fail(flight)
-            self._deliver(flight)
-            return
-        if journal.log:
-            journal.add(record, partial(self._logged, flight, record))
-        else:
-            # In this order, the host's frame is written before the journal's followers work.
-            self._deliver(flight)
-            journal.add(record)
-
-    def _fail(self, flight: Flight) -> None:
-        """Blocks an event because of the exception that is being handled: a bug of our own."""
-        _log.exception("failed on event %s", flight.event.id)
-        flight.run.refuse("error", "the broker failed on this event")
-
-    def _logged(self, flight: Flight, record: DecisionRecord, error: str | None) -> None:
-        if error:
-            flight.run.refuse("error", error)
-            self.ledgers.undo_counts(flight)
-            # The journal's followers get the record next, and must see what the host is told.
-            assert flight.run.outcome
-            record.outcome = flight.run.outcome
-            record.failure = "error"
-            record.reason = error
-            record.plugin = None
-            record.rule = None
-            record.approved_by = None
-        self._deliver(flight)
+            self.ledgers.settle(flight, then=self._recording.record)
 
     def _deliver(self, flight: Flight) -> None:
         run = flight.run

@@ -1,6 +1,7 @@
 """An event in flight, and the host that waits for it."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from hookgate_broker.dispatch import reading
 from hookgate_broker.plugins.call import Call
 from hookgate_broker.plugins.snapshot import Snapshot
 from hookgate_broker.state.ledger import Ledger
+
+_log = logging.getLogger("hookgate")
 
 
 @dataclass(eq=False, slots=True)
@@ -55,6 +58,11 @@ class Flight(Struct, eq=False, kw_only=True):
 
     def restart_key(self, plugin_id: str) -> str:
         return self.snapshot.config.plugins[plugin_id].restart_key
+
+    def fail(self) -> None:
+        """Blocks the event because of the exception that is being handled: a bug of our own."""
+        _log.exception("failed on event %s", self.event.id)
+        self.run.refuse("error", "the broker failed on this event")
 
     def learn(self, facts: reading.Facts) -> None:
         """Takes in what the worker has read, and lines up the handlers that match."""
