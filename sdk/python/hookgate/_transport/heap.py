@@ -1,7 +1,7 @@
 """Gives back the memory that glibc keeps after a burst of events or a large payload."""
 
 import asyncio
-import platform
+import os
 import time
 from collections.abc import Mapping
 
@@ -12,7 +12,11 @@ _WORK_SECONDS = 0.05  # Less work than this leaves little memory behind.
 
 
 def is_glibc() -> bool:
-    return platform.libc_ver()[0] == "glibc"
+    """`platform.libc_ver` would search Python's whole executable on other systems."""
+    try:
+        return bool(os.confstr("CS_GNU_LIBC_VERSION"))
+    except (ValueError, OSError):
+        return False
 
 
 def trim(settings: Mapping[int, int]) -> None:
