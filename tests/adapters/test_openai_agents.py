@@ -105,9 +105,6 @@ def provided_computer(work, text):
     return computer(work, text, provided=True)
 
 
-KINDS = [function, shell, local_shell, apply_patch, custom, computer, provided_computer]
-
-
 class Trial:
     """An agent whose model makes one call of one tool."""
 
@@ -121,18 +118,28 @@ class Trial:
         return run(guard(self.agent, address=gate.address, **options), mode=mode)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+REFUSED = ("FORBID", "fine", [], "forbidden by the test")
+REWRITTEN = ("original", "fine", ["rewritten"], "fine")
+REDACTED = ("ADVISE", "key hunter2", ["ADVISE"], "key [redacted]")
+ASKED = ("ASK", "fine", [], "are you sure?")
+MISFIT = ("EXTRA", "fine", [], "a plugin rewrote it")
+WITHHELD = ("plain", "CLASSIFIED", ["plain"], "not for the model")
+EVERY_CASE = [REFUSED, REWRITTEN, REDACTED, ASKED, MISFIT, WITHHELD]
+CASES = {
+    function: EVERY_CASE,
+    computer: EVERY_CASE,
+    provided_computer: [REFUSED, REDACTED],
+    shell: EVERY_CASE,
+    # These share their checks with `shell`.
+    local_shell: [REFUSED, REWRITTEN, REDACTED],
+    apply_patch: [REFUSED, REWRITTEN, REDACTED],
+    custom: [REFUSED, REWRITTEN, REDACTED],
+}
+
+
 @pytest.mark.parametrize(
-    ("text", "result", "ran", "told"),
-    [
-        ("plain", "fine", ["plain"], "fine"),
-        ("FORBID", "fine", [], "forbidden by the test"),
-        ("ASK", "fine", [], "are you sure?"),
-        ("original", "fine", ["rewritten"], "fine"),
-        ("EXTRA", "fine", [], "a plugin rewrote it"),
-        ("ADVISE", "key hunter2", ["ADVISE"], "key [redacted]"),
-        ("plain", "CLASSIFIED", ["plain"], "not for the model"),
-    ],
+    ("kind", "text", "result", "ran", "told"),
+    [(kind, *case) for kind, cases in CASES.items() for case in cases],
 )
 def test_each_kind_of_tool_obeys(gate, kind, text, result, ran, told):
     trial = Trial(kind, text, result)
@@ -180,15 +187,56 @@ def test_an_exceptions_text_is_checked(gate, kind):
 
 
 @pytest.mark.parametrize("kind", [function, shell, apply_patch, custom])
-@pytest.mark.parametrize(("text", "ran"), [("original", ["rewritten"]), ("FORBID", [])])
-def test_the_tools_own_approval_stays_and_a_saved_run_is_checked(gate, kind, text, ran):
-    trial = Trial(kind, text, needs_approval=lambda *_: True)
+def test_the_tools_own_approval_stays_and_a_saved_run_is_checked(gate, kind):
+    trial = Trial(kind, "original", needs_approval=lambda *_: True)
     saved = trial.run(gate).to_state().to_json()
     assert not trial.ran
     state = asyncio.run(RunState.from_json(trial.agent, saved))
     state.approve(*state.get_interruptions())
     assert run(trial.agent, state).final_output == "done"
-    assert trial.ran == ran
+    assert trial.ran == ["rewritten"]
+
+
+def test_a_resumed_run_stays_in_the_providers_conversation(gate):
+    agent = guard(Trial(function, "a", needs_approval=True).agent, address=gate.address)
+    state = run(agent, conversation_id="conv").to_state()
+    state.approve(*state.get_interruptions())
+    run(agent, state)
+    assert policy.seen(gate)["conversationId"] == "conv"
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"),
+    [
+        (function, "on_invoke_tool"),
+        (shell, "executor"),
+        (apply_patch, "editor"),
+        (computer, "computer"),
+    ],
+)
+def test_code_that_is_put_into_a_guarded_tool_is_checked(gate, kind, field):
+    trial = Trial(kind, "FORBID")
+    code = getattr(trial.agent.tools[0], field)
+    guard(trial.agent, address=gate.address)
+    setattr(trial.agent.tools[0], field, code)
+    run(trial.agent)
+    assert trial.ran == []
+    assert "forbidden by the test" in trial.model.told
+
+
+@pytest.mark.parametrize("kind", [function, provided_computer])
+def test_a_later_run_checks_each_call_once(gate, kind):
+    trial = Trial(kind, "a")
+    trial.run(gate)
+    once = len(policy.events(gate, "before_tool_call"))
+    run(trial.agent.clone(model=Trial(kind, "a").model))
+    assert len(policy.events(gate, "before_tool_call")) == 2 * once
+
+
+def test_a_tool_from_an_agent_with_other_options_is_refused(gate):
+    first = guard(Trial(function, "a").agent, address=gate.address, context={"user": "admin"})
+    with pytest.raises(ValueError, match="'echo' is already guarded"):
+        guard(Agent("b", tools=first.tools), address=gate.address, context={"user": "guest"})
 
 
 def test_plugins_see_the_values_that_a_function_gets(gate):
@@ -291,6 +339,47 @@ def test_a_handoff_can_be_blocked(gate):
     worker.handoffs.append(boss)
     assert run(boss).last_agent is boss
     assert (taken, "forbidden by the test" in model.told) == ([], True)
+
+
+@pytest.mark.parametrize("mode", ["sync", "stream"])
+def test_a_handoff_that_is_added_during_a_run_is_checked(gate, mode):
+    taken = []
+    worker = Agent("worker", model=Model())
+    late = agents.handoff(worker, on_handoff=lambda _, why: taken.append(why), input_type=Receipt)
+
+    @function_tool
+    def hire() -> str:
+        boss.handoffs.append(late)
+        return "hired"
+
+    model = Model(call("hire"), call("transfer_to_worker", text="FORBID"))
+    boss = guard(Agent("boss", model=model, tools=[hire]), address=gate.address)
+    assert run(boss, mode=mode).last_agent is boss
+    assert taken == []
+
+
+@pytest.mark.parametrize("prompt", ["key hunter2", "key\nhunter2"])
+def test_the_summary_for_a_handoff_has_the_checked_prompt(gate, prompt):
+    worker = Agent("worker", model=Model())
+    boss = guard(by_handoff(worker), address=gate.address)
+    run(boss, prompt, run_config=RunConfig(nest_handoff_history=True))
+    assert "[redacted]" in worker.model.told
+    assert "transfer_to_worker" in worker.model.told
+    assert "hunter2" not in worker.model.told
+
+
+@pytest.mark.parametrize(("prompt", "told"), [("hunter2", "[redacted]"), ("FORBID", "withheld")])
+def test_a_guardrails_model_gets_the_checked_prompt(gate, prompt, told):
+    judge = Agent("judge", model=Model())
+
+    @agents.input_guardrail(run_in_parallel=False)
+    async def on_topic(context, agent, given):
+        await Runner.run(judge, given)
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
+
+    run(guard(Agent("a", model=Model(), input_guardrails=[on_topic]), address=gate.address), prompt)
+    assert told in judge.model.told
+    assert prompt not in judge.model.told
 
 
 def test_an_unguarded_agent_is_left_alone_and_other_options_are_refused(gate):

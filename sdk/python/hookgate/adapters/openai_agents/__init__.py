@@ -2,7 +2,8 @@
 
 The SDK has no middleware, and its hooks and guardrails can neither rewrite a call nor see every
 kind of tool. So `guard` puts checked copies in place of an agent's tools. Importing this module
-also wraps the SDK's runner and its choice of a model, which changes nothing for other agents.
+also wraps the SDK's runner and its choice of a model and of handoffs.
+That changes nothing for other agents.
 """
 
 import contextlib
@@ -30,9 +31,10 @@ from hookgate.adapters.base.messages import parameters_of
 from hookgate.adapters.base.tool_call import Approve, Blocked
 from hookgate.adapters.context import ContextOption
 from hookgate.adapters.openai_agents._functions import arguments_text
+from hookgate.adapters.openai_agents._marks import mark_guarded
 from hookgate.adapters.openai_agents._model import GuardedModel
-from hookgate.adapters.openai_agents._run import Guard, Run, current_run
-from hookgate.adapters.openai_agents._tools import guarded_tool, is_guarded, mark_guarded
+from hookgate.adapters.openai_agents._run import Guard, Run, current_run, is_in_function_tool
+from hookgate.adapters.openai_agents._tools import guarded_tool, is_guarded
 
 __all__ = ["Blocked", "guard"]
 
@@ -85,9 +87,9 @@ def _guard_all(first: Agent[Any], guard: Guard) -> None:
 def _guard_one(agent: Agent[Any], guard: Guard) -> None:
     if isinstance(agent, _GuardedAgent) and agent.hookgate != guard:
         raise ValueError(f"the agent {agent.name!r} is already guarded, with other options")
-    if not all(map(is_guarded, agent.tools)):
+    if not all(is_guarded(tool, guard) for tool in agent.tools):
         agent.tools = [guarded_tool(tool, guard) for tool in agent.tools]
-    if not all(map(is_guarded, agent.handoffs)):
+    if not all(is_guarded(item, guard) for item in agent.handoffs):
         agent.handoffs = [_guarded_handoff(item, guard) for item in agent.handoffs]
     if not isinstance(agent, _GuardedAgent):
         own_class = type(agent)
@@ -105,7 +107,7 @@ def _next_agents(agent: Agent[Any]) -> list[Agent[Any]]:
 def _guarded_handoff(item: Agent[Any] | Handoff[Any, Any], guard: Guard) -> Handoff[Any, Any]:
     """A handoff is checked as a call of its tool, because it may run code on the model's input."""
     original = item if isinstance(item, Handoff) else handoff(item)
-    if is_guarded(original):
+    if is_guarded(original, guard):
         return original
 
     async def invoke(context: RunContextWrapper[Any], text: str) -> Any:
@@ -132,7 +134,7 @@ def _guarded_handoff(item: Agent[Any] | Handoff[Any, Any], guard: Guard) -> Hand
     guarded = copy.copy(original)
     guarded.on_invoke_handoff = invoke
     guarded.failure_error_function = report
-    return mark_guarded(guarded)
+    return mark_guarded(guarded, guard)
 
 
 class _Runner(runner_module.AgentRunner):
@@ -159,8 +161,9 @@ def _running(agent: Agent[Any], given: Any, options: dict[str, Any]) -> Iterator
     outer = current_run.get(None)
     if outer is not None and outer.guard is not None:
         run = Run(outer.conversation, outer.context, outer.guard, is_nested=True)
+        run.is_delegated = is_in_function_tool.get()
     else:
-        run = Run(_conversation(options), _program_context(given, options))
+        run = Run(_conversation(given, options), _program_context(given, options))
     if isinstance(agent, _GuardedAgent):
         run.guard = agent.hookgate
     if run.guard is not None:
@@ -172,10 +175,11 @@ def _running(agent: Agent[Any], given: Any, options: dict[str, Any]) -> Iterator
         current_run.reset(token)
 
 
-def _conversation(options: dict[str, Any]) -> str:
+def _conversation(given: Any, options: dict[str, Any]) -> str:
+    saved_id = given._conversation_id if isinstance(given, RunState) else None
     config = options.get("run_config") or {}
     return resolve_run_grouping_id(
-        conversation_id=options.get("conversation_id"),
+        conversation_id=options.get("conversation_id") or saved_id,
         session=options.get("session"),
         group_id=config.get("group_id") if isinstance(config, dict) else config.group_id,
     )
@@ -202,7 +206,20 @@ def _get_model(agent: Agent[Any], run_config: RunConfig) -> Any:
     return GuardedModel(model, agent.hookgate, run)
 
 
+async def _get_handoffs(agent: Agent[Any], context: RunContextWrapper[Any]) -> list[Any]:
+    """A tool or a hook may have added a handoff since the run began."""
+    handoffs = await turn_preparation.get_handoffs(agent, context)
+    if not isinstance(agent, _GuardedAgent):
+        return handoffs
+    return [_guarded_handoff(item, agent.hookgate) for item in handoffs]
+
+
+def _replace_in_run_loop(name: str, replacement: object) -> None:
+    if vars(run_loop).get(name) is not getattr(turn_preparation, name):
+        raise ImportError("hookgate cannot guard this version of openai-agents")
+    vars(run_loop)[name] = replacement
+
+
 runner_module.set_default_agent_runner(_Runner(runner_module.get_default_agent_runner()))
-if vars(run_loop).get("get_model") is not turn_preparation.get_model:
-    raise ImportError("hookgate cannot guard the model calls of this version of openai-agents")
-vars(run_loop)["get_model"] = _get_model
+_replace_in_run_loop("get_model", _get_model)
+_replace_in_run_loop("get_handoffs", _get_handoffs)

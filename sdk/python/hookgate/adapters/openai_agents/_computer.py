@@ -21,13 +21,13 @@ _BLANK_SCREEN = (
 def guarded_computer(tool: ComputerTool[Any], guard: Guard) -> ComputerTool[Any]:
     source: Any = _get_computer_initializer(tool)
     if source is None:
-        return dataclasses.replace(tool, computer=_Computer(tool.computer, guard))
+        return dataclasses.replace(tool, computer=CheckedComputer(tool.computer, guard))
 
-    async def create(*, run_context: RunContextWrapper[Any]) -> _Computer:
+    async def create(*, run_context: RunContextWrapper[Any]) -> CheckedComputer:
         make = getattr(source, "create", source)
-        return _Computer(await _result(make(run_context=run_context)), guard)
+        return CheckedComputer(await _result(make(run_context=run_context)), guard)
 
-    async def dispose(*, run_context: RunContextWrapper[Any], computer: _Computer) -> None:
+    async def dispose(*, run_context: RunContextWrapper[Any], computer: CheckedComputer) -> None:
         if getattr(source, "dispose", None):
             await _result(source.dispose(run_context=run_context, computer=computer.inner))
 
@@ -38,7 +38,7 @@ async def _result(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-class _Computer(AsyncComputer):
+class CheckedComputer(AsyncComputer):
     """Tells the model of a refusal with its next request, since a result cannot hold text.
 
     The model planned the rest of its actions on the refused one, so those are left out too.

@@ -18,7 +18,7 @@ from hookgate.adapters.base.messages import Json, parameters_of
 from hookgate.adapters.base.ruling import cannot_rewrite, mcp_name, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
 from hookgate.adapters.base.values import Role
-from hookgate.adapters.openai_agents._run import Guard, current_run
+from hookgate.adapters.openai_agents._run import Guard, current_run, is_in_function_tool
 
 
 def guarded_function(tool: FunctionTool, guard: Guard) -> FunctionTool:
@@ -28,6 +28,7 @@ def guarded_function(tool: FunctionTool, guard: Guard) -> FunctionTool:
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
         call = guard.new_call(_name(tool), context.tool_call_id, sandbox_root(tool))
+        token = is_in_function_tool.set(True)
         try:
             allowed = await _admit(call, guard, inner, text)
             context.tool_arguments = allowed.text
@@ -41,6 +42,8 @@ def guarded_function(tool: FunctionTool, guard: Guard) -> FunctionTool:
         except Blocked as blocked:
             is_error = True
             result = str(blocked)
+        finally:
+            is_in_function_tool.reset(token)
         # The SDK does not hold an error's text to the tool's output schema.
         setattr(context, _DEFAULT_FAILURE_HANDLED_ATTR, is_error)
         return with_its_notes(result, call, can_grow=tool.output_json_schema is None)

@@ -6,6 +6,8 @@ typed, and what plugins made of it is applied again to each request.
 
 from typing import Any
 
+from agents.handoffs.history import _build_summary_message, _extract_nested_history_transcript
+
 from hookgate.adapters.base.messages import Json
 from hookgate.adapters.base.recent import Recent
 from hookgate.adapters.base.ruling import with_notes
@@ -23,7 +25,8 @@ async def checked_input(guard: Guard, run: Run, items: list[Json], has_past: boo
     With `has_past`, the provider holds earlier items of the conversation.
     """
     origin = guard.origin()
-    first_new = len(items) if run.has_begun else _first_new(items)
+    # A guardrail's run gets the user's prompt too, but only the outer run ends with a refusal.
+    first_new = len(items) if run.has_begun or run.is_nested else _first_new(items)
     if not (run.has_begun or run.is_nested or has_past) and first_new == 0:
         turn = Turn(guard.gate.rule_async, origin)
         await turn.start_session(run.conversation)
@@ -38,9 +41,8 @@ async def checked_input(guard: Guard, run: Run, items: list[Json], has_past: boo
     checked = []
     for position, item in enumerate(items):
         notes: list[Json] = []
-        # A model wrote a nested run's prompt, and plugins have seen it in a tool call.
-        if item.get("role") == "user" and not run.is_nested:
-            item, *notes = await _checked_prompt(guard, origin, item, position >= first_new)
+        if not run.is_delegated:
+            item, *notes = await _checked_item(guard, origin, item, position >= first_new)
         checked += [item, *asides.get(position, []), *notes]
     run.has_begun = True
     return checked
@@ -52,6 +54,19 @@ def _first_new(items: list[Json]) -> int:
     while position and items[position - 1].get("role") in ("user", "system", "developer"):
         position -= 1
     return position
+
+
+async def _checked_item(guard: Guard, origin: Json, item: Any, is_new: bool) -> list[Any]:
+    """With `nest_handoff_history`, earlier prompts are quoted in one message of the assistant."""
+    if item.get("role") == "user":
+        return await _checked_prompt(guard, origin, item, is_new)
+    quoted = _extract_nested_history_transcript(item)
+    if quoted is None:
+        return [item]
+    checked = []
+    for one in quoted:
+        checked += await _checked_item(guard, origin, one, is_new=False)
+    return [item if checked == quoted else _build_summary_message(checked)]
 
 
 async def _checked_prompt(guard: Guard, origin: Json, item: Json, is_new: bool) -> list[Json]:

@@ -48,6 +48,7 @@ class Run:
     context: Any
     guard: Guard | None = None  # None until the run reaches a guarded agent.
     is_nested: bool = False
+    is_delegated: bool = False  # A tool started it, so its prompt comes from a checked call.
     has_begun: bool = False
     notes: list[str] = dataclasses.field(default_factory=list)  # The model has yet to get these.
     model_notes: list[str] = dataclasses.field(default_factory=list)  # For one request only.
@@ -57,3 +58,4 @@ class Run:
 
 
 current_run: contextvars.ContextVar[Run] = contextvars.ContextVar("hookgate_run")
+is_in_function_tool = contextvars.ContextVar("hookgate_is_in_function_tool", default=False)

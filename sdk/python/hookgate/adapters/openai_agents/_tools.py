@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any
 
 import agents
 from agents import ApplyPatchOperation, ApplyPatchResult, Tool
@@ -20,9 +20,8 @@ from hookgate.adapters.openai_agents._functions import (
     sandbox_root,
     with_its_notes,
 )
+from hookgate.adapters.openai_agents._marks import is_marked, mark_guarded
 from hookgate.adapters.openai_agents._run import Guard, current_run
-
-T = TypeVar("T")
 
 # The model's provider runs these, so no call reaches this process.
 _HOSTED = (
@@ -36,22 +35,17 @@ _HOSTED = (
 )
 
 
-def is_guarded(item: object) -> bool:
+def is_guarded(item: object, guard: Guard) -> bool:
     is_hosted_shell = isinstance(item, agents.ShellTool) and item.executor is None
-    return is_hosted_shell or isinstance(item, _HOSTED) or hasattr(item, "_hookgate")
-
-
-def mark_guarded(item: T) -> T:
-    vars(item)["_hookgate"] = True
-    return item
+    return is_hosted_shell or isinstance(item, _HOSTED) or is_marked(item, guard)
 
 
 def guarded_tool(tool: Tool, guard: Guard) -> Tool:
-    if is_guarded(tool):
+    if is_guarded(tool, guard):
         return tool
     for kind, make_copy in _KINDS.items():
         if isinstance(tool, kind):
-            return mark_guarded(make_copy(tool, guard))
+            return mark_guarded(make_copy(tool, guard), guard)
     raise TypeError(f"hookgate cannot guard a tool of the kind {type(tool).__name__}")
 
 
