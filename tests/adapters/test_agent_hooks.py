@@ -64,6 +64,32 @@ def test_notes_follow_a_text_or_else_go_with_the_next_request(host):
     assert host.emit("pre_model_call", **request) == request["messages"]
 
 
+def failed_call(text):
+    """The messages of Microsoft Agent Framework after a tool has raised an exception."""
+    asked = {"type": "function_call", "call_id": "1", "name": "echo", "arguments": "{}"}
+    items = [{"type": "text", "text": text}]
+    result = {"type": "function_result", "call_id": "1", "result": text, "items": items}
+    return [{"role": "assistant", "content": [asked]}, {"role": "tool", "content": [result]}]
+
+
+@pytest.mark.parametrize(("text", "told"), [("hunter2", "[redacted]"), ("CLASSIFIED", "not for")])
+def test_an_exceptions_text_is_checked_once_and_replaced_in_each_request(host, gate, text, told):
+    messages = failed_call(f"Error: Function failed. Exception: {text}")
+    sent = host.emit("pre_model_call", model_id="m", messages=messages)
+    assert told in str(sent)
+    assert text not in str(sent)
+    assert policy.seen(gate, "after_tool_call")["toolName"] == "echo"
+    policy.reset(gate)
+    assert host.emit("pre_model_call", model_id="m", messages=messages) == sent
+    assert not policy.events(gate, "after_tool_call")
+
+
+def test_an_error_without_its_text_is_not_checked_again(host, gate):
+    messages = failed_call("Error: Function failed.")
+    assert host.emit("pre_model_call", model_id="m", messages=messages) == messages
+    assert not policy.events(gate, "after_tool_call")
+
+
 def test_each_message_of_an_input_is_checked(host):
     image = {"type": "uri", "uri": "a.png"}
     blocks = [{"type": "text", "text": "hunter2"}, image]

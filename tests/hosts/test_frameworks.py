@@ -78,3 +78,11 @@ def test_prompts_requests_and_responses_are_rewritten(agent):
 def test_a_refused_prompt_or_request_is_not_sent(agent, prompt, reply):
     assert not agent.run(prompt=prompt)
     assert reply in agent.output
+
+
+@pytest.mark.parametrize("agent", ["agent-framework"], indirect=True)
+def test_a_detailed_error_is_checked(agent):
+    agent.shows_error_details = True
+    told = agent.run(agent.read("hunter2"))
+    assert "No such file or directory: '[redacted]'" in told
+    assert "directory: 'hunter2'" not in told

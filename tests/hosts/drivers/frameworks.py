@@ -16,6 +16,7 @@ class Framework(Driver):
     protocol = OpenAiChat()
     script: str
     timeout = HOOK_TIMEOUT
+    shows_error_details = False  # Only Microsoft Agent Framework reads this.
 
     def python(self):
         return sys.executable
@@ -48,6 +49,7 @@ class Framework(Driver):
             "url": self.api.url,
             "address": self.broker_rig.address,
             "timeout": self.timeout,
+            "details": self.shows_error_details,
             "servers": self.servers,
             "prompt": prompt,
         }

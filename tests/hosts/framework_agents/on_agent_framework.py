@@ -12,7 +12,8 @@ from hookgate.adapters.agent_hooks import Hookgate
 
 def new_agent(name, tools):
     client = OpenAIChatCompletionClient(model="scripted", base_url=SETTINGS["url"], api_key="none")
-    hookgate = Hookgate(address=SETTINGS["address"], timeout=SETTINGS["timeout"])
+    client.function_invocation_configuration["include_detailed_errors"] = SETTINGS["details"]
+    hookgate = Hookgate(address=SETTINGS["address"], timeout=SETTINGS["timeout"], wait=300)
     hooks = create_agent_hooks_middleware([hookgate], timeout=None)
     return Agent(client=client, name=name, tools=tools, middleware=[hooks])
 

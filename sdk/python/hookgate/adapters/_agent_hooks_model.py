@@ -12,6 +12,11 @@ from hookgate.adapters.base.ruling import tool_call
 
 _CALL = "function_call"
 _RESULT = "function_result"
+# How Microsoft Agent Framework begins a result under `include_detailed_errors`.
+_DETAILED_ERRORS = (
+    "Error: Function failed. Exception: ",
+    "Error: Argument parsing failed. Exception: ",
+)
 _blocks = messages.Blocks()
 
 
@@ -52,6 +57,37 @@ class Responses:
             for call in edited["toolCalls"]
         ]
         return original | {"content": content, "tool_calls": calls}
+
+
+def detailed_errors(request: list[Json]) -> list[Json]:
+    """The results in a request that hold an exception's text, as plugins see them."""
+    blocks = [block for message in request for block in _of_type(message.get("content"), _RESULT)]
+    texts = [block for block in blocks if isinstance(block.get("result"), str)]
+    return [_show_result(block) for block in texts if block["result"].startswith(_DETAILED_ERRORS)]
+
+
+def call_of(request: list[Json], result: Json) -> Json:
+    """The call that a result belongs to. Its name is unknown if the provider keeps the history."""
+    for message in reversed(request):
+        for block in _of_type(message.get("content"), _CALL):
+            if block.get("call_id") == result["toolCallId"]:
+                return _show_call(block)
+    return tool_call("unknown", {}, result["toolCallId"])
+
+
+def with_result(request: list[Json], old: Json, text: str) -> list[Json]:
+    """A copy of the request with this text in place of a result from `detailed_errors`."""
+    new = _build_result(None, old | {"result": text})
+
+    def replaced(block: Any) -> Any:
+        return new if _type(block) == _RESULT and _show_result(block) == old else block
+
+    return [
+        message | {"content": list(map(replaced, _as_blocks(message["content"])))}
+        if _of_type(message.get("content"), _RESULT)
+        else message
+        for message in request
+    ]
 
 
 def is_message_list(content: Any) -> bool:

@@ -9,6 +9,7 @@ from hookgate.adapters import _agent_hooks_model as model
 from hookgate.adapters.base.gate import Gate, Options
 from hookgate.adapters.base.messages import Json
 from hookgate.adapters.base.model_call import ModelCall
+from hookgate.adapters.base.recent import Recent
 from hookgate.adapters.base.ruling import END, with_notes
 from hookgate.adapters.base.tool_call import Approve, Blocked, Call
 from hookgate.adapters.base.turn import Turn
@@ -59,6 +60,7 @@ class Hookgate:
         self._conversation_id = conversation_id
         self._context = context
         self._sessions: dict[str, _Session] = {}
+        self._errors = Recent(max_bytes=4 * 2**20)  # What plugins made of each exception's text.
         self._points: dict[str, Callable[[Json], Awaitable[Any]]] = {
             "agent_startup": self._start,
             "input": self._prompt,
@@ -106,7 +108,33 @@ class Hookgate:
 
     async def _request(self, context: Json) -> Any:
         form = model.Requests(context.get("tools") or [])
-        return await self._model_call(context).before(context["target"], form)
+        request = context["target"]
+        for result in model.detailed_errors(request):
+            text = await self._checked_error(context, result)
+            if text != result["result"]:
+                request = model.with_result(request, result, text)
+        return await self._model_call(context).before(request, form)
+
+    async def _checked_error(self, context: Json, result: Json) -> str:
+        """`post_tool_call` has only an exception's class, so its text is checked in requests.
+
+        The host's history keeps the original, so each later request needs the verdict too.
+        """
+        key = [context["session"]["id"], result]
+        text: str | None = self._errors.get(key)
+        if text is not None:
+            return text
+        failed = model.call_of(context["target"], result)
+        origin = self._origin(context)
+        call = Call(self._gate.rule_async, failed["toolName"], result["toolCallId"], origin)
+        call.assume(failed["parameters"])
+        try:
+            text = str(await call.after(result["result"], result["result"]))
+        except Blocked as blocked:
+            text = str(blocked)
+        self._session(context).for_request += call.take_notes()
+        self._errors.set(key, text)
+        return text
 
     async def _response(self, context: Json) -> Any:
         return await self._model_call(context).after(context["target"], model.Responses())
