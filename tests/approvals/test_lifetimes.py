@@ -146,6 +146,37 @@ def test_the_grants_of_a_removed_approver_are_not_listed(rig):
     asyncio.run(main())
 
 
+def test_adding_a_removed_approver_again_revives_no_grant(rig):
+    async def main():
+        async with serving(rig) as broker:
+            await answer(broker, (await broker.emit(HOOK, CALL, wait=0)).approval_id, "grant")
+            assert (await broker.emit(HOOK, CALL)).proceed
+            for name in "bot", "dana":
+                configure(rig, more=entry(rig, name))
+                await broker.reload()
+            assert await broker._engine.approvals.grants() == []
+            assert (await broker.emit(HOOK, CALL)).outcome == "ask"
+
+    configure(rig)
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_an_approver_who_was_replaced_while_no_broker_ran_has_allowed_nothing(rig, is_replaced):
+    async def main():
+        async with serving(rig) as broker:
+            await answer(broker, (await broker.emit(HOOK, CALL, wait=0)).approval_id, "grant")
+        if is_replaced:
+            rig.write("dana.token", "the-token-of-another-dana")
+        async with serving(rig) as broker:
+            assert bool(await broker._engine.approvals.grants()) is not is_replaced
+            for call in CALL, tool_call("refund", "c", note="under the grant"):
+                assert (await broker.emit(HOOK, call)).proceed is not is_replaced
+
+    configure(rig)
+    asyncio.run(main())
+
+
 def test_closing_a_client_ends_its_wait(rig):
     async def main():
         async with serving(rig) as broker:

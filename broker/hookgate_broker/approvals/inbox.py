@@ -6,7 +6,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 from hookgate._protocol import wire
@@ -42,6 +42,7 @@ class Inbox:
         self.actions = dict.fromkeys([*get_args(Action), "revoked"], 0)
         self.open_count = 0  # As `keep_watch` last found it.
         self.on_change: Callable[[Change], None] = lambda _: None
+        self.fingerprints: Mapping[str, str] = {}  # Of the approvers' credentials in force.
         self._store = store
         self._journal = journal
         self._config = config
@@ -122,8 +123,22 @@ class Inbox:
 
     async def grants(self) -> Grants:
         """Those in force, which leaves out the grants of an approver who has left the config."""
-        stored = await self._read(lambda db, rules: tables.grants(db, rules.now))
-        return [grant for grant in stored if grant.approver in self._config().approvers]
+
+        def read(db: Transaction, rules: Rules) -> Grants:
+            return [grant for grant in tables.grants(db, rules.now) if rules.is_current(grant)]
+
+        return await self._read(read)
+
+    async def end_grants_of(self, removed: Collection[str]) -> None:
+        """So that they do not come back if an approver is added again with the same credential."""
+        if not removed:
+            return
+        try:
+            await self._write(
+                lambda db, _: tables.delete_grants_of(db, removed), lambda _: self.feed.hurry()
+            )
+        except Refusal as error:
+            _log.warning("the grants of removed approvers were not deleted: %s", error)
 
     async def revoke(self, grant_id: str, approver: str) -> None:
         def write(db: Transaction, _: Rules) -> Grant:
@@ -191,7 +206,7 @@ class Inbox:
 
     def _rules(self, now: float) -> Rules:
         config = self._config()
-        return Rules(config.approvers, config.approvals, now)
+        return Rules(config.approvers, config.approvals, now, self.fingerprints)
 
     async def _read(self, work: Callable[[Transaction, Rules], T]) -> T:
         def read(db: Transaction) -> T:

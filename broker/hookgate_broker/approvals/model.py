@@ -44,6 +44,7 @@ class Answer(Struct, frozen=True):
     choice: Choice
     comment: str
     at: float
+    fingerprint: str = ""  # Of the approver's credentials at that time.
 
 
 class Approval(Call, frozen=True, kw_only=True):
@@ -87,6 +88,7 @@ class Grant(Struct, frozen=True, kw_only=True):
     rule: str
     granted_at: float
     expires_at: float
+    fingerprint: str = ""  # Of the approver's credentials at that time.
 
 
 class Change(NamedTuple):

@@ -14,14 +14,14 @@
 8. A denial is told to one host. The next repeat after that asks again.
 9. The live approvals of a conversation, and those of a caller, are bounded.
 
-An approver who has left the config has approved and granted nothing.
+An approver who has left the config, or has new credentials, has approved and granted nothing.
 """
 
 import enum
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -85,6 +85,15 @@ class Rules:
     approvers: Mapping[str, ApproverTable]
     settings: ApprovalsTable
     now: float
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # Of approvers' credentials.
+
+    def is_current(self, given: Answer | Grant) -> bool:
+        """Whether its approver is still in the config, and is not another of the same name."""
+        fingerprint = self.fingerprints.get(given.approver, "")
+        return given.approver in self.approvers and given.fingerprint == fingerprint
+
+    def _counts_for(self, given: Answer | Grant, ask: Ask) -> bool:
+        return self.is_current(given) and self.may_answer(given.approver, ask)
 
     def may_answer(self, approver: str, ask: Ask) -> bool:
         entry = self.approvers.get(approver)
@@ -155,7 +164,8 @@ class Rules:
             )
 
         others = [answer for answer in approval.answers if answer.approver != approver]
-        approval = replace(approval, answers=(*others, Answer(approver, choice, comment, self.now)))
+        new = Answer(approver, choice, comment, self.now, self.fingerprints.get(approver, ""))
+        approval = replace(approval, answers=(*others, new))
         if choice == "deny":
             approval = replace(approval, state="denied")
         elif self._is_approved(approval):
@@ -175,7 +185,7 @@ class Rules:
             self._grant(approval, answer.approver, ask.plugin, ask.rule or "")
             for answer in approval.answers
             for ask in filter(may_be_granted, approval.asks)
-            if answer.choice == "grant" and self.may_answer(answer.approver, ask)
+            if answer.choice == "grant" and self._counts_for(answer, ask)
         ]
 
     def _grant(self, approval: Approval, approver: str, plugin: str, rule: str) -> Grant:
@@ -192,6 +202,7 @@ class Rules:
             rule=rule,
             granted_at=self.now,
             expires_at=self.now + self.settings.grant_for,
+            fingerprint=self.fingerprints.get(approver, ""),
         )
 
     def _without_granted(
@@ -213,12 +224,12 @@ class Rules:
             (grant.conversation_key, grant.hook) == (call.conversation_key, call.hook)
             and (grant.plugin, grant.rule) == (ask.plugin, ask.rule)
             and self.now < grant.expires_at
-            and self.may_answer(grant.approver, ask)
+            and self._counts_for(grant, ask)
         )
 
     def _is_approved(self, approval: Approval) -> bool:
         return all(
-            any(self.may_answer(answer.approver, ask) for answer in approval.answers)
+            any(self._counts_for(answer, ask) for answer in approval.answers)
             for ask in approval.asks
         )
 

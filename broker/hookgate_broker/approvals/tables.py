@@ -5,6 +5,8 @@ and it lets changes be numbered in the order of their commits. A broker learns w
 done by reading on from the last number that it saw.
 """
 
+from collections.abc import Collection
+
 import msgspec
 
 from hookgate_broker.approvals.model import Approval, Call, Grant, Page, Usage
@@ -178,6 +180,13 @@ def save_grant(db: Transaction, grant: Grant) -> None:
         grant.expires_at,
         _encode(grant),
     )
+
+
+def delete_grants_of(db: Transaction, approvers: Collection[str]) -> None:
+    for (data,) in db.rows("SELECT data FROM hookgate_grants"):
+        grant = _grant(data)
+        if grant.approver in approvers:
+            delete_grant(db, grant.id)
 
 
 def delete_grant(db: Transaction, grant_id: str) -> Grant | None:

@@ -144,6 +144,18 @@ class Authenticator:
     def passphrase_hash(self, approver: str) -> str | None:
         return self._passphrase_hashes.get(approver)
 
+    def approver_fingerprints(self) -> dict[str, str]:
+        """For each approver, a text that changes with their credentials and reveals none."""
+        proofs = [(identity, token) for token, identity in self._tokens.items()]
+        proofs += [(identity, digest(name)) for name, identity in self._certificates.items()]
+        for name, hashed in self._passphrase_hashes.items():
+            proofs.append((Identity("approver", name), digest(hashed)))
+        joined: dict[str, bytes] = {}
+        for identity, proof in sorted(proofs):
+            if identity.role == "approver":
+                joined[identity.name] = joined.get(identity.name, b"") + proof
+        return {name: hashlib.sha256(proof).hexdigest() for name, proof in joined.items()}
+
     def with_proof(self, identity: Identity, peer: Presented) -> Identity:
         """Adds what `is_current` needs, to an identity that `identify` has given for this peer."""
         if peer.authorization is not None:

@@ -69,6 +69,7 @@ class Reloader:
         config = await asyncio.to_thread(_read_again, self._engine.registry.config)
         await asyncio.to_thread(self._check, config)
         authenticator = Authenticator(config, self._control.supervisor.launched)
+        removed = self._engine.registry.config.approvers.keys() - config.approvers.keys()
         reload = Reload(self._control, config, admin)
         try:
             await reload.prepare()
@@ -78,6 +79,7 @@ class Reloader:
             raise
         self._on_commit(authenticator)
         await reload.finish()
+        await self._engine.approvals.end_grants_of(removed)
         return changes
 
 

@@ -41,6 +41,7 @@ class Listeners:
         self._socket_files = sockets.SocketFiles()
         authenticator = Authenticator(self._engine.registry.config, control.supervisor.launched)
         self._sessions = Sessions(authenticator)
+        self._engine.approvals.fingerprints = authenticator.approver_fingerprints()
         self._hosts = HostService(self._engine, self._sessions)
         admin = AdminService(control, self._sessions, reload)
         self._console = Site(control, history, self._sessions)
@@ -93,6 +94,7 @@ class Listeners:
     def configure(self, authenticator: Authenticator) -> None:
         """After a reload: puts its credentials in force, and tells hosts of its limits."""
         self._sessions.configure(authenticator)
+        self._engine.approvals.fingerprints = authenticator.approver_fingerprints()
         self._console.logins.forget_ended()
         self._hosts.welcome()
 
