@@ -140,6 +140,22 @@ def test_what_litellm_would_hide_is_refused(gateway, case):
     assert "hookgate cannot check" in text
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/messages/count_tokens", CHAT | {"model": "claude"}),
+        ("/v1/responses/input_tokens", NATIVE),
+        ("/v1beta/models/claude:countTokens", GEMINI),
+        ("/utils/token_counter?call_endpoint=true", CHAT | {"model": "claude"}),
+    ],
+)
+def test_tokens_are_counted_without_the_provider(gateway, path, body):
+    text = gateway.post(path, body)
+    assert not gateway.api.requests
+    reply = json.loads(text)
+    assert reply.get("input_tokens") or reply.get("totalTokens") or reply.get("total_tokens"), text
+
+
 def native_streams(command):
     """A provider's own events for one call, by how the stream ends."""
     call, _ = Responses().exchange("call_a", "Bash", {"command": command}, "")

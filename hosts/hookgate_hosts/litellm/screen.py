@@ -10,6 +10,7 @@ from typing import Any
 
 from litellm.exceptions import GuardrailRaisedException  # type: ignore[import-not-found]
 from litellm.integrations.custom_guardrail import CustomGuardrail  # type: ignore[import-not-found]
+from litellm.proxy import proxy_server  # type: ignore[import-not-found]
 
 Json = dict[str, Any]
 
@@ -39,6 +40,16 @@ _CONTENT = ("messages", "input", "instructions", "system", "tools", "functions",
 _FALLBACKS = ("fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _NO_INSTRUCTIONS = "(This request has no instructions.)"
+
+
+def _no_provider_counter(*_: object, **__: object) -> tuple[None, None, None]:
+    """LiteLLM's own result for a provider that cannot count tokens. It then counts them itself."""
+    return None, None, None
+
+
+# The routes that count tokens call no guardrail, and would send the provider unchecked messages.
+# LiteLLM has no hook or setting for that.
+proxy_server._get_provider_token_counter = _no_provider_counter
 
 
 class Screen(CustomGuardrail):  # type: ignore[misc]
