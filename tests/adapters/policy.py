@@ -28,6 +28,8 @@ async def before(event):
         event.note("mind the gap")
     if "FORBID" in text:
         return block("forbidden by the test")
+    if "ASK" in text and os.path.exists("reason"):
+        return ask(pathlib.Path("reason").read_text())
     if "ASK" in text and not os.path.exists("lenient"):
         return ask("are you sure?")
 
@@ -105,7 +107,7 @@ def wait_until_held(rig):
 
 
 def reset(rig):
-    cues = "held", "release", "lenient", "briefing"
+    cues = "held", "release", "lenient", "reason", "briefing"
     for name in ("notes", "ran", "original", "rewritten", "ASK", *cues):
         (rig.dir / name).unlink(missing_ok=True)
     return rig

@@ -109,6 +109,33 @@ def test_a_rejection_stands_even_if_no_plugin_asks_any_more(gate, agent, monkeyp
     assert not policy.made(gate)
 
 
+@pytest.mark.parametrize("by_id", [False, True])
+@pytest.mark.parametrize(("last", "made"), [("approve", {"ASK"}), ("reject", set())])
+def test_an_ask_that_was_not_shown_is_asked_again(gate, agent, by_id, last, made):
+    def resume(ask, kind):
+        return run({ask.id: {"type": kind}} if by_id else {"type": kind})
+
+    run = agent("touch ASK")
+    [ask] = run()["__interrupt__"]
+    for reason in "2 files would be lost", "900 files would be lost":
+        gate.write("reason", reason)
+        [ask] = resume(ask, "approve")["__interrupt__"]
+        assert reason in ask.value["description"]
+        assert not policy.made(gate)
+    assert "__interrupt__" not in resume(ask, last)
+    assert policy.made(gate) == made
+
+
+def test_the_rejection_of_a_second_ask_stands_in_another_process(gate, agent, monkeypatch):
+    run = agent("touch ASK")
+    run()
+    gate.write("reason", "900 files would be lost")
+    run({"type": "approve"})
+    monkeypatch.setattr(langchain, "_questions", langchain._Questions())
+    assert "not approved" in told(run({"type": "reject"}))[1]
+    assert not policy.made(gate)
+
+
 def test_an_approval_does_not_cover_a_call_that_changed(gate, agent):
     run = agent("touch ASK; echo COUNT")
     run()

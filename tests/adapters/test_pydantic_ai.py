@@ -114,6 +114,21 @@ def test_an_ask_is_deferred_and_checked_again_on_approval(gate, agent, answer, m
     assert policy.made(gate) == made
 
 
+def test_an_ask_that_was_not_shown_is_asked_again(gate, agent):
+    def approve(paused):
+        results = DeferredToolResults(approvals={"c1": True})
+        return asking.run_sync(message_history=paused.all_messages(), deferred_tool_results=results)
+
+    asking = agent(model("shell", command="touch ASK"))
+    paused = asking.run_sync("go")
+    gate.write("reason", "900 files would be lost")
+    paused = approve(paused)
+    assert not policy.made(gate)
+    assert "900 files" in paused.output.metadata["c1"]["question"]
+    approve(paused)
+    assert policy.made(gate) == {"ASK"}
+
+
 def test_a_broker_that_is_down_means_a_refusal(gate, agent):
     down = {"address": f"unix:{gate.dir}/none", "timeout": 0.2}
     assert "broker is unavailable" in told(agent, "touch ran", **down)

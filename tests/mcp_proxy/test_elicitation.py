@@ -15,7 +15,7 @@ from mcp_proxy.wire import (
 )
 
 
-def test_an_approval_is_good_once_and_only_for_its_call(wire):
+def test_an_approval_is_good_once_and_only_for_its_call_and_its_words(gate, wire):
     def asking(argument, **retry):
         request = call(1, a=argument)
         request["params"]["_meta"] = {
@@ -33,7 +33,10 @@ def test_an_approval_is_good_once_and_only_for_its_call(wire):
         return {"requestState": asked["requestState"], "inputResponses": yes}
 
     question(asking("ASK other", **question(asking("ASK"))))
-    approved = asking("ASK", **question(asking("ASK", requestState="the server's")))
+    gate.write("reason", "2 files would be lost")
+    outdated = asking("ASK", **question(asking("ASK", requestState="the server's")))
+    gate.write("reason", "900 files would be lost")
+    approved = asking("ASK", **question(outdated))
     wire.client.send(approved)
     assert wire.server.read() == asking("ASK", requestState="the server's")
     wire.server.send(result(1, "ran"))

@@ -72,7 +72,7 @@ class Approvals:
         name = request["params"]["name"] if is_tool else request["method"]
         call = f"{name} {strict_json.write(ruling.value, sort_keys=True).decode()}"
         asked = answer.asked if answer else None
-        if asked and asked.call == call and _rules(decision) <= _rules(asked.decision):
+        if asked and asked.call == call and _wording(decision) <= _wording(asked.decision):
             return
         if not self.elicitation.can_ask(request):
             why = "this MCP client cannot ask a person"
@@ -114,8 +114,9 @@ class Approvals:
             waiting.cancel()
 
 
-def _rules(decision: Decision) -> set[tuple[str, str | None]]:
-    return {(ask.plugin, ask.rule) for ask in decision.asks}
+def _wording(decision: Decision) -> set[tuple[str, str | None, str]]:
+    """The whole reason counts: a number in it may be the amount that the person agreed to."""
+    return {(ask.plugin, ask.rule, ask.reason) for ask in decision.asks}
 
 
 def _question_for_model(asks: list[Ask]) -> str:

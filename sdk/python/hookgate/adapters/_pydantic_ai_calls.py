@@ -9,7 +9,7 @@ import contextlib
 import contextvars
 import dataclasses
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
@@ -35,14 +35,40 @@ Arguments = dict[str, Any]
 NewCall = Callable[[RunContext[Any], str, str | None], Call]  # From a tool's name and a call's id.
 
 
+class _Questions:
+    """What this process has put to a person about each call. Only hashes are kept."""
+
+    _REMEMBERED = 4096
+
+    def __init__(self) -> None:
+        self._asked: dict[int, frozenset[int]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, call: Hashable, question: Hashable) -> None:
+        with self._lock:
+            key = hash(call)
+            self._asked[key] = self._asked.get(key, frozenset()) | {hash(question)}
+            if len(self._asked) > self._REMEMBERED:
+                del self._asked[next(iter(self._asked))]
+
+    def knows(self, call: Hashable) -> bool:
+        return hash(call) in self._asked
+
+    def was_put(self, call: Hashable, question: Hashable) -> bool:
+        return hash(question) in self._asked.get(hash(call), ())
+
+
 class Check:
     """One call of a tool. It remembers what plugins have seen, so that they see nothing twice."""
+
+    _questions: ClassVar[_Questions] = _Questions()
 
     def __init__(self, new_call: NewCall, ctx: RunContext[Any], name: str) -> None:
         self.call = new_call(ctx, name, ctx.tool_call_id)
         self.admitted: Arguments | None = None  # The arguments that may run, as plugins saw them.
         self._ctx = ctx
         self._name = name
+        self._key = ctx.conversation_id, ctx.tool_call_id, name
         self._is_admission_taken = False
         self._result: values.Snapshot | None = None
         self._error: BaseException | None = None
@@ -70,9 +96,13 @@ class Check:
         return allowed
 
     def _is_approved(self, question: str) -> bool:
+        """An approval counts for the words that were shown, unless another process showed them."""
+        if self._questions.knows(self._key) and not self._questions.was_put(self._key, question):
+            return False
         return self._ctx.tool_call_approved
 
     def for_approver(self, question: str) -> dict[str, Any]:
+        self._questions.add(self._key, question)
         return {"question": question, "parameters": self.call.parameters}
 
     def take_admission(self, name: str, arguments: Arguments) -> bool:
@@ -148,18 +178,12 @@ class _WrappersCheck(Check):
     counts only for a question that this process has put.
     """
 
-    _REMEMBERED = 4096
-    _asked: ClassVar[dict[int, None]] = {}  # A set that keeps its order.
-    _lock = threading.Lock()
+    _questions = _Questions()
 
     def _is_approved(self, question: str) -> bool:
-        call = self._ctx.conversation_id, self._ctx.tool_call_id, self._name
-        key = hash((call, question, repr(self.call.parameters)))
-        with self._lock:
-            was_asked = key in self._asked
-            self._asked[key] = None
-            if len(self._asked) > self._REMEMBERED:
-                del self._asked[next(iter(self._asked))]
+        shown = question, repr(self.call.parameters)
+        was_asked = self._questions.was_put(self._key, shown)
+        self._questions.add(self._key, shown)
         return was_asked and self._ctx.tool_call_approved
 
 

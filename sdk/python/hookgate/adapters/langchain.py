@@ -6,7 +6,7 @@ import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal, NotRequired, Unpack
+from typing import Any, Literal, NamedTuple, NotRequired, Unpack
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -46,25 +46,31 @@ class Approval(TypedDict):
     message: NotRequired[str]
 
 
-class _Questions:
-    """The question that each call first asked, with the arguments that the person was shown.
+class _Question(NamedTuple):
+    """What a person was asked, and the arguments that they were shown."""
 
-    A resumed call starts over. Its answer must still count, and only for what was shown.
+    text: str
+    parameters: dict[str, Any]
+
+
+class _Questions:
+    """The questions that each call has asked, in their order.
+
+    A resumed call starts over. Its answers must still count, and only for what was shown.
     """
 
     def __init__(self) -> None:
-        self._asked: dict[object, tuple[str, dict[str, Any]]] = {}
+        self._asked: dict[object, tuple[_Question, ...]] = {}
         self._lock = threading.Lock()
 
-    def first(
-        self, key: object, question: str, parameters: dict[str, Any]
-    ) -> tuple[str, dict[str, Any]]:
+    def of(self, key: object) -> tuple[_Question, ...]:
+        return self._asked.get(key, ())
+
+    def add(self, key: object, question: _Question) -> None:
         with self._lock:
-            if question and key not in self._asked:
-                self._asked[key] = question, parameters
-                if len(self._asked) > _REMEMBERED:
-                    del self._asked[next(iter(self._asked))]
-            return self._asked.get(key, (question, parameters))
+            self._asked[key] = (*self.of(key), question)
+            if len(self._asked) > _REMEMBERED:
+                del self._asked[next(iter(self._asked))]
 
 
 _questions = _Questions()
@@ -170,17 +176,7 @@ async def _guard(
         allowed, question = await call.before(validated, can_ask=can_resume)
         if allowed is not validated:
             arguments = with_rewrite(request.tool, arguments, validated, allowed)
-        task = config.get("thread_id"), config.get("checkpoint_ns"), call_id
-        question, shown = _questions.first(task, question, call.parameters)
-        if question or _was_rejected(config):
-            question = question or "hookgate asked for approval"
-            value = {"type": "tool_approval", "tool_call_id": call_id, "name": name, "args": shown}
-            answer = interrupt(value | {"description": question}, response_schema=Approval)
-            await call.report_answer(answer["type"] == "approve")
-            if answer["type"] != "approve":
-                raise Blocked(f"{declined(question)} {answer.get('message', '')}".rstrip())
-            if shown != call.parameters:
-                raise Blocked("hookgate refused this call: it changed after it was approved")
+        await _get_approval(call, request, question, config)
         history = _history(request)
         call.confirm_unchanged()
         async with call.errors_checked(GraphBubbleUp):
@@ -194,6 +190,44 @@ async def _guard(
             error.add_note(note)
         raise
     return checked
+
+
+async def _get_approval(
+    call: Call, request: ToolCallRequest, text: str, config: dict[str, Any]
+) -> None:
+    """Returns if nothing is asked, or if a person has approved these very words.
+
+    LangGraph pairs answers with interrupts by their order, so earlier questions are put first.
+    """
+
+    async def put(question: _Question) -> None:
+        value = {
+            "type": "tool_approval",
+            "tool_call_id": request.tool_call["id"],
+            "name": request.tool_call["name"],
+            "args": question.parameters,
+            "description": question.text,
+        }
+        answer = interrupt(value, response_schema=Approval)
+        if answer["type"] != "approve":
+            await call.report_answer(False)
+            raise Blocked(f"{declined(question.text)} {answer.get('message', '')}".rstrip())
+
+    task = config.get("thread_id"), config.get("checkpoint_ns"), request.tool_call["id"]
+    earlier = _questions.of(task)
+    for question in earlier:
+        await put(question)
+        if question.parameters != call.parameters:
+            raise Blocked("hookgate refused this call: it changed after it was approved")
+    current = _Question(text or "hookgate asked for approval", call.parameters)
+    if text and current not in earlier:
+        _questions.add(task, current)
+        await put(current)
+        if earlier:  # The run did not pause, so that answer was for another interrupt.
+            raise Blocked("hookgate refused this call: its ask changed after it was approved")
+    while _was_rejected(config):  # Ends at the rejection, which raises.
+        await put(current)
+    await call.report_answer(True)
 
 
 def _shell_workspace(request: ToolCallRequest) -> str | None:
@@ -217,8 +251,8 @@ def _was_rejected(config: dict[str, Any]) -> bool:
     pad = config.get("__pregel_scratchpad")
     if not pad:
         return False
-    answer = pad.resume[0] if pad.resume else pad.get_null_resume(False)
-    return isinstance(answer, dict) and answer.get("type") == "reject"
+    answers = [*pad.resume, pad.get_null_resume(False)]
+    return any(isinstance(answer, dict) and answer.get("type") == "reject" for answer in answers)
 
 
 def _history(request: ToolCallRequest) -> History:
