@@ -1,9 +1,11 @@
 """What a rule's expressions can read of an event."""
 
+import functools
 import math
 import re
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
@@ -42,50 +44,71 @@ def event_type_of(hook: str, entry: Entry) -> type[Event]:
 
 def declarations(event_type: type[Event]) -> dict[str, Any]:
     """The variables that a rule may use on events of a type, with their CEL types."""
-    if issubclass(event_type, AfterToolCall):
-        return _EVERY_HOOK | _TOOL | _RESULT
-    if issubclass(event_type, ToolEvent):
-        return _EVERY_HOOK | _TOOL
-    if issubclass(event_type, MessageEvent):
-        return _EVERY_HOOK | _MESSAGE | {"channel": _STRING}
-    if issubclass(event_type, BeforeStop):
-        return _EVERY_HOOK | _MESSAGE | {"attempt": cel.Type.INT}
-    return _EVERY_HOOK
+    return _EVERY_HOOK | _group_of(event_type).types
 
 
 def values(event: Event, event_type: type[Event], *, with_labels: bool) -> dict[str, Any]:
     """The labels come from the store, so they are read only for a rule that uses them."""
-    payload = event.payload
     variables: dict[str, Any] = {
-        "payload": payload,
+        "payload": event.payload,
         "context": event.context,
         "conversation_id": event.conversation_id or "",
         "caller": event.caller,
     }
     if with_labels:
         variables["labels"] = sorted(event.labels)
-    if event_type is not Event and isinstance(event, ToolEvent):
-        variables |= {
-            "tool_name": event.tool_name,
-            "tool_kind": event.tool_kind,
-            "parameters": event.parameters,
-            "paths": event.paths,
-            "urls": event.urls,
-            "cwd": event.cwd or "",
-            "result": payload.get("result"),
-            "failed": event.failed,
-        }
-        # An unreadable command stays unbound, so that a rule about it fails.
-        if event.command is not None or event.tool_kind != "shell":
-            variables["command"] = event.command or ""
-    elif issubclass(event_type, MessageEvent | BeforeStop):
-        message = payload.get("message") or {}
-        variables |= {"message": message, "text": message.get("text") or ""}
-        if issubclass(event_type, BeforeStop):
-            variables["attempt"] = int(payload["attempt"])
-        else:
-            variables["channel"] = payload.get("channel") or ""
+    variables |= _group_of(event_type).read(event)
     return {name: _for_cel(value) for name, value in variables.items()}
+
+
+class _Group(NamedTuple):
+    """The variables that only some types of event have: their CEL types, and how to read them."""
+
+    types: dict[str, Any]
+    read: Callable[[Any], dict[str, Any]]
+
+
+@functools.cache
+def _group_of(event_type: type[Event]) -> _Group:
+    if issubclass(event_type, AfterToolCall):
+        return _Group(_TOOL | _RESULT, _of_tool)
+    if issubclass(event_type, ToolEvent):
+        return _Group(_TOOL, _of_tool)
+    if issubclass(event_type, MessageEvent):
+        return _Group(_MESSAGE | {"channel": _STRING}, _of_message)
+    if issubclass(event_type, BeforeStop):
+        return _Group(_MESSAGE | {"attempt": cel.Type.INT}, _of_stop)
+    return _Group({}, lambda _: {})
+
+
+def _of_tool(event: ToolEvent) -> dict[str, Any]:
+    variables = {
+        "tool_name": event.tool_name,
+        "tool_kind": event.tool_kind,
+        "parameters": event.parameters,
+        "paths": event.paths,
+        "urls": event.urls,
+        "cwd": event.cwd or "",
+        "result": event.payload.get("result"),
+        "failed": event.failed,
+    }
+    # An unreadable command stays unbound, so that a rule about it fails.
+    if event.command is not None or event.tool_kind != "shell":
+        variables["command"] = event.command or ""
+    return variables
+
+
+def _of_message(event: Event) -> dict[str, Any]:
+    return _message_and_text(event) | {"channel": event.payload.get("channel") or ""}
+
+
+def _of_stop(event: Event) -> dict[str, Any]:
+    return _message_and_text(event) | {"attempt": int(event.payload["attempt"])}
+
+
+def _message_and_text(event: Event) -> dict[str, Any]:
+    message = event.payload.get("message") or {}
+    return {"message": message, "text": message.get("text") or ""}
 
 
 def _for_cel(value: Any) -> Any:
