@@ -4,10 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hookgate._protocol import wire
+from hookgate_broker.state import limits
 from hookgate_broker.testing import Harness
 from hookgate_guards import rules
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError
+from hookgate_guards.rules import rule as rule_module
 from rig import tool_call, wait_until
 
 
@@ -209,3 +212,9 @@ def test_a_wrong_setting_is_refused_by_its_key(table, message):
     first = {"name": "first", "when": "true", "reason": "no"}
     with pytest.raises(SetupError, match=re.escape(message)):
         rules.check({"rules": [first, first | {"name": "second"} | table]}, Entry("rules"))
+
+
+def test_the_limits_of_a_rule_are_the_brokers():
+    for name in "MAX_RULE", "MAX_APPROVERS", "MAX_NOTE", "MAX_LABEL":
+        assert getattr(rule_module, name) == getattr(wire, name), name
+    assert rule_module.MAX_WINDOW_DAYS == limits.MAX_WINDOW_DAYS

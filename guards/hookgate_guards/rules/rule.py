@@ -14,15 +14,22 @@ from hookgate_guards.rules.expression import Expression
 
 DEFAULT_HOOK = "before_tool_call"
 
-_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
-_LONGEST_WINDOW = 366 * 86_400
+# The broker's limits, which a guard cannot import. A rule that is past one is refused at the start,
+# since otherwise it would fail on each event. A test compares them with the broker's.
+MAX_RULE = 64
+MAX_APPROVERS = 16
+MAX_NOTE = 4096
+MAX_LABEL = 128
+MAX_WINDOW_DAYS = 366
+
+_NAME = re.compile(rf"[A-Za-z0-9_.:-]{{1,{MAX_RULE}}}")
 
 
 class CountTable(Table, frozen=True):
     """A rule's `count`: it applies once `when` has held for more than `over` events."""
 
     over: Annotated[int, Meta(ge=0)]
-    per: Annotated[float, Meta(gt=0, le=_LONGEST_WINDOW)]
+    per: Annotated[float, Meta(gt=0, le=MAX_WINDOW_DAYS * 86_400)]
     scope: Literal["conversation", "caller", "all"] = "conversation"
     by: Text | None = None
 
@@ -35,9 +42,11 @@ class RuleTable(Table, frozen=True):
     hook: str = DEFAULT_HOOK
     reason: Text | None = None
     verdict: Literal["block", "ask"] | None = None
-    approvers: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=16)] | None = None
-    note: Annotated[Text, Meta(max_length=4096)] | None = None
-    label: Annotated[Text, Meta(max_length=128)] | None = None
+    approvers: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=MAX_APPROVERS)] | None = (
+        None
+    )
+    note: Annotated[Text, Meta(max_length=MAX_NOTE)] | None = None
+    label: Annotated[Text, Meta(max_length=MAX_LABEL)] | None = None
     count: CountTable | None = None
     mode: Literal["enforce", "shadow"] = "enforce"
 
@@ -73,7 +82,8 @@ class Rule:
     def _check_keys(self, key: str) -> None:
         table = self.table
         if table.name is not None and not _NAME.fullmatch(table.name):
-            raise SetupError(f'{key}.name: a name is 1 to 64 letters, digits, "_", ".", ":" or "-"')
+            allowed = 'letters, digits, "_", ".", ":" or "-"'
+            raise SetupError(f"{key}.name: a name is 1 to {MAX_RULE} {allowed}")
         if table.name is None and (table.count or table.mode == "shadow"):
             raise SetupError(f"{key}: missing key `name`, which `count` and shadow mode need")
         if table.verdict and not table.reason:
