@@ -1,6 +1,5 @@
 """What a rule's expressions can read of an event."""
 
-import functools
 import math
 import re
 import sys
@@ -68,19 +67,6 @@ class _Group(NamedTuple):
     read: Callable[[Any], dict[str, Any]]
 
 
-@functools.cache
-def _group_of(event_type: type[Event]) -> _Group:
-    if issubclass(event_type, AfterToolCall):
-        return _Group(_TOOL | _RESULT, _of_tool)
-    if issubclass(event_type, ToolEvent):
-        return _Group(_TOOL, _of_tool)
-    if issubclass(event_type, MessageEvent):
-        return _Group(_MESSAGE | {"channel": _STRING}, _of_message)
-    if issubclass(event_type, BeforeStop):
-        return _Group(_MESSAGE | {"attempt": cel.Type.INT}, _of_stop)
-    return _Group({}, lambda _: {})
-
-
 def _of_tool(event: ToolEvent) -> dict[str, Any]:
     variables = {
         "tool_name": event.tool_name,
@@ -109,6 +95,20 @@ def _of_stop(event: Event) -> dict[str, Any]:
 def _message_and_text(event: Event) -> dict[str, Any]:
     message = event.payload.get("message") or {}
     return {"message": message, "text": message.get("text") or ""}
+
+
+# The first type that fits an event counts.
+_GROUPS = {
+    AfterToolCall: _Group(_TOOL | _RESULT, _of_tool),
+    ToolEvent: _Group(_TOOL, _of_tool),
+    MessageEvent: _Group(_MESSAGE | {"channel": _STRING}, _of_message),
+    BeforeStop: _Group(_MESSAGE | {"attempt": cel.Type.INT}, _of_stop),
+    Event: _Group({}, lambda _: {}),
+}
+
+
+def _group_of(event_type: type[Event]) -> _Group:
+    return next(group for base, group in _GROUPS.items() if issubclass(event_type, base))
 
 
 def _for_cel(value: Any) -> Any:
