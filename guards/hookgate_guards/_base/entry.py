@@ -75,3 +75,8 @@ class Entry:
         if hooks:
             return hooks
         raise SetupError(f"hooks: this guard works on {', '.join(useful)}")
+
+    def require(self, hook: str, among: Iterable[str]) -> None:
+        """For a guard that works on several hooks, and is of no use without this one."""
+        if hook not in self.hooks(among):
+            raise SetupError(f"hooks: this guard needs {hook}")

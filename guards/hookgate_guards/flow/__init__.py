@@ -110,8 +110,7 @@ def _earlier(event: ToolEvent, label: Label) -> str | None:
 
 def check(settings: dict[str, Any], entry: Entry) -> Guard:
     shfmt()
-    if "before_tool_call" not in entry.hooks(_HOOKS):
-        raise SetupError("hooks: this guard needs before_tool_call")
+    entry.require("before_tool_call", among=_HOOKS)
     return Guard(parse(settings, Settings), entry)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from hookgate import Plugin, Verdict, ask, block
 from hookgate.events import AfterToolCall, BeforeToolCall
 from hookgate_guards._base.entry import Entry
-from hookgate_guards._base.settings import SetupError, parse
+from hookgate_guards._base.settings import parse
 from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.model import Access, Reading, Unreadable, shown
 from hookgate_guards._bash.parser import shfmt
@@ -127,8 +127,7 @@ def _read_from_git(reading: Reading) -> Iterator[Access]:
 
 def check(settings: dict[str, Any], entry: Entry) -> Guard:
     shfmt()
-    if "before_tool_call" not in entry.hooks(_HOOKS):
-        raise SetupError("hooks: this guard needs before_tool_call")
+    entry.require("before_tool_call", among=_HOOKS)
     return Guard(parse(settings, Settings), entry)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from hookgate.events import HOOKS, Event
+from hookgate.state import Scope
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, unknown
 from hookgate_guards.rules import variables
@@ -30,7 +31,7 @@ class CountTable(Table, frozen=True):
 
     over: Annotated[int, Meta(ge=0)]
     per: Annotated[float, Meta(gt=0, le=MAX_WINDOW_DAYS * 86_400)]
-    scope: Literal["conversation", "caller", "all"] = "conversation"
+    scope: Scope = "conversation"
     by: Text | None = None
 
 
