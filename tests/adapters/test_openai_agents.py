@@ -6,12 +6,14 @@ import sys
 import typing
 
 import agents
+import httpx2
 import pytest
 from agents import Agent, RunConfig, Runner, RunState, function_tool
 from agents.mcp import MCPServerStdio
 from agents.sandbox import SandboxAgent, SandboxRunConfig
 from agents.sandbox.capabilities import Filesystem, Shell
 from agents.sandbox.sandboxes.unix_local import UnixLocalSandboxClient
+from openai import AsyncOpenAI
 from openai.types import responses
 from openai.types.responses.response_output_item import LocalShellCall
 from pydantic import BaseModel
@@ -468,3 +470,24 @@ def test_a_history_from_elsewhere_is_checked_and_a_refusal_may_have_to_raise(gat
     assert contents == ["(hookgate withheld this prompt)", "no", "[redacted]"]
     with pytest.raises(Blocked, match="forbidden by the test"):
         run(agent.clone(output_type=int), "FORBID")
+
+
+@pytest.mark.parametrize("kind", ["conversations", "compaction"])
+def test_a_session_that_would_send_unchecked_prompts_to_the_provider_is_refused(gate, kind):
+    requests = []
+
+    def provider(request):
+        requests.append(request.content)
+        return httpx2.Response(200, json={"id": "c", "data": [], "has_more": False})
+
+    transport = httpx2.AsyncClient(transport=httpx2.MockTransport(provider))
+    client = AsyncOpenAI(api_key="none", base_url="http://127.0.0.1", http_client=transport)
+    if kind == "conversations":
+        session = agents.OpenAIConversationsSession(openai_client=client)
+    else:
+        local = agents.SQLiteSession("s")
+        session = agents.OpenAIResponsesCompactionSession("s", local, client=client)
+    agent = guard(Agent("a", model=Model()), address=gate.address)
+    with pytest.raises(agents.UserError, match="prompts as they were typed"):
+        run(agent, "hunter2", session=session)
+    assert requests == []

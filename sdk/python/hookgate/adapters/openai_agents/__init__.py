@@ -15,12 +15,14 @@ from typing import Any, ClassVar, TypeVar, Unpack
 from agents import (
     Agent,
     Handoff,
+    OpenAIConversationsSession,
     RunConfig,
     RunContextWrapper,
     RunState,
     Tool,
     UserError,
     handoff,
+    is_openai_responses_compaction_aware_session,
 )
 from agents import run as runner_module
 from agents.run_internal import run_loop, turn_preparation
@@ -167,12 +169,23 @@ def _running(agent: Agent[Any], given: Any, options: dict[str, Any]) -> Iterator
     if isinstance(agent, _GuardedAgent):
         run.guard = agent.hookgate
     if run.guard is not None:
+        _check_session(options.get("session"))
         _guard_all(agent, run.guard)  # It may have been given more tools or handoffs since.
     token = current_run.set(run)
     try:
         yield
     finally:
         current_run.reset(token)
+
+
+def _check_session(session: Any) -> None:
+    """These sessions send the stored history to the provider, and no model call is made for it."""
+    is_remote = isinstance(session, OpenAIConversationsSession)
+    if is_remote or is_openai_responses_compaction_aware_session(session):
+        raise UserError(
+            f"{type(session).__name__} would send prompts as they were typed to the provider, even "
+            "those that hookgate blocks: use a local session, or pass conversation_id"
+        )
 
 
 def _conversation(given: Any, options: dict[str, Any]) -> str:
