@@ -133,3 +133,13 @@ def test_the_demo_shows_each_case_and_leaves_nothing_behind(rig):
     assert len(pids) == 8
     assert all(is_gone(int(pid)) for pid in pids)
     assert [path.name for path in rig.dir.rglob("*")] == ["tmp"]
+
+
+@pytest.mark.parametrize("env", [{}, {"SSL_CERT_FILE": "ours.pem"}])
+def test_loading_the_http_server_leaves_the_trusted_certificates_as_they_were(rig, env):
+    code = (
+        "import gc, os; from hookgate_broker.cli.commands.serve import load_http_server; "
+        "load_http_server(); print(os.environ.get('SSL_CERT_FILE'), gc.isenabled())"
+    )
+    result = rig.run("python", "-c", code, env=env)
+    assert result.stdout == f"{env.get('SSL_CERT_FILE')} True\n", result.stderr

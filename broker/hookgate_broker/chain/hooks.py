@@ -1,7 +1,8 @@
 """A hook as the chain needs it: its rules, and a check of its payloads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Literal, NoReturn
 
 import fastjsonschema
@@ -28,15 +29,21 @@ class Hook:
     is_built_in: bool = False
     from_broker: bool = False
     is_opt_in: bool = False  # It is newer than the first release, so stored configs do not mean it.
-    _validate: Callable[[object], object] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        if not self.is_built_in:
+            _ = self._validate  # A schema that does not compile must fail its config's load.
+
+    @cached_property
+    def _validate(self) -> Callable[[object], object]:
+        """Compiled at its first use, since most processes see few of the built-in hooks."""
+        validate: Callable[[object], object]
         validate = fastjsonschema.compile(self.schema, handlers=_NoFetching(), use_default=False)
-        object.__setattr__(self, "_validate", validate)
+        return validate
 
     def __reduce__(self) -> tuple[object, ...]:
         """Compiled code cannot be pickled, so another process compiles the schema again."""
-        return Hook, tuple(getattr(self, each.name) for each in fields(self) if each.init)
+        return Hook, tuple(getattr(self, each.name) for each in fields(self))
 
     def validate(self, payload: object) -> None:
         try:

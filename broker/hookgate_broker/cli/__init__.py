@@ -62,8 +62,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        process_tuning.prepare_grpc()
-        module = importlib.import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}")
+        with process_tuning.loading():
+            process_tuning.prepare_grpc()
+            module = importlib.import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
 

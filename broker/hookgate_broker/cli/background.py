@@ -17,11 +17,12 @@ def main(folder: RunFolder) -> int:
     folder.enter(Phase.STARTING, pid=os.getpid())
     code = installation()
     # These take long to load, and gRPC must not be loaded before the fork.
-    process_tuning.prepare_grpc()
-    from hookgate_broker.broker import Broker
-    from hookgate_broker.cli import log_setup
-    from hookgate_broker.cli.commands import serve
-    from hookgate_broker.config.load import load
+    with process_tuning.loading():
+        process_tuning.prepare_grpc()
+        from hookgate_broker.broker import Broker
+        from hookgate_broker.cli import log_setup
+        from hookgate_broker.cli.commands import serve
+        from hookgate_broker.config.load import load
 
     serve.raise_file_limit()
     try:

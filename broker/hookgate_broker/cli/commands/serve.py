@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import os
 import resource
@@ -24,6 +25,7 @@ from hookgate_broker.errors import ConfigError
 _log = logging.getLogger("hookgate")
 
 _MACOS_OPEN_MAX = 10_240
+_CA_FILE_VARIABLE = "SSL_CERT_FILE"
 
 
 @click.command()
@@ -54,6 +56,7 @@ def serve(config_path: str | None, open_mode: bool, listen: str | None, log_form
         with log_setup.to_stderr(log_format):
             addresses = [str(address) for address in config.listen(listen)]
             broker = Broker(config, listen=addresses)
+            load_http_server()
             exit_code = process_tuning.run(run(broker, config, addresses))
     except NoConfig as error:
         raise BadInput(
@@ -75,6 +78,24 @@ def raise_file_limit() -> None:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 return
+
+
+def load_http_server() -> None:
+    """Imports aiohttp, without the CA certificates that it would read for its HTTP client.
+
+    The broker never uses that client, and reading them takes a sixth of its start. This changes
+    the environment for a moment, so call it before the broker runs.
+    """
+    original = os.environ.get(_CA_FILE_VARIABLE)
+    os.environ[_CA_FILE_VARIABLE] = os.devnull
+    try:
+        with process_tuning.loading():
+            importlib.import_module("aiohttp.web")
+    finally:
+        if original is None:
+            del os.environ[_CA_FILE_VARIABLE]
+        else:
+            os.environ[_CA_FILE_VARIABLE] = original
 
 
 async def run(

@@ -9,8 +9,9 @@ Two more changes were quicker on a machine with two cores, and are left out on p
 """
 
 import asyncio
+import contextlib
 import gc
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from typing import Any, TypeVar
 
 from hookgate._transport import grpc_setup, heap
@@ -26,6 +27,20 @@ _TUNED_RELEASE = "1.86."
 _EXPERIMENTS = (
     "-event_engine_client,-event_engine_callback_cq,-event_engine_for_all_other_endpoints"
 )
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """For imports. What they make lasts as long as the process, so no collection need look at it.
+
+    That includes the collections at exit, which would add a tenth to the time of a short command.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def prepare_grpc() -> None:
