@@ -52,7 +52,7 @@ def test_items_arrive_once_and_in_order_and_a_writer_that_pauses_has_asked_for_a
 
 @pytest.mark.parametrize("release", ["a decision", "a full frame", "time"])
 def test_events_share_a_frame_while_two_frames_are_undecided(monkeypatch, release):
-    monkeypatch.setattr(pacing, "_LONGEST_GAP_SECONDS", 60)
+    monkeypatch.setattr(pacing, "_GAP_SECONDS", 60)
 
     async def main():
         undecided, frames = set(), []
@@ -73,7 +73,7 @@ def test_events_share_a_frame_while_two_frames_are_undecided(monkeypatch, releas
             if release == "a decision":
                 undecided.remove(1)
             else:
-                monkeypatch.setattr(pacing, "_LONGEST_GAP_SECONDS", 0.05)
+                monkeypatch.setattr(pacing, "_GAP_SECONDS", 0.05)
             outbox.acknowledge(2)
         while len(frames) < 3:
             await asyncio.sleep(0.001)
@@ -81,3 +81,17 @@ def test_events_share_a_frame_while_two_frames_are_undecided(monkeypatch, releas
         pump.cancel()
 
     asyncio.run(asyncio.wait_for(main(), 10))
+
+
+@pytest.mark.parametrize(
+    ("undecided", "gaps"),
+    [({9}, 0), ({8, 9}, 1), ({7, 8, 9}, 2), (set(range(10)), 4), ({5, 6, 7, 9}, 0), (set(), 0)],
+)
+def test_the_wait_grows_with_the_latest_frames_that_are_undecided(monkeypatch, undecided, gaps):
+    monkeypatch.setattr(pacing, "_GAP_SECONDS", 1000)
+    pacer = pacing.Pacer(undecided)
+    for number in range(10):
+        frame = host_pb2.EmitStreamRequest()
+        frame.events.add(id=number)
+        pacer.writing(frame)
+    assert round(pacer.delay() / 1000) == gaps

@@ -7,28 +7,33 @@ each sent at once, would use all their time on small frames, and queues would fo
 import time
 from collections import deque
 from collections.abc import Container
+from itertools import takewhile
 
 from hookgate.v1 import host_pb2
 
-_FRAMES_UNDECIDED = 2
-_LONGEST_GAP_SECONDS = 0.004  # So that events which wait for a slow handler hold nothing up.
+_GAP_SECONDS = 0.004
+_MAX_GAPS = 4  # So that events which wait for a slow handler hold up the others only briefly.
 
 
 class Pacer:
-    """Has the next frame gather events while the latest frames are all still undecided."""
+    """Has the next frame gather events while the latest frames are all still undecided.
+
+    One undecided frame causes no wait. Each further one adds a gap, because a chain that is so far
+    behind would not start on the next frame any sooner.
+    """
 
     def __init__(self, undecided: Container[int]) -> None:
         self._undecided = undecided
-        self._last_ids: deque[int] = deque(maxlen=_FRAMES_UNDECIDED)  # One from each frame.
+        self._last_ids: deque[int] = deque(maxlen=_MAX_GAPS + 1)  # One a frame, the newest first.
         self._last_write = 0.0
 
     def writing(self, frame: host_pb2.EmitStreamRequest) -> None:
         if frame.events:
-            self._last_ids.append(frame.events[-1].id)
+            self._last_ids.appendleft(frame.events[-1].id)
             self._last_write = time.monotonic()
 
     def delay(self) -> float:
         """The seconds for which the next frame should wait, unless a decision comes first."""
-        if sum(last in self._undecided for last in self._last_ids) < _FRAMES_UNDECIDED:
-            return 0
-        return max(0, self._last_write + _LONGEST_GAP_SECONDS - time.monotonic())
+        behind = list(takewhile(self._undecided.__contains__, self._last_ids))
+        gaps = len(behind) - 1
+        return max(0, self._last_write + gaps * _GAP_SECONDS - time.monotonic())
