@@ -67,15 +67,34 @@ def is_library(file: str) -> bool:
 
 def nodes(file: str) -> list[ast.AST]:
     """Every node in a file. A node comes before the nodes inside it."""
+    return list(ast.walk(_tree(file)))
+
+
+def forget() -> None:
+    """Frees the syntax trees, which take some megabytes."""
+    _parse.cache_clear()
+
+
+def _tree(file: str) -> ast.Module:
     return _parse("".join(linecache.getlines(file)))
 
 
 @functools.lru_cache(maxsize=32)
-def _parse(source: str) -> list[ast.AST]:
+def _parse(source: str) -> ast.Module:
     try:
-        return list(ast.walk(ast.parse(source)))
+        return ast.parse(source)
     except SyntaxError:  # The file has been edited since it was loaded.
-        return []
+        return ast.Module([], [])
+
+
+def _definitions_at(node: ast.AST, line: int) -> Iterator[Definition]:
+    """The functions inside a node that start on a line, counting their decorators."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt) and not _first_line(child) <= line <= _last_line(child):
+            continue
+        if isinstance(child, Definition) and _first_line(child) == line:
+            yield child
+        yield from _definitions_at(child, line)
 
 
 def read(value: object) -> Function | None:
@@ -90,11 +109,7 @@ def read(value: object) -> Function | None:
         return None
 
     code = function.__code__
-    found = [
-        node
-        for node in nodes(code.co_filename)
-        if isinstance(node, Definition) and _first_line(node) == code.co_firstlineno
-    ]
+    found = list(_definitions_at(_tree(code.co_filename), code.co_firstlineno))
     if len(found) != 1:
         return None
     names = function.__globals__ | _closure(function)
@@ -105,9 +120,13 @@ def read(value: object) -> Function | None:
     return Function(code.co_filename, found[0], names)
 
 
-def _first_line(node: Definition) -> int:
+def _first_line(node: ast.stmt | ast.Lambda) -> int:
     decorators = getattr(node, "decorator_list", [])
     return min(part.lineno for part in [node, *decorators])
+
+
+def _last_line(node: ast.stmt) -> int:
+    return node.end_lineno or node.lineno
 
 
 def _closure(function: FunctionType) -> dict[str, object]:
