@@ -45,7 +45,7 @@ def test_random_words_are_not_scanned_one_by_one(scanner, text):
     real = kingfisher_sdk.Scanner.scan
     with mock.patch.object(kingfisher_sdk.Scanner, "scan", autospec=True, side_effect=real) as scan:
         assert marks.redact(scanner, text) == text
-    assert scan.call_count <= 3
+    assert scan.call_count <= 4  # One of them looks for signs.
 
 
 @pytest.mark.parametrize("text", [LOG, LOCK_FILE], ids=["log", "lock file"])

@@ -7,25 +7,32 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
+Span = tuple[int, int]
+
+SHORTEST_TOKEN = 14
+
 _ALPHABET = (string.ascii_letters + string.digits + "+/_-").encode()
-# With each letter of Base64 turned into "x", `bytes.find` locates runs far faster than `re` can.
-_RUNS = bytes(ord("x") if byte in _ALPHABET else ord(" ") for byte in range(256))
+# With each letter of Base64 turned into "x", a run starts with a literal, which `re` finds quickly.
+_TO_OUTLINE = bytes(ord("x") if byte in _ALPHABET else ord(" ") for byte in range(256))
+_RUN = re.compile(b"x" * SHORTEST_TOKEN + b"x*+")
 # How JSON and forms write a letter of Base64.
 _ESCAPED = {b"\\/": b"/", b"%2B": b"+", b"%2b": b"+", b"%2F": b"/", b"%2f": b"/"}
 _STAND_INS = (
-    (re.compile(rb"\\n"), b"  "),
-    (re.compile(rb"\\/"), b"//"),
-    (re.compile(rb"%2[BbFf]"), b"///"),
+    (ord("\\"), re.compile(rb"\\n"), b"  "),
+    (ord("\\"), re.compile(rb"\\/"), b"//"),
+    (ord("%"), re.compile(rb"%2[BbFf]"), b"///"),
 )
-# The checksums of lock files and web pages. Each pattern starts with a literal, for speed.
-_CHECKSUMS = (
-    re.compile(
-        rb"sha(?<![\w+/-]sha)(?:512-[A-Za-z\d+/]{86}==|384-[A-Za-z\d+/]{64}"
-        rb"|256-[A-Za-z\d+/]{43}=|1-[A-Za-z\d+/]{27}=)(?![\w+/=-])"
-    ),
-    re.compile(rb"h1:(?<= h1:)[A-Za-z\d+/]{43}=(?![\w+/=-])"),
+# The checksums of lock files and web pages.
+_CHECKSUM = re.compile(
+    rb"(?:(?<![\w+/-])sha(?:512-[A-Za-z0-9+/]{86}==|384-[A-Za-z0-9+/]{64}"
+    rb"|256-[A-Za-z0-9+/]{43}=|1-[A-Za-z0-9+/]{27}=)|(?<= h1:)[A-Za-z0-9+/]{43}=)"
+    rb"(?![\w+/=-]|\\/|%2[BbFf])"
 )
+_CHECKSUM_LENGTHS = {93, 71, 50, 32, 43}  # Without the padding.
+_STANDARD_SIGN = re.compile(rb"[+/]")
+_URL_SAFE_SIGN = re.compile(rb"[_-]")
 _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
+_BARE = _ALPHABET + b"\r\n"  # Base64 of only these has no escapes, quotes or line numbers.
 _NOT_LETTERS = bytes(set(range(256)) - set(_ALPHABET))
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])
 
@@ -41,6 +48,7 @@ _GAP = (
 )
 _GAPS = re.compile(_GAP)
 _LETTER = rb"(?:[\w+/-]|\\/)"
+_NEXT_LINE = re.compile(_GAP + _LETTER)
 _LAST_LINE = re.compile(rb"%s(%s++)={0,2}(?![^\s\\\"',;)<\]])" % (_GAP, _LETTER))
 
 
@@ -66,59 +74,55 @@ class Blob(NamedTuple):
 
 
 def outline(data: bytes) -> bytes:
-    """The data with "x" for each byte that could be part of a token, and spaces for the rest.
+    """The data with "x" for each byte that could be part of a token, and spaces for the rest."""
+    for first_byte, escape, stand_in in _STAND_INS:
+        if first_byte in data:  # This takes a twentieth of the time of a search.
+            data = escape.sub(stand_in, data)
+    return data.translate(_TO_OUTLINE)
 
-    A checksum that says what it is counts as no token, so that a lock file is scanned only once.
+
+def long_words(data: bytes, shape: bytes) -> list[Span]:
+    """The words that are long enough for a token, in order. `shape` is the data's outline.
+
+    A checksum that says what it is counts as no word, so that a lock file is scanned only once.
     """
-    for checksum in _CHECKSUMS:
-        data = blank(checksum, data)
-    for escape, stand_in in _STAND_INS:
-        data = escape.sub(stand_in, data)
-    return data.translate(_RUNS)
+    return [
+        (start, end)
+        for start, end in map(re.Match.span, _RUN.finditer(shape))
+        if end - start not in _CHECKSUM_LENGTHS or not _CHECKSUM.match(data, start)
+    ]
 
 
-def blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
-    """The data with spaces in place of each match."""
-    return pattern.sub(lambda match: b" " * len(match[0]), data)
-
-
-def next_run(shape: bytes, length: int, start: int) -> tuple[int, int] | None:
-    """The start and end of the next run of an outline that has at least this length."""
-    start = shape.find(b"x" * length, start)
-    if start < 0:
-        return None
-    end = shape.find(b" ", start + length)
-    return start, len(shape) if end < 0 else end
-
-
-def blobs(data: bytes, shape: bytes) -> Iterator[Blob]:
-    """Encoded text and binary data, in order. `shape` is the data's outline."""
+def blobs(data: bytes, words: list[Span]) -> Iterator[Blob]:
+    """Encoded text and binary data, in order. `words` are the data's long words."""
     position = 0
-    while True:
-        run = next_run(shape, _NARROWEST, position)
-        if run is None:
-            return
-        start, first_line_end = _in_one_alphabet(data, *run)
+    for word_start, word_end in words:
+        if word_end - word_start < _NARROWEST or word_end - position < _NARROWEST:
+            continue
+        start, first_line_end = _in_one_alphabet(data, max(word_start, position), word_end)
         last_line_start, end = _last_line(data, start, first_line_end)
-        position = max(end, run[1])
+        position = max(end, word_end)
         sample = data[start : min(end, start + _SAMPLE)]
         if _is_text(_decode(sample)):
             padding = data[end : end + 2]
             end += len(padding) - len(padding.lstrip(b"="))
             yield Blob(start, end, first_line_end, last_line_start, _decode(data[start:end]))
-        elif end - start >= _SHORTEST_BLOB and not _is_path(sample) and not _is_list(sample):
-            yield Blob(start, end, first_line_end, last_line_start, None)
+        elif end - start >= _SHORTEST_BLOB and not _is_path(sample):
+            is_one_line = last_line_start == start
+            if is_one_line or not _is_list(sample):
+                yield Blob(start, end, first_line_end, last_line_start, None)
 
 
 def _in_one_alphabet(data: bytes, start: int, end: int) -> tuple[int, int]:
     """Base64 has "+" and "/", or "-" and "_". Leaves out what is joined to it in the other pair."""
-    run = data[start:end]
-    standard = (b"+", b"/")
-    url_safe = (b"-", b"_")
-    if not any(sign in run for sign in url_safe) or not any(sign in run for sign in standard):
+    if not (_URL_SAFE_SIGN.search(data, start, end) and _STANDARD_SIGN.search(data, start, end)):
         return start, end
-    foreign = min(standard, url_safe, key=lambda signs: sum(map(run.count, signs)))
-    longest = max(run.replace(foreign[0], foreign[1]).split(foreign[1]), key=len)
+    run = data[start:end]
+    if run.count(b"+") + run.count(b"/") <= run.count(b"-") + run.count(b"_"):
+        pieces = run.replace(b"+", b"/").split(b"/")
+    else:
+        pieces = run.replace(b"-", b"_").split(b"_")
+    longest = max(pieces, key=len)
     start += run.find(longest)
     return start, start + len(longest)
 
@@ -126,7 +130,7 @@ def _in_one_alphabet(data: bytes, start: int, end: int) -> tuple[int, int]:
 def _last_line(data: bytes, start: int, end: int) -> tuple[int, int]:
     """Follows wrapped data from its first line. Returns the start and end of its last."""
     width = end - start - data.count(b"\\", start, end)
-    if not _NARROWEST <= width <= _WIDEST:
+    if not _NARROWEST <= width <= _WIDEST or not _NEXT_LINE.match(data, end):
         return start, end
     lines = _full_lines(width).match(data, end)
     if lines:
@@ -145,10 +149,11 @@ def _full_lines(width: int) -> re.Pattern[bytes]:
 
 
 def _decode(encoded: bytes) -> bytes:
-    is_bare = not encoded.translate(None, _ALPHABET + b"\r\n")
-    letters = encoded if is_bare else _GAPS.sub(b"", encoded)
-    for escape, letter in _ESCAPED.items():
-        letters = letters.replace(escape, letter)
+    letters = encoded
+    if encoded.translate(None, _BARE):
+        letters = _GAPS.sub(b"", letters)
+        for escape, letter in _ESCAPED.items():
+            letters = letters.replace(escape, letter)
     letters = letters.translate(_TO_STANDARD, _NOT_LETTERS)
     if len(letters) % 4 == 1:  # It was cut short.
         letters = letters[:-1]

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hookgate_guards.secrets.scanner import BETWEEN, Found, Scanner
+from hookgate_guards.secrets.scanner import Found, Scanner
+from hookgate_guards.secrets.surroundings import BETWEEN
 
 # With the backslashes that sed and regular expressions need, too.
 MARK = re.compile(r"\\?\[REDACTED ([a-z\d][\w.-]*)\\?\]")

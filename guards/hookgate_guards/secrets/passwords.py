@@ -70,8 +70,8 @@ class Login(NamedTuple):
     host: str
 
 
-def logins(data: bytes) -> Iterator[Login]:
-    """Every password that has a known place, real or not."""
+def in_urls(data: bytes) -> Iterator[Login]:
+    """Every password that stands before an "@" and a host, real or not."""
     patterns = [_IN_URL, _ORACLE]
     if b"@tcp(" in data:  # Its pattern starts with no literal, and so is slow.
         patterns.append(_GO_MYSQL)
@@ -80,6 +80,10 @@ def logins(data: bytes) -> Iterator[Login]:
             user, password, host = map(_text, match.group("user", "password", "host"))
             kind = "generic-credential-uri"
             yield Login(*match.span("password"), kind, user, unquote(password), host)
+
+
+def in_fields(data: bytes) -> Iterator[Login]:
+    """Every password that follows the name of its field, real or not."""
     lower = data.lower()
     for match in _SESSION.finditer(lower):
         yield Login(*match.span(1), "aws-session-token", "", _text(match[1]), "")

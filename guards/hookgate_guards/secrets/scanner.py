@@ -7,17 +7,22 @@ import itertools
 import re
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import kingfisher_sdk
 
-from hookgate_guards.secrets import encoded, passwords
+from hookgate_guards.secrets import encoded, passwords, surroundings
+from hookgate_guards.secrets.encoded import Span
 from hookgate_guards.secrets.harmless import is_harmless
-from hookgate_guards.secrets.surroundings import Excerpt, Span, excerpts
+from hookgate_guards.secrets.surroundings import BETWEEN, Excerpt
 
 _OWN_KINDS = {"connection-string-password", "aws-session-token", "private-key"}
-# Far enough that no rule reads one piece of text as the context of the next.
-BETWEEN = b"\n" * 8
+# The library finds all the signs in the time that `re` takes to look for one.
+_SIGNS = kingfisher_sdk.Scanner(
+    kingfisher_sdk.Rules([Path(__file__).with_name("signs.yml")], builtins=False, cache=False),
+    base64=False,
+)
 
 # The library wants a key's last line too, which `head` cuts off.
 _CUT_KEY = re.compile(
@@ -27,6 +32,7 @@ _CUT_KEY = re.compile(
 _SECRET_HALVES = {"aws-secret-access-key", "exoscale-api-secret", "polymarket-api-secret"}
 # `passwords` finds these in more kinds of URL, and judges each by its host.
 _URL_KINDS = {"generic-credential-uri", "mongodb-connection-string"}
+_LOGINS = {"login-in-url": passwords.in_urls, "login-in-field": passwords.in_fields}  # By sign.
 _CHUNK = 1 << 18
 _OVERLAP = 1 << 14
 _CONTEXT = 300
@@ -78,16 +84,25 @@ class Scanner:
     def _find(self, data: bytes, deadline: float, layers: int) -> set[Found]:
         data = data.replace(b"\0", b" ")  # Or the library reads it as UTF-16.
         shape = encoded.outline(data)
-        blobs = list(encoded.blobs(data, shape))
-        found = {Found(*match.span(), "private-key") for match in _CUT_KEY.finditer(data)}
-        data = _hollowed(data, blobs)
-        shape = _hollowed(shape, blobs)
-        for login in passwords.logins(data):
-            _keep_to(deadline)
-            if not passwords.is_throwaway(login.user, login.password, login.host):
-                found.add(Found(login.start, login.end, login.kind))
+        words = encoded.long_words(data, shape)
+        blobs = list(encoded.blobs(data, words))
+        text = _hollowed(data, blobs)
+        if text is not data:
+            shape = _hollowed(shape, blobs)
+            words = encoded.long_words(text, shape)
+
+        signs = _signs_in(text, deadline)
+        found = set(_passwords(text, signs, deadline))
+        if "private-key" in signs:
+            found.update(Found(*match.span(), "private-key") for match in _CUT_KEY.finditer(data))
+        scan = functools.partial(self._places, deadline)
+        excerpts = itertools.chain(
+            _chunks(text),
+            surroundings.around_words(text, shape, words, scan),
+            surroundings.around_short_pieces(text) if "short-pieces" in signs else (),
+        )
         starts = [blob.start for blob in blobs]
-        for match in self._matches(data, shape, deadline):
+        for match in self._matches(text, excerpts, deadline):
             nearest = bisect.bisect_right(starts, match.start) - 1
             if nearest < 0 or not blobs[nearest].explains(match.start, match.end):
                 found.add(match)
@@ -107,11 +122,12 @@ class Scanner:
             blob, _ = texts[bisect.bisect_right(ends, inner.start)]
             yield Found(blob.start, blob.end, inner.kind)
 
-    def _matches(self, data: bytes, shape: bytes, deadline: float) -> Iterator[Found]:
+    def _matches(
+        self, data: bytes, excerpts: Iterable[Excerpt], deadline: float
+    ) -> Iterator[Found]:
         """What the library's rules find, less what is harmless."""
-        scan = functools.partial(self._places, deadline)
         judged: dict[Found, bool] = {}  # Whether each match is harmless.
-        for excerpt in itertools.chain(_chunks(data), excerpts(data, shape, scan)):
+        for excerpt in excerpts:
             for match, finding in self._scan(excerpt, deadline):
                 if match not in judged:
                     judged[match] = _is_false(finding, match, data)
@@ -151,11 +167,31 @@ def _keep_to(deadline: float) -> None:
         raise TimeoutError(f"the scan took over {_MAX_SECONDS} s")
 
 
+def _signs_in(data: bytes, deadline: float) -> set[str]:
+    """The ids of the rules in signs.yml that match."""
+    signs: set[str] = set()
+    for chunk in _chunks(data):
+        _keep_to(deadline)
+        # The line break keeps the library from taking the first bytes for a byte order mark.
+        signs.update(finding.rule_id for finding in _SIGNS.scan(b"\n" + chunk.data))
+    return signs
+
+
+def _passwords(data: bytes, signs: set[str], deadline: float) -> Iterator[Found]:
+    """The real passwords in URLs and connection strings."""
+    for sign, logins in _LOGINS.items():
+        if sign in signs:
+            for login in logins(data):
+                _keep_to(deadline)
+                if not passwords.is_throwaway(login.user, login.password, login.host):
+                    yield Found(login.start, login.end, login.kind)
+
+
 def _is_false(finding: kingfisher_sdk.Finding, match: Found, data: bytes) -> bool:
     if match.kind in _URL_KINDS:
         parts = finding.captures
         url = parts.get("uri", finding.secret).encode()
-        if not finding.is_base64_encoded and any(passwords.logins(url)):
+        if not finding.is_base64_encoded and any(any(logins(url)) for logins in _LOGINS.values()):
             return True
         return passwords.is_throwaway(parts["username"], parts["password"], parts["host"])
     before = data[max(match.start - _CONTEXT, 0) : match.start].decode(errors="replace")
@@ -164,7 +200,10 @@ def _is_false(finding: kingfisher_sdk.Finding, match: Found, data: bytes) -> boo
 
 
 def _hollowed(data: bytes, blobs: list[encoded.Blob]) -> bytes:
-    """The data with the inside of each large blob blanked, since it needs no scan."""
+    """The data with the inside of each large blob blanked, since it needs no scan.
+
+    It is the same object if there is no such blob.
+    """
     parts = []
     done = 0
     for blob in blobs:
@@ -173,4 +212,4 @@ def _hollowed(data: bytes, blobs: list[encoded.Blob]) -> bytes:
         if start < end:
             parts += [data[done:start], b" " * (end - start)]
             done = end
-    return b"".join([*parts, data[done:]])
+    return b"".join([*parts, data[done:]]) if parts else data

@@ -9,29 +9,31 @@ are first tried all together, and only those near a match then get looks of thei
 """
 
 import bisect
-import functools
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from hookgate_guards.secrets.encoded import blank
+from hookgate_guards.secrets.encoded import SHORTEST_TOKEN, Span
 
-_SHORTEST_TOKEN = 14
+# Far enough that no rule reads one piece of text as the context of the next.
+BETWEEN = b"\n" * 8
+
 _LONGEST_TOKEN = 4096
-_RUN = re.compile(b"x" * _SHORTEST_TOKEN + b"x*+")  # In an outline.
 # The bytes around a word in which a rule may find a name or a host.
 _BEFORE = 120
 _AFTER = 40
 _NAME_LENGTH = 40
 # A few kinds of token may hold "=", which can cut them into words that look like names.
-_CUT_WORDS = re.compile(rb"=(?:[\w-]*+=)++[\w-]*+")
-_SHORTEST_CUT = 32 - _SHORTEST_TOKEN  # Such a token has 32 bytes, and its first word is short.
+_CUT_WORDS = re.compile(rb"=(?:[A-Za-z0-9_-]*+=)++[A-Za-z0-9_-]*+")
+_SHORTEST_CUT = 32 - SHORTEST_TOKEN  # Such a token has 32 bytes, and its first word is short.
 _LONGEST_WINDOW = 1 << 14
 
 _NAME = rb"(?>[A-Z]{2,14}+(?![a-z])|[A-Z]{2,5}(?=[A-Z][a-z]{3})|[a-z]{0,16}+)"
 _NAME += rb"(?:[A-Z][a-z]{2,14}+)*+(?:[A-Z]{1,4}+|\d{1,4}+[a-z]{0,8}+)?+"
 _NAMES = re.compile(rb"(?:%s[_/+.-])*+%s" % (_NAME, _NAME))
 _LEADING_NAME = re.compile(rb"%s[_/+-]" % _NAME)
+_LAST_PART = re.compile(rb".*[_/-](.*)")
 _DOTTED = re.compile(rb"(?:\.[\w-]{1,2000}){1,4}")
 # These lead to credentials that may have no long random word. They search text in lower case.
 _BEFORE_SHORT_PIECES = (
@@ -42,13 +44,15 @@ _BEFORE_SHORT_PIECES = (
 )
 # A word that no name is joined to and that does not go on: a hash, a UUID, or a path to an id.
 _ID = re.compile(
-    rb"(?:[a-z\d-]{0,19}+/)*+(?:[\da-f-]{14,}+(?<!-)|[A-Za-z\d]++)"
+    rb"(?:[a-z0-9-]{0,19}+/)*+(?:[0-9a-f-]{14,}+(?<!-)|[A-Za-z0-9]++)"
     rb"(?![\w+/%\\=@-]|[.:~!|][\w=+/-])"
 )
 _MANY_IDS = 20
 _BYTES_PER_ID = 1000  # With fewer ids than one in this many bytes, each is looked at.
 _NEAR = 1000  # Bytes.
 _MAX_NAMES = 6  # The most that are taken off each end of a word.
+_BATCH = 100  # Pieces of words that are tried in one scan.
+_ASSIGNED = re.compile(rb"""[=:]>?["' ]{0,4}+[\w.+-]*+\Z""")
 
 _ENDS_A_TOKEN = b" \n\"'"  # Every rule accepts these.
 _AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
@@ -63,13 +67,12 @@ _ESCAPES = (
 )
 _FULL_STOPS = (re.compile(rb"\.(?!_*+[\w/-])"), re.compile(rb":(?!_*+[\w/-])"))
 # The rest may also be part of a token, so blanking each takes a look of its own.
-_MAYBE_AFTER = re.compile(rb"[/=~@%+.](?<=[\w-]{20}.)")  # TOKEN/path
+_MAY_END = re.compile(rb"[/=~@%+.]")
+_MAYBE_AFTER = re.compile(_MAY_END.pattern + rb"(?<=[\w-]{20}.)")  # TOKEN/path
 _OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
 _CLOSING = re.compile(rb"[_/=~@%+-](?![\w/=~@%+-])(?<=\S{20}.)")
 _BEFORE_SUFFIX = re.compile(rb"[_.-](?<=[\w/+-]{20}.)-?(?=[^\W_]{1,12}(?![\w-]))")  # TOKEN_old
 
-
-Span = tuple[int, int]
 Scan = Callable[[bytes], Iterable[Span]]  # Gives the places at which the rules match a text.
 
 
@@ -80,39 +83,42 @@ class Excerpt(NamedTuple):
     data: bytes
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _is_short_name(word: bytes) -> bool:
-    return _NAMES.fullmatch(word) is not None
+def around_words(data: bytes, shape: bytes, words: list[Span], scan: Scan) -> Iterator[Excerpt]:
+    """What to scan besides the data itself. `shape` is its outline, and `words` its long words."""
+    random_words = _random_words(data, words, scan)
+    yield from _promising(_pieces(data, shape, random_words), scan)
+    for window in _windows(data, shape, random_words):
+        yield from _views_of(data, *window)
 
 
-def is_name(word: bytes) -> bool:
-    """Whether it is made of plain words and small numbers, as identifiers and paths are."""
-    return _is_short_name(word) if len(word) < 200 else _NAMES.fullmatch(word) is not None
-
-
-def excerpts(data: bytes, shape: bytes, scan: Scan) -> Iterator[Excerpt]:
-    """What to scan besides the data itself. `shape` is the data's outline."""
-    windows: list[list[int]] = []
-    for start, position in _random_words(data, shape, scan):
-        if not data[start:position].isalnum():
-            yield from _without_names(data, start, position)
-        elif _stands_alone(data, start, position):
-            continue
-        first, last = _window(shape, start, position)
-        if windows and first <= windows[-1][1] and last - windows[-1][0] < _LONGEST_WINDOW:
-            windows[-1][1] = last
-        else:
-            windows.append([first, last])
+def around_short_pieces(data: bytes) -> Iterator[Excerpt]:
+    """What to scan for the few credentials that may have no long word."""
     lower = data.lower()
     for pattern in _BEFORE_SHORT_PIECES:
-        windows += (list(match.span()) for match in pattern.finditer(lower))
+        for match in pattern.finditer(lower):
+            yield from _views_of(data, *match.span())
+
+
+def _views_of(data: bytes, first: int, last: int) -> Iterator[Excerpt]:
+    for view in _views(data[first:last]):
+        yield Excerpt(first, view)
+
+
+def _windows(data: bytes, shape: bytes, random_words: list[Span]) -> list[Span]:
+    """The stretches of text in which a character may hide a token. Neighbours share one."""
+    windows: list[Span] = []
+    for start, end in random_words:
+        if _stands_alone(data, start, end):
+            continue
+        first, last = _window(shape, start, end)
+        if windows and first <= windows[-1][1] and last - windows[-1][0] < _LONGEST_WINDOW:
+            first, _ = windows.pop()
+        windows.append((first, last))
     for cut in _CUT_WORDS.finditer(data):
         start, end = cut.span()
         if end - start > _SHORTEST_CUT and cut[0].strip(b"=-"):
-            windows.append(list(_window(shape, start, end)))
-    for first, last in windows:
-        for view in _views(data[first:last]):
-            yield Excerpt(first, view)
+            windows.append(_window(shape, start, end))
+    return windows
 
 
 def _window(shape: bytes, start: int, end: int) -> Span:
@@ -122,22 +128,27 @@ def _window(shape: bytes, start: int, end: int) -> Span:
     return first, len(shape) if last < 0 else last
 
 
-def _random_words(data: bytes, shape: bytes, scan: Scan) -> list[Span]:
+def _random_words(data: bytes, words: list[Span], scan: Scan) -> list[Span]:
     """The words that may be tokens, in order."""
-    words = []
+    names = set()  # A text uses the same ones again and again.
     ids = []
-    for run in _RUN.finditer(shape):
-        start, end = run.span()
-        if end - start > _LONGEST_TOKEN:
+    others = []
+    for span in words:
+        start, end = span
+        word = data[start:end]
+        if end - start > _LONGEST_TOKEN or word in names:
             continue
-        if _ID.match(data, start):
-            ids.append((start, end))
-        elif not is_name(data[start:end]):
-            words.append((start, end))
+        # A word of letters alone has an id's form too, but is mostly the name of a class.
+        if _ID.match(data, start) and not (word.isalpha() and _NAMES.fullmatch(word)):
+            ids.append(span)
+        elif _NAMES.fullmatch(word):
+            names.add(word)
+        else:
+            others.append(span)
     if len(ids) >= max(_MANY_IDS, len(data) / _BYTES_PER_ID):
         ids = _near_a_match(data, ids, scan)
-    words += [(start, end) for start, end in ids if not is_name(data[start:end])]
-    return sorted(words)
+    others += [span for span in ids if not _NAMES.fullmatch(data, *span)]
+    return sorted(others)
 
 
 def _near_a_match(data: bytes, ids: list[Span], scan: Scan) -> list[Span]:
@@ -149,7 +160,7 @@ def _near_a_match(data: bytes, ids: list[Span], scan: Scan) -> list[Span]:
             spaced[end] = ord(" ")
     text = bytes(spaced)
     near: set[Span] = set()
-    views = {blank(_OPENING, text), blank(_OPENING, _plain(text))}
+    views = {_blank(_OPENING, text), _blank(_OPENING, _plain(text))}
     for view in views - {data + b" "}:
         for start, end in scan(view):
             near.update(ids[bisect.bisect(ends, start - _NEAR) : bisect.bisect(ends, end + _NEAR)])
@@ -157,13 +168,42 @@ def _near_a_match(data: bytes, ids: list[Span], scan: Scan) -> list[Span]:
 
 
 def _stands_alone(data: bytes, start: int, end: int) -> bool:
-    """Whether nothing that a view would blank is beside the word, or beside its name."""
+    """Whether nothing that a view would blank is in the word, beside it or beside its name."""
+    if not data[start:end].isalnum():
+        return False
     lead = data[max(start - _NAME_LENGTH, 0) : start]
     return data[end : end + 1] in _ENDS_A_TOKEN and _MAY_HIDE.search(lead) is None
 
 
+def _promising(pieces: Iterator[Excerpt], scan: Scan) -> Iterator[Excerpt]:
+    """Leaves out each batch of pieces in which nothing matches, since a scan is slow to start."""
+    while batch := list(itertools.islice(pieces, _BATCH)):
+        if any(scan(BETWEEN.join(piece.data for piece in batch))):
+            yield from batch
+
+
+def _pieces(data: bytes, shape: bytes, random_words: list[Span]) -> Iterator[Excerpt]:
+    """The parts of these words that may be tokens."""
+    for start, end in random_words:
+        if not data[start:end].isalnum():
+            yield from _without_names(data, start, end)
+        yield from _assigned_values(data, shape, start, end)
+
+
+def _assigned_values(data: bytes, shape: bytes, start: int, end: int) -> Iterator[Excerpt]:
+    """`NAME=TOKEN/path`, up to each sign at which the token may end.
+
+    A view blanks all such signs at once, even the "=" after a long name, or a "/" in the token.
+    """
+    signs = list(_MAY_END.finditer(data, start + SHORTEST_TOKEN, end + 1))
+    if signs and _ASSIGNED.search(data, max(start - _BEFORE, 0), start):
+        first, _ = _window(shape, start, end)
+        for sign in signs[:_MAX_NAMES]:
+            yield Excerpt(first, data[first : sign.start()])
+
+
 def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
-    """What is left of `old_key_TOKEN_backup` with any number of its names taken off."""
+    """What is left of `old_key_TOKEN_backup/file` with any number of its names taken off."""
     starts = [start]
     ends = [end]
     while len(starts) <= _MAX_NAMES:
@@ -172,16 +212,16 @@ def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
             break
         starts.append(name.end())
     while len(ends) <= _MAX_NAMES:
-        cut = max(data.rfind(sign, starts[-1], ends[-1]) for sign in (b"_", b"-"))
-        if cut < 0 or not is_name(data[cut + 1 : ends[-1]]):
+        name = _LAST_PART.match(data, starts[-1], ends[-1])
+        if name is None or not _NAMES.fullmatch(name[1]):
             break
-        ends.append(cut)
+        ends.append(name.start(1) - 1)
     for first in starts:
         # A slash already parts two words for the rules.
         if first > start and data[first - 1] not in b"_-" and len(ends) == 1:
             continue
         for last in ends:
-            if (first, last) != (start, end) and last - first >= _SHORTEST_TOKEN:
+            if (first, last) != (start, end) and last - first >= SHORTEST_TOKEN:
                 yield Excerpt(first, data[first:last])
     dotted = _DOTTED.match(data, end)  # Some tokens have dots in them.
     if dotted:
@@ -189,10 +229,15 @@ def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
             yield Excerpt(first, data[first : dotted.end()])
 
 
+def _blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    """The data with spaces in place of each match."""
+    return pattern.sub(lambda match: b" " * len(match[0]), data)
+
+
 def _plain(text: bytes) -> bytes:
     """With spaces for the escapes and the punctuation that no token holds."""
     for escape in _ESCAPES:
-        text = blank(escape, text)
+        text = _blank(escape, text)
     text = text.translate(_BLANKED)
     for stop in _FULL_STOPS:
         text = stop.sub(b" ", text)
@@ -202,9 +247,9 @@ def _plain(text: bytes) -> bytes:
 def _views(window: bytes) -> set[bytes]:
     """Each has the window's length, so that offsets carry over."""
     plain = _plain(window)
-    bare = blank(_OPENING, plain)
-    views = {blank(_OPENING, window), plain, bare}
-    views |= {_MAYBE_AFTER.sub(b" ", bare), blank(_BEFORE_SUFFIX, bare)}
+    bare = _blank(_OPENING, plain)
+    views = {_blank(_OPENING, window), plain, bare}
+    views |= {_MAYBE_AFTER.sub(b" ", bare), _blank(_BEFORE_SUFFIX, bare)}
     for _ in range(3):  # Emphasis has up to three marks, and a token may end in one of its own.
         bare, count = _CLOSING.subn(b" ", bare)
         if not count:
