@@ -162,6 +162,16 @@ def test_typed_cases_are_checked_and_a_failure_is_not_the_expected_block(product
     ]
 
 
+def test_an_ask_that_names_approvers_is_shown_and_counted_as_an_ask(rig):
+    rig.plugin("g", 'plugin.guard("before_tool_call")(lambda _: ask("sure?", approvers=["ops"]))')
+    rig.write("hookgate.toml", '[plugins.g]\nscript = "g.py"')
+    lines = [case(tool_call(), expected) for expected in ("ask", "pass", None)]
+    _, events, summary = replay(rig, "-", "--all", input="".join(lines))
+    assert [event["status"] for event in events] == ["same", "changed", "unchecked"]
+    assert {event["outcome"] for event in events} == {"ask"}
+    assert summary["outcomes"] == {"ask": 3}
+
+
 def test_each_bad_line_is_reported_with_its_number_and_the_rest_run(production):
     good = case(tool_call(block=HOSTILE), "pass")
     problems = {

@@ -30,11 +30,23 @@ class Finding(NamedTuple):
     fields: tuple[str, ...] = ()
 
 
+def as_the_chain_said(case: Case, now: Decision) -> Decision:
+    """A replay has no approvers, so its broker blocks an ask that names some. This is that ask.
+
+    A typed case that expects the block keeps it.
+    """
+    expects_the_block = case.record is None and case.expected == "block"
+    if expects_the_block or not was_put_to_approvers(now):
+        return now
+    asked = event_pb2.Decision()
+    asked.CopyFrom(now._wire)
+    asked.outcome = event_pb2.OUTCOME_ASK
+    return Decision(asked, now.payload_bytes)
+
+
 def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     """A failure is never taken for policy, on either side."""
     record = case.record
-    if was_put_to_approvers(now) and (record or case.expected != "block"):
-        now = _as_ask(now)
     before = _counted(record.trace) if record else []
     failed_before = {(step.plugin, step.failure) for step in before if step.failure}
     for step in _counted(now.trace):
@@ -59,13 +71,6 @@ def compare(case: Case, now: Decision, ignore: Sequence[str] = ()) -> Finding:
     if finding.plugins and skipped.issuperset(finding.plugins):
         return finding._replace(status="outage")
     return finding
-
-
-def _as_ask(decision: Decision) -> Decision:
-    asked = event_pb2.Decision()
-    asked.CopyFrom(decision._wire)
-    asked.outcome = event_pb2.OUTCOME_ASK
-    return Decision(asked, decision.payload_bytes)
 
 
 def _against_record(

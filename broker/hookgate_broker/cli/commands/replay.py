@@ -22,10 +22,9 @@ from hookgate_broker.cli.render.replay_report import Report
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.config.load import find, load
 from hookgate_broker.config.model import Config
-from hookgate_broker.errors import ConfigError
 from hookgate_broker.replay import cases
 from hookgate_broker.replay.cases import Case, Unusable
-from hookgate_broker.replay.compare import compare
+from hookgate_broker.replay.compare import as_the_chain_said, compare
 from hookgate_broker.replay.isolated_broker import RecordedClock, private_broker, private_config
 from hookgate_broker.safe_text import printable
 
@@ -101,14 +100,11 @@ def replay(
 
     treat_sigterm_as_ctrl_c()
     logging.getLogger("hookgate").addHandler(_Stderr(logging.WARNING))
-    try:
-        whole = load(find(config_path))
-        config = private_config(whole, enforce, without, listen)
-        for name in sorted(whole.plugins.keys() - {*config.plugins, *without}):
-            click.echo(f"{name} is in shadow mode; --enforce {name} lets it decide", err=True)
-        process_tuning.run(run(config))
-    except ConfigError as error:
-        raise BadInput(error) from None
+    whole = load(find(config_path))
+    config = private_config(whole, enforce, without, listen)
+    for name in sorted(whole.plugins.keys() - {*config.plugins, *without}):
+        click.echo(f"{name} is in shadow mode; --enforce {name} lets it decide", err=True)
+    process_tuning.run(run(config))
     report.summarize()
     sys.exit(report.exit_code)
 
@@ -121,9 +117,10 @@ async def _decide(
     if item.record:
         clock.move_to(item.record)
     try:
-        return await broker.emit(item.hook, item.payload, caller=item.caller)
+        decision = await broker.emit(item.hook, item.payload, caller=item.caller)
     except InvalidEvent as error:
         return Unusable(item.line, "bad", str(error))
+    return as_the_chain_said(item, decision)
 
 
 def _read(
