@@ -2,12 +2,13 @@
 
 import signal
 
+import grpc
 import pytest
 
 from access.keys import GUARD, MUTUAL, authority, replace, tls_credentials, token, write_tokens
 from cluster.traffic import fault, is_right
 from hookgate import Credentials
-from hookgate.v1 import admin_pb2
+from hookgate.v1 import admin_pb2, approval_pb2, approval_pb2_grpc
 from raw import RawHost, Stream
 from rig import free_port, wait_until
 
@@ -64,3 +65,19 @@ def test_a_certificate_is_revoked_by_taking_its_name_out_of_the_config(rig):
     broker.send_signal(signal.SIGHUP)
     wait_until(lambda: "a certificate that it knows" in (fault(client, 0) or ""))
     assert broker.poll() is None
+
+
+@pytest.mark.parametrize("section", ["approvers", "admins"])
+def test_a_replaced_certificate_stops_seeing_approvals(rig, section):
+    authority(rig, "old")
+    address = f"127.0.0.1:{free_port()}"
+    config = MUTUAL + f'[{section}.ops]\ncertificate = "old.test"'
+    broker = rig.serve(config, "--listen", address)
+    files = [(rig.dir / name).read_bytes() for name in ("ca.pem", "old.key", "old.pem")]
+    with grpc.secure_channel(address, grpc.ssl_channel_credentials(*files)) as channel:
+        service = approval_pb2_grpc.ApprovalServiceStub(channel)
+        watch = service.WatchApprovals(approval_pb2.WatchApprovalsRequest(), timeout=20)
+        next(watch)
+        rig.write("hookgate.toml", config.replace("old.test", "new.test"))
+        broker.send_signal(signal.SIGHUP)
+        assert watch.code() == grpc.StatusCode.UNAUTHENTICATED

@@ -67,6 +67,7 @@ class Authenticator:
         self._tokens: dict[bytes, Identity] = {}
         self._certificates: dict[str, Identity] = {}
         self._passphrase_hashes: dict[str, str] = {}  # By the approver's name.
+        self._proven: set[Identity] = set()  # One for each credential, with its proof.
         self._open_locally = {
             "plugin": True,
             "host": not config.hosts,
@@ -88,12 +89,13 @@ class Authenticator:
                     raise ConfigError(f"{role}s.{name}.token_file: {problem}") from None
                 except ValueError as error:
                     raise ConfigError(f"{role}s.{name}: {error}") from None
-        self.has_credentials = bool(self._tokens or self._certificates or self._passphrase_hashes)
+        self.has_credentials = bool(self._proven)
 
     def _add(self, identity: Identity, peer: Peer, config: Config) -> None:
         if isinstance(peer, ApproverTable) and peer.passphrase_hash:
             passphrases.check_hash(peer.passphrase_hash)
             self._passphrase_hashes[identity.name] = peer.passphrase_hash
+            self._proven.add(person(identity.name, peer.passphrase_hash))
         elif identity.role == "approver" and not peer.has_credential:
             raise ValueError(
                 f"give it a token_file, or run `hookgate approver add {identity.name}`"
@@ -113,12 +115,14 @@ class Authenticator:
             other = self._tokens.setdefault(digest(token), identity)
             if other != identity:
                 raise ValueError(f"it has the same token as {other.role}s.{other.name}")
+            self._proven.add(identity._replace(proof=digest(token)))
         if peer.certificate:
             if not (config.tls and config.tls.client_ca_file):
                 raise ValueError("certificate needs tls.client_ca_file")
             other = self._certificates.setdefault(peer.certificate, identity)
             if other != identity:
                 raise ValueError(f"it has the same certificate as {other.role}s.{other.name}")
+            self._proven.add(identity._replace(proof=digest(peer.certificate)))
 
     def identify(self, peer: Presented, role: Role | None) -> Identity:
         """The peer's identity in `role`, or in any role if that is None. Raises Refusal."""
@@ -146,33 +150,26 @@ class Authenticator:
 
     def approver_fingerprints(self) -> dict[str, str]:
         """For each approver, a text that changes with their credentials and reveals none."""
-        proofs = [(identity, token) for token, identity in self._tokens.items()]
-        proofs += [(identity, digest(name)) for name, identity in self._certificates.items()]
-        for name, hashed in self._passphrase_hashes.items():
-            proofs.append((Identity("approver", name), digest(hashed)))
         joined: dict[str, bytes] = {}
-        for identity, proof in sorted(proofs):
+        for identity in sorted(self._proven):
             if identity.role == "approver":
-                joined[identity.name] = joined.get(identity.name, b"") + proof
+                joined[identity.name] = joined.get(identity.name, b"") + identity.proof
         return {name: hashlib.sha256(proof).hexdigest() for name, proof in joined.items()}
 
     def with_proof(self, identity: Identity, peer: Presented) -> Identity:
         """Adds what `is_current` needs, to an identity that `identify` has given for this peer."""
         if peer.authorization is not None:
             return identity._replace(proof=_token_digest(peer.authorization))
+        for name in peer.certificate_names:
+            if self._certificates.get(name) == identity:
+                return identity._replace(proof=digest(name))
         return identity
 
     def is_current(self, identity: Identity) -> bool:
         """Whether the credential that gave this identity, under any config, is in this one."""
-        known = identity._replace(proof=b"")
         if identity.is_anonymous:
             return self._open_locally[identity.role]
-        if not identity.proof:
-            return known in self._certificates.values()
-        if self._tokens.get(identity.proof) == known:
-            return True
-        hashed = self._passphrase_hashes.get(identity.name)
-        return hashed is not None and identity == person(identity.name, hashed)
+        return identity in self._proven
 
     def _by_token(self, authorization: str) -> list[Identity]:
         """A token that is not known is refused, even on the Unix socket."""
