@@ -114,6 +114,19 @@ def test_a_grant_is_listed_and_can_be_revoked_on_a_phone(page, console, visit):
     assert console.emit(command="another").outcome == "ask"
 
 
+def test_a_grant_that_is_given_again_can_be_revoked_again(page, console, visit):
+    visit("grants")
+    revoke = button(page, f"Revoke look in {console.conversation}")
+    for _ in range(2):
+        console.emit(command="one")
+        [approval] = console.read("approvals")["approvals"]
+        answer = {"id": approval["id"], "digest": approval["digest"], "choice": "grant"}
+        assert console.signed_in("bot").post("/api/answer", answer).status == 200
+        assert console.emit(command="one").proceed
+        revoke.click()
+        expect(revoke).to_have_count(0)
+
+
 def test_only_those_who_may_answer_get_the_buttons(page, console, visit):
     console.emit("pay", amount=5)
     for who, words in (APPROVER, "names other approvers"), ("operator", "Only an approver"):

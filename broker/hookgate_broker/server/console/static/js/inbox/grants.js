@@ -36,22 +36,32 @@ export function grantsScreen(_route, session) {
       const heads = columnHeads("Rule", "Conversation", "Given by", "");
       fill(list, grants.length ? heads : empty("key", "No grants", advice));
     }
-    const inForce = new Set(grants.map(({ id }) => id));
-    for (const [id, cell] of controls) {
-      if (!inForce.has(id)) fill(cell, h("span", "muted", "Ended"));
-    }
     list.append(...grants.filter(({ id }) => !controls.has(id)).map(row));
+    // A grant that is given again has its old id, so a row that has ended may come back.
+    const inForce = new Map(grants.map((grant) => [grant.id, grant]));
+    for (const [id, cell] of controls) {
+      const grant = inForce.get(id);
+      const expires = grant ? String(grant.expires_at) : "ended";
+      if (cell.dataset.expires === expires) continue;
+      cell.dataset.expires = expires;
+      fill(cell, grant ? timeAndButton(grant) : h("span", "muted", "Ended"));
+    }
   }
 
   /** @param {Grant} grant */
-  function row(grant) {
+  function timeAndButton(grant) {
     const revoke = {
       class: "button small danger",
       "aria-label": printable(`Revoke ${grant.rule} in ${grant.conversation}`),
       click: () => api.post("revoke", { id: grant.id }).then(refresh, fail),
     };
     const button = session.role === "approver" && h("button", revoke, "Revoke");
-    const cell = h("div", "controls", timeLeft(grant.expires_at), button);
+    return [timeLeft(grant.expires_at), button];
+  }
+
+  /** @param {Grant} grant */
+  function row(grant) {
+    const cell = h("div", "controls");
     controls.set(grant.id, cell);
     const timeline = h("a", { href: conversationHref(grant) }, inert(grant.conversation));
     return h(
