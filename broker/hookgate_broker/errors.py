@@ -16,6 +16,9 @@ Status = Literal[
     "UNAVAILABLE",
 ]
 
+# A key in a status's metadata. It tells the broker's own UNAVAILABLE from a failed connection's.
+REFUSED = "hookgate-refused"
+
 
 class ConfigError(ValueError):
     """The operator's mistake: the broker cannot start, or cannot reload."""

@@ -85,6 +85,20 @@ def test_an_approver_reaches_the_next_broker_when_the_first_is_down(office):
     assert office.client().emit(HOOK, call).approved_by == "bot"
 
 
+def test_a_broker_whose_store_fails_is_not_said_to_be_down(rig):
+    rig.write("hookgate.db", "This is not a database. " * 100)
+    asking_broker.serve(rig)
+    result = rig.cli("approvals")
+    assert result.returncode == 1
+    assert result.stderr == "Error: approvals cannot use the store: it is corrupt\n"
+
+
+def test_a_bad_address_in_the_config_is_explained_after_an_approver_is_added(rig):
+    rig.write("hookgate.toml", '[broker]\nlisten = "nowhere"')
+    result = rig.cli("approver", "add", "bot", "--token-file", "bot.token")
+    assert (result.returncode, "listen: " in result.stderr) == (2, True)
+
+
 def test_a_grant_is_listed_and_revoked(office):
     call, approval_id = opened(office)
     other = call | {"parameters": {"command": "ASK again"}}

@@ -6,6 +6,8 @@ import sys
 import click
 
 from hookgate._transport import process_tuning
+from hookgate_broker.cli.options import BadInput
+from hookgate_broker.errors import ConfigError
 
 # The subcommands by job, as `--help` lists them, each with its module in `commands`.
 _JOBS = {
@@ -67,6 +69,13 @@ class _Commands(click.Group):
             module = importlib.import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> object:
+        """A mistake in the config is bad input, whichever subcommand finds it."""
+        try:
+            return super().invoke(ctx)
+        except ConfigError as error:
+            raise BadInput(error) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _COMMANDS))

@@ -14,6 +14,7 @@ from hookgate._protocol.address import addresses
 from hookgate._transport.channel import Target, call_metadata, explain, open_channel, resolve
 from hookgate.v1 import admin_pb2, admin_pb2_grpc
 from hookgate_broker.cli.options import BadInput
+from hookgate_broker.errors import REFUSED
 from hookgate_broker.safe_text import printable
 
 _STORE_CALL_SECONDS = 30
@@ -28,7 +29,11 @@ class NotAllowed(click.ClickException):
     """The broker does not know the credential, or it is not good for this method."""
 
 
-class NoBroker(click.ClickException):
+class Unavailable(click.ClickException):
+    """This broker cannot serve the request now. Another one may."""
+
+
+class NoBroker(Unavailable):
     """No broker answered."""
 
 
@@ -80,7 +85,7 @@ async def call_any_broker(
             try:
                 async with _method_at(target, stub, name, login=login) as method:
                     return await method(request, timeout=_STORE_CALL_SECONDS)
-            except NoBroker as error:
+            except Unavailable as error:
                 failures.append(error)
     raise failures[0]
 
@@ -107,6 +112,8 @@ async def _method_at(
         problem = printable(explain(error))
         if error.code() in _MISTAKES:
             raise BadInput(error.details()) from None
+        if error.code() is grpc.StatusCode.UNAVAILABLE and REFUSED in error.trailing_metadata():
+            raise Unavailable(problem) from None
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             raise NoBroker(
                 f"no broker answers at {target.address}: {problem}. "

@@ -24,19 +24,9 @@ _START_MARGIN = 70  # Seconds beyond start_timeout: the check of a failed guard 
 _STOP_MARGIN = 10  # Seconds beyond event_timeout, for the plugins to end.
 
 
-def load_config(folder: RunFolder) -> Config:
-    try:
-        return load(folder.config)
-    except ConfigError as error:
-        raise BadInput(error) from None
-
-
 def hook_address(config: Config) -> Address:
     """The socket at which a hook finds the broker that it starts."""
-    try:
-        sockets = [address for address in config.listen() if address.path]
-    except ConfigError as error:
-        raise BadInput(error) from None
+    sockets = [address for address in config.listen() if address.path]
     if not sockets:
         raise BadInput(f"{config.path}: broker.listen needs a unix: address for the hooks")
     return sockets[0]

@@ -15,7 +15,6 @@ from hookgate_broker.cli.options import BadInput, config_option, echo_json, json
 from hookgate_broker.config.load import find, load
 from hookgate_broker.config.model import NAME, NAME_RULE, ApproverTable, Config
 from hookgate_broker.config.passphrases import hash_passphrase
-from hookgate_broker.errors import ConfigError
 
 
 @click.group()
@@ -38,7 +37,7 @@ def add(
     name: str, groups: tuple[str, ...], token_file: str | None, config_path: str | None
 ) -> None:
     """Add an approver to the config. Of a person's passphrase, only a hash is kept."""
-    _add(_load(config_path), name, groups, token_file)
+    _add(load(find(config_path)), name, groups, token_file)
 
 
 @approver.command()
@@ -46,7 +45,7 @@ def add(
 @config_option
 def remove(name: str, config_path: str | None) -> None:
     """Take an approver out of the config."""
-    config = _load(config_path)
+    config = load(find(config_path))
     if name not in config.approvers:
         raise BadInput(f"{config.path} has no approver {name!r}")
     approver_entries.remove(_path(config), name)
@@ -59,7 +58,7 @@ def remove(name: str, config_path: str | None) -> None:
 @config_option
 def list_approvers(as_json: bool, config_path: str | None) -> None:
     """List the approvers in the config."""
-    entries = _load(config_path).approvers
+    entries = load(find(config_path)).approvers
     if as_json:
         echo_json(
             [
@@ -166,13 +165,6 @@ def _credential(entry: ApproverTable) -> str:
     if entry.passphrase_hash:
         return "passphrase"
     return "token" if entry.token_file or entry.token_env else "certificate"
-
-
-def _load(config_path: str | None) -> Config:
-    try:
-        return load(find(config_path))
-    except ConfigError as error:
-        raise BadInput(error) from None
 
 
 def _path(config: Config) -> Path:

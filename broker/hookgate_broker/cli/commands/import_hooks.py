@@ -7,7 +7,6 @@ import click
 from hookgate_broker.cli.options import BadInput, config_option, settings_option
 from hookgate_broker.config import load
 from hookgate_broker.config.model import Config
-from hookgate_broker.errors import ConfigError
 from hookgate_broker.safe_text import json_text, printable
 from hookgate_hosts.agents import claude_code
 from hookgate_hosts.install import forms
@@ -29,7 +28,7 @@ def import_hooks(agent: str, path: str | None, config_path: str | None) -> None:
         config = _config(config_path)
         settings = Path(path).absolute() if path else user_settings
         found = Import(settings, user_settings.parent, config.plugins)
-    except (ConfigError, SettingsError) as error:
+    except SettingsError as error:
         raise BadInput(error) from None
     if found.entries:
         # JSON's escapes are TOML's too, so the text is safe to show and means the same.

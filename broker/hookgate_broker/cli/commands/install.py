@@ -13,6 +13,7 @@ from hookgate.adapters.base.ruling import WAIT_SECONDS
 from hookgate_broker.cli import background_control as control
 from hookgate_broker.cli import setup_plan
 from hookgate_broker.cli.options import BadInput, address_option, say, settings_option
+from hookgate_broker.config.load import load
 from hookgate_hosts import agents
 from hookgate_hosts.background.folder import RunFolder, default_config
 from hookgate_hosts.hook import asking, program
@@ -126,7 +127,7 @@ def install(
 
 def _on_demand_options(folder: RunFolder, dry_run: bool) -> dict[str, str]:
     environment.forget()  # The broker will not have HOOKGATE_ADDRESS.
-    address = control.hook_address(control.load_config(folder))
+    address = control.hook_address(load(folder.config))
     if not dry_run:
         control.save_environment(folder)
     return {"address": str(address), "config": folder.config}

@@ -5,7 +5,6 @@ import click
 from hookgate._protocol.address import Address
 from hookgate_broker.cli.options import BadInput, config_option
 from hookgate_broker.config.load import find, load
-from hookgate_broker.errors import ConfigError
 from hookgate_hosts.litellm import config as litellm_config
 
 _SPARE_SECONDS = 60  # One post may take several decisions.
@@ -20,10 +19,7 @@ def litellm(config_path: str | None, url: str | None, screen: bool) -> None:
     if screen:
         click.echo(litellm_config.screen(), nl=False)
         return
-    try:
-        config = load(find(config_path))
-    except ConfigError as error:
-        raise BadInput(str(error)) from None
+    config = load(find(config_path))
     if config.litellm is None:
         raise BadInput(f"add a [litellm] table to {config.path}, and restart the broker")
     address = Address(config.litellm.listen)

@@ -53,17 +53,15 @@ def serve(config_path: str | None, open_mode: bool, listen: str | None, log_form
         raise BadInput("give either --config or --open, not both")
     try:
         config = Config(open_registration=True) if open_mode else load(find(config_path))
-        with log_setup.to_stderr(log_format):
-            addresses = [str(address) for address in config.listen(listen)]
-            broker = Broker(config, listen=addresses)
-            load_http_server()
-            exit_code = process_tuning.run(run(broker, config, addresses))
     except NoConfig as error:
         raise BadInput(
             f"{error}.\nTo try plugins out with no config, run `hookgate serve --open`."
         ) from None
-    except ConfigError as error:
-        raise BadInput(error) from None
+    with log_setup.to_stderr(log_format):
+        addresses = [str(address) for address in config.listen(listen)]
+        broker = Broker(config, listen=addresses)
+        load_http_server()
+        exit_code = process_tuning.run(run(broker, config, addresses))
     sys.exit(exit_code)
 
 
@@ -167,12 +165,8 @@ async def _reload(broker: Broker) -> None:
 @config_option
 def check(config_path: str | None) -> None:
     """Check a config, without starting anything."""
-    try:
-        config_path = find(config_path)
-        config = load(config_path)
-        warnings = preflight.check(config, config.listen())
-    except ConfigError as error:
-        raise BadInput(error) from None
-    for warning in warnings:
+    config_path = find(config_path)
+    config = load(config_path)
+    for warning in preflight.check(config, config.listen()):
         click.echo(f"warning: {warning}", err=True)
     click.echo(f"{config_path} is valid; plugins: {', '.join(config.plugins or ['none'])}")

@@ -16,6 +16,7 @@ from hookgate_broker.cli.admin_client import fetch_status
 from hookgate_broker.cli.commands import approver, doctor
 from hookgate_broker.cli.options import BadInput, say
 from hookgate_broker.cli.setup_plan import Plan
+from hookgate_broker.config.load import load
 from hookgate_broker.config.model import Config
 from hookgate_broker.errors import ConfigError
 from hookgate_hosts import agents
@@ -44,7 +45,7 @@ def setup(yes: bool, config_path: str | None) -> None:
     folder = RunFolder(_choose_config(config_path))
     environment.forget()  # The background broker and the hooks will not have them either.
     is_new = folder.config == default_config() and not os.path.lexists(folder.config)
-    address = control.hook_address(Config() if is_new else control.load_config(folder))
+    address = control.hook_address(Config() if is_new else load(folder.config))
     is_foreground = _has_foreground_broker(folder, address)
     plan = _plan(folder, address)
     _show(plan, folder, is_new)
@@ -54,7 +55,7 @@ def setup(yes: bool, config_path: str | None) -> None:
     if is_new:
         _write_config(folder.config)
     else:
-        _warm_guards(control.load_config(folder))
+        _warm_guards(load(folder.config))
     # Before the hooks go in: without a broker, they would refuse every call.
     if is_foreground:
         control.save_environment(folder)
@@ -66,7 +67,7 @@ def setup(yes: bool, config_path: str | None) -> None:
     is_guarded = _check(plan)
     for title, error in plan.errors.items():
         say(f"{title} is NOT guarded: {error}. Correct that, and run `hookgate setup` again.")
-    config = control.load_config(folder)
+    config = load(folder.config)
     if not config.approvers:
         approver.offer(config, may_ask=not yes)
     sys.exit(0 if is_guarded and not plan.errors else 1)
@@ -177,7 +178,7 @@ def _warm_guards(config: Config) -> None:
 
 def _run_broker(folder: RunFolder) -> None:
     """Leaves a broker running that has the present code, config and environment."""
-    config = control.load_config(folder)
+    config = load(folder.config)
     has_new_environment = control.save_environment(folder)
     state = folder.state()
     has_new_config = os.path.getctime(folder.config) > state.since

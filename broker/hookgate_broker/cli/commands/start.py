@@ -9,7 +9,7 @@ import click
 
 from hookgate_broker.cli import background_control as control
 from hookgate_broker.cli.options import BadInput, config_option, say
-from hookgate_broker.config.load import NoConfig, find
+from hookgate_broker.config.load import NoConfig, find, load
 from hookgate_broker.safe_text import printable
 from hookgate_hosts.background import starter
 from hookgate_hosts.background.folder import RunFolder, default_config
@@ -24,7 +24,7 @@ def start(config_path: str | None) -> None:
     folder = _run_folder(config_path)
     if not os.path.lexists(folder.config):
         raise BadInput(f"there is no {folder.config}. To write a config, run `hookgate setup`")
-    config = control.load_config(folder)
+    config = load(folder.config)
     was_running = control.running_broker(folder) is not None
     if not was_running:
         control.save_environment(folder)

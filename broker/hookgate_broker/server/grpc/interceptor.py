@@ -13,7 +13,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from hookgate._protocol.errors import InvalidEvent
 from hookgate_broker.config.credentials import Identity, Presented, Role
-from hookgate_broker.errors import Refusal, Status
+from hookgate_broker.errors import REFUSED, Refusal, Status
 from hookgate_broker.server.sessions import Sessions
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -84,7 +84,7 @@ class Interceptor(grpc.aio.ServerInterceptor):
                 message = NOT_A_FRAME
             # What `abort` raises ends up in a reference cycle. Raised while handling an error, or
             # from a frame that has the request, it would keep the payload until a collection.
-            return await context.abort(grpc.StatusCode[status], _fitted(message))
+            return await context.abort(grpc.StatusCode[status], _fitted(message), ((REFUSED, "1"),))
 
         wrap = (
             grpc.stream_stream_rpc_method_handler
