@@ -23,7 +23,7 @@ import pytest
 
 from hookgate import Client
 from hookgate_broker.cli.admin_client import fetch_status
-from hookgate_broker.cli.commands.status import _to_dict
+from hookgate_broker.message_json import to_json
 
 # As in hookgate's own processes. gRPC's fork handlers can abort a child that starts a program.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
@@ -202,7 +202,7 @@ class Rig:
             status = json.loads(result.stdout)
         else:
             with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop running.
-                status = _to_dict(thread.submit(fetch_status, self.address).result())
+                status = to_json(thread.submit(fetch_status, self.address).result())
         return next(p for p in status["plugins"] if p["id"] == plugin) if plugin else status
 
     def client(self, address=None, **options):

@@ -52,6 +52,7 @@ class Feed:
 
     @contextlib.contextmanager
     def following(self, follower: Follower) -> Iterator[None]:
+        """The follower gets the approvals that have changed, or none if only grants have."""
         self._followers.append(follower)
         self.hurry()
         try:

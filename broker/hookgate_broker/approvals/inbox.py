@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args
 
 from hookgate._protocol import wire
 from hookgate_broker.approvals import encode, tables
-from hookgate_broker.approvals.feed import Feed, Follower
+from hookgate_broker.approvals.feed import Feed
 from hookgate_broker.approvals.model import Action, Approval, Change, Choice, Grant, Page, Shown
 from hookgate_broker.approvals.rules import Request, Rules, Ruling, Verdict
 from hookgate_broker.config.model import Config
@@ -26,6 +26,7 @@ Grants = list[Grant]  # Inside the class, `list` is a method.
 _log = logging.getLogger("hookgate")
 
 _ID = re.compile(r"[0-9a-f]{1,32}")
+_DEFAULT_PAGE = 200
 _MAX_PAGE = 1000
 _ERASE_SECONDS = 5.0  # Erasing waits for the disk, so it is not done more often than this.
 
@@ -86,10 +87,10 @@ class Inbox:
 
         return await self._read(read)
 
-    async def list(self, closed: bool = False, limit: int = 200, offset: int = 0) -> Page:
+    async def list(self, closed: bool = False, limit: int = 0, offset: int = 0) -> Page:
         def read(db: Transaction, rules: Rules) -> Page:
             select = tables.closed_page if closed else tables.open_page
-            page = select(db, rules.now, max(0, min(limit, _MAX_PAGE)), max(0, min(offset, 2**32)))
+            page = select(db, rules.now, min(limit or _DEFAULT_PAGE, _MAX_PAGE), offset)
             return Page([rules.as_it_stands(approval) for approval in page.approvals], page.total)
 
         return await self._read(read)
@@ -159,12 +160,6 @@ class Inbox:
         rules = self._rules(self._store.clock())
         return any(rules.may_answer(approver, ask) for ask in approval.asks)
 
-    @contextlib.contextmanager
-    def following(self, follower: Follower) -> Iterator[None]:
-        """The follower gets the approvals that have changed, or none if only grants have."""
-        with self.feed.following(follower):
-            yield
-
     async def keep_watch(self) -> None:
         """Passes on changes and expires approvals, until it is cancelled."""
         counted_at = None
@@ -173,8 +168,9 @@ class Inbox:
                 if self._config().approvers or self.feed.has_started:
                     if await self.feed.look():
                         await self._write(_expire, self._publish)
-                    if counted_at != await self.feed.start():
-                        counted_at = await self.feed.start()
+                    latest_change = await self.feed.start()
+                    if counted_at != latest_change:
+                        counted_at = latest_change
                         self.open_count = await self.count_open()
                     await self._erase_payloads()
             except (StoreError, Refusal):

@@ -16,7 +16,7 @@ from hookgate_broker.journal.journal import Journal
 from hookgate_broker.state import labels
 from hookgate_broker.state.keys import Conversation
 from hookgate_broker.store.database import StoreError, Transaction
-from hookgate_broker.store.location import locate
+from hookgate_broker.store.location import IN_MEMORY, locate
 from hookgate_broker.store.store import Store
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ class History:
         self._config = config
         database = locate(config())
         # A database in memory has only one connection.
-        self._is_shared = database.url == "sqlite::memory:"
+        self._is_shared = database.url == IN_MEMORY
         self._writer = self._reader = handlers_store
         if not self._is_shared:
             self._writer = Store(database, _TIMEOUT_SECONDS, handlers_store.clock, threads=1)

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import click
-from google.protobuf.message import Message
 
 from hookgate._protocol import wire
 from hookgate.v1 import approval_pb2
@@ -12,9 +11,9 @@ from hookgate_broker.cli.approver_client import ApproverClient, has_terminal
 from hookgate_broker.cli.options import BadInput, address_option, echo_json, json_option
 from hookgate_broker.cli.render import approval as render
 from hookgate_broker.cli.render.approval import STATES, time_left, visible
+from hookgate_broker.message_json import to_json
 
 _PAGE = 1000
-_CHOICES: dict[int, str] = wire.words(approval_pb2.Choice)
 
 _id_argument = click.argument("approval_id", metavar="ID")
 _as_option = click.option(
@@ -38,7 +37,7 @@ def approvals(as_json: bool, name: str | None, address: str | None) -> None:
         if offset + _PAGE >= page.total:
             break
     if as_json:
-        echo_json([_approval_as_dict(approval) for approval in found.values()])
+        echo_json([to_json(approval) for approval in found.values()])
         return
     for approval in found.values():
         click.echo("\n".join(render.brief(approval)) + "\n")
@@ -116,7 +115,7 @@ def grants(context: click.Context, as_json: bool, name: str | None, address: str
     client = ApproverClient(address, name)
     in_force = client.call("ListGrants", approval_pb2.ListGrantsRequest()).grants
     if as_json:
-        echo_json([_as_dict(grant) for grant in in_force])
+        echo_json([to_json(grant) for grant in in_force])
         return
     for grant in in_force:
         given = f"by {grant.approver}, {time_left(grant.expires_at)} left"
@@ -167,15 +166,3 @@ def _answer(
     )
     answered: approval_pb2.Approval = client.call("AnswerApproval", request).approval
     return answered
-
-
-def _as_dict(message: Message) -> dict[str, Any]:
-    return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
-
-
-def _approval_as_dict(approval: approval_pb2.Approval) -> dict[str, Any]:
-    return _as_dict(approval) | {
-        "state": STATES[approval.state],
-        "asks": [_as_dict(ask) | {"approvers": list(ask.approvers)} for ask in approval.asks],
-        "answers": [_as_dict(one) | {"choice": _CHOICES[one.choice]} for one in approval.answers],
-    }

@@ -12,8 +12,8 @@ from rich.text import Text
 from hookgate.v1 import history_pb2, history_pb2_grpc
 from hookgate_broker.cli.admin_client import call_any_broker
 from hookgate_broker.cli.options import address_option, echo_json, json_option, say
+from hookgate_broker.message_json import to_json
 from hookgate_broker.safe_text import printable
-from hookgate_broker.server.console.messages import to_json
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _MAX_BARS = 14

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-from google.protobuf.message import Message
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.table import Table
@@ -18,6 +17,7 @@ from hookgate.v1 import admin_pb2, plugin_pb2
 from hookgate_broker.cli.admin_client import fetch_status
 from hookgate_broker.cli.options import address_option, echo_json, json_option
 from hookgate_broker.cli.render.waterfall import duration
+from hookgate_broker.message_json import to_json
 from hookgate_broker.plugins.stats import BUCKETS
 from hookgate_broker.safe_text import printable
 
@@ -39,7 +39,7 @@ def status(address: str | None, watch: bool, as_json: bool) -> None:
         with contextlib.suppress(KeyboardInterrupt):
             _watch(console, itertools.chain([response], _poll(address)), as_json)
     elif as_json:
-        echo_json(_to_dict(response))
+        echo_json(to_json(response))
     else:
         console.print(Group(_plugins_view(console, response), *_chain_views(response)))
         if response.unknown_tools:
@@ -62,7 +62,7 @@ def _watch(
     views = (Text(u, "red") if isinstance(u, str) else _plugins_view(console, u) for u in updates)
     if as_json:
         for update in updates:
-            echo_json({"error": update} if isinstance(update, str) else _to_dict(update))
+            echo_json({"error": update} if isinstance(update, str) else to_json(update))
     elif console.is_interactive:
         with Live(console=console, auto_refresh=False) as live:
             for view in views:
@@ -70,19 +70,6 @@ def _watch(
     else:
         for view in views:
             console.print(Group(view, ""))
-
-
-def _to_dict(value: Any) -> Any:
-    """Unlike protobuf's own JSON, with every field present and counts as numbers."""
-    if isinstance(value, Message):
-        fields = {
-            field.name: None
-            if field.has_presence and not value.HasField(field.name)
-            else _to_dict(getattr(value, field.name))
-            for field in value.DESCRIPTOR.fields
-        }
-        return fields | ({"kind": _KINDS[fields["kind"] or 0]} if "kind" in fields else {})
-    return value if isinstance(value, str | int | float) else [_to_dict(item) for item in value]
 
 
 def _table(*headers: str) -> Table:

@@ -17,11 +17,11 @@ from hookgate_broker.config.credentials import Identity
 from hookgate_broker.errors import Refusal
 from hookgate_broker.history.history import History
 from hookgate_broker.lifecycle.control import Control
+from hookgate_broker.message_json import to_json
 from hookgate_broker.server.console import live
 from hookgate_broker.server.console.logins import Logins, login_kinds
-from hookgate_broker.server.console.messages import from_query, to_json
-from hookgate_broker.server.console.safety import reply
-from hookgate_broker.server.http.listener import READ_SECONDS
+from hookgate_broker.server.console.query import from_query
+from hookgate_broker.server.http.listener import READ_SECONDS, reply
 from hookgate_broker.telemetry import status
 
 T = TypeVar("T")
@@ -30,8 +30,6 @@ Route = Callable[[web.Request, Identity], Awaitable[Json]]
 
 _READERS = ("approver", "admin")
 _LED_UP_TO = 10
-_DEFAULT_APPROVALS = 200
-_MAX_APPROVALS = 1000
 
 
 class _Form(msgspec.Struct, forbid_unknown_fields=True):
@@ -170,8 +168,7 @@ class Api:
 
     async def _approvals(self, request: web.Request, identity: Identity) -> Json:
         asked = from_query(approval_pb2.ListApprovalsRequest, request.query.items())
-        limit = min(asked.limit or _DEFAULT_APPROVALS, _MAX_APPROVALS)
-        page = await self._inbox.list(closed=asked.closed, limit=limit, offset=asked.offset)
+        page = await self._inbox.list(asked.closed, asked.limit, asked.offset)
         approvals = [self._card(approval, identity) for approval in page.approvals]
         return {"approvals": approvals, "total": page.total, "now": time.time()}
 

@@ -30,7 +30,7 @@ async def stream(
     response.content_type = "application/x-ndjson"
     await response.prepare(request)
     with (
-        inbox.following(lambda _: note("inbox")),
+        inbox.feed.following(lambda _: note("inbox")),
         history.following(lambda: note("activity")),
         contextlib.suppress(Refusal, ConnectionError),
     ):

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from hookgate._protocol import fast_json
 from hookgate._protocol.address import Address
 from hookgate_broker.config.model import Config
 from hookgate_broker.errors import Refusal
+from hookgate_broker.server.http.listener import reply
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -42,11 +42,6 @@ _REFUSALS = {
     "RESOURCE_EXHAUSTED": (429, "too_many"),
 }
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
-
-
-def reply(value: object, status: int = 200) -> web.Response:
-    body = fast_json.encode(value)
-    return web.Response(status=status, body=body, content_type="application/json")
 
 
 def _error(status: int, code: str, message: str, field: str = "") -> web.Response:

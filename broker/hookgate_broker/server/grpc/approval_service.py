@@ -15,7 +15,6 @@ from hookgate_broker.server.grpc.interceptor import Context, admitted
 from hookgate_broker.server.sessions import Sessions
 
 _CHOICES = wire.words(approval_pb2.Choice)
-_DEFAULT_PAGE = 200
 _CHECK_SECONDS = 1.0  # How often a quiet watcher's credential is checked.
 _MAX_BACKLOG = 50_000
 
@@ -30,8 +29,7 @@ class ApprovalService:
     async def ListApprovals(
         self, request: approval_pb2.ListApprovalsRequest, context: Context
     ) -> approval_pb2.ListApprovalsResponse:
-        limit = request.limit or _DEFAULT_PAGE
-        page = await self._inbox.list(request.closed, limit, request.offset)
+        page = await self._inbox.list(request.closed, request.limit, request.offset)
         approvals = map(encode.approval, page.approvals)
         return approval_pb2.ListApprovalsResponse(approvals=approvals, total=page.total)
 
@@ -58,7 +56,7 @@ class ApprovalService:
                 backlog.update((approval.id, approval) for approval in changed)
             has_news.set()
 
-        with self._inbox.following(follow):
+        with self._inbox.feed.following(follow):
             await _send(context, await self._inbox.all_open())
             while True:
                 await _at_most(has_news, _CHECK_SECONDS)

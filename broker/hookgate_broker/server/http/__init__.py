@@ -1,1 +1,1 @@
-"""The HTTP endpoints: emitting an event, and monitoring."""
+"""The HTTP endpoints: emitting an event, LiteLLM's guardrail, and monitoring."""

@@ -13,6 +13,7 @@ from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.server.http.emit import read_body
+from hookgate_broker.server.http.listener import reply
 from hookgate_broker.server.sessions import Sessions
 from hookgate_hosts.litellm.config import WHOLE_HEADER
 from hookgate_hosts.litellm.guardrail import Guardrail, blocking
@@ -46,7 +47,7 @@ class _Endpoint:
             caller = self._sessions.name(presented, "host")
         except Refusal as refusal:
             status = 401 if refusal.status == "UNAUTHENTICATED" else 403
-            return _reply({"error": f"{refusal} (send it as x-api-key)"}, status)
+            return reply({"error": f"{refusal} (send it as x-api-key)"}, status)
         limits = self._engine.registry.config.limits
         limit = 2 * limits.payload_bytes  # LiteLLM sends each text twice.
         size = min(request.content_length or limit, limit)
@@ -55,7 +56,7 @@ class _Endpoint:
         self._bytes_held += size
         try:
             body = strict_json.read_spelled(await read_body(request, limit))
-            return _reply(await self._answer(caller, body, WHOLE_HEADER in request.headers))
+            return reply(await self._answer(caller, body, WHOLE_HEADER in request.headers))
         except web.HTTPRequestEntityTooLarge:
             return _unchecked(f"the post is over {limit:,} bytes (twice limits.payload_bytes)")
         except (InvalidEvent, strict_json.Unreadable) as error:
@@ -97,10 +98,4 @@ class _Broker:
 
 
 def _unchecked(why: str) -> web.Response:
-    return _reply(blocking(Ruling.unchecked(why).refusal))
-
-
-def _reply(value: object, status: int = 200) -> web.Response:
-    return web.Response(
-        status=status, body=fast_json.encode(value), content_type="application/json"
-    )
+    return reply(blocking(Ruling.unchecked(why).refusal))

@@ -14,6 +14,8 @@ from typing import Any
 from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11, RawRequestMessage
 
+from hookgate._protocol import fast_json
+
 READ_SECONDS = 10.0  # The time that a peer gets to send a request's head, and again its body.
 _SHUTDOWN_SECONDS = 0.5
 _MAX_CONNECTIONS = 1024
@@ -27,6 +29,11 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 
 _log = logging.getLogger("hookgate.http")
 _log.addFilter(_is_our_fault)
+
+
+def reply(value: object, status: int = 200) -> web.Response:
+    body = fast_json.encode(value)
+    return web.Response(status=status, body=body, content_type="application/json")
 
 
 class _Refuse(asyncio.Protocol):
