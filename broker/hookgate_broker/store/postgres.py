@@ -70,6 +70,7 @@ class _Connection:
     def __init__(self, postgres: psycopg.Connection[Any], timeout: float) -> None:
         self.skew = 0.0
         self._postgres = postgres
+        self._cursor = postgres.cursor()
         self._socket = socket.socket(fileno=os.dup(postgres.fileno()))
         self._milliseconds = math.ceil(timeout * 1000)
 
@@ -133,8 +134,13 @@ class _Connection:
         self.skew = server_time - time.time()
 
     def _execute(self, query: str, parameters: tuple[Parameter, ...]) -> psycopg.Cursor[Any]:
+        """Results are binary, since as text a value's bytes would come in hexadecimal.
+
+        Several statements in one query need text, and have no parameters.
+        """
         try:
-            return self._postgres.execute(query.replace("?", "%s"), parameters or None)
+            query = query.replace("?", "%s")
+            return self._cursor.execute(query, parameters or None, binary=bool(parameters))
         except psycopg.Error as error:
             raise self._translated(error) from None
 
