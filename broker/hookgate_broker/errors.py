@@ -1,7 +1,5 @@
 """The errors that the broker explains to someone, without a traceback."""
 
-import difflib
-from collections.abc import Iterable
 from typing import Literal
 
 Status = Literal[
@@ -30,14 +28,3 @@ class Refusal(Exception):
     def __init__(self, status: Status, message: str) -> None:
         super().__init__(message)
         self.status: Status = status
-
-
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    """Says that a name is unknown, and which was probably meant."""
-    name = name[:80]
-    known = sorted(known)
-    completions = [other for other in known if name and other.startswith(name)]
-    nearest = completions or difflib.get_close_matches(name, known, n=1)
-    if nearest:
-        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
-    return f"unknown {what} {name!r}; known: {', '.join(known) or 'none'}"

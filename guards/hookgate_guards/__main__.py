@@ -8,8 +8,9 @@ import importlib
 import json
 import sys
 
+from hookgate.spelling import unknown
 from hookgate_guards._base.entry import Entry
-from hookgate_guards._base.settings import SetupError, missing, unknown
+from hookgate_guards._base.settings import SetupError, missing
 
 NAMES = ("flow", "hook_script", "network", "notify", "paths", "pins", "rules", "secrets", "shell")
 

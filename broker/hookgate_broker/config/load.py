@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from hookgate._protocol.address import Address, default_directory
 from hookgate._protocol.hooks import HOOKS
+from hookgate.spelling import unknown
 from hookgate_broker.chain import hooks
 from hookgate_broker.chain.hooks import Hook
 from hookgate_broker.chain.limits import Limits
@@ -34,7 +35,7 @@ from hookgate_broker.config.model import (
     StoreTable,
     TlsTable,
 )
-from hookgate_broker.errors import ConfigError, unknown
+from hookgate_broker.errors import ConfigError
 from hookgate_hosts.tools.describe import Tool
 
 _FILE_NAME = "hookgate.toml"

@@ -25,6 +25,7 @@ import msgspec
 
 from hookgate._protocol.decision import Step
 from hookgate._protocol.errors import InvalidEvent
+from hookgate.spelling import unknown
 from hookgate.v1 import event_pb2
 from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.approvals.model import Shown
@@ -41,7 +42,6 @@ from hookgate_broker.dispatch.ledgers import Ledgers
 from hookgate_broker.dispatch.observers import tell_observers
 from hookgate_broker.dispatch.recording import Recording
 from hookgate_broker.dispatch.store_requests import StoreRequests
-from hookgate_broker.errors import unknown
 from hookgate_broker.journal.journal import Journal
 from hookgate_broker.plugins.call import Call, PluginArrived, Result
 from hookgate_broker.plugins.pool import SHED, Pool

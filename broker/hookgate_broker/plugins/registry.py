@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hookgate._protocol import fast_json, wire
+from hookgate.spelling import unknown
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.credentials import Identity
 from hookgate_broker.config.model import Config, PluginTable
-from hookgate_broker.errors import ConfigError, Refusal, unknown
+from hookgate_broker.errors import ConfigError, Refusal
 from hookgate_broker.plugins import registration, subscriptions
 from hookgate_broker.plugins.pool import Pool
 from hookgate_broker.plugins.replica import Replica

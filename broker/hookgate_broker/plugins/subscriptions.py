@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hookgate._protocol import wire
+from hookgate.spelling import unknown
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.model import NAME, NAME_RULE, Config, PluginTable
-from hookgate_broker.errors import Refusal, unknown
+from hookgate_broker.errors import Refusal
 from hookgate_broker.plugins import globs
 from hookgate_broker.plugins.warnings import MAX_WARNINGS
 from hookgate_hosts.tools import describe

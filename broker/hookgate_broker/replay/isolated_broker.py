@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import msgspec
 
+from hookgate.spelling import unknown
 from hookgate_broker.broker import Broker
 from hookgate_broker.config.model import Config, StoreTable
-from hookgate_broker.errors import ConfigError, unknown
+from hookgate_broker.errors import ConfigError
 from hookgate_broker.journal.records import DecisionRecord
 from hookgate_broker.store.location import IN_MEMORY
 

@@ -1,7 +1,5 @@
 """Typed settings, and the errors that an operator can put right."""
 
-import difflib
-from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -27,14 +25,6 @@ def parse(settings: dict[str, Any], kind: type[T]) -> T:
         problem = problem.replace("Object missing required field", "missing key")
         problem = problem.replace("enum value", "value").replace("`object`", "`table`")
         raise SetupError(f"settings{key.rstrip('`')}: {problem[0].lower()}{problem[1:]}") from None
-
-
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    known = sorted(known)
-    nearest = difflib.get_close_matches(name, known, n=1)
-    if nearest:
-        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
-    return f"unknown {what} {name!r}; known: {', '.join(known)}"
 
 
 def missing(what: str, extra: str = "shell") -> SetupError:

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from hookgate.events import HOOKS, Event
+from hookgate.spelling import unknown
 from hookgate.state import Scope
 from hookgate_guards._base.entry import Entry
-from hookgate_guards._base.settings import SetupError, Table, Text, unknown
+from hookgate_guards._base.settings import SetupError, Table, Text
 from hookgate_guards.rules import variables
 from hookgate_guards.rules.expression import Expression
 

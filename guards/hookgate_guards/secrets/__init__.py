@@ -11,8 +11,9 @@ import kingfisher_sdk
 
 from hookgate import Plugin, Verdict, block
 from hookgate.events import AfterToolCall, BeforeModelCall, BeforeToolCall, Event
+from hookgate.spelling import unknown
 from hookgate_guards._base.entry import Entry
-from hookgate_guards._base.settings import SetupError, Table, Text, parse, unknown
+from hookgate_guards._base.settings import SetupError, Table, Text, parse
 from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.secrets import files, marks, overwrites, uploads

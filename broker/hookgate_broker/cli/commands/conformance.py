@@ -7,12 +7,12 @@ from collections import Counter
 
 import click
 
+from hookgate.spelling import unknown
 from hookgate_broker.cli.options import BadInput, echo_json, json_option
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.conformance import suite
 from hookgate_broker.conformance.fake_broker import CannotStart
 from hookgate_broker.conformance.suite import CHECKS
-from hookgate_broker.errors import unknown
 from hookgate_broker.safe_text import printable
 
 _COLOURS = {"pass": "green", "FAIL": "red", "warn": "yellow", "skip": None}

@@ -7,6 +7,7 @@ import typing
 import click
 
 from hookgate._protocol.decision import Outcome, Step
+from hookgate.spelling import unknown
 from hookgate.v1 import admin_pb2
 from hookgate_broker.cli.admin_client import admin_method, fetch_status
 from hookgate_broker.cli.options import BadInput, address_option, json_option
@@ -17,7 +18,6 @@ from hookgate_broker.cli.render.waterfall import (
     step_name,
     step_result,
 )
-from hookgate_broker.errors import unknown
 from hookgate_broker.journal import reader, records
 from hookgate_broker.journal.filter import Filter
 from hookgate_broker.journal.records import AdminRecord, ApprovalRecord, DecisionRecord, Record
