@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from hookgate._protocol import fast_json, spelling
+from hookgate.events import Event
+from hookgate.v1 import event_pb2
 from rig import ROOT
 
 NUMBERS = json.loads((ROOT / "tests/vectors.json").read_text("utf-8"))["numbers"]
@@ -22,11 +23,27 @@ EDITS = {
 
 @pytest.mark.parametrize("case", NUMBERS, ids=lambda case: f"{case['edit']}: {case['before']}")
 def test_numbers(case):
-    source = case["before"].encode()
-    value = fast_json.decode(source)
-    EDITS[case["edit"]](value)
+    event = Event(event_pb2.Event(payload=case["before"].encode()))
+    EDITS[case["edit"]](event.payload)
     if "error" in case:
         with pytest.raises(ValueError, match=case["error"]):
-            spelling.rewrite(source, value)
+            event._rewrite()
     else:
-        assert (spelling.rewrite(source, value).decode() or None) == case["after"]
+        assert (event._rewrite().decode() or None) == case["after"]
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "after"),
+    [("1", True, "true"), ("1", 1.0, "1.0"), ("0.0", -0.0, "-0.0"), (str(1 << 70), 1, "1")],
+)
+def test_an_edit_that_is_easy_to_overlook_is_a_rewrite(before, value, after):
+    event = Event(event_pb2.Event(payload=f'{{"n":{before}}}'.encode()))
+    event.payload["n"] = value
+    assert event._rewrite().decode() == f'{{"n":{after}}}'
+
+
+def test_nan_in_the_place_of_null_is_an_error():
+    event = Event(event_pb2.Event(payload=b'{"n":null}'))
+    event.payload["n"] = float("nan")
+    with pytest.raises(ValueError, match="NaN"):
+        event._rewrite()

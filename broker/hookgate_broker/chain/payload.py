@@ -64,7 +64,8 @@ def _is_deeper(data: bytes, limit: int) -> bool:
         return False
     if b"\\" in data:
         # Without escaped backslashes and escaped quotes, each quote begins or ends a string.
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+        # Replacing them with as many bytes takes one pass each, and removing them two.
+        data = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
     # Only quotes and brackets are kept. An opening bracket becomes +1, and a closing one -1.
     structure = data.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
     outside_strings = b"".join(structure.split(b'"')[::2])

@@ -94,7 +94,7 @@ class ModelResponse(_Object):
 class Event(_Fields):
     """An event on any hook. To rewrite it, edit the hook's rewritable field in place."""
 
-    __slots__ = ("_call", "_notes", "_open_store", "_payload", "_store", "_wire")
+    __slots__ = ("_call", "_notes", "_open_store", "_payload", "_snapshot", "_store", "_wire")
 
     conversation_id: str | None
 
@@ -109,6 +109,7 @@ class Event(_Fields):
         self._open_store = open_store
         self._store: _CallStore | None = None  # It is opened on first use.
         self._payload: dict[str, Any] | None = None  # It is parsed on first use.
+        self._snapshot: bytes | None = None  # Of the payload, as it was parsed.
         self._notes: tuple[str, ...] = ()
 
     @property
@@ -134,6 +135,7 @@ class Event(_Fields):
         """The whole payload, as plain dicts and lists."""
         if self._payload is None:
             self._payload = fast_json.decode(self._wire.payload)
+            self._snapshot = fast_json.snapshot(self._payload)
         return self._payload
 
     @property
@@ -190,6 +192,8 @@ class Event(_Fields):
     def _rewrite(self) -> bytes:
         """The payload as JSON if the handler changed it. As in the proto, empty means unchanged."""
         if self._payload is None:
+            return b""
+        if self._snapshot is not None and self._snapshot == fast_json.snapshot(self._payload):
             return b""
         return spelling.rewrite(self._wire.payload, self._payload)
 

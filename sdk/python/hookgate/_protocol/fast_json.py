@@ -17,6 +17,7 @@ from hookgate._protocol.strict_json import Number
 _LARGE_BYTES = 64 << 10
 
 _decode = msgspec.json.Decoder().decode
+_pack = msgspec.msgpack.Encoder().encode
 
 
 def _plain(value: object) -> object:
@@ -58,6 +59,18 @@ def encode_strict(value: object) -> bytes:
     except (ValueError, msgspec.DecodeError):
         pass  # It may only be a lone surrogate. If not, the error below names the cause.
     return _encode_slowly(value)
+
+
+def snapshot(value: object) -> bytes | None:
+    """Bytes that tell later whether a value was edited. None if there can be none for this value.
+
+    MessagePack copies a long string 20 times faster than JSON can escape it. Unlike `==`, it tells
+    1 from 1.0 and True, and unlike JSON, None from NaN.
+    """
+    try:
+        return _pack(value)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
 
 
 def _reads_as(data: bytes, value: object) -> bool:
