@@ -8,7 +8,7 @@ import importlib
 import json
 import sys
 
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, missing
 

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from hookgate._protocol.address import Address, default_directory
 from hookgate._protocol.hooks import HOOKS
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_broker.chain import hooks
 from hookgate_broker.chain.hooks import Hook
 from hookgate_broker.chain.limits import Limits

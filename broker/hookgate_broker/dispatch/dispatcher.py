@@ -25,7 +25,7 @@ import msgspec
 
 from hookgate._protocol.decision import Step
 from hookgate._protocol.errors import InvalidEvent
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate.v1 import event_pb2
 from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.approvals.model import Shown

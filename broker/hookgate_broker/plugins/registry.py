@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hookgate._protocol import fast_json, wire
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.credentials import Identity

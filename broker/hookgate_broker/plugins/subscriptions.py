@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hookgate._protocol import wire
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.handlers import Handler
 from hookgate_broker.config.model import NAME, NAME_RULE, Config, PluginTable

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from hookgate._protocol.decision import Decision, Outcome
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_broker.journal import reader
 from hookgate_broker.journal.records import BROKER_CALLER, DecisionRecord
 

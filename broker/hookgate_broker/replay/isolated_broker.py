@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import msgspec
 
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_broker.broker import Broker
 from hookgate_broker.config.model import Config, StoreTable
 from hookgate_broker.errors import ConfigError

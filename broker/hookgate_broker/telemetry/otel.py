@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from hookgate._protocol.decision import Step
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_broker.journal.records import DecisionRecord, Record, ShadowRecord, step_key
 
 _extract = TraceContextTextMapPropagator().extract

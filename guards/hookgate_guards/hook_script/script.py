@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from hookgate.events import Event
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, parse
 from hookgate_guards.hook_script.process import Launch

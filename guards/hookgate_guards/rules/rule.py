@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from hookgate.events import HOOKS, Event
-from hookgate.spelling import unknown
 from hookgate.state import Scope
+from hookgate.typos import unknown
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text
 from hookgate_guards.rules import variables

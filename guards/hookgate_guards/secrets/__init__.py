@@ -11,7 +11,7 @@ import kingfisher_sdk
 
 from hookgate import Plugin, Verdict, block
 from hookgate.events import AfterToolCall, BeforeModelCall, BeforeToolCall, Event
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, Text, parse
 from hookgate_guards._base.verdicts import strictest

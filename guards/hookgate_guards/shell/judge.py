@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from hookgate import Verdict, ask, block
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_guards._base.settings import SetupError, Table, Text
 from hookgate_guards._base.verdicts import strictest
 from hookgate_guards._bash.model import Access, Call, Reading, resolve

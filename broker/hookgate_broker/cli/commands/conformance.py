@@ -7,7 +7,7 @@ from collections import Counter
 
 import click
 
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_broker.cli.options import BadInput, echo_json, json_option
 from hookgate_broker.cli.signals import treat_sigterm_as_ctrl_c
 from hookgate_broker.conformance import suite

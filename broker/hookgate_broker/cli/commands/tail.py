@@ -7,7 +7,7 @@ import typing
 import click
 
 from hookgate._protocol.decision import Outcome, Step
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate.v1 import admin_pb2
 from hookgate_broker.cli.admin_client import admin_method, fetch_status
 from hookgate_broker.cli.options import BadInput, address_option, json_option

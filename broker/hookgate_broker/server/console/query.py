@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from hookgate.spelling import unknown
+from hookgate.typos import unknown
 from hookgate_broker.history.times import BadFilter
 
 M = TypeVar("M", bound=Message)
