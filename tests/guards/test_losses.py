@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from guards.project import BEFORE_ONLY, BOTH, Project
 from hookgate_guards import shell
-from hookgate_guards.shell import record
+from hookgate_guards.shell import git_process, record
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.conversation import MAX_PATHS, Conversation, Step, Write
 from hookgate_guards.shell.files import content_id
@@ -614,8 +614,8 @@ def test_a_discard_is_asked_about_exactly_if_git_would_lose_a_persons_line(
 
 def test_a_first_edit_starts_git_once_and_removing_an_own_file_starts_none(project, monkeypatch):
     started = []
-    run = subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda *a, **k: started.append(a) or run(*a, **k))
+    run = git_process.run
+    monkeypatch.setattr(git_process, "run", lambda *call: started.append(call) or run(*call))
     project.agent_edits("src/a.py")
     assert len(started) == 1
     project.agent_edits("try.py")

@@ -10,7 +10,7 @@ import pytest
 
 from guards.project import BOTH, Project
 from hookgate_guards._bash.reader import read
-from hookgate_guards.shell import files, listings, memory, record
+from hookgate_guards.shell import files, git_process, listings, memory, record
 
 
 @pytest.fixture
@@ -77,6 +77,47 @@ def test_an_entry_that_is_hidden_later_is_still_seen(project):
     project.git("update-index", "--assume-unchanged", "src/a.py")
     project.write("src/a.py")
     assert project.passed("rm -r src") == []
+
+
+def list_the_tree(project):
+    after_a_tick()  # Nothing is kept of an index that has only just been written.
+    project.agent(lambda: None, command="./report")
+
+
+def test_a_first_edit_after_a_listing_starts_no_git(project, monkeypatch):
+    list_the_tree(project)
+    monkeypatch.setattr(git_process, "run", None)
+    project.agent_edits("src/a.py")
+
+
+@pytest.mark.parametrize("is_listed_again", [False, True])
+@pytest.mark.parametrize(
+    "undoing",
+    [
+        ["reset", "--soft", "HEAD~"],
+        ["reset", "HEAD~"],
+        ["symbolic-ref", "HEAD", "refs/heads/older"],
+        ["update-ref", "--no-deref", "HEAD", "older"],
+    ],
+)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_file_whose_commit_is_undone_is_a_persons_again(
+    project, undoing, is_packed, is_listed_again
+):
+    project.git("branch", "older")
+    project.write("src/a.py")
+    project.git("commit", "-am", "second")
+    if is_packed:
+        project.git("pack-refs", "--all")
+    list_the_tree(project)
+    project.git(*undoing)
+    if is_packed:
+        project.git("pack-refs", "--all")
+    if is_listed_again:
+        project.conversation = "two"
+        list_the_tree(project)
+    project.agent_edits("src/a.py")
+    assert project.passed("git reset --hard") == []
 
 
 def test_calls_share_only_a_listing_that_began_after_they_asked():

@@ -20,8 +20,9 @@ from hookgate_guards.shell.conversation import (
     remember,
 )
 from hookgate_guards.shell.discards import WHOLE_TREE
+from hookgate_guards.shell.git_process import TooLarge, Unseen
 from hookgate_guards.shell.memory import Memory
-from hookgate_guards.shell.repository import TooLarge, Unseen, root_of
+from hookgate_guards.shell.repository import root_of
 from hookgate_guards.shell.work import Work
 from hookgate_guards.shell.writes import Writes
 
@@ -206,7 +207,7 @@ class Authorship:
         """
         repository = work.repository(real_path(directory))
         is_all_own = True
-        for change in work.changes(repository, [WHOLE_TREE], untracked=writes.commits_untracked):
+        for change in repository.changes([WHOLE_TREE], untracked=writes.commits_untracked):
             if change.state not in ("tracked", "untracked"):
                 continue
             if work.is_theirs(change, repository.root, keeps_index=False):

@@ -4,12 +4,13 @@ import glob
 import hashlib
 import itertools
 import os
+import stat
 import sys
 import time
 import zlib
 from collections.abc import Iterator
 
-from hookgate_guards._base.files import is_glob, read_regular
+from hookgate_guards._base.files import is_glob, joined, read_regular, real_path
 
 MAX_READ = 4 << 20
 # Linux stamps files with CLOCK_REALTIME_COARSE, which is a few milliseconds behind the usual clock.
@@ -40,7 +41,8 @@ def ancestry(path: str) -> Iterator[str]:
 
 
 def is_directory(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+    found = status(path)
+    return found is not None and stat.S_ISDIR(found.st_mode)
 
 
 def matches(path: str, limit: int) -> list[str]:
@@ -62,7 +64,7 @@ def files_under(path: str, limit: int) -> Iterator[str]:
 def real(path: str) -> str:
     """Follows the symlinks that lead to a path, but not the path itself."""
     directory, name = os.path.split(path)
-    return os.path.join(os.path.realpath(directory), name)
+    return joined(real_path(directory), name)
 
 
 def status(path: str) -> os.stat_result | None:
@@ -75,14 +77,16 @@ def status(path: str) -> os.stat_result | None:
 def stamp(path: str) -> str:
     """Text that changes whenever the file does."""
     found = status(path)
-    if found is None:
-        return ABSENT
+    return ABSENT if found is None else stamp_of(found)
+
+
+def stamp_of(found: os.stat_result) -> str:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
 def contents(path: str, limit: int = MAX_READ) -> bytes | None:
     """None for anything but a small, regular file that can be read."""
-    return None if os.path.islink(path) else read_regular(path, limit)
+    return read_regular(path, limit, follows_link=False)
 
 
 def content_id(path: str) -> str:

@@ -20,7 +20,8 @@ from hookgate_guards.shell.discards import (
     Restore,
     discard,
 )
-from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of
+from hookgate_guards.shell.git_process import TooLarge, Unseen
+from hookgate_guards.shell.repository import Change, Repository, literal, root_of
 from hookgate_guards.shell.targets import Target
 from hookgate_guards.shell.work import MAX_FILES, Work
 
@@ -201,7 +202,7 @@ class Losses:
         incoming = repository.files_in(commit) if commit and is_other_commit else set()
         enters_submodules = restore.enters_submodules or repository.may_enter_submodules
         untracked = is_other_commit or self._has_added or enters_submodules
-        for change in work.changes(repository, pathspecs, untracked=untracked):
+        for change in repository.changes(pathspecs, untracked=untracked):
             if change.state == "tracked":
                 if work.is_theirs(change, root, keeps_index=keeps_index):
                     yield change.path
@@ -228,7 +229,7 @@ class Losses:
         def selects(path: str) -> bool:
             return not any(_is_excluded(path.removeprefix(root), p) for p in clean.excluded)
 
-        for change in repository.changes(pathspecs, untracked=True):
+        for change in repository.status(pathspecs, untracked=True):
             if change.state == "tracked":  # An earlier call may have taken it out of the index.
                 if not work.trusts_index and work.is_theirs(change, root, keeps_index=False):
                     yield change.path

@@ -1,42 +1,18 @@
 """Looks at a git repository without running its programs, taking a lock or changing a file."""
 
 import os
-import shutil
-import subprocess
-import threading
-import time
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from hookgate_guards.shell import files
-from hookgate_guards.shell.conversation import remember
+from hookgate_guards._base.files import joined
+from hookgate_guards.shell import git_process, indexes
+from hookgate_guards.shell.git_process import Unseen
 
-# Processor time is the same on a busy machine, so this limit gives the same verdict there.
-_LIMITED = ("/bin/sh", "-c", 'ulimit -t 2; exec "$@"', "sh")
-_MAX_OUTPUT = 32 << 20
-_ENVIRONMENT = {
-    "GIT_OPTIONAL_LOCKS": "0",  # Otherwise `status` rewrites the index.
-    "GIT_NO_LAZY_FETCH": "1",
-    "GIT_ALLOW_PROTOCOL": "none",  # Stops the fetch in a git that lacks the variable above.
-    "LC_ALL": "C",
-}
-_SETTINGS = ("core.fsmonitor=", "core.hooksPath=/dev/null", "status.relativePaths=false")
 _SUBMODULE_MODE = "160000"
-_USUAL = ("H 100", "H 120")  # How `ls-files` begins the line of a file or a link.
-_MAX_INDEXES = 256
-
-# For each working tree, the stamp of an index that had only usual entries.
-_usual_indexes: dict[str, str] = {}
-_usual_indexes_lock = threading.Lock()
-
-
-class Unseen(Exception):
-    """There is no repository here, or this user may not read it."""
-
-
-class TooLarge(Exception):
-    """There are more files than the guard looks at."""
+# In what `ls-files` prints, an entry that is not simply a file or a link.
+_UNUSUAL = re.compile(r"\0(?!H 1[02]0)([^\0]+)")
 
 
 class Change(NamedTuple):
@@ -64,10 +40,11 @@ class Tracked(NamedTuple):
 
 def root_of(directory: str) -> str | None:
     """The top of the working tree that holds a directory, found without starting git."""
-    while not os.path.lexists(os.path.join(directory, ".git")):
-        if directory == os.path.dirname(directory):
+    while not os.path.lexists(joined(directory, ".git")):
+        parent = os.path.dirname(directory)
+        if parent == directory:
             return None
-        directory = os.path.dirname(directory)
+        directory = parent
     return directory
 
 
@@ -93,6 +70,24 @@ class Repository:
         self._deadline = deadline
 
     def changes(self, pathspecs: Sequence[str], *, untracked: bool) -> Iterator[Change]:
+        """As `status` has them, and also the edits that git was told to overlook."""
+        yield from self.status(pathspecs, untracked=untracked)
+        if indexes.current(self.root) is None:
+            yield from self._overlooked(self._index_entries(pathspecs), untracked=untracked)
+
+    def all_changes(self) -> list[Change]:
+        """Those of the whole working tree, for a git that starts at its top."""
+        version = indexes.version(self.root)
+        changes = list(self.status(["."], untracked=True))
+        known = indexes.current(self.root)
+        entries = known.entries if known else self._index_entries(["."])
+        if not known and _UNUSUAL.search(f"\0{entries}"):
+            return [*changes, *self._overlooked(entries, untracked=True)]
+        changed = frozenset(change.path for change in changes if change.state == "tracked")
+        indexes.keep(self.root, indexes.Index(version, entries, changed))
+        return changes
+
+    def status(self, pathspecs: Sequence[str], *, untracked: bool) -> Iterator[Change]:
         """With `untracked`, ignored paths are listed too."""
         others = ["-uall", "--ignored=matching"] if untracked else ["-uno"]
         # Git would look into a submodule with that one's own filters.
@@ -109,21 +104,18 @@ class Repository:
                     yield Change(path, "tracked", _blob(head), _blob(index), letters[1] != ".")
 
     def tracked(self, pathspecs: Sequence[str]) -> Iterator[Tracked]:
-        return map(self._entry, self._index_lines(pathspecs))
+        return map(self._entry, self._index_entries(pathspecs).split("\0")[:-1])
 
-    def unusual(self, pathspecs: Sequence[str]) -> list[Tracked]:
-        """The submodules and the hidden entries. Most indexes have none, and that is remembered."""
-        index = files.stamp(f"{self.root}/.git/index")
-        if index and _usual_indexes.get(self.root) == index:
-            return []
-        lines = [line for line in self._index_lines(pathspecs) if not line.startswith(_USUAL)]
-        if not lines and self.directory == self.root and list(pathspecs) == ["."]:
-            with _usual_indexes_lock:
-                remember(_usual_indexes, self.root, index, _MAX_INDEXES)
-        return list(map(self._entry, lines))
+    def _overlooked(self, entries: str, *, untracked: bool) -> Iterator[Change]:
+        """The submodules and the hidden entries."""
+        for entry in map(self._entry, _UNUSUAL.findall(f"\0{entries}")):
+            if entry.is_submodule and untracked and os.path.lexists(f"{entry.path}/.git"):
+                yield Change(entry.path, "submodule")
+            elif entry.is_hidden and not entry.is_submodule:
+                yield Change(entry.path, "tracked", entry.blob, entry.blob)
 
-    def _index_lines(self, pathspecs: Sequence[str]) -> list[str]:
-        return self._records("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs)
+    def _index_entries(self, pathspecs: Sequence[str]) -> str:
+        return self._output("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs)
 
     def _entry(self, line: str) -> Tracked:
         fields, _, name = line.partition("\t")
@@ -142,6 +134,8 @@ class Repository:
 
     def is_committed(self, path: str, content: str) -> bool:
         """Whether the last commit and the index both hold these contents. No filter can run."""
+        if indexes.shows_committed(self.root, path, content):
+            return True
         name = os.path.relpath(path, self.root)
         try:
             return self._run(["rev-parse", f"HEAD:{name}", f":0:{name}"]).split() == [content] * 2
@@ -189,25 +183,4 @@ class Repository:
         return [f"--config-env={name}.{key}=EMPTY" for name in filters for key in keys]
 
     def _run(self, arguments: list[str]) -> str:
-        git = shutil.which("git")
-        if git is None:
-            raise Unseen
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
-        try:
-            result = subprocess.run(
-                [*_LIMITED, git, "-C", self.directory, *settings, *arguments],
-                env=inherited | _ENVIRONMENT | {"EMPTY": ""},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=self._deadline - time.monotonic(),
-            )
-        except subprocess.TimeoutExpired:
-            raise TimeoutError("git did not answer in time") from None
-        except ValueError:  # No file can have such a name.
-            raise Unseen from None
-        if result.returncode < 0 or len(result.stdout) > _MAX_OUTPUT:
-            raise TooLarge
-        if result.returncode:
-            raise Unseen
-        return os.fsdecode(result.stdout)
+        return git_process.run(self.directory, arguments, self._deadline)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from hookgate_guards._bash.model import HERE, SOME, Access
 from hookgate_guards.shell import files
+from hookgate_guards.shell.git_process import TooLarge
 from hookgate_guards.shell.rebuildable import is_always_rebuildable
-from hookgate_guards.shell.repository import TooLarge
 from hookgate_guards.shell.work import MAX_FILES
 
 

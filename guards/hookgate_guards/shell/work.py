@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from hookgate_guards.shell import files, listings
 from hookgate_guards.shell.conversation import Conversation
+from hookgate_guards.shell.git_process import TooLarge, Unseen
 from hookgate_guards.shell.rebuildable import is_rebuildable
-from hookgate_guards.shell.repository import Change, Repository, TooLarge, Unseen, literal, root_of
+from hookgate_guards.shell.repository import Change, Repository, literal, root_of
 
 MAX_FILES = 50_000
 _MAX_REPOSITORIES = 30
@@ -48,23 +49,9 @@ class Work:
             self._repositories[directory] = Repository(directory, self._deadline)
         return self._repositories[directory]
 
-    def changes(
-        self, repository: Repository, pathspecs: Sequence[str], *, untracked: bool
-    ) -> Iterator[Change]:
-        """As `git status` has them, and also the edits that git was told to overlook."""
-        yield from repository.changes(pathspecs, untracked=untracked)
-        for entry in repository.unusual(pathspecs):
-            if entry.is_submodule and untracked and os.path.lexists(f"{entry.path}/.git"):
-                yield Change(entry.path, "submodule")
-            elif entry.is_hidden and not entry.is_submodule:
-                yield Change(entry.path, "tracked", entry.blob, entry.blob)
-
     def all_changes(self, root: str) -> list[Change]:
         """Those of a whole working tree."""
-        repository = self.repository(root)
-        return listings.shared(
-            root, lambda: self.changes(repository, ["."], untracked=True), self._deadline
-        )
+        return listings.shared(root, self.repository(root).all_changes, self._deadline)
 
     def is_theirs(self, change: Change, root: str, *, keeps_index: bool) -> bool:
         """Whether a person's work is in a file, or without `keeps_index`, in its staged form."""
@@ -157,7 +144,7 @@ class Work:
         asked = paths if len(paths) <= _MAX_PATHSPECS else [os.path.commonpath(paths)]
         pathspecs = [literal(os.path.relpath(path, root)) for path in asked]
         wanted = set(paths)
-        for change in self.changes(repository, pathspecs, untracked=True):
+        for change in repository.changes(pathspecs, untracked=True):
             if wanted.isdisjoint(files.ancestry(change.path)):
                 # Git names a whole ignored directory even when it is asked about one file in it.
                 for path in paths if files.is_directory(change.path) else ():
