@@ -52,6 +52,8 @@ _HEREDOC_PART = re.compile(
 )
 # Right before a redirection, digits and `{name}` would name a file descriptor.
 _AFTER_WORD = re.compile(rf"(?:{_WORD_END}|(?<![0-9}}])(?=[<>])){_SPACE}")
+# Most words are like this, and one match reads them with the spaces that follow.
+_PLAIN_WORD = re.compile(rf"""(?!#)([^ \t\n;&|<>()$`'"\\]++){_WORD_END}{_SPACE}""")
 _ENDS_COMMAND = ("", "\n", ";", "&", "|", ")", "#")
 
 
@@ -116,8 +118,7 @@ class _Parser:
             keyword = _KEYWORD.match(self._text, self._at)
             if self._at == len(self._text) or (keyword and keyword[0] in _CLOSING):
                 break
-            statement = self._list()
-            operator = self._next_operator()
+            statement, operator = self._list()
             if operator[1] in (";", "&"):
                 self._at = operator.end()
             if operator[1] == "&":
@@ -130,17 +131,18 @@ class _Parser:
         self._depth -= 1
         return statements, ending
 
-    def _list(self) -> Node:
-        statement = self._pipeline()
-        while True:
-            operator = self._next_operator()
-            if operator[1] not in ("&&", "||"):
-                return statement
+    def _list(self) -> tuple[Node, re.Match[str]]:
+        """Like `_pipeline`, it also gives the operator that follows, and stops before that."""
+        statement, operator = self._pipeline()
+        while operator[1] in ("&&", "||"):
             self._at = operator.end()
             self._skip_lines()
-            statement = _joined(statement, operator[1], self._pipeline())
+            right, following = self._pipeline()
+            statement = _joined(statement, operator[1], right)
+            operator = following
+        return statement, operator
 
-    def _pipeline(self) -> Node:
+    def _pipeline(self) -> tuple[Node, re.Match[str]]:
         is_negated = self._text.startswith("! ", self._at)
         if is_negated:
             self._at += len("! ")
@@ -148,7 +150,7 @@ class _Parser:
         while True:
             operator = self._next_operator()
             if operator[1] != "|":
-                return statement | {"Negated": True} if is_negated else statement
+                return statement | {"Negated": True} if is_negated else statement, operator
             self._at = operator.end()
             self._skip_lines()
             statement = _joined(statement, "|", self._statement())
@@ -333,6 +335,11 @@ class _Parser:
     def _word(self) -> Node:
         """It moves past the spaces after the word too."""
         start = self._at
+        plain = _PLAIN_WORD.match(self._text, start)
+        if plain:
+            self._at = plain.end()
+            literal = {"Type": "Lit", "Value": plain[1]}
+            return {"Parts": [literal], "Pos": {"Offset": start}, "End": {"Offset": plain.end(1)}}
         parts = self._parts(_UNQUOTED_PART, len(self._text))
         if not parts:
             raise _Declined

@@ -1,11 +1,13 @@
 """Path globs: `*` stays within a name, `**` crosses directories, and case does not matter."""
 
+import fnmatch
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
+from hookgate_guards._base.files import is_glob
 from hookgate_guards._bash.tool_event import absolute
 
 _WILD = re.compile(r"[*?[]")
@@ -18,15 +20,21 @@ def _names(path: str) -> list[str]:
 class Candidate:
     """An absolute path to test, which may hold a shell's globs unless it is `literal`.
 
-    `homes` are the home folders that it lies in.
+    `find_homes` gives the home folders that a path lies in. Most paths never need that.
     """
 
-    def __init__(self, path: str, homes: Sequence[str] = (), *, literal: bool = False) -> None:
+    def __init__(
+        self, path: str, find_homes: Callable[[str], Iterable[str]], *, literal: bool = False
+    ) -> None:
         self.path = path
-        self.homes = homes
+        self._find_homes = find_homes
         self.names = _names(path)
         self.name_set = set(self.names)
-        self.is_glob = not literal and bool(_WILD.search(path))
+        self.is_glob = not literal and is_glob(path)
+
+    @cached_property
+    def homes(self) -> list[str]:
+        return list(self._find_homes(self.path))
 
 
 class Form(NamedTuple):
@@ -39,8 +47,8 @@ class Form(NamedTuple):
     @classmethod
     def of(cls, path: str) -> "Form":
         names = _names(path)
-        base = os.path.dirname(_WILD.split(path)[0]) if _WILD.search(path) else path
-        return cls(names, {name for name in names if not _WILD.search(name)}, base)
+        base = os.path.dirname(_WILD.split(path)[0]) if is_glob(path) else path
+        return cls(names, {name for name in names if not is_glob(name)}, base)
 
     def lacks_start_in(self, path: Candidate) -> bool:
         """For a floating form: whether its first name is plain, and is none of the path's."""
@@ -79,10 +87,11 @@ class Glob:
             self._in_home = Form.of(text[1:].rstrip("/").removesuffix("/**"))
         forms = [*self._forms, self._in_home or written]
         self._needed_names = set.intersection(*(form.plain_names for form in forms))
+        self.last_names = {form.names[-1] for form in forms}
 
     def covers(self, path: Candidate) -> bool:
         if not path.is_glob and not self._needed_names <= path.name_set:
-            return False  # The quick way out, which nearly every path takes.
+            return False
         for home, form, names in self._comparisons(path):
             has_plain_names = form.plain_names.issubset(names)
             if len(form.names) not in self._walk(form.names, names, path.is_glob, early=True):
@@ -138,12 +147,29 @@ class Glob:
         return reached
 
     def _same(self, name: str, glob: str, expands: bool) -> bool:
-        if name == glob or (_WILD.search(glob) and fnmatchcase(name, glob)):
+        if name == glob or (is_glob(glob) and fnmatch.fnmatchcase(name, glob)):
             return True
         # A shell's own glob might match it. A leading * does not match a dot.
-        is_glob = expands and not self.floats and len(name) < 256 and _WILD.search(name)
-        return bool(is_glob) and (name[0] == "." or glob[:1] != ".") and fnmatchcase(glob, name)
+        may_match = expands and not self.floats and len(name) < 256 and is_glob(name)
+        return may_match and (name[0] == "." or glob[:1] != ".") and fnmatch.fnmatchcase(glob, name)
 
 
-def compile_all(texts: Iterable[str], directory: str) -> list[Glob]:
-    return [Glob(text, directory) for text in texts]
+class Globs:
+    """A list of globs. One look at a path's names shows that it matches none, as most paths do."""
+
+    def __init__(self, texts: Iterable[str], directory: str) -> None:
+        self.all = [Glob(text, directory) for text in texts]
+        self._last_names = {name for glob in self.all for name in glob.last_names}
+        self._wild_names = any_of(filter(is_glob, self._last_names))
+
+    def covering(self, path: Candidate) -> Glob | None:
+        """The first that covers the path."""
+        has_last_name = not self._last_names.isdisjoint(path.name_set)
+        if has_last_name or path.is_glob or any(map(self._wild_names.match, path.name_set)):
+            return next((glob for glob in self.all if glob.covers(path)), None)
+        return None
+
+
+def any_of(globs: Iterable[str]) -> re.Pattern[str]:
+    """Matches what any of these `fnmatch` patterns does."""
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")

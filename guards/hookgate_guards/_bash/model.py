@@ -9,6 +9,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from hookgate_guards._base.files import joined
+
 Node = dict[str, Any]  # Of shfmt's tree.
 
 UNKNOWN = "\ufdd0"
@@ -33,7 +35,7 @@ def shown(text: str) -> str:
 
 def resolve(path: str, cwd: str) -> str:
     if not path.startswith((UNKNOWN, FETCHED)):
-        path = posixpath.join(cwd, path)
+        path = joined(cwd, path)
     if not is_known(path) and ".." in path.split("/"):
         return UNKNOWN
     path = posixpath.normpath(path)
@@ -102,7 +104,8 @@ class Access(NamedTuple):
     def to(
         cls, path: str, cwd: str, kind: Kind, by: str, tree: bool = False, call: Call | None = None
     ) -> "Access":
-        return cls(kind, resolve(path, cwd), by, tree, call, posixpath.join(cwd, path))
+        source = call.source if call else None
+        return cls(kind, resolve(path, cwd), by, tree, call, joined(cwd, path), source)
 
 
 class Concern(NamedTuple):

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-import importlib.metadata
+import glob
+import os
 import re
 import resource
 import shutil
@@ -40,11 +41,9 @@ class Tree(NamedTuple):
 @functools.cache
 def shfmt() -> str:
     """The extra's copy, wherever pip put it, or else one on PATH that is new enough."""
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        for file in importlib.metadata.files("shfmt-py") or ():
-            path = shutil.which(str(file.locate())) if file.name == "shfmt" else None
-            if path:
-                return path
+    path = next(filter(None, map(shutil.which, _installed_copies())), None)
+    if path:
+        return path
     path = shutil.which("shfmt")
     if path:
         # Older versions write operators as numbers.
@@ -52,6 +51,15 @@ def shfmt() -> str:
         if re.search(rb'"Op": *"', tree):
             return path
     raise missing("a recent shfmt")
+
+
+def _installed_copies() -> Iterator[str]:
+    """From the package's list of files. `importlib.metadata` would cost each guard megabytes."""
+    for folder in sys.path:
+        for record in glob.glob("shfmt_py-*.dist-info/RECORD", root_dir=folder or "."):
+            with open(os.path.join(folder, record), encoding="utf-8") as lines:
+                names = [line.partition(",")[0] for line in lines]
+            yield from (os.path.join(folder, n) for n in names if os.path.basename(n) == "shfmt")
 
 
 def as_bash_sees(text: str) -> str:

@@ -294,9 +294,11 @@ class Reader:
 
     def touch(self, access: Access, source: Source | None = None) -> None:
         self.budget.spend(len(access.path) + len(self._links))
-        access = access._replace(source=source or self.context.source)
+        source = source or self.context.source
+        if access.source is not source:
+            access = access._replace(source=source)
         self.reading.accesses.append(access)
-        if self.sees_disk and access.kind not in ("read", "create"):
+        if access.kind not in ("read", "create") and self.sees_disk:
             self.budget.spend(100)
             path = disk.behind_links(access, self._start)
             if path != access.path:

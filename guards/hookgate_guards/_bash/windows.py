@@ -28,6 +28,7 @@ _OWN = {*_DELETE, *_FETCH, *_LIST, *_SAME_AS, "takeown", "icacls", "robocopy"} -
 }
 _POWERSHELL_OPTIONS = "-executionpolicy -ep -windowstyle -w -file -version"
 _PATH = re.compile(r"(?i)(?:^|[\s'\"=])(?:[a-z]:(?:[\\/]|$)|%\w+%|\$env:)")
+_DRIVE = re.compile(r"[a-zA-Z]:([\\/*]|$)")
 _TOKEN = re.compile(r"""(?:"[^"]*"?|'[^']*'?|[^\s"';|&(){},>])+|\|\||&&|>+|[;|&(){}\n]""")
 _VARIABLE = re.compile(r"(?i)%(\w+)%|\$(?:env:)?(\w+)|^~")
 _KNOWN = {
@@ -122,7 +123,7 @@ def _word(token: str, variables: dict[str, str]) -> str:
 
 
 def path(text: str) -> str:
-    if re.match(r"[a-zA-Z]:([\\/*]|$)", text):
+    if _DRIVE.match(text):
         return f"/{text[:2]}/{text[2:]}".lower().replace("\\", "/").replace("//", "/")
     return text
 

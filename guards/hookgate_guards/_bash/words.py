@@ -30,6 +30,10 @@ _HOME = re.compile(f"(?:^|(?<==)){_TILDE}([\\w.+-]*)(?=/|$)")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|0?[0-7]{1,3}|.)")
 _ESCAPES = dict(zip("abefnrtv\\'\"", "\a\b\x1b\f\n\r\t\v\\'\"", strict=True))
 _MAX_RANGE = 32
+_STEPS_FOR_A_PART = 10
+_STEPS_FOR_A_FIELD = 40
+# Most words hold nothing that expands.
+_is_plain = re.compile(r"[\w./:=+*%@-]+", re.ASCII).fullmatch
 
 
 def unescape(text: str) -> str:
@@ -44,7 +48,7 @@ def unescape(text: str) -> str:
         number = int(code[1:], 16)
         return chr(number) if number < 0xD800 else "\ufffd"
 
-    return _ESCAPE.sub(character, text)
+    return _ESCAPE.sub(character, text) if "\\" in text else text
 
 
 class Words:
@@ -62,6 +66,11 @@ class Words:
         return [field for word in words for field in self.fields_of(word)]
 
     def fields_of(self, word: Node) -> tuple[str, ...]:
+        parts = word.get("Parts", ())
+        if len(parts) == 1 and parts[0]["Type"] == "Lit" and _is_plain(parts[0]["Value"]):
+            text = parts[0]["Value"]
+            self._budget.spend(_STEPS_FOR_A_PART + len(text) + _STEPS_FOR_A_FIELD)
+            return (text,)
         joined = self._join(word, "split")
         if _OPEN not in joined and _SPLIT not in joined:
             return (self._finish(joined),) if joined else ()
@@ -83,7 +92,7 @@ class Words:
                 self.search(child)
 
     def _finish(self, text: str) -> str:
-        self._budget.spend(40)
+        self._budget.spend(_STEPS_FOR_A_FIELD)
         if text.isascii():  # Then it holds none of the marks.
             return text
         if _TILDE in text:
@@ -107,7 +116,7 @@ class Words:
             else:
                 piece = self._part(part, mode)
             pieces.append(piece)
-            self._budget.spend(10 + len(piece))
+            self._budget.spend(_STEPS_FOR_A_PART + len(piece))
         return "".join(pieces)
 
     def _part(self, part: Node, mode: str) -> str:

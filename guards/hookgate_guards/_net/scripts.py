@@ -7,6 +7,7 @@ only if it calls something that connects, so an address that is merely printed o
 import re
 from collections.abc import Iterator
 
+from hookgate_guards._base.pieces import any_piece
 from hookgate_guards._bash import interpreters
 from hookgate_guards._bash.model import STDIN, UNKNOWN, Call
 from hookgate_guards._bash.words import unescape
@@ -15,14 +16,14 @@ from hookgate_guards._net.arguments import sending
 from hookgate_guards._net.model import UNKNOWN_HOST, Destination, Finding
 
 # Code with none of these, in any case, is not looked at further.
-_SIGNS = (
+_SIGNS = any_piece((
     "requests", "urllib", "urlopen", "httpx", "aiohttp", "http.client", "httplib", "httpconnection",
     "socket", "smtplib", "ftplib", "telnetlib", "paramiko", "open_connection", "fetch(", "fetch (",
     "axios", "got(", "http'", 'http"', "https'", 'https"', "net'", 'net"', "tls'", 'tls"', "dgram",
     "http.get", "http.request", "https.", "net.connect", "net.create", "tls.connect", "::http",
     "http::", "lwp", "uri.open", "fsockopen", "curl_init", "webclient", "tcpclient", "://",
     "host=", "host:", "host =",
-)  # fmt: skip
+))  # fmt: skip
 _VERB = r"(?:get|post|put|patch|delete|head|options|request|stream|ws_connect)"
 # Each takes a URL.
 _FETCHES = (
@@ -67,8 +68,7 @@ _METHOD = re.compile(r"(?i)get|post|put|patch|delete|head|options")
 
 
 def may_connect(code: str) -> bool:
-    code = code.lower()
-    return any(sign in code for sign in _SIGNS)
+    return bool(_SIGNS.search(code.lower()))
 
 
 def interpreter(call: Call) -> Iterator[Finding]:

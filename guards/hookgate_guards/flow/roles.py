@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from hookgate.events import ToolEvent
-from hookgate_guards._bash.globs import Candidate, compile_all
+from hookgate_guards._bash.globs import Candidate, Globs
 from hookgate_guards._bash.model import HERE, Access, Reading, shown
 from hookgate_guards._bash.tool_event import absolute, home, read_command
 from hookgate_guards._net import destinations, hosts, naming
@@ -53,21 +53,23 @@ class Classifier:
             role: Selection(selector if uses_defaults else Selector(), role, directory)
             for role, selector in defaults.SELECTORS.items()
         }
-        self._not_private = compile_all(defaults.NOT_PRIVATE, directory)
+        self._not_private = Globs(defaults.NOT_PRIVATE, directory)
         self._screen = Screen([*self._own.values(), *self._default.values()])
 
     def roles(self, event: ToolEvent) -> Roles:
         roles = Roles()
-        if self._ignored.has_tool(event.tool_name):
-            return roles
-        self._add_tool(roles, event)
+        name = event.tool_name
         kind = event.tool_kind
+        if self._ignored.has_tool(name):
+            return roles
+        self._add_tool(roles, name, kind)
         if kind == "shell":
-            is_bash = event.command is not None and event.tool_name.lower() != "powershell"
-            if not is_bash or self._screen.picks(event.command or "", event.cwd or ""):
+            command = event.command
+            is_unscreened = command is None or name.lower() == "powershell"
+            if is_unscreened or self._screen.picks(command or "", event.cwd or ""):
                 self._add_command(roles, read_command(event, _cwd(event)))
         elif kind == "file_read":
-            if not _SHOWS_NO_CONTENTS.fullmatch(event.tool_name.rpartition("__")[2]):
+            if not _SHOWS_NO_CONTENTS.fullmatch(name.rpartition("__")[2]):
                 for path in event.paths:
                     self._add_path(roles, absolute(path, _cwd(event)))
         elif kind != "file_write":
@@ -77,12 +79,11 @@ class Classifier:
                 self._add_path(roles, absolute(path, _cwd(event)))
         return roles
 
-    def _add_tool(self, roles: Roles, event: ToolEvent) -> None:
-        name = event.tool_name
+    def _add_tool(self, roles: Roles, name: str, kind: str) -> None:
         found = {role for role, selection in self._own.items() if selection.has_tool(name)}
-        if self._uses_defaults and event.tool_kind in ("mcp", "other"):
+        if self._uses_defaults and kind in ("mcp", "other"):
             found |= defaults.roles_of_tool(name)
-        if self._uses_defaults and event.tool_kind == "fetch" and "search" in name.lower():
+        if self._uses_defaults and kind == "fetch" and "search" in name.lower():
             found.add("untrusted")
         for role in found:
             description = f"the tool {shown(name)}"
@@ -122,15 +123,14 @@ class Classifier:
             roles.sinks.append(Sink(naming.listed([UNKNOWN_HOST]), None, is_unknown=True))
 
     def _add_path(self, roles: Roles, path: str) -> None:
-        candidate = Candidate(path, [home()])
+        candidate = Candidate(path, lambda _: [home()])
         for label in LABELS:
             if label in roles.sources:
                 continue
-            is_default = self._default[label].has_path(candidate) and not any(
-                glob.covers(candidate) for glob in self._not_private
-            )
-            is_source = is_default or self._own[label].has_path(candidate)
-            if is_source and not self._ignored.has_path(candidate):
+            is_default = self._default[label].paths.covering(candidate) is not None
+            is_default = is_default and not self._not_private.covering(candidate)
+            is_source = is_default or self._own[label].paths.covering(candidate)
+            if is_source and not self._ignored.paths.covering(candidate):
                 roles.sources[label] = shown(path)
 
     def _add_destinations(self, roles: Roles, found: list[Destination]) -> None:

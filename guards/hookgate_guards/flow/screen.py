@@ -8,6 +8,7 @@ import re
 import string
 from collections.abc import Iterable
 
+from hookgate_guards._base.pieces import any_piece
 from hookgate_guards._bash import makefile, packages, windows
 from hookgate_guards._net import destinations, git, others, powershell, scripts
 from hookgate_guards.flow.selection import Selection
@@ -22,11 +23,13 @@ _RUNS_UNSEEN_TEXT = (
     "nice", "env", "crontab", "base64", "xxd", "rev", "tr", "printf", "ln",
     *windows.SHELLS, *makefile.PROGRAMS, *packages.PROGRAMS,
 )  # fmt: skip
-# An expansion, a glob in a hidden name or under home, and a program that is named by a path.
-_HIDES = re.compile(
-    r"[$~]|`[^`\n]|\{[^\s{}]{0,200}(?:,|\.\.)[^\s{}]{0,200}\}|/\.[\w-]{0,40}[*?[]"
-    r"|(?:^|[;&|\n])[ \t(]{0,9}(?:(?:\w+=[^\s;&|]*|then|do|else|if|time|[{!]) +){0,9}"
-    r"(?:\. |[\w.-]{0,99}/)"
+# An expansion, and a glob in a hidden name or under home. For speed, each starts with a literal.
+_EXPANDS = re.compile(
+    r"\$|~|`[^`\n]|\{[^\s{}]{0,200}(?:,|\.\.)[^\s{}]{0,200}\}|/\.[\w-]{0,40}[*?[]"
+)
+_RUNS_A_PATH = re.compile(
+    r"[;&|\n][ \t(]{0,9}+(?:(?:\w++=[^\s;&|]*+|then|do|else|if|time|[{!]) ++){0,9}"
+    r"(?:\. |[\w.-]{0,99}+/)"
 )
 _COMMON_NAMES = (".config", "config", "messages")
 # These are in addresses, and in the names of the variables and options that hold one.
@@ -45,7 +48,7 @@ class Screen:
         self._words = {name + version for name in names for version in ("", *string.digits)}
         pieces = set()
         for selection in selections:
-            for glob in selection.paths:
+            for glob in selection.paths.all:
                 pieces.add(_rarest_part(glob.text))
             for command in selection.commands:
                 program = command.split()[0].rstrip("*")
@@ -53,22 +56,23 @@ class Screen:
                     self._words.add(program)
                 else:
                     pieces.add(_rarest_part(program))
-        self._pieces = (*pieces, *_CONNECTS, *others.SIGNS)
+        self._pieces = any_piece((*pieces, *_CONNECTS, *others.SIGNS))
 
     def picks(self, command: str, cwd: str) -> bool:
         unquoted = command.translate(_UNQUOTE).replace("/dev/null", "")
         text = unquoted.casefold()
-        words = set(text.translate(_SEPARATE).split())
+        words = text.translate(_SEPARATE).split()
         if not self._words.isdisjoint(words):
             return True
         if "git" in words and not git.SUBCOMMANDS.isdisjoint(words):
             return True
-        text += cwd.casefold()
-        if any(piece in text for piece in self._pieces):
+        if self._pieces.search(text + cwd.casefold()):
             return True
         if "\\\n" in command or " \\\\" in command:  # A split word, or a shared folder on Windows.
             return True
-        return bool(_HIDES.search(unquoted) or scripts.may_connect(command))
+        if _EXPANDS.search(unquoted) or _RUNS_A_PATH.search(f"\n{unquoted}"):
+            return True
+        return scripts.may_connect(command)
 
 
 def _rarest_part(glob: str) -> str:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Iterator
+from operator import attrgetter
 
 from hookgate_guards._bash.model import Budget, is_known
 from hookgate_guards.paths.protection import Protection, expanded
@@ -40,8 +41,7 @@ class Look:
         self._filters_results = filters_results
         self._entries_left = MAX_ENTRIES
         self._budget = Budget()
-        names = (fnmatch.translate(glob.last_name) for glob in protection.sought)
-        self._is_sought = re.compile("|".join(names)).match
+        self._is_sought = protection.sought_names.match
 
     def exposed_file(self, search: Search) -> str | None:
         """Raises Unreadable if a call has too many searches, or they meet too many such files."""
@@ -66,7 +66,7 @@ class Look:
                     yield glob.base
         while folders and self._entries_left > 0:
             folder, is_suspect = folders.popleft()
-            for entry in self._entries(folder):
+            for entry in self._entries(folder, is_suspect):
                 is_link = entry.is_symlink()
                 if is_link and not search.follows_links:
                     continue
@@ -77,13 +77,21 @@ class Look:
                 elif (may_be_protected or is_link) and self._is_protected(entry.path):
                     yield entry.path
 
-    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+    def _entries(self, folder: str, is_suspect: bool) -> list[os.DirEntry[str]]:
+        """In the order of their names, and without the plain files that cannot be protected."""
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            entries = list(os.scandir(folder))
         except (OSError, ValueError):
             return []
         self._entries_left -= len(entries)
-        return entries
+        if not is_suspect:
+            is_sought = self._is_sought
+            entries = [
+                entry
+                for entry in entries
+                if is_sought(entry.name.casefold()) or not entry.is_file(follow_symlinks=False)
+            ]
+        return sorted(entries, key=attrgetter("name"))
 
     def _is_protected(self, path: str) -> bool:
         self._budget.spend(200)

@@ -35,7 +35,7 @@ class AgentFiles:
 
     def is_hook_settings(self, path: str) -> bool:
         """Whether `hookgate install` wrote to this file, in whatever folder it was told to."""
-        folder, name = os.path.split(path)
+        folder, _, name = path.rpartition("/")
         if name in self._switches and _has_our_hook(f"{folder}/{self._switches[name]}"):
             return True
         return name.endswith(".json") and _has_our_hook(path)
@@ -45,6 +45,8 @@ class AgentFiles:
 
     def is_settings_by_variable(self, access: Access, command: str) -> bool:
         """As in `> $CODEX_HOME/hooks.json`, where only the agent's shell knows the value."""
+        if not access.path.startswith(UNKNOWN):
+            return False
         folder, name = os.path.split(access.path)
         return folder == UNKNOWN and any(
             variable in command and name in names for variable, names in self._moved.items()
@@ -64,13 +66,17 @@ def globs(entry: Entry) -> Iterator[str]:
         current = glob.escape(absolute(log, entry.directory))
         yield current
         yield f"{current}.[0-9]*"
-    yield from map(glob.escape, entry.tables.get("store", {}).get("files", []))
+    yield from store_globs(entry)
     yield from secret_globs(entry)
     for plugin in entry.tables.get("plugins", {}).values():
         if plugin.get("script"):
             yield glob.escape(absolute(plugin["script"], entry.directory))
         if plugin.get("command"):
             yield from map(glob.escape, _files_of(plugin["command"], entry.directory))
+
+
+def store_globs(entry: Entry) -> Iterator[str]:
+    return map(glob.escape, entry.tables.get("store", {}).get("files", []))
 
 
 def secret_globs(entry: Entry) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The guard's settings, and its verdict on the paths that a call reads or changes."""
 
+import functools
 import glob
 import os
 import re
@@ -7,15 +8,17 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from hookgate import Verdict, ask
+from hookgate_guards._base.credential_files import CREDENTIALS, PUBLIC
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.files import is_glob, real_path
 from hookgate_guards._base.settings import Table, Text
 from hookgate_guards._bash import windows
-from hookgate_guards._bash.globs import Candidate, Glob, compile_all
+from hookgate_guards._bash.globs import Candidate, Glob, Globs, any_of
 from hookgate_guards._bash.model import FETCHED, SOME, UNKNOWN, Access, Budget, shown
-from hookgate_guards.paths import defaults, own_files
+from hookgate_guards.paths import own_files
 from hookgate_guards.paths.homes import Homes
 
+_LOGINS = "~/.ssh/authorized_keys*"
 _ON_A_DRIVE = re.compile(r"/([A-Za-z]:[/\\].*)")
 _MAX_PATH = 4096  # No system opens a longer one.
 
@@ -34,40 +37,39 @@ class Protection:
     """The globs in force."""
 
     def __init__(self, settings: Settings, entry: Entry) -> None:
-        def by_default(*texts: str) -> list[Glob]:
-            return compile_all(texts if settings.defaults else (), entry.directory)
+        def with_defaults(own: Iterable[str], *built_in: str) -> Globs:
+            return Globs([*own, *built_in] if settings.defaults else own, entry.directory)
 
         self.settings = settings
-        self.agent_files = own_files.AgentFiles(entry)
+        self.agent_files = agent_files = own_files.AgentFiles(entry)
         self._homes = Homes()
-        self._allowed = compile_all(settings.allow, entry.directory)
-        self._no_read = compile_all(settings.no_read, entry.directory)
-        self._no_read += by_default(*own_files.secret_globs(entry))
-        self._no_write = compile_all(settings.no_write, entry.directory)
-        self._no_write += by_default(*self.agent_files.settings, *defaults.LOGINS)
-        self._no_write += by_default(*own_files.globs(entry))
-        self._credentials = by_default(*defaults.CREDENTIALS, *self.agent_files.credentials)
-        self._store = by_default(*map(glob.escape, entry.tables.get("store", {}).get("files", ())))
-        self._public = by_default(*defaults.PUBLIC)
+        self._allowed = with_defaults(settings.allow)
+        self._no_read = with_defaults(settings.no_read, *own_files.secret_globs(entry))
+        self._no_write = with_defaults(
+            settings.no_write, *agent_files.settings, _LOGINS, *own_files.globs(entry)
+        )
+        self._credentials = with_defaults((), *CREDENTIALS, *agent_files.credentials)
+        self._store = with_defaults((), *own_files.store_globs(entry))
+        self._public = with_defaults((), *PUBLIC)
         # What a search is checked for on the disk. The other credentials have fixed places, and
         # a search of a folder that holds one of those is asked about.
-        self.sought = self._no_read + [glob for glob in self._credentials if glob.floats]
+        self.sought = self._no_read.all + [glob for glob in self._credentials.all if glob.floats]
+        self.sought_names = any_of(glob.last_name for glob in self.sought)
 
     def refusal(self, reason: str, *, rule: str) -> Verdict:
         return Verdict(self.settings.verdict, reason, rule=rule)
 
     def _allows(self, path: str, cwd: str) -> bool:
-        if not self._allowed:
+        if not self._allowed.all:
             return False
         # That a glob might match an exempt file does not exempt its other matches.
         exact = self._candidate(path, cwd, literal=True)
-        return any(allowed.covers(exact) for allowed in self._allowed)
+        return self._allowed.covering(exact) is not None
 
     def forbids_reading(self, path: str, cwd: str) -> bool:
         """For the name of a real file, in which no character is a wildcard."""
         exact = self._candidate(path, cwd, literal=True)
-        is_covered = any(glob.covers(exact) for glob in self._unreadable(exact))
-        return is_covered and not self._allows(path, cwd)
+        return self._unreadable(exact) is not None and not self._allows(path, cwd)
 
     def objections(
         self, accesses: Iterable[Access], cwd: str, searched: set[str]
@@ -105,23 +107,28 @@ class Protection:
                     )
 
     def _candidate(self, path: str, cwd: str, *, literal: bool = False) -> Candidate:
-        return Candidate(path, list(self._homes.around(path, cwd)), literal=literal)
+        return Candidate(path, functools.partial(self._homes.around, cwd=cwd), literal=literal)
 
-    def _unreadable(self, path: Candidate) -> list[Glob]:
+    def _is_public(self, path: Candidate) -> bool:
         is_exact = not path.is_glob or path.names[-1].endswith(".pub")
-        if is_exact and any(public.covers(path) for public in self._public):
-            return self._no_read
-        return self._no_read + self._credentials
+        return is_exact and self._public.covering(path) is not None
+
+    def _unreadable(self, path: Candidate) -> Glob | None:
+        protected = self._no_read.covering(path)
+        if protected:
+            return protected
+        credential = self._credentials.covering(path)
+        return credential if credential and not self._is_public(path) else None
 
     def _covering(self, access: Access, path: Candidate) -> str | None:
         """What the path is protected as, in words for a reason."""
         is_read = access.kind == "read"
-        for protected in self._unreadable(path) if is_read else self._no_write:
-            if protected.covers(path):
-                return shown(protected.text)
+        protected = self._unreadable(path) if is_read else self._no_write.covering(path)
+        if protected:
+            return shown(protected.text)
         # Only by its name, since the store may lie in a project, where `grep word *` must work.
         is_named = is_read and not is_glob(access.path)
-        if is_named and any(file.covers(path) for file in self._store):
+        if is_named and self._store.covering(path):
             return "hookgate's store"
         if not is_read and self.settings.defaults and self.agent_files.is_hook_settings(path.path):
             return "an agent's hook settings"
@@ -129,12 +136,14 @@ class Protection:
 
     def _held(self, access: Access, folder: Candidate, is_searched: bool) -> str | None:
         """Something protected that lies in the folder, in words for a reason."""
-        if access.kind == "read":
-            globs = self._credentials if is_searched else self._unreadable(folder)
+        if access.kind == "read" and is_searched:
+            globs = self._credentials.all
+        elif access.kind == "read":
+            globs = self._no_read.all + ([] if self._is_public(folder) else self._credentials.all)
         elif self.settings.defaults and self.agent_files.holds_hook_settings(folder.path):
             return "an agent's hook settings"
         else:
-            globs = self._no_write
+            globs = self._no_write.all
         return next((shown(glob.text) for glob in globs if glob.lies_in(folder)), None)
 
 
