@@ -5,6 +5,7 @@ Commands are data for the guard. Only the property test runs any: git's own, in 
 
 import os
 import re
+import shutil
 import subprocess
 import time
 from functools import partial
@@ -519,6 +520,39 @@ def test_looking_runs_no_program_of_the_repository_and_changes_no_file(project, 
     assert not marker.exists()
     assert state() == before
     subprocess.run(["git", "status"], cwd=project.root, capture_output=True)
+    assert marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cwd"),
+    [
+        ("app/.git/config", "."),
+        ("app/.git/config", "broken"),
+        ("home/.gitconfig", "."),
+        ("home/.config/git/config", "."),
+        ("common/config", "."),
+    ],
+)
+def test_a_filter_is_not_run_wherever_it_has_just_been_defined(
+    project, tmp_path, monkeypatch, settings, cwd
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    project.write("broken/a.py")
+    project.write(".gitattributes", "*.py filter=trap\n")
+    project.git("add", ".")
+    project.git("commit", "-m", "second")
+    project.write("broken/.git/HEAD", "ref: refs/heads/main\n")
+    assert project.asked("git reset --hard") == []
+    if settings == "common/config":
+        shutil.copytree(project.root / ".git", tmp_path / "common")
+        project.write(".git/commondir", f"{tmp_path}/common\n")
+    marker = tmp_path / "marker"
+    project.write(tmp_path / settings, f'[FILTER "trap"]\nclean = touch {marker} && cat\n')
+    os.utime(project.root / "broken/a.py", (1, 1))
+    project.reason(f"git -C {cwd} reset --hard")
+    assert not marker.exists()
+    project.git("status")
     assert marker.exists()
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from hookgate_guards._bash import predicted_output
 from hookgate_guards._bash.model import SOME, UNKNOWN, Access, Call, Kind
@@ -15,6 +15,7 @@ from hookgate_guards._bash.options import (
 )
 
 Effect = tuple[Kind, Iterable[str], bool]  # The kind of access, the paths, and `tree`.
+Changes = Callable[[Call], Iterable[Effect]]
 
 _RECURSIVE = "-r -R --recursive"
 # These show no file's contents, or use a key without showing it.
@@ -25,7 +26,6 @@ _READS_NOTHING = re.compile(
 )
 _TAKES_A_PATTERN = re.compile(r"[ef]?grep|rg|ag|ack|sed|[gm]?awk|jq")
 _READS_TREES = re.compile(r"tar|zip|7z|rsync|rg|ag|ack|mv|ln|docker|rclone")
-_EDITORS = re.compile(r"vim?|nvim|nano|emacs|ed|ex|sponge|sudoedit|patch")
 _SEARCH_OPTIONS = "-e --regexp -f --file -A -B -C -m -g --glob --include --exclude --exclude-dir"
 _REMOTE_HOME = "/home/remote"
 # To mirror a build into a folder of its own on a server is how sites are deployed.
@@ -43,81 +43,101 @@ def accesses(call: Call, inner: tuple[str, ...]) -> Iterator[Access]:
     """`inner` is the command that a wrapper starts. The wrapper reads none of its arguments."""
     is_wrapper = inner and call.args[-len(inner) :] == inner
     own = Call(call.argv[: -len(inner)], call.cwd) if is_wrapper else call
-    for kind, paths, tree in (*_changes(call), *_reads(own)):
+    changes = _CHANGES[call.program](call) if call.program in _CHANGES else ()
+    for kind, paths, tree in (*changes, *_reads(own)):
         for path in paths:
             if path:
                 yield Access.to(path, call.cwd, kind, call.program, tree, call)
 
 
-def _changes(call: Call) -> Iterator[Effect]:
-    program = call.program
-    args = call.args
+def _operands(kind: Kind, valued: str = "", *, tree: bool = False) -> Changes:
+    """For a program that does the same to each operand. `valued` is as for `Options`."""
+    return lambda call: [(kind, Options(call.args, valued).operands, tree)]
+
+
+def _download(call: Call) -> Iterator[Effect]:
+    yield "write", predicted_output.downloads(call), False
+
+
+def _rm(call: Call) -> Iterator[Effect]:
     options = Options(call.args)
     operands = options.operands
-    yield "write", predicted_output.downloads(call), False
-    match program:
-        case "rm" | "grm" | "unlink" | "srm" | "wipe":
-            # An argument that cannot be known may be the option.
-            hidden = len(operands) > 1 and operands[0] == UNKNOWN
-            if hidden and not options.has(_RECURSIVE):
-                yield "delete", (path for path in operands[1:] if UNKNOWN not in path), True
-            yield "delete", operands, options.has(_RECURSIVE)
-        case "rimraf" | "trash" | "trash-put":
-            yield "delete", operands, True
-        case "gio" if operands[:1] in (["trash"], ["remove"]):
-            yield "delete", operands[1:], True
-        case "shred":
-            yield "delete", Options(args, "-n -s --iterations --size").operands, False
-        case "truncate":
-            yield "write", Options(args, "-s --size -r --reference").operands, False
-        case "tee":
-            yield "append" if options.has("-a --append") else "write", operands, False
-        case "touch" | "mkdir":
-            yield "create", operands, False
-        case "dd" | "dcfldd" | "dc3dd":
-            yield "write", (arg[3:] for arg in args if arg.startswith("of=")), False
-        case "ddrescue":
-            yield "write", operands[1:2], False
-        case "chmod" | "chown" | "chgrp" | "chattr" | "setfacl":
-            # A mode such as -x looks like an option, and then every operand is a path.
-            has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in args)
-            paths = operands if has_mode else operands[1:]
-            yield "permissions", paths, options.has("-R --recursive")
-        case "sed" | "gsed" | "perl" | "ruby":
-            scripts = "-e --expression -f --file" if "sed" in program else "-e -E"
-            options = Options(args, scripts)
-            if options.has("-i --in-place"):
-                words = [word for word in options.operands if word]
-                yield "write", words if options.has(scripts) else words[1:], False
-        case "yq" if options.has("-i --in-place --inplace"):
-            # The expression may be left out, so the first operand may be a file too.
-            yield "write", Options(args, "--expression --from-file").operands, False
-        case "cp" | "mv" | "ln" | "install" | "rsync" | "scp":
-            yield from _copy(call)
-        case "tar":
-            options = tar_options(args)
-            if options.has("--remove-files"):
-                yield "delete", options.operands, True
-            if options.has("-x --extract"):
-                yield (
-                    "write",
-                    [f"{path}/{SOME}" for path in options.values("-C --directory")],
-                    False,
-                )
-            elif options.has("-c --create"):
-                yield "write", options.values("-f --file"), False
-        case "unzip":
-            yield "write", (f"{path}/{SOME}" for path in Options(args, "-d").values("-d")), False
-        case "sort" | "openssl":
-            yield "write", Options(args, "-o -out --output").values("-o -out --output"), False
-        case "awk" | "gawk" if "inplace" in args:
-            yield "write", Options(args, "-i -v -F").operands[1:], False
-        case "gzip" | "bzip2" | "xz" if not options.has("-c --stdout -k --keep -l -t"):
-            yield "move", operands, False
-        case "git":
-            yield from _git(call)
-        case _ if _EDITORS.fullmatch(program):
-            yield "write", operands, False
+    # An argument that cannot be known may be the option.
+    hidden = len(operands) > 1 and operands[0] == UNKNOWN
+    if hidden and not options.has(_RECURSIVE):
+        yield "delete", (path for path in operands[1:] if UNKNOWN not in path), True
+    yield "delete", operands, options.has(_RECURSIVE)
+
+
+def _gio(call: Call) -> Iterator[Effect]:
+    operands = Options(call.args).operands
+    if operands[:1] in (["trash"], ["remove"]):
+        yield "delete", operands[1:], True
+
+
+def _tee(call: Call) -> Iterator[Effect]:
+    options = Options(call.args)
+    yield "append" if options.has("-a --append") else "write", options.operands, False
+
+
+def _dd(call: Call) -> Iterator[Effect]:
+    yield "write", (arg[3:] for arg in call.args if arg.startswith("of=")), False
+
+
+def _ddrescue(call: Call) -> Iterator[Effect]:
+    yield "write", Options(call.args).operands[1:2], False
+
+
+def _chmod(call: Call) -> Iterator[Effect]:
+    options = Options(call.args)
+    # A mode such as -x looks like an option, and then every operand is a path.
+    has_mode = any(re.fullmatch(r"-[rwxXstia]+|--reference.*", arg) for arg in call.args)
+    paths = options.operands if has_mode else options.operands[1:]
+    yield "permissions", paths, options.has("-R --recursive")
+
+
+def _sed(call: Call) -> Iterator[Effect]:
+    scripts = "-e --expression -f --file" if "sed" in call.program else "-e -E"
+    options = Options(call.args, scripts)
+    if options.has("-i --in-place"):
+        words = [word for word in options.operands if word]
+        yield "write", words if options.has(scripts) else words[1:], False
+
+
+def _yq(call: Call) -> Iterator[Effect]:
+    if Options(call.args).has("-i --in-place --inplace"):
+        # The expression may be left out, so the first operand may be a file too.
+        yield "write", Options(call.args, "--expression --from-file").operands, False
+
+
+def _awk(call: Call) -> Iterator[Effect]:
+    if "inplace" in call.args:
+        yield "write", Options(call.args, "-i -v -F").operands[1:], False
+
+
+def _tar(call: Call) -> Iterator[Effect]:
+    options = tar_options(call.args)
+    if options.has("--remove-files"):
+        yield "delete", options.operands, True
+    if options.has("-x --extract"):
+        yield "write", [f"{path}/{SOME}" for path in options.values("-C --directory")], False
+    elif options.has("-c --create"):
+        yield "write", options.values("-f --file"), False
+
+
+def _unzip(call: Call) -> Iterator[Effect]:
+    yield "write", [f"{path}/{SOME}" for path in Options(call.args, "-d").values("-d")], False
+
+
+def _gzip(call: Call) -> Iterator[Effect]:
+    options = Options(call.args)
+    if not options.has("-c --stdout -k --keep -l -t"):
+        yield "move", options.operands, False
+
+
+def _sort(call: Call) -> Iterator[Effect]:
+    outputs = "-o -out --output"
+    yield "write", Options(call.args, outputs).values(outputs), False
 
 
 def _git(call: Call) -> Iterator[Effect]:
@@ -167,6 +187,35 @@ def _remote_path(target: str) -> str:
     """The path in `host:path`. Unless it is absolute, it starts at the remote home."""
     path = target.partition(":")[2]
     return posixpath.join(_REMOTE_HOME, re.sub(r"^(~[\w-]*|\$HOME|\$\{HOME\})(/+|$)", "", path))
+
+
+_CHANGES: dict[str, Changes] = {
+    program: changes
+    for programs, changes in {
+        "awk gawk": _awk,
+        "chmod chown chgrp chattr setfacl": _chmod,
+        "cp mv ln install rsync scp": _copy,
+        "curl wget aria2c": _download,
+        "dd dcfldd dc3dd": _dd,
+        "ddrescue": _ddrescue,
+        "gio": _gio,
+        "git": _git,
+        "gzip bzip2 xz": _gzip,
+        "rimraf trash trash-put": _operands("delete", tree=True),
+        "rm grm unlink srm wipe": _rm,
+        "sed gsed perl ruby": _sed,
+        "shred": _operands("delete", "-n -s --iterations --size"),
+        "sort openssl": _sort,
+        "tar": _tar,
+        "tee": _tee,
+        "touch mkdir": _operands("create"),
+        "truncate": _operands("write", "-s --size -r --reference"),
+        "unzip": _unzip,
+        "vi vim nvim nano emacs ed ex sponge sudoedit patch": _operands("write"),
+        "yq": _yq,
+    }.items()
+    for program in programs.split()
+}
 
 
 def _reads(call: Call) -> Iterator[Effect]:

@@ -78,6 +78,14 @@ def read(
     return reading
 
 
+def _wrapped(started: list[Launch]) -> tuple[str, ...]:
+    """The words of the first command that a program starts, if it starts any."""
+    for launch in started:
+        if isinstance(launch, Call):
+            return launch.argv
+    return ()
+
+
 class _Within:
     """Gives a reader another context for a while. A generator would cost several times as much."""
 
@@ -267,13 +275,12 @@ class Reader:
             self._aliases[name] = alias
         builtins.apply(call, shell)
         started = [*launches.launches(call), *self.stored.tasks(call)]
-        inner = next((launch.argv for launch in started if isinstance(launch, Call)), ())
-        for access in effects.accesses(call, inner):
+        for access in effects.accesses(call, _wrapped(started)):
             self.touch(access)
         self._links.update(predicted_output.links(call))
         if "/" in name:
             started.append(ScriptFile(name, call.args))
-        else:
+        elif self.files:
             self.budget.spend(len(self.files))
             started += (ScriptFile(p, call.args) for p in self.files if p.endswith(f"bin/{name}"))
         printed = self._launch_all(started, shell, call) if started else ""

@@ -17,7 +17,8 @@ def home() -> str:
 
 
 def expand(path: str) -> str:
-    return windows.path(os.path.expanduser(path.partition("\0")[0]))
+    path = path.partition("\0")[0]
+    return path if path.startswith("/") else windows.path(os.path.expanduser(path))
 
 
 def absolute(path: str, cwd: str) -> str:
@@ -31,16 +32,18 @@ def may_hold_a_command(parameters: Mapping[str, Any]) -> bool:
 
 
 def read_command(event: ToolEvent, cwd: str, *, sees_disk: bool = True) -> Reading:
-    if event.command is None:
+    command = event.command
+    if command is None:
         if not may_hold_a_command(event.parameters):
             return Reading()
         return Reading(concerns=[Concern("unreadable", "the call holds no command as text")])
-    return read(event.command, cwd, home(), language=_language(event), sees_disk=sees_disk)
+    return read(command, cwd, home(), language=_language(event), sees_disk=sees_disk)
 
 
 def _language(event: ToolEvent) -> Language:
-    if event.tool_name.lower() == "powershell":
+    name = event.tool_name
+    if name.lower() == "powershell":
         return "powershell"
     # These tools of OpenClaw type into a program that is already running.
-    types = event.tool_name in ("process", "terminal") and "action" in event.parameters
+    types = name in ("process", "terminal") and "action" in event.parameters
     return "keys" if types and not event.parameters.keys() & {"command", "commands"} else "bash"

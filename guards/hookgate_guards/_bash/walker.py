@@ -1,9 +1,7 @@
 """Follows a script's control flow, and keeps its variables, functions and working directory."""
 
-import contextlib
 import itertools
 import re
-from collections.abc import Iterator
 
 from hookgate_guards._bash import builtins, conditions, windows
 from hookgate_guards._bash.conditions import Chance
@@ -86,29 +84,27 @@ class Walker:
                         kind: Kind = "append" if ">>" in operator else "write"
                         access = Access.to(target, shell.cwd, kind, operator)
                         reader.touch(access, source)
-                        outputs.append((access, is_stdout))
+                        if is_stdout:
+                            outputs.append(access)
         if "Cmd" not in node:
             return stdin or ""  # As in $(<file).
         if "Background" in node:
-            with self._forking():
-                printed = self._command(node["Cmd"], shell.copy(), stdin)
+            reader.forks += 1
+            printed = self._command(node["Cmd"], shell.copy(), stdin)
+            reader.forks -= 1
         else:
             printed = self._command(node["Cmd"], shell, stdin)
         reader.budget.spend(len(printed))
-        for access, is_stdout in outputs:
-            if is_stdout:
-                reader.save(access.path, printed, append=access.kind == "append")
-        return "" if any(is_stdout for _, is_stdout in outputs) else printed
+        for access in outputs:
+            reader.save(access.path, printed, append=access.kind == "append")
+        return "" if outputs else printed
 
     def _command(self, node: Node, shell: Shell, stdin: str | None) -> str:
         match node["Type"]:
             case "CallExpr":
                 return self._call(node, shell, stdin)
             case "BinaryCmd" if node["Op"] in ("|", "|&"):
-                with self._forking():
-                    for statement in _chain(node):
-                        stdin = self.statement(statement, shell.copy(), stdin)
-                return stdin or ""
+                return self._pipeline(_chain(node), shell, stdin)
             case "BinaryCmd" if node["Op"] == "&&":
                 return self._and(_chain(node), shell, stdin)
             case "BinaryCmd":
@@ -154,8 +150,13 @@ class Walker:
     def _call(self, node: Node, shell: Shell, stdin: str | None) -> str:
         args = node.get("Args", [])
         expand = self._words(shell, stdin).fields_of
-        words = [Word(self._text(arg), expand(arg)) for arg in args]
-        argv = tuple([value for word in words for value in word.values])
+        words = []
+        values: list[str] = []
+        for arg in args:
+            word = Word(self._text(arg), expand(arg))
+            words.append(word)
+            values += word.values
+        argv = tuple(values)
         own = shell.copy() if argv and "Assigns" in node else shell
         for assignment in node.get("Assigns", ()):
             _assign(assignment, own, self._words(own, stdin))
@@ -326,11 +327,13 @@ class Walker:
         self._reader.budget.spend(len(written) // 16)
         return written if isinstance(written, str) else written.decode(errors="replace")
 
-    @contextlib.contextmanager
-    def _forking(self) -> Iterator[None]:
+    def _pipeline(self, statements: list[Node], shell: Shell, stdin: str | None) -> str:
+        """Each of its statements has a shell of its own."""
         self._reader.forks += 1
-        yield
+        for statement in statements:
+            stdin = self.statement(statement, shell.copy(), stdin)
         self._reader.forks -= 1
+        return stdin or ""
 
 
 def _chain(node: Node) -> list[Node]:

@@ -30,6 +30,8 @@ class Allowed:
 
     def calls(self, reading: Reading, read_after: Callable[[str], Reading] | None) -> list[Call]:
         """`read_after` reads the same command again, with some text put before it."""
+        if not self._entries:
+            return []
         allowed = [call for call in reading.calls if self._matches(call)]
         unknown = [call for call in reading.calls if not is_known("".join(call.argv))]
         if not (unknown and self._variables and read_after):

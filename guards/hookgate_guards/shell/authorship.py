@@ -175,7 +175,9 @@ class Authorship:
 
     def _listed(self, places: list[str], max_age: int, work: Work) -> list[str]:
         """Those of the places for which it is known what a person had there before this call."""
-        known = []
+        known: list[str] = []
+        if not places:
+            return known
         for place in list(dict.fromkeys(map(real_path, places)))[:_MAX_PLACES]:
             root = root_of(place)
             if root is None:

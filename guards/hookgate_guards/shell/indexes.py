@@ -17,7 +17,7 @@ _MAX_REFERENCE_BYTES = 4096
 class Version(NamedTuple):
     """Tells one state of a repository from another. A part is empty if it cannot be told."""
 
-    index: str
+    index_stamp: str
     head: bytes
 
 
@@ -53,7 +53,7 @@ def keep(root: str, index: Index) -> None:
 def current(root: str) -> Index | None:
     """What was kept, if the index is still the same. The last commit may be another."""
     index = _indexes.get(root)
-    if index and index.version.index and index.version.index == _index_stamp(root):
+    if index and index.version.index_stamp and index.version.index_stamp == _index_stamp(root):
         return index
     return None
 

@@ -105,7 +105,8 @@ class Judge:
             if losses and self._has_remote_hosts and not work.has_seen_agent_in(project):
                 # This may be another clone than the agent's, so it cannot show a call to be safe.
                 losses = [loss for loss in losses if loss.paths or not loss.is_complete]
-            findings = _without(allowed, _weighed(findings, losses, project))
+            if losses:
+                findings = _without(allowed, _weighed(findings, losses, project))
         if not findings:
             return None
         first: dict[str, Finding] = {}
@@ -160,6 +161,9 @@ class Judge:
 
 def _without(allowed: Sequence[Call], findings: Iterable[Finding]) -> list[Finding]:
     """Leaves out what the allowed calls do, and the concern that their programs are unknown."""
+    findings = list(findings)
+    if not findings:
+        return []
     calls = set(map(id, allowed))
     programs = {call.variable for call in allowed if call.variable}
     sources = {id(call.source) for call in allowed}

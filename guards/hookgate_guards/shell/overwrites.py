@@ -73,12 +73,13 @@ def _sources(call: Call | None) -> list[str]:
     """The files that a call would copy or move over whatever is in the way."""
     if call is None:
         return []
+    git = GitCall.of(call) if call.program == "git" else None
     if call.program in _COPIES:
         directory = call.cwd
         options = Options(call.args, "-t --target-directory -m -o -g")
-    elif call.program == "git" and GitCall.of(call).subcommand == "mv":
-        directory = GitCall.of(call).directory
-        options = GitCall.of(call).options
+    elif git and git.subcommand == "mv":
+        directory = git.directory
+        options = git.options
     else:
         return []
     needs_force = call.program in ("ln", "git")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from hookgate_guards._base.files import joined
-from hookgate_guards.shell import git_process, indexes
+from hookgate_guards.shell import git_process, git_settings, indexes
 from hookgate_guards.shell.git_process import Unseen
 
 _SUBMODULE_MODE = "160000"
@@ -166,6 +166,9 @@ class Repository:
 
     @cached_property
     def _setting_names(self) -> list[str]:
+        """Those that matter here, and perhaps others."""
+        if git_settings.are_ordinary(self.root, self.directory):
+            return []
         return self._run(["config", "--list", "--name-only", "-z"]).split("\0")
 
     @cached_property

@@ -5,9 +5,10 @@ A change counts as the agent's only if it is foreseen here, so a miss costs a qu
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from hookgate_guards._base.files import joined
 from hookgate_guards._bash.interpreters import is_interpreter
 from hookgate_guards._bash.model import RESERVED, Call, Reading, resolve
 from hookgate_guards._bash.options import Options
@@ -53,10 +54,12 @@ _LOCK_FILES = (
     "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.lock", "go.sum",
     "Gemfile.lock", "composer.lock", "Pipfile.lock", "poetry.lock", "uv.lock",
 )  # fmt: skip
-_WRITES_FILES = re.compile(r"""(?i)write|dump|save|inplace|copy|["'][wa][b+]?["']|sed -i""")
+# For code in lower case. Each choice starts with a literal, which makes the search quick.
+_WRITES_FILES = re.compile(r"""write|dump|save|inplace|copy|"[wa][b+]?["']|'[wa][b+]?["']|sed -i""")
 _QUOTED_NAME = re.compile(r"""["']([\w./@+-]{1,200})["']""")
 _PATCHED_NAME = re.compile(r"(?m)^\+\+\+ (?:b/)?(\S+)")
 _MOVES_IN_CODE = re.compile(r"\b(rename(Sync)?|move|os\.replace)\(")
+_SIGNS_OF_A_MOVE = ("rename", "move(", "os.replace(")  # The search is slow.
 
 
 @dataclass
@@ -110,26 +113,27 @@ def of_command(reading: Reading) -> Writes:
     return writes
 
 
-def moves(call: Call) -> Iterator[tuple[str, str]]:
+def moves(call: Call) -> list[tuple[str, str]]:
     """Each path that `mv` or `git mv` moves, with its new name."""
+    git = GitCall.of(call) if call.program == "git" else None
     if call.program == "mv":
         directory = call.cwd
         options = Options(call.args, "-t --target-directory -S --suffix")
-    elif call.program == "git" and GitCall.of(call).subcommand == "mv":
-        git = GitCall.of(call)
+    elif git and git.subcommand == "mv":
         directory = git.directory
         options = git.options
     else:
-        return
+        return []
     names = [*options.operands, *options.values("-t --target-directory")]
     if len(names) < 2 or RESERVED.search("".join([directory, *names])):
-        return
+        return []
     *patterns, target = (resolve(name, directory) for name in names)
     sources = [source for pattern in patterns for source in files.matches(pattern, MAX_PATHS)]
     # A directory that does not exist yet may be made by the same command.
     is_into = os.path.isdir(target) or len(sources) > 1 or names[-1].endswith("/")
-    for source in sources:
-        yield source, os.path.join(target, os.path.basename(source)) if is_into else target
+    if is_into:
+        return [(source, joined(target, os.path.basename(source))) for source in sources]
+    return [(source, target) for source in sources]
 
 
 def unstashes(calls: Sequence[Call]) -> bool:
@@ -197,9 +201,9 @@ def _add_program(call: Call, writes: Writes) -> None:
         writes.rewrites += (f"{call.cwd}/{name}" for name in (*manifests, *_LOCK_FILES))
     elif is_interpreter(call.program):
         code = _text_given(call)
-        if _MOVES_IN_CODE.search(code):
+        if any(sign in code for sign in _SIGNS_OF_A_MOVE) and _MOVES_IN_CODE.search(code):
             return  # What arrives under a new name may be a person's.
-        if _WRITES_FILES.search(code):
+        if _WRITES_FILES.search(code.lower()):
             if _WALKS_FILES.search(code):
                 writes.rewrites.append(call.cwd)
             for name in dict.fromkeys(_QUOTED_NAME.findall(code)):
