@@ -1,13 +1,13 @@
 """The hook command as an agent runs it: a whole process for each event, after `hookgate setup`.
 
-The yardsticks are an empty interpreter and the hook of cc-safety-net. All take turns in each round.
+Agents give the installed line to a shell, so its time includes the shell's. The yardsticks, which
+run with no shell, are an empty interpreter and the hook of cc-safety-net. All take turns.
 """
 
 import contextlib
 import json
 import os
 import random
-import shlex
 import statistics
 import subprocess
 import sys
@@ -19,15 +19,19 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import deployment, traffic
-from hookgate_hosts.install import hook_line
+from hookgate_hosts.hook import standby
 
 ROUNDS = 5
 PEER = deployment.ROOT / ".tools/cc-safety-net/node_modules/.bin/cc-safety-net"
 _CALLS_PER_ROUND = 15
 _RESULT_BYTES = (10**6, 15 * 10**6)  # With its escapes, the larger is near the limit of 16 MiB.
+_SCRIPT = [f"{deployment.HOOKGATE}-hook", "claude-code"]
+_PROMPT = {"hook_event_name": "UserPromptSubmit", "prompt": "Fix the failing test."}
 _EMPTY = "python -c pass"
-_HOOK = "hookgate-hook"
-_FIRST = "hookgate-hook, with no broker running"
+_HOOK = "the installed line"
+_PLAIN = "hookgate-hook, with no standby"
+_COLD = f"{_HOOK}, starting a standby"
+_FIRST = f"{_HOOK}, starting the broker too"
 
 
 class User:
@@ -50,31 +54,47 @@ class User:
             raise RuntimeError(f"{command[0]} did not let the call pass: {reply[:500]!r}")
         return elapsed * 1000
 
+    def end_standbys(self) -> None:
+        folder = self.home / ".hookgate/standby"
+        while any(folder.iterdir()):
+            standby.end_all(str(folder))
+            time.sleep(0.05)
+
+
+def _installed_line(settings: Path) -> list[str]:
+    [group] = json.loads(settings.read_text())["hooks"]["PreToolUse"]
+    return ["/bin/sh", "-c", group["hooks"][0]["command"]]
+
 
 @contextlib.contextmanager
-def _installed_hook(user: User) -> Iterator[list[str]]:
+def _local_hooks(user: User) -> Iterator[dict[str, list[str]]]:
     settings = user.home / ".claude/settings.json"
     settings.parent.mkdir()
     try:
         user.run([deployment.HOOKGATE, "setup", "--yes"])
-        [group] = json.loads(settings.read_text())["hooks"]["PreToolUse"]
-        own_line, _ = hook_line.halves(group["hooks"][0]["command"])
-        yield shlex.split(own_line)
+        yield {_HOOK: _installed_line(settings), _PLAIN: _SCRIPT}
     finally:
-        user.run([deployment.HOOKGATE, "stop"])
+        user.run([deployment.HOOKGATE, "uninstall", "--all"])
 
 
 @contextlib.contextmanager
-def _hook_over_tls(folder: Path) -> Iterator[list[str]]:
-    """A hook for a second broker, which has the config of `hookgate init`."""
+def _hooks_over_tls(user: User) -> Iterator[dict[str, list[str]]]:
+    """Hooks for a second broker, which has the config of `hookgate init`."""
+    folder = user.home / "remote"
     folder.mkdir()
     subprocess.run([deployment.HOOKGATE, "init"], cwd=folder, check=True, capture_output=True)
     address, tables, _ = deployment.tls(folder)
     config = folder / "hookgate.toml"
     config.write_text(f"{config.read_text()}\n{tables}")
-    credentials = ["--token-file", f"{folder}/token", "--ca-file", f"{folder}/ca.pem"]
+    options = ["--address", address, "--token-file", f"{folder}/token"]
+    settings = folder / "settings.json"
+    install = [deployment.HOOKGATE, "install", "claude-code", "--settings", str(settings)]
+    user.run(["env", f"HOOKGATE_CA_FILE={folder}/ca.pem", *install, *options])
     with deployment.serve(config, address):
-        yield [f"{deployment.HOOKGATE}-hook", "claude-code", "--address", address, *credentials]
+        yield {
+            f"{_HOOK}, over TLS": _installed_line(settings),
+            f"{_PLAIN}, over TLS": [*_SCRIPT, *options, "--ca-file", f"{folder}/ca.pem"],
+        }
 
 
 def _call(command: str) -> dict[str, Any]:
@@ -90,9 +110,9 @@ def _result(text: str) -> dict[str, Any]:
     return _call("cat out") | {"hook_event_name": "PostToolUse", "tool_response": {"stdout": text}}
 
 
-def _measure(user: User, hook: list[str], tls_hook: list[str], rounds: int) -> dict[str, float]:
+def _measure(user: User, hooks: dict[str, list[str]], rounds: int) -> dict[str, float]:
     rng = random.Random(1)
-    hooks = {_HOOK: hook, "hookgate-hook over TLS": tls_hook}
+    hook = hooks[_HOOK]
     yardsticks = {
         _EMPTY: [sys.executable, "-c", "pass"],
         "cc-safety-net": [str(PEER), "hook", "--claude-code"],
@@ -105,12 +125,17 @@ def _measure(user: User, hook: list[str], tls_hook: list[str], rounds: int) -> d
                 series[name].append(user.milliseconds(command, call, b""))
             for name, command in hooks.items():
                 series[name].append(user.milliseconds(command, call, b"{}"))
+            series[f"{_HOOK}, a short result"].append(user.milliseconds(hook, _result("ok"), b"{}"))
+            series[f"{_HOOK}, a prompt"].append(user.milliseconds(hook, _PROMPT, b"{}"))
         for size in _RESULT_BYTES:
-            # The text is new each time, since `secrets` remembers those that it found clean.
-            result = _result(traffic.text("source code", rng, size))
             for name, command in hooks.items():
+                # The text is new each time, since `secrets` remembers those that it found clean.
+                result = _result(traffic.text("source code", rng, size))
                 title = f"{name}, a result of {size // 10**6} MB"
                 series[title].append(user.milliseconds(command, result, b"{}"))
+        user.end_standbys()
+        series[_COLD].append(user.milliseconds(hook, _call("ls"), b"{}"))
+        user.end_standbys()
         user.run([deployment.HOOKGATE, "stop"])
         series[_FIRST].append(user.milliseconds(hook, _call("ls"), b"{}"))
     return {name: statistics.median(times) for name, times in series.items()}
@@ -120,11 +145,11 @@ def run(rounds: int = ROUNDS) -> None:
     with tempfile.TemporaryDirectory(prefix="hookgate-", dir="/tmp") as directory:
         user = User(Path(directory))
         (user.home / "project").mkdir()
-        with _installed_hook(user) as hook, _hook_over_tls(user.home / "remote") as tls_hook:
-            medians = _measure(user, hook, tls_hook, rounds)
-    print("| Whole process | p50 (ms) |\n| --- | ---: |")
+        with _local_hooks(user) as local, _hooks_over_tls(user) as remote:
+            medians = _measure(user, local | remote, rounds)
+    print(f"| Whole process | p50 (ms) | ÷ {_EMPTY} |\n| --- | ---: | ---: |")
     for name, median in medians.items():
-        print(f"| {name} | {median:,.1f} |")
+        print(f"| {name} | {median:,.1f} | {median / medians[_EMPTY]:.2f} |")
     targets = [
         (f"{_HOOK} ÷ {_EMPTY}", medians[_HOOK] / medians[_EMPTY], 1.5),
         (f"{_HOOK} ÷ cc-safety-net", medians[_HOOK] / medians["cc-safety-net"], 0.27),

@@ -325,8 +325,8 @@ def test_it_presents_a_token_and_replies_alike_on_a_socket_and_over_tcp(rig):
 def test_it_loads_nothing_slow(gate, tmp_path, host, name):
     script = (
         "import sys; before = set(sys.modules); "
-        "from hookgate_hosts.hook.program import run; run(); "
-        "print(*set(sys.modules) - before)"
+        "from hookgate_hosts.hook.program import Process, run; "
+        "print(run(Process()).text, *set(sys.modules) - before)"
     )
     fields = event(host) | {"hook_event_name": name, "tool_response": "done"}
     command = ["env", f"HOME={tmp_path}", sys.executable, "-c", script, host]

@@ -55,6 +55,28 @@ def test_install_is_repeatable_passes_the_doctor_and_is_undone(gate, host):
     assert path.read_text() == '{\n  "description": "mine"\n}\n'
 
 
+@pytest.mark.parametrize("host", [*FILES, "copilot", "cursor", "opencode", "vscode"])
+def test_uninstall_leaves_no_file_that_install_made(rig, host):
+    cli(rig, "install", host)
+    cli(rig, "uninstall", host)
+    assert [path for path in rig.dir.rglob("*") if path.is_file()] == []
+
+
+def test_an_empty_object_behind_a_link_stays(rig):
+    target = rig.write("dotfiles/claude.json", "{}\n")
+    (rig.dir / "link.json").symlink_to(target)
+    for command in ("install", "uninstall"):
+        cli(rig, command, "claude-code", "--settings", "link.json")
+    assert target.read_text() == "{}\n"
+
+
+def test_an_administrators_hook_trusts_no_standby(rig):
+    cli(rig, "install", "claude-code", "--managed", "--settings", "managed.json")
+    line = before_hook(json.loads((rig.dir / "managed.json").read_text()))["command"]
+    assert "/bin/hookgate-hook claude-code " in line
+    assert "--standby" not in line
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_comments_layout_links_and_mode_are_kept(rig, newline):
     original = THEIRS.replace("\n", newline).encode()

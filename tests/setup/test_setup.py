@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import HOOKGATE, ROOT
+from rig import HOOKGATE, ROOT, wait_until
 from setup.machine import CONFIG
 from terminal import Terminal
 
@@ -91,7 +91,7 @@ def test_a_second_run_keeps_all_and_a_broken_file_stops_no_other_agent(machine):
 
     undone = machine.cli("uninstall", "--all")
     assert (undone.returncode, str(broken) in undone.stderr) == (2, True)
-    assert "hookgate" not in machine.settings.read_text()
+    assert not machine.settings.exists()
     assert not machine.background_brokers()
     assert broken.read_text() == '{"hooks": '
 
@@ -149,6 +149,23 @@ def test_a_hook_line_of_the_first_release_works_and_its_policy_is_not_dropped(ma
     broker.terminate()
     broker.wait()
     assert "not this one" in machine.call("forbidden")
+
+
+def test_the_hook_leaves_a_standby_unless_the_user_has_turned_that_off(machine):
+    folder = machine.dir / ".hookgate/standby"
+    machine.configure()
+    machine.cli("install", "claude-code", "--no-standby")
+    machine.set_up()
+    assert "not this one" in machine.call("forbidden")
+    assert not folder.exists()
+
+    machine.cli("install", "claude-code")
+    assert machine.cli("doctor").returncode == 0
+    assert not folder.exists()
+    assert "not this one" in machine.call("forbidden")
+    assert list(folder.iterdir())
+    # One that is still starting does not listen yet. Left alone, it would outlast this wait.
+    wait_until(lambda: machine.cli("uninstall", "--all") and not list(folder.iterdir()))
 
 
 def test_a_hook_for_a_broker_elsewhere_keeps_it(machine):

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hookgate.adapters.base.ruling import WAIT_SECONDS
 from hookgate_hosts import agents
-from hookgate_hosts.hook import program
 from hookgate_hosts.install import hook_line
 from hookgate_hosts.install.forms import is_present, open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
@@ -52,8 +50,7 @@ def installed_configs() -> list[str]:
 
 def _options(settings: Settings, config: str, address: str) -> dict[str, str]:
     """A hook that is there keeps its times and credentials, and a broker of its own."""
-    defaults = {"address": address, "timeout": f"{program.TIMEOUT:g}", "wait": str(WAIT_SECONDS)}
-    options = defaults | hook_line.installed_options(settings)
+    options = hook_line.usual_options(address) | hook_line.installed_options(settings)
     has_own_broker = "config" not in options and options["address"] != address
     if has_own_broker:
         return options

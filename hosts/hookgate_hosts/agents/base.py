@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import os
 import sys
 
 from hookgate.adapters.base.ruling import Ruling, origin
@@ -96,6 +97,9 @@ class Layout:
         self.managed = managed
         self.signs = signs
         self.mcp_file = mcp_file
+
+    def user_folder(self) -> str:
+        return os.environ.get(self.variable) or os.path.expanduser(self.folder)
 
 
 class Agent(Host):
@@ -207,6 +211,10 @@ class Event:
 
     def can_ask(self) -> bool:
         """Whether the agent can put a plugin's question about this event to its own user."""
+        return False
+
+    def reads_files(self) -> bool:
+        """Whether `judge` may read what the agent is about to read, such as a mentioned file."""
         return False
 
     def payload(self) -> Json:

@@ -38,6 +38,9 @@ _ENUMS = frozenset({"action", "kind", "mode", "source", "status", "type"})
 class PreToolUse(ToolCall):
     """A tool is about to run. Claude Code can ask the user, and takes any rewrite."""
 
+    def reads_files(self) -> bool:
+        return self.fields.get("tool_name") == "Skill"
+
     def judge(self, decide: Decide) -> Ruling:
         ruling = super().judge(decide)
         if self.tool_name() not in ("SendMessage", "Skill") or ruling.refusal:
@@ -310,12 +313,8 @@ class ClaudeCode(Agent):
             )
 
 
-def _settings_folder() -> str:
-    return os.environ.get(HOST.layout.variable) or os.path.expanduser(HOST.layout.folder)
-
-
 def _hold(fields: Json) -> Hold:
-    return Hold(_settings_folder(), fields)
+    return Hold(HOST.layout.user_folder(), fields)
 
 
 def _judge_mentions(event: Event, decide: Decide, text: str, skill: str) -> Ruling:
@@ -328,7 +327,7 @@ def _judge_mentions(event: Event, decide: Decide, text: str, skill: str) -> Ruli
     files = list(claude_mentions.in_text(text, cwd))
     if skill:
         project = HOST.project(event.fields) or cwd
-        files += claude_mentions.in_skill(skill, cwd, project, _settings_folder())
+        files += claude_mentions.in_skill(skill, cwd, project, HOST.layout.user_folder())
     return included.judge(event, decide, files)
 
 

@@ -54,6 +54,9 @@ class _NamesTools(_AddsContext, ToolEvent):
         server = _server_of(name, self.agent.project(self.fields))
         return mcp_name(server, name[len(server) + 1 :])
 
+    def reads_files(self) -> bool:
+        return str(self.fields.get("tool_name")).count("-") > 1  # See _server_of.
+
 
 class PreToolUse(_NamesTools, ToolCall):
     """A tool is about to run. With no person to ask, Copilot refuses an ask by itself."""
@@ -233,7 +236,7 @@ class Copilot(Agent):
             yield "disableAllHooks is set"
         if path.parent.name == "policy.d":
             return
-        for other in (f"{_home()}/settings.json", *_PROJECT_SETTINGS):
+        for other in (f"{HOST.layout.user_folder()}/settings.json", *_PROJECT_SETTINGS):
             if _read_object(other).get("disableAllHooks"):
                 yield f"disableAllHooks is set in {os.path.abspath(other)}"
 
@@ -250,16 +253,12 @@ def _result(text: str) -> Json:
 def _server_of(name: str, project: str | None) -> str:
     """The SERVER of SERVER-TOOL. Either part may hold hyphens, so the config has to tell."""
     if name.count("-") > 1:
-        files = [f"{_home()}/mcp-config.json", f"{project or '.'}/.mcp.json"]
+        files = [f"{HOST.layout.user_folder()}/mcp-config.json", f"{project or '.'}/.mcp.json"]
         servers = [server for file in files for server in _read_object(file).get("mcpServers", ())]
         for server in sorted(map(str, servers), key=len, reverse=True):
             if name.startswith(f"{server}-"):
                 return server
     return name.rpartition("-")[0]
-
-
-def _home() -> str:
-    return os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot")
 
 
 def _read_object(path: str) -> Json:

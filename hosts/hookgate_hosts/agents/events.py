@@ -101,6 +101,9 @@ class Prompt(Event):
 
     hook = PROMPT
 
+    def reads_files(self) -> bool:
+        return True
+
     def payload(self) -> Json:
         return {"message": {"text": self.fields["prompt"]}, "channel": self.agent.name}
 

@@ -80,8 +80,7 @@ class BeforeAgent(_Denies, Prompt):
 
         prompt = self.fields["prompt"]
         cwd = self.fields.get("cwd") or os.getcwd()
-        layout = self.agent.layout
-        home = os.environ.get(layout.variable) or os.path.expanduser(layout.folder)
+        home = self.agent.layout.user_folder()
         folders = [f"{root}/.gemini/commands" for root in (cwd, home)]
         inclusions = [
             *gemini_prompts.files(prompt, cwd),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from hookgate._protocol.address import default_directory
+from hookgate_hosts.ownership import check_private
 
 
 class PrivateFolder:
@@ -26,9 +27,7 @@ class PrivateFolder:
 
     def entry(self, identity: bytes) -> str:
         """An entry's path. Raises OSError if the folder is missing, or is open to other users."""
-        status = os.stat(self._path)
-        if status.st_uid != os.geteuid() or status.st_mode & 0o077:
-            raise PermissionError(f"{self._path} is open to other users")
+        check_private(self._path)
         return f"{self._path}/{file_name(identity)}"
 
     def has_expired(self, entry: os.stat_result, now: float) -> bool:

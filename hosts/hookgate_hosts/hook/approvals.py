@@ -8,9 +8,6 @@ the model to repeat it later.
 from __future__ import annotations
 
 import contextlib
-import os
-import select
-import sys
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -59,8 +56,7 @@ def _rounds(alarm: Alarm) -> Iterator[float]:
 
     A hook that its agent has left must not use up an approval, since the call would not run.
     """
-    parent = os.getppid()
-    while os.getppid() == parent and _has_reader():
+    while alarm.process.is_wanted():
         began = time.monotonic()
         seconds = min(_ROUND_SECONDS, alarm.wait_until - began)
         if seconds <= 0:
@@ -69,9 +65,3 @@ def _rounds(alarm: Alarm) -> Iterator[float]:
         yield seconds
         if time.monotonic() < began + _PAUSE_SECONDS:
             time.sleep(_PAUSE_SECONDS)
-
-
-def _has_reader() -> bool:
-    output = select.poll()
-    output.register(sys.stdout, select.POLLOUT)
-    return not any(events & (select.POLLERR | select.POLLHUP) for _, events in output.poll(0))

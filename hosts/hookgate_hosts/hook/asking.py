@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 
@@ -12,13 +11,12 @@ from hookgate._protocol.credentials import Credentials
 from hookgate.adapters.base.ruling import Ruling, is_waiting
 from hookgate_hosts.hook import caller, http_client, own_prompt
 from hookgate_hosts.hook.alarm import Alarm, OutOfTime
+from hookgate_hosts.hook.options import CREDENTIAL_FILES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hookgate import Client
     from hookgate_hosts.agents.base import Decide, Event, Json
-
-CREDENTIAL_FILES = ("token_file", "ca_file", "cert_file", "key_file")
 
 
 class Link:
@@ -98,9 +96,10 @@ class Link:
         return http_client.emit(*request, opens_approval=opens_approval)
 
     def _client(self) -> Client:
-        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         from hookgate import Client
+        from hookgate._transport import grpc_setup
 
+        grpc_setup.start(GRPC_VERBOSITY="NONE")
         return Client(list(map(str, self._brokers)), credentials=self._credentials)
 
 
@@ -113,6 +112,7 @@ class Asking:
 
     def __init__(self, event: Event, options: dict[str, str], alarm: Alarm, is_guest: bool) -> None:
         self.notes: list[str] = []
+        self.has_failed = False
         self._event = event
         self._options = options
         self._alarm = alarm
@@ -172,6 +172,7 @@ class Asking:
             if not (ruling.refusal and decision["failure"]):
                 return ruling
             problem = decision["reason"]
+        self.has_failed = True
         from hookgate_hosts.hook import on_demand
 
         return Ruling.unchecked(on_demand.with_remedy(problem, self._options.get("config")))

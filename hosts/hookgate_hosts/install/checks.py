@@ -13,6 +13,7 @@ from hookgate._protocol.address import addresses
 from hookgate.adapters.base.ruling import BEFORE, STOP, UNCHECKED
 from hookgate_hosts.agents.base import Agent
 from hookgate_hosts.hook.asking import Link
+from hookgate_hosts.hook.options import NO_STANDBY
 from hookgate_hosts.install import fallback, hook_line, managed
 from hookgate_hosts.install.settings_file import PROGRAM, Settings
 
@@ -40,7 +41,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     for command in hook_line.installed(settings):
         yield from _trials(settings, event, command)
         if not problems:
-            yield from _age(settings.agent, command)
+            yield from _age(settings, command)
     for gap in settings.agent.gaps(settings.path, settings.value):
         yield Finding("todo", gap)
     if settings.is_managed:
@@ -49,14 +50,14 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield Finding("todo", f"if you have not yet, {settings.layout.manual_step}")
 
 
-def _age(agent: Agent, command: str) -> Iterator[Finding]:
+def _age(settings: Settings, command: str) -> Iterator[Finding]:
     """A line from an earlier release, or for another installation, may still get decisions."""
     options = hook_line.options_in(command)
     default_socket = str(addresses(None)[0])
-    if not command.startswith(shlex.join(hook_line.program())):
-        yield Finding("todo", "the hook is not this installation's: run `hookgate setup`")
-    elif not command.endswith(fallback.refusal(agent)):
-        yield Finding("todo", "the hook is not as this release writes it: run `hookgate setup`")
+    program = shlex.join(hook_line.program(settings.is_managed))
+    if not (command.startswith(program) and command.endswith(fallback.refusal(settings.agent))):
+        problem = "the hook is not as this installation writes it"
+        yield Finding("todo", f"{problem}: {_remedy(settings)}")
     elif "wait" not in options:
         yield Finding("todo", "the hook has no time to wait for an approver: run `hookgate setup`")
     elif "config" not in options and options.get("address", default_socket) == default_socket:
@@ -125,9 +126,12 @@ def _trials(settings: Settings, event_name: str, command: str) -> Iterator[Findi
     agent = settings.agent
     event = agent.trial_call(event_name, os.getcwd())
     line, ending = hook_line.halves(command)
-    # A plugin may ask about every call, and `doctor` must not wait for a person.
-    without_wait = f"{line} --wait 0 {ending}" if " --wait " in line else command
-    decided, refusal = _run(agent, without_wait, event)
+    # A plugin may ask about every call, and `doctor` must not wait for a person. Nor should it
+    # leave a standby for a line that no agent runs. A line of release 0.1.0 has neither option.
+    for option, off in (("--wait", "0"), ("--standby", NO_STANDBY)):
+        if f" {option} " in line:
+            line += f" {option} {off}"
+    decided, refusal = _run(agent, f"{line} {ending}", event)
     if decided and not refusal.startswith((UNCHECKED, fallback.FAILED)):
         yield Finding("ok", "the installed command gets a decision from the broker")
         yield _coverage(command, agent.shell_tool)

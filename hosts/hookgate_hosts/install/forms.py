@@ -44,5 +44,4 @@ def is_present(agent: Agent) -> bool:
 
 
 def user_path(agent: Agent) -> Path:
-    layout = agent.layout
-    return Path(os.environ.get(layout.variable) or os.path.expanduser(layout.folder), layout.file)
+    return Path(agent.layout.user_folder(), agent.layout.file)

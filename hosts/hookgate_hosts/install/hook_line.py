@@ -9,29 +9,49 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
-from hookgate_hosts.agents.base import Agent
-from hookgate_hosts.hook.program import TIMEOUT, parse_arguments
+from hookgate._protocol.address import default_directory
+from hookgate.adapters.base.ruling import WAIT_SECONDS
+from hookgate_hosts import hook
+from hookgate_hosts.hook.options import TIMEOUT
+from hookgate_hosts.hook.program import parse_arguments
 from hookgate_hosts.install.settings_file import PROGRAM, Settings, Timing
 
+_LAUNCHER = Path(hook.__file__).with_name(PROGRAM)
 
-def build(agent: Agent, options: Mapping[str, str]) -> str:
-    """The hook's own command. The settings add a fallback that suits each event."""
-    words = [*program(), agent.name]
-    for name, value in options.items():
-        words += [f"--{name}".replace("_", "-"), value]
-    return shlex.join(words)
+
+def standby_folder() -> str:
+    return f"{default_directory()}/standby"
+
+
+def usual_options(address: str) -> dict[str, str]:
+    return {
+        "address": address,
+        "timeout": f"{TIMEOUT:g}",
+        "wait": str(WAIT_SECONDS),
+        "standby": standby_folder(),
+    }
 
 
 def install(settings: Settings, options: Mapping[str, str]) -> None:
-    settings.install(build(settings.agent, options), timing(options))
+    """The settings add a fallback to the line, which suits each event."""
+    words = [*program(settings.is_managed), settings.agent.name]
+    for name, value in options.items():
+        words += [f"--{name}".replace("_", "-"), value]
+    settings.install(shlex.join(words), timing(options))
 
 
 def timing(options: Mapping[str, str]) -> Timing:
     return Timing(float(options.get("timeout", TIMEOUT)), float(options.get("wait", 0)))
 
 
-def program() -> list[str]:
-    """The words that run this installation's hook command. The agent's PATH may not have it."""
+def program(is_managed: bool) -> list[str]:
+    """The words that run this installation's hook command. The agent's PATH may not have it.
+
+    The launcher is quicker than pip's script, but its path holds Python's version. A user can mend
+    a line after a new Python, and cannot mend the administrator's.
+    """
+    if not is_managed:
+        return [sys.executable, "-P", "-S", str(_LAUNCHER)]
     script = _script()
     # A script names its interpreter. In an environment that was moved, that is the old one.
     is_moved = os.fsencode(os.path.dirname(sys.executable)) not in Path(script).read_bytes()
@@ -43,7 +63,8 @@ def _script() -> str:
     if sys.prefix != sys.base_prefix and os.path.exists(usual):
         return usual
     for file in importlib.metadata.files("hookgate") or ():  # As after `pip install --user`.
-        if file.name == PROGRAM and os.path.exists(file.locate()):
+        is_script = file.name == PROGRAM and file.parent.name != _LAUNCHER.parent.name
+        if is_script and os.path.exists(file.locate()):
             return os.path.abspath(file.locate())
     raise ValueError(f"{PROGRAM} is missing: install hookgate again")
 

@@ -19,6 +19,13 @@ def read_object(file: TextFile, comments: bool) -> Document:
     return document
 
 
+def remains(file: TextFile, document: Document) -> str:
+    """The file's text once our entries are out: none, if only what `install` began with is left."""
+    is_bare = "".join(document.text.split()) in ("{}", '{"version":1}')
+    # A link is the user's own work, and an empty file behind it would not be JSON.
+    return "" if is_bare and not file.path.is_symlink() else document.text
+
+
 class _JsonSettings(Settings):
     """What the two shapes share."""
 
@@ -48,8 +55,7 @@ class _JsonSettings(Settings):
         for event in events:
             self._remove(event)
         self._remove_if_empty("hooks")
-        is_spent = self.path.name.startswith("hookgate") and self.value.keys() <= {"version"}
-        self.file.text = "" if is_spent else self._document.text
+        self.file.text = remains(self.file, self._document)
         return True
 
     def _prepare(self) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from hookgate_hosts.hook.asking import CREDENTIAL_FILES
+from hookgate_hosts.hook.options import CREDENTIAL_FILES
 from hookgate_hosts.install import hook_line
 from hookgate_hosts.install.settings_file import Settings
 
@@ -61,4 +61,5 @@ def weaknesses(settings: Settings) -> Iterator[str]:
 
 
 def _programs() -> list[Path]:
-    return [Path(word) for word in dict.fromkeys([*hook_line.program(), sys.executable])]
+    words = [*hook_line.program(is_managed=True), sys.executable]
+    return [Path(word) for word in dict.fromkeys(words)]

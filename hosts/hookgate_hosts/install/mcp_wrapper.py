@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
-from hookgate_hosts.hook.asking import CREDENTIAL_FILES
+from hookgate_hosts.hook.options import CREDENTIAL_FILES
 
 _MARK = ["mcp-proxy", "--errors-only"]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hookgate_hosts.agents.base import Agent
-from hookgate_hosts.install.json_settings import read_object
+from hookgate_hosts.install.json_settings import read_object, remains
 from hookgate_hosts.install.settings_file import Json, Settings, SettingsError, TextFile, Timing
 
 _HOOK = re.compile(r"^const HOOK = (\{.*\});\r?$", re.M)
@@ -83,7 +83,7 @@ class ListedPluginSettings(PluginSettings):
             self._document.remove(("plugin", self._listed().index(self.path.as_uri())))
             if self._document.is_empty(("plugin",)):
                 self._document.remove(("plugin",))
-            self._config.text = self._document.text
+            self._config.text = remains(self._config, self._document)
         return super().uninstall() or self._config.is_changed
 
     def problems(self) -> Iterator[str]:

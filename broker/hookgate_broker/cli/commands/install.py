@@ -16,7 +16,8 @@ from hookgate_broker.cli.options import BadInput, address_option, say, settings_
 from hookgate_broker.config.load import load
 from hookgate_hosts import agents
 from hookgate_hosts.background.folder import RunFolder, default_config
-from hookgate_hosts.hook import asking, program
+from hookgate_hosts.hook import standby
+from hookgate_hosts.hook.options import CREDENTIAL_FILES, NO_STANDBY, TIMEOUT
 from hookgate_hosts.install import hook_line, managed
 from hookgate_hosts.install.forms import open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
@@ -44,7 +45,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
 @click.option(
     "--timeout",
     type=click.IntRange(1, 3600),
-    default=int(program.TIMEOUT),
+    default=int(TIMEOUT),
     show_default=True,
     metavar="SECONDS",
     help="How long the hook waits for a decision before it refuses.",
@@ -62,6 +63,11 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
     type=click.Choice(["approvers"]),
     help="Put each ask to the broker's approvers, even if the agent has a prompt of its own.",
 )
+@click.option(
+    "--no-standby",
+    is_flag=True,
+    help="Have the hook leave no process behind. Each event then takes longer.",
+)
 @settings_option
 @_managed_option
 @_dry_run_option
@@ -73,6 +79,7 @@ def install(
     timeout: int,
     wait: int,
     ask: str | None,
+    no_standby: bool,
     path: str | None,
     is_managed: bool,
     dry_run: bool,
@@ -86,21 +93,17 @@ def install(
         environment.forget()  # The administrator's own broker and token are not for every user.
     try:
         # All on the command line, since agents filter a hook's environment and projects add to it.
-        options = {"address": ",".join(map(str, addresses(address))), "timeout": str(timeout)}
-        options["wait"] = str(wait)
+        options = hook_line.usual_options(",".join(map(str, addresses(address))))
+        options |= {"timeout": str(timeout), "wait": str(wait)}
+        if no_standby:
+            options["standby"] = NO_STANDBY
         if ask:
             options["ask"] = ask
-        credentials = Credentials(token_file=token_file)
-        for name in asking.CREDENTIAL_FILES:
-            if file := getattr(credentials, name):
-                options[name] = os.path.abspath(file)
-                if not os.path.isfile(file):
-                    raise ValueError(f"there is no file {file}")
-        if credentials.token() and not credentials.token_file:
-            raise ValueError("a token is not written into settings: give it with --token-file")
+        options |= _credential_options(token_file)
         settings = open_settings(host, path, is_managed)
         old = hook_line.installed_options(settings)
         if is_managed:
+            del options["standby"]  # It is the user's process, which could answer anything.
             options |= managed.SHARED_BROKER if address else managed.OWN_BROKER
             if not path:  # A file that is written elsewhere may be meant for other machines.
                 managed.check_open_to_all(options)
@@ -125,6 +128,19 @@ def install(
         say("check the set-up with `hookgate doctor`")
 
 
+def _credential_options(token_file: str | None) -> dict[str, str]:
+    credentials = Credentials(token_file=token_file)
+    options = {}
+    for name in CREDENTIAL_FILES:
+        if file := getattr(credentials, name):
+            if not os.path.isfile(file):
+                raise ValueError(f"there is no file {file}")
+            options[name] = os.path.abspath(file)
+    if credentials.token() and not credentials.token_file:
+        raise ValueError("a token is not written into settings: give it with --token-file")
+    return options
+
+
 def _on_demand_options(folder: RunFolder, dry_run: bool) -> dict[str, str]:
     environment.forget()  # The broker will not have HOOKGATE_ADDRESS.
     address = control.hook_address(load(folder.config))
@@ -144,7 +160,7 @@ def uninstall(
 ) -> None:
     """Take hookgate out of a coding agent's settings.
 
-    With --all it also stops the background broker. The config and the logs stay.
+    With --all it also stops the background broker and any standby. The config and the logs stay.
     """
     if everywhere and not (host or path or is_managed):
         sys.exit(0 if _uninstall_all(dry_run) else 2)
@@ -182,6 +198,7 @@ def _uninstall_all(dry_run: bool) -> bool:
             is_complete = False
     if dry_run:
         return is_complete
+    standby.end_all(hook_line.standby_folder())
     for config in dict.fromkeys(configs):
         if control.stop_broker(RunFolder(config)):
             say("stopped the broker")
