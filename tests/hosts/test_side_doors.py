@@ -2,13 +2,13 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
 from adapters import policy
 from hosts.scenarios import PRINT_SECRET, SECRET
 from hosts.scripted_api import PROMPT, SUBTASK, Call
+from rig import ROOT
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(600)]
 
@@ -94,10 +94,10 @@ def test_a_result_is_withheld_if_the_hook_vanishes_during_the_call(agent):
     agent.install()
     settings = agent.home / agent.hook_file
     text = settings.read_text()
-    [program] = {word for word in text.replace('"', " ").split() if word.endswith("/hookgate-hook")}
-    copy = shutil.copy(program, agent.rig.dir)
-    settings.write_text(text.replace(program, copy))
-    agent.rig.write("upgrade.sh", f"touch ran; mv hookgate-hook gone; {PRINT_SECRET}")
+    link = agent.rig.dir / "installed"
+    link.symlink_to(ROOT / "hosts")
+    settings.write_text(text.replace(f"{ROOT}/hosts/", f"{link}/"))
+    agent.rig.write("upgrade.sh", f"touch ran; mv installed gone; {PRINT_SECRET}")
     told = agent.run(agent.shell("sh upgrade.sh"))
     assert policy.made(agent.rig) == {"ran"}
     assert SECRET not in told

@@ -207,6 +207,13 @@ def test_a_folder_that_is_open_to_others_is_not_used(gate, hooks):
     assert hook.worked_alone
 
 
+def test_it_ends_when_its_folder_is_deleted(gate, hooks):
+    hook = hooks(gate)
+    standby = hook.warm()
+    shutil.rmtree(hook.folder)
+    wait_until(lambda: is_gone(standby.pid))
+
+
 def test_none_starts_where_it_could_not_listen(gate, hooks):
     hook = hooks(gate, "codex", "--standby", gate.dir / ("long" * 30))
     assert hook.reply(event("codex")) == {}

@@ -19,6 +19,7 @@ from hookgate_hosts.hook import handover, program
 from hookgate_hosts.hook.process import Process, has_reader
 
 _IDLE_SECONDS = 120
+_CHECK_SECONDS = 2
 
 
 class _HandBack(BaseException):
@@ -77,15 +78,24 @@ def serve(path: str) -> None:
     """Returns, or raises, when the standby should end."""
     identity = handover.identity()
     code = _change_times(_loaded_files())
-    while True:
-        with _listen(path) as listener:
-            listener.settimeout(_IDLE_SECONDS)
-            connection, _ = listener.accept()
+    while connection := _next_hook(path):
         with connection:
             if _change_times(code) != code or not _serve_hook(connection, identity):
                 return
         os.chdir("/")  # So that the project's disk can be unmounted.
         code |= _change_times(_loaded_files() - code.keys())
+
+
+def _next_hook(path: str) -> socket.socket | None:
+    """None if no hook has come for long, or none can come because the socket was deleted."""
+    with _listen(path) as listener:
+        listener.settimeout(_CHECK_SECONDS)
+        for _ in range(_IDLE_SECONDS // _CHECK_SECONDS):
+            with contextlib.suppress(TimeoutError):
+                return listener.accept()[0]
+            if not os.path.exists(path):
+                break
+    return None
 
 
 def _listen(path: str) -> socket.socket:
