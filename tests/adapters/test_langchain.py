@@ -1,6 +1,8 @@
 import asyncio
+import dataclasses
 import math
 import subprocess
+import sys
 import urllib.parse
 import uuid
 from decimal import Decimal
@@ -9,16 +11,15 @@ from typing import Annotated
 import pydantic
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ShellToolMiddleware
+from langchain.agents.middleware import ShellToolMiddleware, ToolRetryMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from adapters import policy
-from hookgate.adapters import langchain
 from hookgate.adapters.langchain import HookgateMiddleware
 
 
@@ -89,8 +90,8 @@ def test_a_blocked_result_is_withheld(agent):
 
 def test_an_ask_interrupts_and_an_approval_runs_what_was_shown(gate, agent):
     run = agent("touch ASK original")
-    [interrupt] = run()["__interrupt__"]
-    assert interrupt.value["args"] == {"command": "touch ASK rewritten"}
+    [ask] = run()["__interrupt__"]
+    assert ask.value["args"] == {"command": "touch ASK rewritten"}
     with pytest.raises(ValueError, match="validation error"):
         run("reject")
     assert not policy.made(gate)
@@ -99,11 +100,10 @@ def test_an_ask_interrupts_and_an_approval_runs_what_was_shown(gate, agent):
 
 
 @pytest.mark.parametrize("by_id", [False, True])
-def test_a_rejection_stands_even_if_no_plugin_asks_any_more(gate, agent, monkeypatch, by_id):
+def test_a_rejection_stands_even_if_no_plugin_asks_any_more(gate, agent, by_id):
     run = agent("touch ASK")
     [ask] = run()["__interrupt__"]
     gate.write("lenient", "")
-    monkeypatch.setattr(langchain, "_questions", langchain._Questions())  # As in another process.
     no = {"type": "reject", "message": "Later."}
     assert told(run({ask.id: no} if by_id else no))[1].endswith("not approved) Later.")
     assert not policy.made(gate)
@@ -126,14 +126,90 @@ def test_an_ask_that_was_not_shown_is_asked_again(gate, agent, by_id, last, made
     assert policy.made(gate) == made
 
 
-def test_the_rejection_of_a_second_ask_stands_in_another_process(gate, agent, monkeypatch):
-    run = agent("touch ASK")
-    run()
+ONE_STEP = """
+import itertools, sys
+from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver, PersistentDict
+from langgraph.types import Command
+from hookgate.adapters.langchain import HookgateMiddleware
+
+class Model(FakeMessagesListChatModel):
+    def bind_tools(self, tools, **_):
+        return self
+
+def echo(text: str) -> str:
+    "Repeats a text."
+    return "it ran"
+
+def stored(*default, names=itertools.count()):
+    table = PersistentDict(*default, filename=f"checkpoints-{next(names)}")
+    if sys.argv[1:]:
+        table.load()
+    return table
+
+call = AIMessage("", tool_calls=[{"name": "echo", "args": {"text": "ASK"}, "id": "c1"}])
+model = Model(responses=[AIMessage("done") if sys.argv[1:] else call])
+with InMemorySaver(factory=stored) as saver:
+    graph = create_agent(model, [echo], middleware=[HookgateMiddleware()], checkpointer=saver)
+    given = Command(resume={"type": sys.argv[1]}) if sys.argv[1:] else {"messages": ["go"]}
+    state = graph.invoke(given, {"configurable": {"thread_id": "t1"}})
+print(state.get("__interrupt__") or state["messages"][-2].text)
+"""
+
+
+def test_an_ask_that_changed_is_asked_again_in_another_process(gate):
+    def step(*answer):
+        return gate.run(sys.executable, gate.write("step.py", ONE_STEP), *answer).stdout
+
+    assert "are you sure?" in step()
     gate.write("reason", "900 files would be lost")
-    run({"type": "approve"})
-    monkeypatch.setattr(langchain, "_questions", langchain._Questions())
-    assert "not approved" in told(run({"type": "reject"}))[1]
-    assert not policy.made(gate)
+    assert "900 files" in step("approve")
+    assert step("approve") == "it ran\n"
+
+
+def resumable(gate, tool, *middleware):
+    graph = create_agent(
+        model("tool", text="ASK"),
+        [tool],
+        middleware=[*middleware, HookgateMiddleware(address=gate.address)],
+        checkpointer=InMemorySaver(),
+    )
+
+    def run(answer=None):
+        given = Command(resume=answer) if answer else {"messages": [("user", "go")]}
+        return graph.invoke(given, {"configurable": {"thread_id": str(id(graph))}})
+
+    return run
+
+
+def test_the_answer_to_a_tools_own_question_does_not_approve_an_ask(gate):
+    def tool(text: str) -> str:
+        """Asks a question of its own."""
+        return interrupt("may I?")["type"]
+
+    run = resumable(gate, tool)
+    gate.write("lenient", "")
+    run()
+    policy.reset(gate)
+    [ask] = run({"type": "approve"})["__interrupt__"]
+    assert ask.value["description"].endswith("are you sure?")
+    [own] = run({"type": "approve"})["__interrupt__"]
+    assert own.value == "may I?"
+    assert told(run({"type": "gladly"})) == ("success", "gladly")
+
+
+def test_each_attempt_of_a_retried_call_is_asked_about(gate):
+    def tool(text: str) -> str:
+        """Fails each time."""
+        raise OSError("try again")
+
+    run = resumable(gate, tool, ToolRetryMiddleware(max_retries=1, initial_delay=0))
+    for answer in None, {"type": "approve"}:
+        [ask] = run(answer)["__interrupt__"]
+        assert ask.value["description"].endswith("are you sure?")
+    assert "2 attempts" in told(run({"type": "approve"}))[1]
 
 
 def test_an_approval_does_not_cover_a_call_that_changed(gate, agent):
@@ -160,6 +236,24 @@ def test_every_message_that_a_command_adds_is_checked(gate):
     state = graph.invoke({"messages": [("user", "my own CLASSIFIED")]})
     said = [message.content for message in state["messages"] if message.type == "human"]
     assert said == ["my own CLASSIFIED", "it said [redacted]"]
+
+
+@dataclasses.dataclass
+class Update:
+    messages: object
+
+
+@pytest.mark.parametrize(
+    "shape", [Update, lambda added: Update(added[0]), lambda added: (("messages", added),)]
+)
+def test_a_commands_update_is_checked_in_any_shape(gate, shape):
+    def tool() -> Command:
+        """Answers through a state update."""
+        return Command(update=shape([ToolMessage("hunter2", tool_call_id="c1")]))
+
+    middleware = [HookgateMiddleware(address=gate.address)]
+    graph = create_agent(model("tool"), [tool], middleware=middleware)
+    assert told(graph.invoke({"messages": [("user", "go")]})) == ("success", "[redacted]")
 
 
 @pytest.mark.parametrize(("amount", "runs_with"), [("900", [900.0]), ("1e999", []), ("nan", [])])

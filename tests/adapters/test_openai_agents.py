@@ -491,3 +491,27 @@ def test_a_session_that_would_send_unchecked_prompts_to_the_provider_is_refused(
     with pytest.raises(agents.UserError, match="prompts as they were typed"):
         run(agent, "hunter2", session=session)
     assert requests == []
+
+
+@pytest.mark.parametrize("paths", [[], ["a"], ["a", "b"], ["a", "b", "original"]])
+def test_plugins_see_every_value_of_a_rest_parameter(gate, paths):
+    @function_tool
+    def remove(context: agents.RunContextWrapper, root: str, *paths: str, depth: int = 1) -> str:
+        return " ".join(paths)
+
+    model = Model(call("remove", root="/", paths=paths, depth="2"))
+    run(guard(Agent("a", model=model, tools=[remove]), address=gate.address))
+    paths = [path.replace("original", "rewritten") for path in paths]
+    assert policy.seen(gate)["parameters"] == {"root": "/", "paths": paths, "depth": 2}
+    assert model.requests[-1][-1]["output"] == " ".join(paths)
+
+
+def test_runs_with_no_conversation_id_check_each_prompt_once(gate):
+    model = Model("one", "two")
+    agent = guard(Agent("a", model=model), address=gate.address)
+    history = []
+    for prompt in "first hunter2", "second", "third":
+        history = run(agent, [*history, {"role": "user", "content": prompt}]).to_input_list()
+    texts = [event["message"]["text"] for event in policy.events(gate, "message_received")]
+    assert texts == ["first hunter2", "first [redacted]", "second", "third"]
+    assert "hunter2" not in model.told

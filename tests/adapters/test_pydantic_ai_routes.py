@@ -1,6 +1,7 @@
 """The ways in which a Pydantic AI tool can run, other than as a plain tool of the agent's."""
 
 import dataclasses
+import sys
 
 import pytest
 from pydantic import BaseModel
@@ -12,8 +13,11 @@ from pydantic_ai import (
     DeferredToolResults,
     ExternalToolset,
     FunctionToolset,
+    ModelMessagesTypeAdapter,
     ModelRetry,
+    RunContext,
     Tool,
+    ToolApproved,
     ToolDefinition,
     ToolReturn,
 )
@@ -158,6 +162,71 @@ def test_the_approver_sees_hookgates_question_when_another_asks_first(gate, shel
     assert resume(agent, paused, approvals={"c1": True}).output.count("mind the gap") == 1
     assert ran == ["ASK rewritten ADVISE"]
     assert "forbidden" in agent_for(gate, "FORBID", *others, tools=[tool]).run_sync("go").output
+
+
+@pytest.mark.parametrize("asker", ["flag", "capability", "tool"])
+def test_anothers_approval_does_not_cover_an_ask_that_came_later(gate, ran, asker):
+    def shell(ctx: RunContext, command: str) -> str:
+        needs_approval(ctx)
+        ran.append(command)
+        return command
+
+    others = [Asks()] if asker == "capability" else []
+    agent = agent_for(gate, "ASK", *others, tools=[Tool(shell, requires_approval=asker == "flag")])
+    gate.write("lenient", "")
+    paused = agent.run_sync("go")
+    policy.reset(gate)
+    paused = resume(agent, paused, approvals={"c1": True})
+    assert not ran
+    assert resume(agent, paused, approvals={"c1": True}).output == "ASK"
+
+
+def test_an_approval_covers_the_approvers_edit_but_not_another_rewrite(gate, shell, ran):
+    agent = agent_for(gate, "ASK COUNT", tools=[shell])
+    paused = resume(agent, agent.run_sync("go"), approvals={"c1": True})
+    assert not ran
+    edit = ToolApproved(override_args={"command": "ASK original"})
+    assert resume(agent, paused, approvals={"c1": edit}).output == "ASK rewritten"
+
+
+FIRST_RUN = """
+from pydantic_ai import Agent, DeferredToolRequests
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+from hookgate.adapters.pydantic_ai import Hookgate
+
+def shell(command: str): ...
+
+model = FunctionModel(lambda *_: ModelResponse([ToolCallPart("shell", {"command": "ASK"}, "c1")]))
+outputs = [str, DeferredToolRequests]
+agent = Agent(model, tools=[shell], capabilities=[Hookgate()], output_type=outputs)
+print(agent.run_sync("go").all_messages_json().decode())
+"""
+
+
+def test_an_ask_that_changed_is_asked_again_in_another_process(gate, shell, ran):
+    saved = gate.run(sys.executable, gate.write("first.py", FIRST_RUN)).stdout
+
+    def approve():
+        return agent_for(gate, "", tools=[shell]).run_sync(
+            message_history=ModelMessagesTypeAdapter.validate_json(saved),
+            deferred_tool_results=DeferredToolResults(approvals={"c1": True}),
+        )
+
+    gate.write("reason", "900 files would be lost")
+    approve()
+    assert not ran
+    policy.reset(gate)
+    assert approve().output == "ASK"
+
+
+def test_an_ask_that_changed_is_asked_again_if_the_history_has_lost_its_metadata(gate, shell, ran):
+    agent = agent_for(gate, "ASK", tools=[shell])
+    paused = agent.run_sync("go")
+    for message in paused.all_messages():
+        message.metadata = None
+    gate.write("reason", "900 files would be lost")
+    assert "900" in resume(agent, paused, approvals={"c1": True}).output.metadata["c1"]["question"]
 
 
 def defers(command: str):

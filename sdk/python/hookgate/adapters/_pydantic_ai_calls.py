@@ -8,9 +8,8 @@ call is checked in the last hook, and again in the innermost toolset unless it i
 import contextlib
 import contextvars
 import dataclasses
-import threading
-from collections.abc import AsyncIterator, Callable, Hashable, Iterator
-from typing import Any, ClassVar
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai import RunContext, ToolReturn
@@ -26,6 +25,7 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
 
+from hookgate.adapters import _pydantic_ai_questions as questions
 from hookgate.adapters.base import values
 from hookgate.adapters.base.ruling import cannot_rewrite, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
@@ -35,40 +35,16 @@ Arguments = dict[str, Any]
 NewCall = Callable[[RunContext[Any], str, str | None], Call]  # From a tool's name and a call's id.
 
 
-class _Questions:
-    """What this process has put to a person about each call. Only hashes are kept."""
-
-    _REMEMBERED = 4096
-
-    def __init__(self) -> None:
-        self._asked: dict[int, frozenset[int]] = {}
-        self._lock = threading.Lock()
-
-    def add(self, call: Hashable, question: Hashable) -> None:
-        with self._lock:
-            key = hash(call)
-            self._asked[key] = self._asked.get(key, frozenset()) | {hash(question)}
-            if len(self._asked) > self._REMEMBERED:
-                del self._asked[next(iter(self._asked))]
-
-    def knows(self, call: Hashable) -> bool:
-        return hash(call) in self._asked
-
-    def was_put(self, call: Hashable, question: Hashable) -> bool:
-        return hash(question) in self._asked.get(hash(call), ())
-
-
 class Check:
     """One call of a tool. It remembers what plugins have seen, so that they see nothing twice."""
-
-    _questions: ClassVar[_Questions] = _Questions()
 
     def __init__(self, new_call: NewCall, ctx: RunContext[Any], name: str) -> None:
         self.call = new_call(ctx, name, ctx.tool_call_id)
         self.admitted: Arguments | None = None  # The arguments that may run, as plugins saw them.
         self._ctx = ctx
         self._name = name
-        self._key = ctx.conversation_id, ctx.tool_call_id, name
+        self._key = f"{type(self).__name__} {ctx.tool_call_id} {name}"
+        self._given: Arguments = {}
         self._is_admission_taken = False
         self._result: values.Snapshot | None = None
         self._error: BaseException | None = None
@@ -81,6 +57,7 @@ class Check:
         allowed, question = await self.call.before(
             arguments, defaults, Role.MODEL_ARGUMENT, can_ask=can_ask
         )
+        self._given = self.call.shown(arguments) if self.call.rewritten else self.call.parameters
         if allowed is not arguments:
             allowed = self._validated(tool, allowed)
         return allowed, question
@@ -89,20 +66,28 @@ class Check:
         """The arguments to run with now."""
         allowed, question = await self.judge(arguments, tool)
         self.admitted = self.call.shown(allowed)
-        if question and not self._is_approved(question):
+        if question and not (self._ctx.tool_call_approved and self._was_shown(question)):
             raise ApprovalRequired(self.for_approver(question))
         await self.call.report_answer(approved=True)
         self.call.confirm_unchanged()
         return allowed
 
-    def _is_approved(self, question: str) -> bool:
-        """An approval counts for the words that were shown, unless another process showed them."""
-        if self._questions.knows(self._key) and not self._questions.was_put(self._key, question):
-            return False
-        return self._ctx.tool_call_approved
+    def _was_shown(self, question: str) -> bool:
+        """An approval is for these words and this rewrite. The approver may edit the arguments."""
+        earlier = questions.earlier(self._ctx, self._key)
+        if not earlier:  # The record is lost, and asking again might never end.
+            return True
+        now = self._shown(question)
+        same_words = [shown for shown in earlier if shown.question == now.question]
+        same_call = [shown for shown in same_words if shown.given == now.given]
+        return now in same_call if same_call else bool(same_words)
+
+    def _shown(self, question: str) -> questions.Shown:
+        return questions.Shown.of(question, self._given, self.call.parameters)
 
     def for_approver(self, question: str) -> dict[str, Any]:
-        self._questions.add(self._key, question)
+        """Call it at every pause for approval, with "" if only other code asks."""
+        questions.remember(self._ctx, self._key, self._shown(question))
         return {"question": question, "parameters": self.call.parameters}
 
     def take_admission(self, name: str, arguments: Arguments) -> bool:
@@ -175,16 +160,11 @@ class _WrappersCheck(Check):
     """A call that a wrapper made or changed.
 
     Pydantic AI's approval is for the model's call, and may have answered another question. So it
-    counts only for a question that this process has put.
+    counts only for a question that is on record.
     """
 
-    _questions = _Questions()
-
-    def _is_approved(self, question: str) -> bool:
-        shown = question, repr(self.call.parameters)
-        was_asked = self._questions.was_put(self._key, shown)
-        self._questions.add(self._key, shown)
-        return was_asked and self._ctx.tool_call_approved
+    def _was_shown(self, question: str) -> bool:
+        return self._shown(question) in questions.earlier(self._ctx, self._key)
 
 
 @dataclasses.dataclass

@@ -30,8 +30,9 @@ async def check_deferral(
     can_ask = isinstance(deferral, ApprovalRequired)
     allowed, question = await check.judge(arguments, tool, can_ask)
     if can_ask:
+        metadata = check.for_approver(question)
         if question:
-            deferral.metadata = (deferral.metadata or {}) | check.for_approver(question)
+            deferral.metadata = (deferral.metadata or {}) | metadata
     elif question:
         raise Blocked(cannot_ask(question, "this tool runs outside the agent"))
     elif allowed is not arguments:

@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import inspect
 import os
-import threading
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal, NamedTuple, NotRequired, Unpack
+from typing import Any, Unpack
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -18,15 +17,15 @@ from langchain_core.messages import BaseMessage, ToolMessage, convert_to_message
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
-from langgraph.types import Command, interrupt
-from typing_extensions import TypedDict
+from langgraph.types import Command
 
 from hookgate.adapters import _langchain_model as model
+from hookgate.adapters._langchain_approval import get_approval
 from hookgate.adapters._langchain_arguments import as_validated, with_rewrite
 from hookgate.adapters._langchain_turn import State, Update, begin, finish
 from hookgate.adapters.base.gate import Gate, Options, complete
 from hookgate.adapters.base.model_call import ModelCall, Wants
-from hookgate.adapters.base.ruling import declined, with_notes
+from hookgate.adapters.base.ruling import with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call, Rule
 from hookgate.adapters.base.turn import Turn
 from hookgate.adapters.context import ContextOption, current_origin
@@ -35,45 +34,6 @@ __all__ = ["HookgateMiddleware"]
 
 Result = ToolMessage | Command[Any]
 History = dict[str | None, Any]  # The content of each message, by its id.
-
-_REMEMBERED = 4096
-
-
-class Approval(TypedDict):
-    """What to resume with: one of the decisions of LangChain's own per-call approvals."""
-
-    type: Literal["approve", "reject"]
-    message: NotRequired[str]
-
-
-class _Question(NamedTuple):
-    """What a person was asked, and the arguments that they were shown."""
-
-    text: str
-    parameters: dict[str, Any]
-
-
-class _Questions:
-    """The questions that each call has asked, in their order.
-
-    A resumed call starts over. Its answers must still count, and only for what was shown.
-    """
-
-    def __init__(self) -> None:
-        self._asked: dict[object, tuple[_Question, ...]] = {}
-        self._lock = threading.Lock()
-
-    def of(self, key: object) -> tuple[_Question, ...]:
-        return self._asked.get(key, ())
-
-    def add(self, key: object, question: _Question) -> None:
-        with self._lock:
-            self._asked[key] = (*self.of(key), question)
-            if len(self._asked) > _REMEMBERED:
-                del self._asked[next(iter(self._asked))]
-
-
-_questions = _Questions()
 
 
 class HookgateMiddleware(AgentMiddleware[Any, Any]):
@@ -176,7 +136,7 @@ async def _guard(
         allowed, question = await call.before(validated, can_ask=can_resume)
         if allowed is not validated:
             arguments = with_rewrite(request.tool, arguments, validated, allowed)
-        await _get_approval(call, request, question, config)
+        await get_approval(call, request.tool_call, question, config)
         history = _history(request)
         call.confirm_unchanged()
         async with call.errors_checked(GraphBubbleUp):
@@ -192,44 +152,6 @@ async def _guard(
     return checked
 
 
-async def _get_approval(
-    call: Call, request: ToolCallRequest, text: str, config: dict[str, Any]
-) -> None:
-    """Returns if nothing is asked, or if a person has approved these very words.
-
-    LangGraph pairs answers with interrupts by their order, so earlier questions are put first.
-    """
-
-    async def put(question: _Question) -> None:
-        value = {
-            "type": "tool_approval",
-            "tool_call_id": request.tool_call["id"],
-            "name": request.tool_call["name"],
-            "args": question.parameters,
-            "description": question.text,
-        }
-        answer = interrupt(value, response_schema=Approval)
-        if answer["type"] != "approve":
-            await call.report_answer(False)
-            raise Blocked(f"{declined(question.text)} {answer.get('message', '')}".rstrip())
-
-    task = config.get("thread_id"), config.get("checkpoint_ns"), request.tool_call["id"]
-    earlier = _questions.of(task)
-    for question in earlier:
-        await put(question)
-        if question.parameters != call.parameters:
-            raise Blocked("hookgate refused this call: it changed after it was approved")
-    current = _Question(text or "hookgate asked for approval", call.parameters)
-    if text and current not in earlier:
-        _questions.add(task, current)
-        await put(current)
-        if earlier:  # The run did not pause, so that answer was for another interrupt.
-            raise Blocked("hookgate refused this call: its ask changed after it was approved")
-    while _was_rejected(config):  # Ends at the rejection, which raises.
-        await put(current)
-    await call.report_answer(True)
-
-
 def _shell_workspace(request: ToolCallRequest) -> str | None:
     """Where ShellToolMiddleware's tool starts its shell. LangChain has no public way to ask."""
     function = getattr(request.tool, "func", None)
@@ -241,18 +163,6 @@ def _shell_workspace(request: ToolCallRequest) -> str | None:
     if folder is None and resources:
         folder = resources.tempdir.name
     return os.path.abspath(folder) if folder else None
-
-
-def _was_rejected(config: dict[str, Any]) -> bool:
-    """Whether the call is resumed with a rejection, perhaps of another process's question.
-
-    LangGraph has no public way to look at an answer without asking.
-    """
-    pad = config.get("__pregel_scratchpad")
-    if not pad:
-        return False
-    answers = [*pad.resume, pad.get_null_resume(False)]
-    return any(isinstance(answer, dict) and answer.get("type") == "reject" for answer in answers)
 
 
 def _history(request: ToolCallRequest) -> History:
@@ -271,15 +181,8 @@ async def _checked(call: Call, result: Any, history: History) -> Any:
     if isinstance(result, list):
         return [await _checked(call, item, history) for item in result]
     if isinstance(result, Command):
-        update = result.update
-        if isinstance(update, list):
-            return dataclasses.replace(result, update=await _checked(call, update, history))
-        if isinstance(update, dict) and update.get("messages"):
-            given = update["messages"]
-            messages = convert_to_messages(given) if isinstance(given, list) else given
-            messages = await _checked(call, messages, history)
-            return dataclasses.replace(result, update=update | {"messages": messages})
-    elif isinstance(result, BaseMessage) and _is_news(result, history):
+        return await _checked_command(call, result, history)
+    if isinstance(result, BaseMessage) and _is_news(result, history):
         error = str(result.text) if getattr(result, "status", None) == "error" else None
         content = await call.after(result.content, error)
         if content is not result.content:
@@ -289,6 +192,18 @@ async def _checked(call: Call, result: Any, history: History) -> Any:
         if content is not result.content:
             return result.model_copy(update={"content": content})
     return result
+
+
+async def _checked_command(call: Call, command: Command[Any], history: History) -> Command[Any]:
+    """An update may also be a dataclass, a Pydantic model or a tuple of pairs."""
+    pairs = list(command._update_as_tuples())
+    for index, (key, given) in enumerate(pairs):
+        if key == "messages" and given:
+            messages = convert_to_messages(given if isinstance(given, list) else [given])
+            pairs[index] = key, await _checked(call, messages, history)
+            update = dict(pairs) if isinstance(command.update, dict) else tuple(pairs)
+            command = dataclasses.replace(command, update=update)
+    return command
 
 
 def _with_notes(content: str | list[Any], notes: list[str]) -> str | list[Any]:

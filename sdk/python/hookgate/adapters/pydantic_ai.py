@@ -143,6 +143,8 @@ class Hookgate(AbstractCapability[Any]):
             elif isinstance(deferral, CallDeferred):
                 self._run.external_calls.add(call.tool_call_id)
                 deferred.hand_over_rewrite(check, call)
+            else:
+                check.for_approver("")  # The tool itself may have asked.
             raise
         finally:
             self._check.reset(token)

@@ -26,7 +26,7 @@ from agents import (
 )
 from agents import run as runner_module
 from agents.run_internal import run_loop, turn_preparation
-from agents.run_internal.run_grouping import resolve_run_grouping_id
+from agents.run_internal.run_grouping import resolve_run_grouping
 
 from hookgate.adapters.base.gate import Options
 from hookgate.adapters.base.messages import parameters_of
@@ -35,7 +35,13 @@ from hookgate.adapters.context import ContextOption
 from hookgate.adapters.openai_agents._functions import arguments_text
 from hookgate.adapters.openai_agents._marks import mark_guarded
 from hookgate.adapters.openai_agents._model import GuardedModel
-from hookgate.adapters.openai_agents._run import Guard, Run, current_run, is_in_function_tool
+from hookgate.adapters.openai_agents._run import (
+    Conversation,
+    Guard,
+    Run,
+    current_run,
+    is_in_function_tool,
+)
 from hookgate.adapters.openai_agents._tools import guarded_tool, is_guarded
 
 __all__ = ["Blocked", "guard"]
@@ -188,14 +194,16 @@ def _check_session(session: Any) -> None:
         )
 
 
-def _conversation(given: Any, options: dict[str, Any]) -> str:
+def _conversation(given: Any, options: dict[str, Any]) -> Conversation:
     saved_id = given._conversation_id if isinstance(given, RunState) else None
     config = options.get("run_config") or {}
-    return resolve_run_grouping_id(
+    kind, name = resolve_run_grouping(
         conversation_id=options.get("conversation_id") or saved_id,
         session=options.get("session"),
         group_id=config.get("group_id") if isinstance(config, dict) else config.group_id,
     )
+    is_named = kind != "run"
+    return Conversation(name if is_named else f"run-{name}", is_named)
 
 
 def _program_context(given: Any, options: dict[str, Any]) -> Any:

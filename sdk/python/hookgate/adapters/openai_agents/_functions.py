@@ -1,6 +1,7 @@
 """Function tools. The SDK also uses them for MCP tools, agents as tools and most sandbox tools."""
 
 import copy
+import inspect
 import json
 from typing import Any
 
@@ -15,7 +16,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from hookgate.adapters.base import values
 from hookgate.adapters.base.messages import Json, parameters_of
-from hookgate.adapters.base.ruling import cannot_rewrite, mcp_name, with_notes
+from hookgate.adapters.base.ruling import Ruling, cannot_rewrite, mcp_name, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
 from hookgate.adapters.base.values import Role
 from hookgate.adapters.openai_agents._run import Guard, current_run, is_in_function_tool
@@ -105,14 +106,26 @@ class _Arguments:
         self.text = text
         self.prepared = _prepare(tool, text)
         schemas = tool.params_json_schema.get("properties", {})
-        # The values of a *rest parameter have no names, so such a call shows as it was given.
-        if self.prepared is not None and len(self.prepared.args) <= len(schemas):
-            self.values = dict(zip(schemas, self.prepared.args, strict=False))
-            self.values |= self.prepared.kwargs
+        if self.prepared is not None:
+            self.values = _by_name(list(schemas), self.prepared)
         elif tool._mcp_tool_binding:  # A server applies its own defaults.
             self.values = parameters_of(text)
         else:
             self.values = _defaults(schemas) | parameters_of(text)
+
+
+def _by_name(names: list[str], prepared: Any) -> Json:
+    """The SDK has spread a *rest parameter among `args`. Only the signature says where."""
+    schema = inspect.getclosurevars(prepared.owner).nonlocals["schema"]
+    parameters = list(schema.signature.parameters.values())[int(schema.takes_context) :]
+    positional = list(prepared.args)
+    for index, parameter in enumerate(parameters):
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            positional[index:] = [positional[index:]]
+    named = dict(zip(names, positional, strict=False))
+    if not named.keys().isdisjoint(prepared.kwargs):
+        raise Blocked(Ruling.unchecked("two arguments have the same name").refusal)
+    return named | dict(prepared.kwargs)
 
 
 def _defaults(schemas: Json) -> Json:

@@ -13,7 +13,7 @@ from hookgate.adapters.base.recent import Recent
 from hookgate.adapters.base.ruling import with_notes
 from hookgate.adapters.base.tool_call import Blocked
 from hookgate.adapters.base.turn import Turn
-from hookgate.adapters.openai_agents._run import Aside, Guard, Run
+from hookgate.adapters.openai_agents._run import Aside, Guard, Run, current_run
 
 # What plugins made of each prompt. One that is not remembered is checked again.
 _prompts = Recent(max_bytes=16 * 2**20)
@@ -29,7 +29,7 @@ async def checked_input(guard: Guard, run: Run, items: list[Json], has_past: boo
     first_new = len(items) if run.has_begun or run.is_nested else _first_new(items)
     if not (run.has_begun or run.is_nested or has_past) and first_new == 0:
         turn = Turn(guard.gate.rule_async, origin)
-        await turn.start_session(run.conversation)
+        await turn.start_session(run.conversation.id)
         run.notes += turn.notes
     if run.notes:
         run.asides.append(Aside(len(items) - 1, items[-1:], with_notes("", run.notes)))
@@ -71,7 +71,9 @@ async def _checked_item(guard: Guard, origin: Json, item: Any, is_new: bool) -> 
 
 async def _checked_prompt(guard: Guard, origin: Json, item: Json, is_new: bool) -> list[Json]:
     """The prompt as the model may get it, and then any message with its notes."""
-    key = [guard.options.get("address"), origin, item["content"]]
+    # With a new id for each run in the key, every run would check its whole history again.
+    owner = origin if current_run.get().conversation.is_named else origin["context"]
+    key = [guard.options.get("address"), owner, item["content"]]
     verdict = None if is_new else _prompts.get(key)
     if verdict is None:
         turn = Turn(guard.gate.rule_async, origin)

@@ -22,7 +22,7 @@ class Guard:
 
     def origin(self) -> dict[str, Any]:
         run = current_run.get()
-        return current_origin("openai-agents", run.conversation, self.context, run.context)
+        return current_origin("openai-agents", run.conversation.id, self.context, run.context)
 
     def new_call(self, name: str, call_id: str | None, cwd: str | None = None) -> Call:
         origin = self.origin()
@@ -40,11 +40,19 @@ class Aside:
     text: str
 
 
+@dataclasses.dataclass(frozen=True)
+class Conversation:
+    """Unless the program has named it, its id is new with each run."""
+
+    id: str
+    is_named: bool
+
+
 @dataclasses.dataclass
 class Run:
     """One call of the SDK's runner. A nested run is one that a tool or a guardrail started."""
 
-    conversation: str
+    conversation: Conversation
     context: Any
     guard: Guard | None = None  # None until the run reaches a guarded agent.
     is_nested: bool = False
