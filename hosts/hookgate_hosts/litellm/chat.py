@@ -17,8 +17,7 @@ def is_result(row: Json) -> bool:
 
 def show_message(row: Json) -> Json:
     if is_result(row):
-        call = {"toolCallId": row.get("tool_call_id"), "toolName": row.get("name")}
-        return {"role": "tool", "toolResults": [call | {"result": row.get("content")}]}
+        return messages.tool_message(row.get("name"), row.get("tool_call_id"), row.get("content"))
     shown = {"role": _ROLES.get(row["role"], row["role"])} | _blocks.show(row.get("content"))
     if row.get("tool_calls"):
         shown["toolCalls"] = [show_call(call) for call in row["tool_calls"]]

@@ -11,7 +11,15 @@ from hookgate.adapters.base import values
 from hookgate.adapters.base.messages import Json
 from hookgate.adapters.base.model_call import RESPONSE, ModelCall
 from hookgate.adapters.base.recent import Recent
-from hookgate.adapters.base.ruling import AFTER, BEFORE, Ruling, cannot_ask, cannot_rewrite, origin
+from hookgate.adapters.base.ruling import (
+    AFTER,
+    BEFORE,
+    Ruling,
+    cannot_ask,
+    cannot_check,
+    cannot_rewrite,
+    origin,
+)
 from hookgate.adapters.base.tool_call import Blocked
 from hookgate_hosts.litellm import chat
 from hookgate_hosts.litellm.formats import Requests, Responses
@@ -55,10 +63,10 @@ class Guardrail:
         except Blocked as blocked:
             return blocking(str(blocked))
         except ValueError as error:
-            return blocking(Ruling.unchecked(error).refusal)
+            return blocking(cannot_check(error))
         except (AttributeError, KeyError, RecursionError, TypeError) as error:
             why = f"the body is not what LiteLLM sends ({type(error).__name__}: {error})"
-            return blocking(Ruling.unchecked(why).refusal)
+            return blocking(cannot_check(why))
 
     async def _request(self, broker: Broker, body: Json) -> Json:
         where = _origin(body)

@@ -82,7 +82,4 @@ async def _change(row: Json, call: Json | None, origin: Json, rule: Rule) -> Jso
 def _noted(row: Json, notes: list[str]) -> Json:
     if not notes:
         return row
-    content = row.get("content") or ""
-    if isinstance(content, str):
-        return row | {"content": with_notes(content, notes)}
-    return row | {"content": [*content, {"type": "text", "text": with_notes("", notes)}]}
+    return row | {"content": messages.content_with_notes(row.get("content") or "", notes)}

@@ -44,7 +44,7 @@ class Approvals:
             asks = answer.asked.decision.asks if answer.asked else []
             raise Withheld(declined(_question_for_model(asks)))
         uses_own_prompt = self._wait is None and self.elicitation.can_ask(request)
-        decision = await emit(self._gate, BEFORE, call.payload, None if uses_own_prompt else 0)
+        decision = await emit(self._gate, BEFORE, call.payload, wait=None if uses_own_prompt else 0)
         asks = decision.asks
         if decision.approval_state == "open":
             decision = await self._wait_for_approver(decision, request, reply)

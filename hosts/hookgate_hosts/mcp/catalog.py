@@ -114,9 +114,8 @@ class Catalog:
         """Whether any plugin subscribes. What passed before one did has not been checked."""
         if self._errors_only:
             return False
-        is_wanted = await self._gate.wants(
-            _HOOK, timeout=_WANTED_SECONDS / 2
-        )  # True if it is late.
+        # A late answer counts as a yes.
+        is_wanted = await self._gate.wants(_HOOK, timeout=_WANTED_SECONDS / 2)
         if is_wanted != self._is_wanted:
             self._tools.clear()
             self._refreshed_at = _NEVER

@@ -4,10 +4,10 @@ import asyncio
 import os
 
 from hookgate import AsyncClient
-from hookgate.adapters.base.gate import rule
 from hookgate.adapters.base.ruling import END, START, Ruling, mcp_name, origin, tool_call
 from hookgate_hosts.mcp.messages import Json
 from hookgate_hosts.mcp.results import Call
+from hookgate_hosts.mcp.rulings import rule
 
 # A client kills a server that is slow to exit, and gives up on one that is slow to start.
 _END_SECONDS = 1.0

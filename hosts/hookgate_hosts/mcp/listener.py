@@ -75,9 +75,8 @@ class Listener:
             try:
                 return await self._relay(request, held, exchange.request, None, exchange)
             finally:
-                held.session.cancel(
-                    exchange.request["id"]
-                )  # Hanging up is how these clients cancel.
+                # Hanging up is how these clients cancel.
+                held.session.cancel(exchange.request["id"])
         if messages.stateless(message):
             return web.Response(status=202)  # No notification is defined for these revisions.
         _, held = self._named_session(request, client)

@@ -5,9 +5,10 @@ import re
 from typing import Any
 
 from hookgate import AsyncClient
+from hookgate.adapters.base.messages import content_with_notes
 from hookgate.adapters.base.ruling import AFTER, Ruling, cannot_rewrite, with_notes
 from hookgate_hosts.mcp.messages import GET_PROMPT, READ_RESOURCE, Json, field, text_result
-from hookgate_hosts.mcp.rulings import Withheld, emit, ruling_of
+from hookgate_hosts.mcp.rulings import Withheld, rule
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\r\n-]*")
 _UNSTRUCTURED = "The tool ran. A hookgate plugin rewrote its result, which has lost its structure."
@@ -96,11 +97,7 @@ class Results:
             task["statusMessage"] = status["message"] if text is None else text
 
     async def _rule(self, call: Call, result: Any, error: str | None) -> Ruling:
-        payload = call.payload | {"result": result, "error": error}
-        try:
-            ruling = ruling_of(AFTER, await emit(self._gate, AFTER, payload))
-        except Withheld as withheld:
-            return Ruling(str(withheld))
+        ruling = await rule(self._gate, AFTER, call.payload | {"result": result, "error": error})
         call.notes += ruling.notes
         return ruling
 
@@ -171,4 +168,4 @@ def _noted(result: Json, notes: list[str]) -> Json:
     content = result.get("content") or []
     if not notes or not isinstance(content, list):
         return result
-    return result | {"content": [*content, {"type": "text", "text": with_notes("", notes)}]}
+    return result | {"content": content_with_notes(content, notes)}

@@ -8,7 +8,7 @@ from aiohttp import web
 from hookgate._protocol import fast_json, strict_json
 from hookgate._protocol.decision import Decision
 from hookgate._protocol.errors import InvalidEvent
-from hookgate.adapters.base.ruling import Ruling
+from hookgate.adapters.base.ruling import Ruling, cannot_check
 from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
@@ -98,4 +98,4 @@ class _Broker:
 
 
 def _unchecked(why: str) -> web.Response:
-    return reply(blocking(Ruling.unchecked(why).refusal))
+    return reply(blocking(cannot_check(why)))

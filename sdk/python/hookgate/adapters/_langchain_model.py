@@ -135,8 +135,7 @@ class _Responses:
 def _show(message: BaseMessage) -> Json:
     if isinstance(message, ToolMessage):
         result = values.shown(message.content, Role.RESULT)
-        named = {"toolCallId": message.tool_call_id, "toolName": message.name, "result": result}
-        return {"role": "tool", "toolResults": [named]}
+        return messages.tool_message(message.name, message.tool_call_id, result)
     roles = [role for role, kind in _CLASSES.items() if isinstance(message, kind)]
     shown: Json = {"role": roles[0] if roles else getattr(message, "role", "user")}
     if isinstance(message, AIMessage) and message.tool_calls:

@@ -157,8 +157,7 @@ def _show(item: Any) -> Json:
         return {"role": "assistant"} | {key: fields[key] for key in fields if fields[key] != []}
     if _is_result(item):
         result = values.shown(item.content, Role.RESULT)
-        named = {"toolCallId": item.tool_call_id, "toolName": item.tool_name, "result": result}
-        return {"role": "tool", "toolResults": [named]}
+        return messages.tool_message(item.tool_name, item.tool_call_id, result)
     if isinstance(item, SystemPromptPart):
         return {"role": "system", "text": item.content}
     return {"role": "user"} | _content.show(item.content if _is_prompt(item) else [item])

@@ -21,7 +21,7 @@ from pydantic_ai.usage import RequestUsage
 
 from hookgate.adapters._pydantic_ai_messages import Request, Requests, Responses
 from hookgate.adapters.base.model_call import ModelCall
-from hookgate.adapters.base.ruling import Ruling
+from hookgate.adapters.base.ruling import cannot_check
 from hookgate.adapters.base.tool_call import Blocked
 
 
@@ -111,7 +111,7 @@ class GuardedModel(WrapperModel):
     async def batch_encode(self, request: BatchRequest) -> EncodedBatchRequest:
         """A wrapper that sends batches never calls `request`, and we do not see its responses."""
         if await self._new_call(self.model_name).is_response_wanted():
-            raise Blocked(Ruling.unchecked("a response from a batch reaches no plugin").refusal)
+            raise Blocked(cannot_check("a response from a batch reaches no plugin"))
         allowed = await self._allowed(Request(request.messages, request.model_request_parameters))
         request = dataclasses.replace(
             request, messages=allowed.messages, model_request_parameters=allowed.parameters

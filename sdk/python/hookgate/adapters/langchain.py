@@ -24,6 +24,7 @@ from hookgate.adapters._langchain_approval import get_approval
 from hookgate.adapters._langchain_arguments import as_validated, with_rewrite
 from hookgate.adapters._langchain_turn import State, Update, begin, finish
 from hookgate.adapters.base.gate import Gate, Options, complete
+from hookgate.adapters.base.messages import content_with_notes
 from hookgate.adapters.base.model_call import ModelCall, Wants
 from hookgate.adapters.base.ruling import with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call, Rule
@@ -188,7 +189,7 @@ async def _checked(call: Call, result: Any, history: History) -> Any:
         if content is not result.content:
             content = content if isinstance(content, str | list) else str(content)
         if isinstance(result, ToolMessage):
-            content = _with_notes(content, call.take_notes())
+            content = content_with_notes(content, call.take_notes())
         if content is not result.content:
             return result.model_copy(update={"content": content})
     return result
@@ -204,11 +205,3 @@ async def _checked_command(call: Call, command: Command[Any], history: History) 
             update = dict(pairs) if isinstance(command.update, dict) else tuple(pairs)
             command = dataclasses.replace(command, update=update)
     return command
-
-
-def _with_notes(content: str | list[Any], notes: list[str]) -> str | list[Any]:
-    if not notes:
-        return content
-    if isinstance(content, str):
-        return with_notes(content, notes)
-    return [*content, {"type": "text", "text": with_notes("", notes)}]

@@ -58,13 +58,34 @@ class Gate:
     async def _rule(self, run: Run, hook: str, payload: dict[str, Any], can_ask: bool) -> Ruling:
         client = self._client
         try:
-            decision = await run(decide(client, hook, payload, self._timeout, self._wait, can_ask))
+            decision = await run(self._decide(hook, payload, can_ask))
         except ValueError as error:  # A model can make a call that is too large or too deep.
             return Ruling.unchecked(error)
+        if is_plain_pass(decision):
+            return Ruling()
         ruling = Ruling.of(hook, decision.to_dict())
         if ruling.question:
             ruling.report_answer = lambda approved: run(client.report_answer(decision, approved))
         return ruling
+
+    async def _decide(self, hook: str, payload: dict[str, Any], can_ask: bool) -> Decision:
+        """The decision, after any approver's answer.
+
+        A host that `can_ask` its own user gets the ask, unless it was told to wait or the ask names
+        approvers. Any other ask goes to the approvers. If there are none, the host gets it too.
+        """
+        uses_own_prompt = can_ask and self._wait is None
+        decision = await self._client.emit(
+            hook, payload, timeout=self._timeout, wait=None if uses_own_prompt else 0
+        )
+        if decision.approval_state != "open" or self._wait == 0:
+            return decision
+        return await self._client.wait_for_approval(decision, self._wait or WAIT_SECONDS)
+
+
+def is_plain_pass(decision: Decision) -> bool:
+    """Its ruling needs no `value`, which saves parsing a large payload again."""
+    return decision.proceed and not decision.rewritten and not decision.notes
 
 
 async def _awaiting(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -74,39 +95,6 @@ async def _awaiting(coroutine: Coroutine[Any, Any, T]) -> T:
 
 async def _blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     return wait_for(coroutine)
-
-
-async def decide(
-    client: AsyncClient,
-    hook: str,
-    payload: dict[str, Any] | bytes,
-    timeout: float | None = None,
-    wait: float | None = None,
-    can_ask: bool = True,
-) -> Decision:
-    """The decision, after any approver's answer.
-
-    A host that `can_ask` its own user gets the ask, unless it was told to `wait` or the ask names
-    approvers. Any other ask goes to the approvers. If there are none, the host gets it too.
-    """
-    uses_own_prompt = can_ask and wait is None
-    decision = await client.emit(
-        hook, payload, timeout=timeout, wait=None if uses_own_prompt else 0
-    )
-    if decision.approval_state != "open" or wait == 0:
-        return decision
-    return await client.wait_for_approval(decision, wait or WAIT_SECONDS)
-
-
-async def rule(
-    client: AsyncClient, hook: str, payload: dict[str, Any], timeout: float | None = None
-) -> Ruling:
-    """For an adapter that has a client of its own, and an event that no plugin can ask about."""
-    try:
-        decision = await client.emit(hook, payload, timeout=timeout)
-    except ValueError as error:
-        return Ruling.unchecked(error)
-    return Ruling.of(hook, decision.to_dict())
 
 
 @functools.cache

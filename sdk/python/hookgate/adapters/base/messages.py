@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from hookgate._protocol import fast_json
 from hookgate.adapters.base import values
+from hookgate.adapters.base.ruling import with_notes
 from hookgate.adapters.base.values import Role
 
 T = TypeVar("T")
@@ -158,6 +159,11 @@ class Blocks:
         return [*result, *new_parts]
 
 
+def tool_message(name: str | None, call_id: str | None, result: Any) -> Json:
+    shown = {"toolCallId": call_id, "toolName": name, "result": result}
+    return {"role": "tool", "toolResults": [shown]}
+
+
 def only_result(message: Json) -> Json:
     """The one result of an edited message whose role is "tool"."""
     results = message.get("toolResults", [])
@@ -187,6 +193,15 @@ def result_as_content(result: Any) -> str | list[Any]:
         content: str | list[Any] = result
         return content
     return fast_json.encode(result).decode()
+
+
+def content_with_notes(content: str | list[Any], notes: list[str]) -> str | list[Any]:
+    """Notes follow a text. In a list of blocks, they are one more block."""
+    if not notes:
+        return content
+    if isinstance(content, str):
+        return with_notes(content, notes)
+    return [*content, {"type": "text", "text": with_notes("", notes)}]
 
 
 def parameters_of(arguments: str) -> Json:

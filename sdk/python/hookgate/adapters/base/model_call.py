@@ -1,12 +1,11 @@
 """One call of a model, through before_model_call and after_model_call."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-from hookgate.adapters.base import values
 from hookgate.adapters.base.messages import Json
-from hookgate.adapters.base.ruling import Ruling, cannot_rewrite, with_notes
-from hookgate.adapters.base.tool_call import Blocked, Rule
+from hookgate.adapters.base.ruling import cannot_rewrite, with_notes
+from hookgate.adapters.base.tool_call import Blocked, Rule, refused_if_hidden
 
 REQUEST = "before_model_call"
 RESPONSE = "after_model_call"
@@ -45,7 +44,8 @@ class ModelCall:
         is_wanted = await self._wants(REQUEST)
         if not is_wanted and not self.notes:
             return request
-        shown = _shown(form, request)
+        with refused_if_hidden():
+            shown = form.show(request)
         edited = await self._check(REQUEST, "request", shown) if is_wanted else shown
         if self.notes and takes_notes:
             advice = {"role": "user", "text": with_notes("", self.notes)}
@@ -61,7 +61,8 @@ class ModelCall:
         """The response to use: the same object, unless plugins rewrote it."""
         if not await self._wants(RESPONSE):
             return response
-        shown = _shown(form, response)
+        with refused_if_hidden():
+            shown = form.show(response)
         return _edited(form, response, shown, await self._check(RESPONSE, "response", shown))
 
     async def _check(self, hook: str, field: str, shown: Json) -> Json:
@@ -71,13 +72,6 @@ class ModelCall:
             raise Blocked(ruling.refusal)
         edited: Json = ruling.value if ruling.rewritten else shown
         return edited
-
-
-def _shown(form: Format[Any], original: Any) -> Json:
-    try:
-        return form.show(original)
-    except values.Hidden as hidden:
-        raise Blocked(Ruling.unchecked(hidden).refusal) from None
 
 
 def _edited(form: Format[T], original: T, shown: Json, edited: Json) -> T:

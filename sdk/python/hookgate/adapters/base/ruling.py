@@ -89,7 +89,7 @@ class Ruling:
 
     @classmethod
     def unchecked(cls, why: object) -> Ruling:
-        return cls(f"{UNCHECKED}: {why}")
+        return cls(cannot_check(why))
 
 
 def with_notes(text: str, notes: list[str]) -> str:
@@ -108,6 +108,10 @@ def reason_to_continue(ruling: Ruling, attempt: int) -> str:
     if not ruling.refusal or ruling.refusal.startswith(UNCHECKED) or attempt >= last_attempt:
         return ""
     return with_notes(ruling.refusal, ruling.notes)
+
+
+def cannot_check(why: object) -> str:
+    return f"{UNCHECKED}: {why}"
 
 
 def cannot_ask(question: str, why: str) -> str:

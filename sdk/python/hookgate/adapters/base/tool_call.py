@@ -11,6 +11,7 @@ from hookgate.adapters.base.ruling import (
     BEFORE,
     Ruling,
     cannot_ask,
+    cannot_check,
     cannot_rewrite,
     declined,
     tool_call,
@@ -78,7 +79,8 @@ class Call:
         if ruling.rewritten:
             self.confirm_unchanged()
             self._remember(self._edited(ruling.value))
-        self._payload["parameters"] = ruling.value
+        if ruling.rewritten or ruling.question:
+            self._payload["parameters"] = ruling.value
         return self._arguments, ruling.question
 
     async def admit(
@@ -95,9 +97,7 @@ class Call:
         if approve is None:
             why = "the tool was given no `approve` function, so it cannot ask a person"
             raise Blocked(cannot_ask(question, why))
-        answer = approve(question, self.parameters)
-        if inspect.isawaitable(answer):
-            answer = await answer
+        answer = await resolved(approve(question, self.parameters))
         await self.report_answer(answer is True)
         if answer is not True:
             raise Blocked(declined(question))
@@ -133,11 +133,11 @@ class Call:
                 continue
             if not values.same(shown_or_blocked(value, self._argument_role), self._checked[name]):
                 why = f"the argument {name!r} changed after plugins saw it"
-                raise Blocked(Ruling.unchecked(why).refusal)
+                raise Blocked(cannot_check(why))
 
     async def after(self, result: Any, error: str | None = None) -> Any:
         """The result to use: the same object, unless a plugin rewrote it or it has changed."""
-        with _refused_if_hidden():
+        with refused_if_hidden():
             snapshot = values.Snapshot(result)
         checked = snapshot.shown
         ruling = await self._ask_broker(AFTER, self._payload | {"result": checked, "error": error})
@@ -149,7 +149,7 @@ class Call:
             if ruling.rewritten:
                 raise Blocked(cannot_rewrite(problem)) from None
             why = "the result changed after plugins saw it"
-            raise Blocked(Ruling.unchecked(why).refusal) from None
+            raise Blocked(cannot_check(why)) from None
 
     def shown(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Arguments of this call, as plugins would see them."""
@@ -201,14 +201,19 @@ class Call:
             raise Blocked(str(checked)) from None
 
 
+async def resolved(returned: Any) -> Any:
+    """The result of a program's function, which may or may not be `async`."""
+    return await returned if inspect.isawaitable(returned) else returned
+
+
 def shown_or_blocked(value: Any, role: Role) -> Any:
-    with _refused_if_hidden():
+    with refused_if_hidden():
         return values.shown(value, role)
 
 
 @contextlib.contextmanager
-def _refused_if_hidden() -> Iterator[None]:
+def refused_if_hidden() -> Iterator[None]:
     try:
         yield
     except values.Hidden as hidden:
-        raise Blocked(Ruling.unchecked(hidden).refusal) from None
+        raise Blocked(cannot_check(hidden)) from None

@@ -4,6 +4,7 @@ Plugins see a value's data, or the value is refused. They never see a mere descr
 """
 
 import collections
+import contextlib
 import copy
 import decimal
 import enum
@@ -52,20 +53,25 @@ class Snapshot:
         self._result = result
         view = _View(Role.RESULT)
         self.shown = view.show_whole(result)
-        self._stored = self._read_stored() if view.met_an_object else self.shown
+        self._is_plain = not view.met_an_object
+        self._stored = self.shown if self._is_plain else _stored(result)
 
     def is_current(self) -> bool:
-        return same(self._read_stored(), self._stored)
+        if self._is_plain:  # Encoding it as it is takes a tenth of the time of a walk.
+            with contextlib.suppress(TypeError, ValueError, RecursionError):
+                return same(self._result, self._stored)
+        return self.holds(self._result)
 
     def holds(self, result: Any) -> bool:
         """Whether another result has the data that this one had."""
         try:
-            return same(_View(Role.RESULT, computed=False).show_whole(result), self._stored)
+            return same(_stored(result), self._stored)
         except Hidden:
             return False
 
-    def _read_stored(self) -> Any:
-        return _View(Role.RESULT, computed=False).show_whole(self._result)
+
+def _stored(result: Any) -> Any:
+    return _View(Role.RESULT, computed=False).show_whole(result)
 
 
 class _View:

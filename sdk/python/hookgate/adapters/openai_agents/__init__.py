@@ -8,7 +8,7 @@ That changes nothing for other agents.
 
 import contextlib
 import copy
-import inspect
+import json
 from collections.abc import Iterator
 from typing import Any, ClassVar, TypeVar, Unpack
 
@@ -30,9 +30,8 @@ from agents.run_internal.run_grouping import resolve_run_grouping
 
 from hookgate.adapters.base.gate import Options
 from hookgate.adapters.base.messages import parameters_of
-from hookgate.adapters.base.tool_call import Approve, Blocked
+from hookgate.adapters.base.tool_call import Approve, Blocked, resolved
 from hookgate.adapters.context import ContextOption
-from hookgate.adapters.openai_agents._functions import arguments_text
 from hookgate.adapters.openai_agents._marks import mark_guarded
 from hookgate.adapters.openai_agents._model import GuardedModel
 from hookgate.adapters.openai_agents._run import (
@@ -125,7 +124,7 @@ def _guarded_handoff(item: Agent[Any] | Handoff[Any, Any], guard: Guard) -> Hand
         finally:
             current_run.get().notes += call.take_notes()
         if call.rewritten:
-            text = arguments_text(allowed)
+            text = json.dumps(allowed)
         async with call.errors_checked():
             target = await original.on_invoke_handoff(context, text)
         _guard_all(target, guard)
@@ -136,8 +135,8 @@ def _guarded_handoff(item: Agent[Any] | Handoff[Any, Any], guard: Guard) -> Hand
             return str(error)
         if original.failure_error_function is None:
             raise error
-        text = original.failure_error_function(context, error)
-        return await text if inspect.isawaitable(text) else text
+        text: str = await resolved(original.failure_error_function(context, error))
+        return text
 
     guarded = copy.copy(original)
     guarded.on_invoke_handoff = invoke

@@ -1,7 +1,6 @@
 """The computer tool. Each action is one call of the tool `computer`."""
 
 import dataclasses
-import inspect
 from typing import Any
 
 from agents import AsyncComputer, ComputerProvider, ComputerTool, RunContextWrapper
@@ -9,7 +8,7 @@ from agents.run_internal.tool_actions import ComputerAction
 from agents.tool import _get_computer_initializer
 
 from hookgate.adapters.base.ruling import cannot_rewrite
-from hookgate.adapters.base.tool_call import Blocked, Call
+from hookgate.adapters.base.tool_call import Blocked, Call, resolved
 from hookgate.adapters.openai_agents._run import Guard, current_run
 
 # A PNG of one pixel, in base64. The result of a computer's call must be an image.
@@ -25,17 +24,13 @@ def guarded_computer(tool: ComputerTool[Any], guard: Guard) -> ComputerTool[Any]
 
     async def create(*, run_context: RunContextWrapper[Any]) -> CheckedComputer:
         make = getattr(source, "create", source)
-        return CheckedComputer(await _result(make(run_context=run_context)), guard)
+        return CheckedComputer(await resolved(make(run_context=run_context)), guard)
 
     async def dispose(*, run_context: RunContextWrapper[Any], computer: CheckedComputer) -> None:
         if getattr(source, "dispose", None):
-            await _result(source.dispose(run_context=run_context, computer=computer.inner))
+            await resolved(source.dispose(run_context=run_context, computer=computer.inner))
 
     return dataclasses.replace(tool, computer=ComputerProvider(create, dispose))
-
-
-async def _result(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
 
 
 class CheckedComputer(AsyncComputer):
@@ -111,5 +106,5 @@ class CheckedComputer(AsyncComputer):
             method_name=action, method=method, kwargs={"keys": held_keys and allowed["keys"]}
         )
         async with call.errors_checked():
-            result = await _result(method(*(allowed[name] for name in arguments), **keywords))
+            result = await resolved(method(*(allowed[name] for name in arguments), **keywords))
         return await call.after(result)

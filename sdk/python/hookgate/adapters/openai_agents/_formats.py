@@ -148,8 +148,7 @@ def _show_item(item: Json, tool_names: dict[Any, str]) -> Json:
     if kind.endswith("_call_output"):
         result = values.shown(item.get("output"), Role.RESULT)
         call_id = item.get("call_id")
-        shown = {"toolCallId": call_id, "toolName": tool_names.get(call_id), "result": result}
-        return {"role": "tool", "toolResults": [shown]}
+        return messages.tool_message(tool_names.get(call_id), call_id, result)
     return {"role": "assistant", "parts": [values.shown(item, Role.CONTEXT)]}
 
 

@@ -16,7 +16,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from hookgate.adapters.base import values
 from hookgate.adapters.base.messages import Json, parameters_of
-from hookgate.adapters.base.ruling import Ruling, cannot_rewrite, mcp_name, with_notes
+from hookgate.adapters.base.ruling import cannot_check, cannot_rewrite, mcp_name, with_notes
 from hookgate.adapters.base.tool_call import Blocked, Call
 from hookgate.adapters.base.values import Role
 from hookgate.adapters.openai_agents._run import Guard, current_run, is_in_function_tool
@@ -51,7 +51,7 @@ def guarded_function(tool: FunctionTool, guard: Guard) -> FunctionTool:
 
     async def needs_approval(context: RunContextWrapper[Any], arguments: Json, id: str) -> bool:
         """The SDK is stricter than the tool's own function, but only with an unwrapped tool."""
-        text = arguments_text(arguments)
+        text = json.dumps(arguments)
         evaluation = await evaluate_function_tool_approval(inner, context, text, id)
         return evaluation.outcome != "invoke"
 
@@ -80,10 +80,6 @@ def sandbox_root(tool: object) -> str | None:
         return None
     root = session.state.manifest.root
     return f"{root}/{scope.cwd}" if scope.cwd else str(root)
-
-
-def arguments_text(arguments: Json) -> str:
-    return json.dumps(arguments)
 
 
 def _name(tool: FunctionTool) -> str:
@@ -124,7 +120,7 @@ def _by_name(names: list[str], prepared: Any) -> Json:
             positional[index:] = [positional[index:]]
     named = dict(zip(names, positional, strict=False))
     if not named.keys().isdisjoint(prepared.kwargs):
-        raise Blocked(Ruling.unchecked("two arguments have the same name").refusal)
+        raise Blocked(cannot_check("two arguments have the same name"))
     return named | dict(prepared.kwargs)
 
 
@@ -146,7 +142,7 @@ async def _admit(call: Call, guard: Guard, tool: FunctionTool, text: str) -> _Ar
     await call.admit(arguments.values, guard.approve, Role.MODEL_ARGUMENT)
     if not call.rewritten:
         return arguments
-    rewritten = _Arguments(tool, arguments_text(call.parameters))
+    rewritten = _Arguments(tool, json.dumps(call.parameters))
     shown = call.shown(rewritten.values)
     same_names = shown.keys() == call.parameters.keys()
     if not same_names or not all(values.same(shown[key], call.parameters[key]) for key in shown):

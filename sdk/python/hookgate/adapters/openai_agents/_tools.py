@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -13,7 +12,7 @@ from agents.tool_context import ToolContext
 
 from hookgate.adapters.base.messages import Json
 from hookgate.adapters.base.ruling import cannot_rewrite
-from hookgate.adapters.base.tool_call import Blocked, Call
+from hookgate.adapters.base.tool_call import Blocked, Call, resolved
 from hookgate.adapters.openai_agents._computer import guarded_computer
 from hookgate.adapters.openai_agents._functions import (
     guarded_function,
@@ -66,9 +65,7 @@ async def _checked(
         if allowed.keys() != arguments.keys() or not is_fixed_kept:
             raise Blocked(cannot_rewrite("this tool cannot take that change"))
         async with call.errors_checked():
-            result = run(allowed)
-            if inspect.isawaitable(result):
-                result = await result
+            result = await resolved(run(allowed))
         return with_its_notes(await call.after(result, _failure(result)), call)
     except Blocked as blocked:
         raise Blocked(with_its_notes(str(blocked), call)) from None
