@@ -117,6 +117,7 @@ def test_a_file_whose_commit_is_undone_is_a_persons_again(
         project.conversation = "two"
         list_the_tree(project)
     project.agent_edits("src/a.py")
+    project.git("reset")  # Now only the file holds the person's line.
     assert project.passed("git reset --hard") == []
 
 

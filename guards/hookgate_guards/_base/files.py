@@ -1,4 +1,4 @@
-"""How the guards read a file that a call names, follow its links, and tell a glob from a name."""
+"""How the guards join and compare paths, follow links, and read a file that a call names."""
 
 import os
 import stat
@@ -6,6 +6,11 @@ import stat
 
 def is_glob(path: str) -> bool:
     return "*" in path or "?" in path or "[" in path
+
+
+def is_under(path: str, directory: str) -> bool:
+    """Whether a path is the directory or lies in it."""
+    return f"{path}/".startswith(f"{directory.rstrip('/')}/")
 
 
 def joined(directory: str, path: str) -> str:

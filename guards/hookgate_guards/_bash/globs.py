@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from hookgate_guards._base.files import is_glob
+from hookgate_guards._base.files import is_glob, real_path
 from hookgate_guards._bash.tool_event import absolute
 
 _WILD = re.compile(r"[*?[]")
@@ -79,7 +79,7 @@ class Glob:
         self.last_name = written.names[-1]
         self._forms = [written]
         # The part before any wildcard may itself be reached through a symlink.
-        real = os.path.realpath(self.base).rstrip("/") + path[len(self.base.rstrip("/")) :]
+        real = real_path(self.base).rstrip("/") + path[len(self.base.rstrip("/")) :]
         if real != path:
             self._forms.append(Form.of(real))
         self._in_home = None

@@ -7,6 +7,7 @@ ellipsis stands for each gap.
 
 import re
 
+from hookgate_guards._base.files import is_under
 from hookgate_guards._bash.model import HERE, RESERVED, Access, Call, Source, Word, resolve
 
 _MAX_LENGTH = 100
@@ -51,7 +52,7 @@ def _names(word: Word, wanted: list[str], subject: Call | Access, call: Call | N
         if isinstance(subject, Access) and call and value and not value.startswith("-"):
             # As in of=FILE, and in the directory that `find` starts from.
             path = resolve(value.rpartition("=")[2], call.cwd)
-            if f"{subject.path}/".startswith(f"{path.rstrip('/')}/"):
+            if is_under(subject.path, path):
                 return True
     return False
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hookgate.events import ToolEvent
 from hookgate_guards._bash import windows
-from hookgate_guards._bash.model import Concern, Reading, resolve
+from hookgate_guards._bash.model import HERE, Concern, Reading, resolve
 from hookgate_guards._bash.reader import Language, read
 
 _NEVER_RUN = ("description", "explanation", "justification", "cwd", "workdir", "session_id")
@@ -23,6 +23,10 @@ def expand(path: str) -> str:
 
 def absolute(path: str, cwd: str) -> str:
     return resolve(expand(path), cwd)
+
+
+def cwd_of(event: ToolEvent) -> str:
+    return absolute(event.cwd or ".", HERE)
 
 
 def may_hold_a_command(parameters: Mapping[str, Any]) -> bool:

@@ -1,9 +1,9 @@
 """The sources and sinks that apply unless the settings say `defaults = false`."""
 
-import re
 from functools import lru_cache
 
 from hookgate_guards._base.credential_files import CREDENTIALS, PUBLIC
+from hookgate_guards._base.names import words_in
 from hookgate_guards.flow.selection import Role, Selector
 
 SELECTORS: dict[Role, Selector] = {
@@ -77,5 +77,4 @@ def roles_of_tool(name: str) -> frozenset[Role]:
 
 def _words(name: str) -> set[str]:
     """In lower case, and in the singular."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return {word.lower().removesuffix("s") for word in words}
+    return {word.removesuffix("s") for word in words_in(name)}

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from hookgate.events import ToolEvent
 from hookgate_guards._bash.globs import Candidate, Globs
-from hookgate_guards._bash.model import HERE, Access, Reading, shown
-from hookgate_guards._bash.tool_event import absolute, home, read_command
+from hookgate_guards._bash.model import Access, Reading, shown
+from hookgate_guards._bash.tool_event import absolute, cwd_of, home, read_command
 from hookgate_guards._net import destinations, hosts, naming
 from hookgate_guards._net.model import UNKNOWN_HOST, Destination
 from hookgate_guards.flow import defaults
@@ -67,16 +67,16 @@ class Classifier:
             command = event.command
             is_unscreened = command is None or name.lower() == "powershell"
             if is_unscreened or self._screen.picks(command or "", event.cwd or ""):
-                self._add_command(roles, read_command(event, _cwd(event)))
+                self._add_command(roles, read_command(event, cwd_of(event)))
         elif kind == "file_read":
             if not _SHOWS_NO_CONTENTS.fullmatch(name.rpartition("__")[2]):
                 for path in event.paths:
-                    self._add_path(roles, absolute(path, _cwd(event)))
+                    self._add_path(roles, absolute(path, cwd_of(event)))
         elif kind != "file_write":
             found = destinations.of_tool(event)
             self._add_destinations(roles, found)
             for path in _sent_files(event) if roles.sinks else ():
-                self._add_path(roles, absolute(path, _cwd(event)))
+                self._add_path(roles, absolute(path, cwd_of(event)))
         return roles
 
     def _add_tool(self, roles: Roles, name: str, kind: str) -> None:
@@ -158,10 +158,6 @@ class Classifier:
 def _as_subject(tool: str) -> str:
     """A tool's name in the characters that a rule may have. No two names give the same."""
     return quote(tool, safe="", errors="surrogatepass").replace("~", "%7E").replace("%", "/")
-
-
-def _cwd(event: ToolEvent) -> str:
-    return absolute(event.cwd or ".", HERE)
 
 
 def _is_key(access: Access) -> bool:

@@ -11,6 +11,7 @@ from msgspec import Meta
 from hookgate.events import Event
 from hookgate.typos import unknown
 from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.files import is_under, real_path
 from hookgate_guards._base.settings import SetupError, Table, Text, parse
 from hookgate_guards.hook_script.process import Launch
 
@@ -73,7 +74,7 @@ class Script:
         folder = session_project(event)
         if folder is None:
             return False
-        return f"{os.path.realpath(folder)}/".startswith(self._project.rstrip("/") + "/")
+        return is_under(real_path(folder), self._project)
 
     def launch(self, event: Event) -> Launch:
         """The script runs in the session's directory, as it would under Claude Code."""
@@ -127,7 +128,7 @@ def _matcher(pattern: str) -> Callable[[str], object]:
 def _project(folder: str | None, directory: str) -> str | None:
     if folder is None:
         return None
-    project = os.path.realpath(os.path.join(directory, os.path.expanduser(folder)))
+    project = real_path(os.path.join(directory, os.path.expanduser(folder)))
     if not os.path.isdir(project):
         raise SetupError(f"settings.project: there is no directory {project}")
     return project

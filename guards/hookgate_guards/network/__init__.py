@@ -8,9 +8,8 @@ from hookgate.events import BeforeToolCall
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError, Table, parse
 from hookgate_guards._base.verdicts import strictest
-from hookgate_guards._bash.model import HERE
 from hookgate_guards._bash.parser import shfmt
-from hookgate_guards._bash.tool_event import absolute, read_command
+from hookgate_guards._bash.tool_event import cwd_of, read_command
 from hookgate_guards._net import addresses, destinations, naming
 from hookgate_guards._net.hosts import HostList
 from hookgate_guards._net.model import Destination
@@ -45,7 +44,7 @@ class Guard:
     def verdict(self, event: BeforeToolCall) -> Verdict | None:
         doubts = []
         if event.tool_kind == "shell":
-            reading = read_command(event, absolute(event.cwd or ".", HERE))
+            reading = read_command(event, cwd_of(event))
             found = destinations.of_command(reading)
             doubts = destinations.doubts(reading)
         else:

@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Iterator
 from operator import attrgetter
 
+from hookgate_guards._base.files import real_path
 from hookgate_guards._bash.model import Budget, is_known
 from hookgate_guards.paths.protection import Protection, expanded
 from hookgate_guards.paths.searches import Search
@@ -95,7 +96,7 @@ class Look:
 
     def _is_protected(self, path: str) -> bool:
         self._budget.spend(200)
-        spellings = {path, os.path.realpath(path)}
+        spellings = {path, real_path(path)}
         return any(self._protection.forbids_reading(each, self._cwd) for each in spellings)
 
     def _would_show(self, search: Search, root: str, path: str) -> bool:

@@ -10,6 +10,7 @@ import pwd
 import re
 from collections.abc import Iterator
 
+from hookgate_guards._base.files import real_path
 from hookgate_guards._bash.tool_event import home
 
 _MAX_DEPTH = 16
@@ -32,7 +33,7 @@ class Homes:
     """Recognises homes, by this machine's accounts among other signs."""
 
     def __init__(self) -> None:
-        self._own = {home().rstrip("/"), os.path.realpath(home())}
+        self._own = {home().rstrip("/"), real_path(home())}
         self._accounts = {account.pw_dir for account in pwd.getpwall()}
 
     def around(self, path: str, cwd: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from hookgate_guards._base.entry import Entry
+from hookgate_guards._base.files import real_path
 from hookgate_guards._bash.model import Access, Call, Reading
 from hookgate_guards._bash.tool_event import absolute
 from hookgate_guards.paths.protection import expanded
@@ -24,11 +25,11 @@ def of_store(reading: Reading, entry: Entry) -> Iterator[Access]:
     if not files:
         return
     for call in filter(_opens_databases, reading.calls):
-        store = os.path.realpath(files[0])
+        store = real_path(files[0])
         names = {*call.args, *_NAME.findall(_text(call))}
         for name in sorted(names):
             path = absolute(name, call.cwd)
-            if store in map(os.path.realpath, [path, *expanded(path)]):
+            if store in map(real_path, [path, *expanded(path)]):
                 yield Access.to(files[0], call.cwd, "write", call.program)
 
 

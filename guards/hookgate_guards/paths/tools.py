@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from hookgate.events import ToolEvent
+from hookgate_guards._base.names import words_in
 from hookgate_guards._bash.model import Access, Kind
 from hookgate_guards._bash.tool_event import expand
 
@@ -27,17 +28,13 @@ _MAX_DEPTH = 4
 _FILE_ADDRESS = re.compile(r"(?i)file:(?://[^/?#]*)?(/[^?#]*)")
 
 
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-
-
 def _verbs(event: ToolEvent) -> set[str]:
     """The words that say what a call does: those of its action, or else of the tool's name."""
     for key in ("command", "action", "operation"):
         action = event.parameters.get(key)
         if isinstance(action, str):
-            return _words(action)
-    return _words(event.tool_name.rpartition("__")[2])
+            return words_in(action)
+    return words_in(event.tool_name.rpartition("__")[2])
 
 
 def of_file_tool(event: ToolEvent, cwd: str) -> Iterator[Access]:
@@ -55,7 +52,7 @@ def of_unknown_tool(event: ToolEvent, cwd: str) -> Iterator[Access]:
         return
     is_remote = not _REMOTE.isdisjoint(event.parameters)
     for key, text in _strings(event.parameters, "", _MAX_DEPTH):
-        words = _words(key)
+        words = words_in(key)
         is_path = text.lower().startswith("file:/") or not words.isdisjoint(_PATH_WORDS)
         if not is_path or "\n" in text or not words.isdisjoint(_UNREAD_WORDS):
             continue

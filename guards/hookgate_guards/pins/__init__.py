@@ -45,7 +45,7 @@ class _Called(NamedTuple):
 
 
 def pin_list(event: ToolsListed, settings: Settings) -> None:
-    is_last_page = (event.context or {}).get("lastPage", True)
+    is_last_page = event.context.get("lastPage", True)
     if not event.tools and not is_last_page:
         return
     shelf = Shelf(event, event.server)
@@ -101,7 +101,7 @@ def move_pin(event: AfterToolCall) -> None:
 
 def _called(event: ToolEvent) -> _Called | None:
     """None for a call that another host emits, such as the agent's own hook."""
-    context = event.context or {}
+    context = event.context
     if context.get("host") != "mcp-proxy" or "definition" not in context:
         return None
     return _Called(context["server"], _pinned_part(context["definition"]))

@@ -10,7 +10,7 @@ from hookgate_guards._base.settings import parse
 from hookgate_guards._bash.model import HERE, Reading
 from hookgate_guards._bash.parser import shfmt
 from hookgate_guards._bash.reader import read
-from hookgate_guards._bash.tool_event import absolute, home, read_command
+from hookgate_guards._bash.tool_event import absolute, cwd_of, home, read_command
 from hookgate_guards.shell import tool_writes, writes
 from hookgate_guards.shell.authorship import Authorship
 from hookgate_guards.shell.judge import Judge, Settings
@@ -102,7 +102,7 @@ def _sharing(entry: Entry) -> Sharing:
 
 def _directories(event: ToolEvent) -> tuple[str, str]:
     """The call's own, such as build/, and the session's, which is the precious one."""
-    cwd = absolute(event.cwd or ".", HERE)
+    cwd = cwd_of(event)
     return cwd, absolute(event.project, HERE) if event.project else cwd
 
 

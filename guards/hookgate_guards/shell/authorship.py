@@ -9,7 +9,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from hookgate_guards._base.files import real_path
+from hookgate_guards._base.files import is_under, real_path
 from hookgate_guards.shell import files
 from hookgate_guards.shell.conversation import (
     MAX_PATHS,
@@ -158,14 +158,14 @@ class Authorship:
         moved = self._conversation.moved
         self._memory.has_news = True
         if not os.path.lexists(source):  # The same command makes it, or moves it there.
-            paths = [source, *(path for path in list(moved) if files.is_under(path, source))]
+            paths = [source, *(path for path in list(moved) if is_under(path, source))]
             theirs = set(filter(moved.__contains__, paths))
         else:
             paths = list(files.files_under(source, MAX_PATHS))
             theirs = set(work.moved_to([source]))
             if root_of(os.path.dirname(source)):
                 theirs.update(work.deleted([source]))
-            elif not files.is_under(source, real_path(tempfile.gettempdir())):
+            elif not is_under(source, real_path(tempfile.gettempdir())):
                 paths = []  # Nothing is known about these.
         with self._lock:
             for path in theirs:

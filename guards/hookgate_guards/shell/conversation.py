@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from hookgate_guards.shell.files import is_under
+from hookgate_guards._base.files import is_under
 
 MAX_PATHS = 2000
 _MAX_VERSIONS = 8

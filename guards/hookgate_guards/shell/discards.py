@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hookgate_guards._base.files import is_glob
+from hookgate_guards._base.files import is_glob, real_path
 from hookgate_guards._bash.model import RESERVED, SOME, Call
 from hookgate_guards._bash.options import (
     Options,
@@ -110,7 +110,7 @@ def discard(git: GitCall, earlier: Sequence[GitCall]) -> Discard | None:
     if not git.is_plain or git_keeps_files(git.subcommand, git.options):
         return None
     if git.subcommand == "worktree" and git.options.operands[:1] == ["remove"]:
-        path = os.path.realpath(posixpath.join(git.directory, git.options.operands[-1]))
+        path = real_path(posixpath.join(git.directory, git.options.operands[-1]))
         return RemoveTree(path) if os.path.isfile(f"{path}/.git") else None
     if git.subcommand == "apply":
         return _reversed_diff(git, earlier[-1]) if earlier else None

@@ -28,11 +28,6 @@ def latest() -> int:
     return time.time_ns()
 
 
-def is_under(path: str, directory: str) -> bool:
-    """Whether a path is the directory or lies in it."""
-    return f"{path}/".startswith(f"{directory.rstrip('/')}/")
-
-
 def ancestry(path: str) -> Iterator[str]:
     """An absolute path, and each directory above it but the root."""
     while path != "/":

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hookgate_guards._base.files import is_glob
+from hookgate_guards._base.files import is_glob, is_under, real_path
 from hookgate_guards._bash.model import Access, Call, Reading, is_known, shown
 from hookgate_guards.shell import files, overwrites, writes
 from hookgate_guards.shell.discards import (
@@ -42,7 +42,7 @@ class Loss(NamedTuple):
         """The words that follow the command in a reason."""
         if not self.paths:
             return "reaches too many files to check for a person's work. Name fewer files."
-        inside = f"{os.path.realpath(project)}/"
+        inside = f"{real_path(project)}/"
         names = ", ".join(_named(path.removeprefix(inside)) for path in self.paths[:_MAX_NAMED])
         if len(self.paths) == _MAX_COUNTED:
             names += " and many more"
@@ -102,7 +102,7 @@ class Losses:
                 yield _loss_by(access, lost)
 
     def _is_draft(self, path: str) -> bool:
-        return self._is_disposable(path) or self._work.is_own(os.path.realpath(path))
+        return self._is_disposable(path) or self._work.is_own(real_path(path))
 
     def _is_stashed(self, path: str) -> bool:
         """Whether the same command stashes every tracked file, and this is one."""
@@ -144,7 +144,7 @@ class Losses:
         yield from filter(target.holds, self._work.moved_to(target.paths))
         sources: list[str] = []
         for source, new_name in reversed(self._moves):
-            is_moved_on = any(files.is_under(new_name, later) for later in sources)
+            is_moved_on = any(is_under(new_name, later) for later in sources)
             if is_moved_on or target.holds(new_name) or target.lies_in(new_name):
                 sources.append(source)
         yield from self._work.moved_to(sources)
@@ -156,7 +156,7 @@ class Losses:
         if action is not None and not writes.unstashes(earlier):
             part = f"git {git.subcommand}"
             try:
-                repository = self._work.repository(os.path.realpath(git.directory))
+                repository = self._work.repository(real_path(git.directory))
                 if isinstance(action, Clean):
                     lost = _counted(self._cleaned(action, repository))
                 elif isinstance(action, RemoveTree):
@@ -214,7 +214,7 @@ class Losses:
                 yield from work.untracked(change, root)
             else:
                 for path in incoming:
-                    if files.is_under(path, change.path):
+                    if is_under(path, change.path):
                         yield from work.untracked(change._replace(path=path), root)
 
     def _cleaned(self, clean: Clean, repository: Repository) -> Iterator[str]:
@@ -255,7 +255,7 @@ def _reaches(clean: Clean, change: Change, entered: set[str]) -> bool:
 def _is_excluded(name: str, pattern: str) -> bool:
     """For the simple patterns of `git clean -e`. Any other is taken to exclude nothing."""
     if "/" in pattern.rstrip("/"):
-        return files.is_under(name, f"/{pattern.strip('/')}")
+        return is_under(name, f"/{pattern.strip('/')}")
     parts = name.split("/")[:-1] if pattern.endswith("/") else name.split("/")
     return any(fnmatch.fnmatchcase(part, pattern.rstrip("/")) for part in parts)
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from hookgate_guards._base.files import is_glob
+from hookgate_guards._base.files import is_glob, is_under, real_path
 from hookgate_guards._bash.model import RESERVED, Access, Call, Reading, resolve
 from hookgate_guards._bash.options import Options
 from hookgate_guards.shell import files
@@ -49,7 +49,7 @@ def replaced(reading: Reading, is_draft: Callable[[str], bool]) -> Iterator[Over
                 new = files.contents(source) or b""
                 is_edit = _keeps_lines(path, new, share=0.5 if is_draft(source) else 1)
             if not is_edit:
-                yield Overwrite(access, os.path.realpath(path), source)
+                yield Overwrite(access, real_path(path), source)
 
 
 def _written(access: Access) -> Iterator[tuple[str, str | None]]:
@@ -115,13 +115,13 @@ def _is_carried_over(path: str, write: Access, reading: Reading) -> bool:
         has_read |= access.kind in ("read", "move") and access.path == path
     others = (access.path for access in reading.accesses if access.kind == "write")
     return has_read and any(
-        not files.is_under(other, path) and not other.startswith("/dev/") for other in others
+        not is_under(other, path) and not other.startswith("/dev/") for other in others
     )
 
 
 def _keeps_lines(path: str, new: bytes, share: float = 0.5) -> bool:
     """Whether the new contents repeat at least this share of the file's lines."""
-    data = files.contents(os.path.realpath(path))
+    data = files.contents(real_path(path))
     if data is None:
         return False
     old_lines = {line.strip() for line in data.splitlines()} - {b""}

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from hookgate_guards._base.files import is_glob
+from hookgate_guards._base.files import is_glob, is_under
 from hookgate_guards._bash.model import FETCHED, HERE, SOME, UNKNOWN, Access, is_known
 from hookgate_guards.shell import layout
-from hookgate_guards.shell.files import is_under
 from hookgate_guards.shell.layout import is_disk, portable
 
 _EMPTIES = (">", ">|", "&>", "truncate", "dd", "tee")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hookgate_guards._base.files import is_under, real_path
 from hookgate_guards._bash.model import HERE, SOME, Access
 from hookgate_guards.shell import files
 from hookgate_guards.shell.git_process import TooLarge
@@ -26,9 +27,9 @@ class Target:
             return cls(frozenset())
         start, selection, name = access.path.partition(SOME)
         if selection:
-            return cls(_expanded(os.path.dirname(start), os.path.realpath), _as_glob(name))
+            return cls(_expanded(os.path.dirname(start), real_path), _as_glob(name))
         follows_link = access.written.endswith(("/", "/."))
-        paths = _expanded(access.path, os.path.realpath if follows_link else files.real)
+        paths = _expanded(access.path, real_path if follows_link else files.real)
         return cls(frozenset(p for p in paths if access.tree or not files.is_directory(p)))
 
     def holds(self, path: str) -> bool:
@@ -39,7 +40,7 @@ class Target:
         return False
 
     def lies_in(self, directory: str) -> bool:
-        return any(files.is_under(path, directory) for path in self.paths)
+        return any(is_under(path, directory) for path in self.paths)
 
 
 def _expanded(pattern: str, real: Callable[[str], str]) -> frozenset[str]:

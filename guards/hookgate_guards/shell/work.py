@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from hookgate_guards._base.files import is_under, real_path
 from hookgate_guards.shell import files, listings
 from hookgate_guards.shell.conversation import Conversation
 from hookgate_guards.shell.git_process import TooLarge, Unseen
@@ -114,10 +115,10 @@ class Work:
 
     def has_seen_agent_in(self, directory: str) -> bool:
         """Whether a change of the agent's has shown in this tree, so that it is no other clone."""
-        real = os.path.realpath(directory)
+        real = real_path(directory)
         root = root_of(real) or real
         changed = [*self._conversation.versions, *self._outputs]
-        return any(files.is_under(path, root) for path in changed)
+        return any(is_under(path, root) for path in changed)
 
     def has_their_commits(self, repository: Repository, *revisions: str) -> bool:
         """Whether any of these commits was made while no call of the agent was committing."""
@@ -148,7 +149,7 @@ class Work:
             if wanted.isdisjoint(files.ancestry(change.path)):
                 # Git names a whole ignored directory even when it is asked about one file in it.
                 for path in paths if files.is_directory(change.path) else ():
-                    if files.is_under(path, change.path):
+                    if is_under(path, change.path):
                         yield from self.untracked(change._replace(path=path), root, selects)
             elif change.state != "tracked":
                 yield from self.untracked(change, root, selects)
@@ -187,7 +188,7 @@ class Work:
             if step.start <= found.st_ctime_ns <= step.end:
                 may_create = is_output and not (step.only_tests and _SOURCE.search(change.path))
                 places = step.rewrites + step.creates if may_create else step.rewrites
-                if any(files.is_under(change.path, place) for place in places):
+                if any(is_under(change.path, place) for place in places):
                     self._outputs.add(change.path)
                     return True
         return False
