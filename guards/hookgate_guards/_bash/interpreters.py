@@ -72,6 +72,7 @@ _RUNS = re.compile(
     r"|check_call|do shell script|(?<=os\.)exec\w*|(?<=subprocess\.)(?:run|call)"
     rf"|(?<=\)\.)(?:run|call|exec|spawn)|(?<![.\w])(?:exec|spawn)|(?<=cp\.)exec|(?<=os\.)execute){_ARGUMENTS}"
 )
+_EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval|Function|instance_eval|loadstring)\b")
 # A search is slow, so it is made only in code that has one of the pattern's signs.
 _SIGNS = {
     _DELETES_TREE: ("rmtree", "rm_r", "rmSync", "rmdir", ".rm", "remove", "rimraf", "emptyDir"),
@@ -79,8 +80,8 @@ _SIGNS = {
     _OPENS: ("open", "Path", "File", "_contents"),
     _COPIES: ("shutil.", "os.re", "Sync"),
     _RUNS: ("system", "open", "exec", "spawn", "passthru", "output", "call", "run", "do shell"),
+    _EVALUATES: ("exec", "eval", "Function", "loadstring"),
 }
-_EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval|Function|instance_eval|loadstring)\b")
 _FETCHES = re.compile(r"urlopen|requests\.get|httpx\.get|\bfetch\(|HTTP|LWP|URI\.open|https?\.get")
 _DECODES = re.compile(r"b64decode|b32decode|fromhex|decompress|\batob\b|decode64|base64|unhexlify")
 _FORKS = re.compile(
@@ -210,7 +211,7 @@ class _Code:
                 yield Call((program, "--", *self._literals(match[4])), call.cwd)
         for match in self._calls(_RUNS):
             yield from self._run(match[0], match[1])
-        if _EVALUATES.search(text):
+        if any(self._calls(_EVALUATES)):
             takes_stdin = FETCHED in (call.stdin or "") and re.search("(?i)stdin|<>", text)
             if _FETCHES.search(text) or takes_stdin or re.search(r"contents\(.http", self._code):
                 yield Concern("run-download", f"downloaded text, with {call.program}")
