@@ -1,13 +1,10 @@
-"""One vocabulary for every host's tools: a kind, and the command, paths or addresses."""
+"""Finds the kind of a tool, and describes its call in words that are the same for every host."""
 
 import fnmatch
-import posixpath
 import re
-import shlex
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
-from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -15,9 +12,10 @@ from hookgate._protocol import wire
 from hookgate.v1 import event_pb2
 from hookgate_hosts import agents
 from hookgate_hosts.agents.host import Host, Shell
-from hookgate_hosts.tools import shell_tools
+from hookgate_hosts.tools import commands, paths
 from hookgate_hosts.tools.failure import has_failed
-from hookgate_hosts.tools.urls import named_urls
+from hookgate_hosts.tools.shell_tools import COMMAND_KEYS, command_keys
+from hookgate_hosts.tools.urls import as_parsed, named_urls
 
 Kind = Literal["shell", "file_read", "file_write", "fetch", "mcp", "other"]
 KINDS: tuple[str, ...] = typing.get_args(Kind)
@@ -55,36 +53,13 @@ _TYPES = Tool("shell")  # One that types into a running command. It is told apar
 _MAX_UNKNOWN_NAMES = 100
 _MAX_UNKNOWN_LENGTH = 128
 
-_COMMAND = shell_tools.COMMAND_KEYS
 _DIRECTORY = ("workdir", "cwd", "directory", "dir_path")
-_NAMED_KEY = re.compile(
-    r"(?i)\^.|[cm]-.|(?:kp)?enter|return|b?tab|esc(?:ape)?|b(?:ack)?space|up|down|"
-    r"left|right|home|end|page(?:up|down)|del(?:ete)?|f\d\d?"
-)
-_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f]")
-
-_PATHS = (
-    "file_path", "filePath", "path", "paths", "notebook_path", "absolute_path", "dir_path",
-    "source", "destination", "source_path", "destination_path", "file", "filename", "file_name",
-    "filepath", "directory", "pdf", "pdfs",
-)  # fmt: skip
-_FILTERS = ("glob", "include", "include_pattern")
-_GLOB_TOOLS = frozenset({"Glob", "glob", "glob_search", "search_files"})
-_PATCH_TOOLS = frozenset({"ApplyPatch", "apply_patch", "apply-patch"})
-_PATCH = ("command", "input", "patch")
-# Hosts trim each line of a patch, and JavaScript's idea of white space takes in U+FEFF.
-_PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
-_RESPELT = re.compile(r"(?i)[@%\0<\t\n\r]|^[\0- ]*file:")
-_FILE_URL = re.compile(r"(?i)file:(?://([^/?#]*))?([^?#]*)")
-_C0_AND_SPACE = "".join(map(chr, range(0x21)))
-_NOT_IN_URLS = str.maketrans("\\", "/", "\t\n\r")
-_DECODINGS = 3  # Gemini CLI decodes a path each time that it resolves it.
 
 # An MCP tool takes the kind that its own name suggests only if it has that kind's parameters.
 _EVIDENCE = {
-    "shell": _COMMAND,
-    "file_read": _PATHS,
-    "file_write": _PATHS + _PATCH,
+    "shell": COMMAND_KEYS,
+    "file_read": paths.PATH_KEYS,
+    "file_write": paths.PATH_KEYS + paths.PATCH_KEYS,
     "fetch": ("url",),
 }
 
@@ -178,23 +153,22 @@ class Tools:
         own = vocabulary.own.get(name)
         if own and tool.parameters == own.parameters:  # Or else the config names other parameters.
             parameters = own.usual_parameters(parameters)
+        command = None
         if tool is _TYPES:
-            if (typed := _typed(parameters, vocabulary.typing[name])) is not None:
-                into.command = wire.text(typed)
+            command = commands.typed_text(parameters, vocabulary.typing[name])
         elif kind == "shell":
-            if (command := _command(parameters, tool.parameters or _COMMAND)) is not None:
-                if not isinstance(own, Shell) and (arguments := _line(parameters.get("args"))):
-                    # Whether the tool reads `args` is not known, so guards see it both ways.
-                    command = f"{command}\n{command} {arguments}"
-                into.command = wire.text(command)
-            for key in own.directory if isinstance(own, Shell) else _DIRECTORY:
-                if isinstance(directory := parameters.get(key), str) and directory:
-                    cwd = _within(cwd, directory)
-                    break
+            command = commands.named_command(parameters, tool.parameters or COMMAND_KEYS)
+            if command is not None and not isinstance(own, Shell):
+                command = commands.with_arguments(command, parameters)
+            keys = own.directory if isinstance(own, Shell) else _DIRECTORY
+            cwd = _directory(cwd, parameters, keys)
         elif kind in ("file_read", "file_write"):
-            into.paths.extend(map(wire.text, _paths(_own_name(name), tool, parameters)))
+            named = paths.named_paths(_own_name(name), kind, parameters, tool.parameters)
+            into.paths.extend(map(wire.text, named))
         elif kind == "fetch":
             into.urls.extend(map(wire.text, named_urls(name, parameters, tool.parameters)))
+        if command is not None:
+            into.command = wire.text(command)
         if ("result" in payload or "error" in payload) and has_failed(payload, kind):
             into.failed = True
         if cwd:
@@ -205,6 +179,15 @@ class Tools:
 def _text(context: dict[str, Any], key: str) -> str:
     value = context.get(key)
     return value if isinstance(value, str) else ""
+
+
+def _directory(cwd: str, parameters: dict[str, Any], keys: Sequence[str]) -> str:
+    """Where a command runs: in the first directory that the call names, or else in `cwd`."""
+    for key in keys:
+        directory = parameters.get(key)
+        if isinstance(directory, str) and directory:
+            return paths.within(cwd, directory)
+    return cwd
 
 
 def _own_name(name: str) -> str:
@@ -220,115 +203,14 @@ def _unlisted(name: str, parameters: dict[str, Any]) -> Tool:
         namesake = _BUILT_IN.get(_own_name(name), _MCP)
         if not parameters.keys().isdisjoint(_EVIDENCE.get(namesake.kind, ())):
             return namesake
-    if keys := shell_tools.command_keys(name, parameters):
+    if keys := command_keys(name, parameters):
         return Tool("shell", keys)
     return _MCP if is_mcp else _OTHER
 
 
 def _resource(uri: object) -> Tool:
     """The MCP proxy emits the read of a resource as a call. The address says what kind it is."""
-    scheme = _as_parsed(uri).partition(":")[0].lower() if isinstance(uri, str) else ""
+    scheme = as_parsed(uri).partition(":")[0].lower() if isinstance(uri, str) else ""
     if scheme == "file" or scheme.startswith(("/", "~")):
         return Tool("file_read", ("uri",))
     return Tool("fetch", ("uri",)) if scheme in ("http", "https") else _MCP
-
-
-def _as_parsed(url: str) -> str:
-    """An address with what the URL standard ignores taken out, and with its slashes put right."""
-    return url.strip(_C0_AND_SPACE).translate(_NOT_IN_URLS)
-
-
-def _command(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    """None if two candidates differ. Joined, one could open a quote that hides the other."""
-    found = None
-    for key in keys:
-        if (value := parameters.get(key)) is not None:
-            line = _lines(value) if key == "commands" else _line(value)
-            if line is None or found not in (None, line):
-                return None
-            found = line
-    return found
-
-
-def _typed(parameters: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    """The text that a call types. Enter, or any other key that is not text, ends a line."""
-    given = {key: parameters[key] for key in keys if parameters.get(key)}
-    pressed = given.pop("keys", [])
-    # "literal" is typed before the keys. Any other pair belongs to two different actions.
-    if len(given) + bool(pressed and "literal" not in given) > 1 or "hex" in given:
-        return None
-    parts = [*given.values(), *pressed] if isinstance(pressed, list) else [None]
-    if not all(isinstance(part, str) for part in parts):
-        return None
-    return _CONTROL.sub("\n", "".join([*given.values(), *map(_key, pressed)]))
-
-
-def _key(token: str) -> str:
-    token = token.strip()
-    return " " if token.lower() == "space" else "\n" if _NAMED_KEY.fullmatch(token) else token
-
-
-def _lines(value: object) -> str | None:
-    """For a list in which each item is a whole command, and not one word."""
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        return "\n".join(value)
-    return _line(value)
-
-
-def _line(value: object) -> str | None:
-    if isinstance(value, list) and all(isinstance(word, str) for word in value):
-        return shlex.join(value)
-    return value if isinstance(value, str) else None
-
-
-def _paths(name: str, tool: Tool, parameters: dict[str, Any]) -> list[str]:
-    paths = _strings(parameters, tool.parameters or _PATHS)
-    if name in _PATCH_TOOLS:
-        for patch in _strings(parameters, _PATCH):
-            paths += map(str.strip, _PATCHED_FILE.findall(patch.replace("\ufeff", " ")))
-    elif tool.kind == "file_read" and not tool.parameters:
-        filters = _strings(parameters, (*_FILTERS, "pattern") if name in _GLOB_TOOLS else _FILTERS)
-        # One filter is joined to the directory searched. Joining many could take quadratic room.
-        paths += [_within(paths[0], filters[0])] if len(paths) == len(filters) == 1 else filters
-    if any(map(_RESPELT.search, paths)):
-        return list(dict.fromkeys(spelling for path in paths for spelling in _spellings(path)))
-    return paths
-
-
-def _spellings(path: str) -> list[str]:
-    """A path as it was written, and each other file that a host may take it to mean.
-
-    Gemini CLI drops NULs and a leading "@" or "@/", and decodes %XX. OpenClaw drops "@" and a
-    stray closing tag, and reads file: URLs.
-    """
-    bare = path.replace("\0", "")
-    if (untagged := bare.rstrip(">")).endswith("</arg_value"):
-        bare = untagged.removesuffix("</arg_value")
-    found = [path, bare]
-    if bare.startswith("@"):
-        found += [bare := bare[1:], bare.lstrip("/\\")]
-    url = _FILE_URL.match(_as_parsed(bare))
-    if url:
-        host, within = url.groups("")
-        found.append(within)
-        if host and host.lower() != "localhost":  # Many servers only cut off the "file://".
-            found.append(host + within)
-    for spelling in found.copy():
-        for _ in range(_DECODINGS):
-            if "%" in spelling:
-                found.append(spelling := unquote(posixpath.normpath(spelling)))
-    return list(filter(None, found))
-
-
-def _within(directory: str, path: str) -> str:
-    return path if path.startswith("~") else posixpath.join(directory, path)
-
-
-def _strings(parameters: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
-    found = []
-    for key in keys:
-        if isinstance(value := parameters.get(key), str):
-            found.append(value)
-        elif isinstance(value, list):
-            found += [item for item in value if isinstance(item, str)]
-    return found

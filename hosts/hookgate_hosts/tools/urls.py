@@ -8,6 +8,8 @@ _HOLDERS = ("ws", "request")
 # Gemini CLI's tool fetches each word of its prompt that is an address. Claude Code's WebFetch has
 # a prompt too, but fetches only its `url`.
 _READS_ITS_PROMPT = "web_fetch"
+_C0_AND_SPACE = "".join(map(chr, range(0x21)))
+_NOT_IN_URLS = str.maketrans("\\", "/", "\t\n\r")
 
 
 def named_urls(tool_name: str, parameters: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
@@ -27,3 +29,8 @@ def named_urls(tool_name: str, parameters: dict[str, Any], keys: tuple[str, ...]
         items = value if isinstance(value, list) else [value]
         found += [item for item in items if isinstance(item, str) and item]
     return list(dict.fromkeys(found))
+
+
+def as_parsed(url: str) -> str:
+    """An address with what the URL standard ignores taken out, and with its slashes put right."""
+    return url.strip(_C0_AND_SPACE).translate(_NOT_IN_URLS)
