@@ -177,9 +177,11 @@ def resumable(gate, tool, *middleware):
         checkpointer=InMemorySaver(),
     )
 
-    def run(answer=None):
+    def run(answer=None, goes_on=False):
         given = Command(resume=answer) if answer else {"messages": [("user", "go")]}
-        return graph.invoke(given, {"configurable": {"thread_id": str(id(graph))}})
+        return graph.invoke(
+            None if goes_on else given, {"configurable": {"thread_id": str(id(graph))}}
+        )
 
     return run
 
@@ -356,3 +358,35 @@ def test_the_shell_middlewares_commands_are_placed_in_its_workspace(gate, tmp_pa
     graph = create_agent(model("shell", command="pwd"), middleware=middleware)
     state = graph.invoke({"messages": [("user", "go")]})
     assert policy.seen(gate)["cwd"] == state["messages"][-2].text.strip()
+
+
+def test_an_answer_is_not_used_again_when_a_run_goes_on_without_one(gate):
+    def tool(text: str) -> str:
+        """Repeats a text."""
+        return text
+
+    run = resumable(gate, tool)
+    [ask] = run()["__interrupt__"]
+    gate.write("reason", "900 files would be lost")
+    run({ask.id: {"type": "approve"}})
+    [ask] = run(goes_on=True)["__interrupt__"]
+    assert "900 files" in ask.value["description"]
+
+
+def test_an_agent_within_a_tool_asks_its_own_question(gate):
+    def inner(text: str) -> str:
+        """Repeats a text."""
+        return text
+
+    middleware = [HookgateMiddleware(address=gate.address)]
+    helper = create_agent(model("inner", text="ASK again"), [inner], middleware=middleware)
+
+    def tool(text: str) -> str:
+        """Runs another agent."""
+        return told(helper.invoke({"messages": [("user", "go")]}))[1]
+
+    run = resumable(gate, tool)
+    run()
+    [ask] = run({"type": "approve"})["__interrupt__"]
+    assert ask.value["args"] == {"text": "ASK again"}
+    assert told(run({"type": "approve"})) == ("success", "ASK again")
