@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import json
+import marshal
 import threading
 from typing import Any
 
@@ -46,7 +47,7 @@ class Requests:
         return [] if is_clean else marks.kinds(self._scanner, request)
 
     def _redact_pieces(self, pieces: list[Any]) -> list[Any]:
-        digests = [hashlib.sha256(json.dumps(piece).encode()).digest() for piece in pieces]
+        digests = list(map(_digest, pieces))
         outcomes = self._recall(digests)
         by_digest = dict(zip(digests, pieces, strict=True))
         new = {digest: piece for digest, piece in by_digest.items() if digest not in outcomes}
@@ -75,3 +76,11 @@ class Requests:
             while self._free < 0:
                 _, forgotten = self._known.popitem(last=False)
                 self._free += _ENTRY_BYTES + len(forgotten)
+
+
+def _digest(piece: Any) -> bytes:
+    """`marshal` copies a string where JSON must escape it, and takes half an emoji too.
+
+    Its version 2 is the last in which the bytes do not depend on which objects are shared.
+    """
+    return hashlib.sha256(marshal.dumps(piece, 2)).digest()

@@ -16,5 +16,5 @@ rules:
     confidence: high
   - id: short-pieces
     name: For surroundings.around_short_pieces
-    pattern: '(?i)(curl\b|__contribsys|airtable|sonar)'
+    pattern: '(?i)(curl|__contribsys|airtable|sonar)'
     confidence: high

@@ -14,6 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from hookgate_guards.secrets import views
 from hookgate_guards.secrets.encoded import SHORTEST_TOKEN, Span
 
 # Far enough that no rule reads one piece of text as the context of the next.
@@ -23,7 +24,6 @@ _LONGEST_TOKEN = 4096
 # The bytes around a word in which a rule may find a name or a host.
 _BEFORE = 120
 _AFTER = 40
-_NAME_LENGTH = 40
 # A few kinds of token may hold "=", which can cut them into words that look like names.
 _CUT_WORDS = re.compile(rb"=(?:[A-Za-z0-9_-]*+=)++[A-Za-z0-9_-]*+")
 _SHORTEST_CUT = 32 - SHORTEST_TOKEN  # Such a token has 32 bytes, and its first word is short.
@@ -31,9 +31,11 @@ _LONGEST_WINDOW = 1 << 14
 
 _NAME = rb"(?>[A-Z]{2,14}+(?![a-z])|[A-Z]{2,5}(?=[A-Z][a-z]{3})|[a-z]{0,16}+)"
 _NAME += rb"(?:[A-Z][a-z]{2,14}+)*+(?:[A-Z]{1,4}+|\d{1,4}+[a-z]{0,8}+)?+"
-_NAMES = re.compile(rb"(?:%s[_/+.-])*+%s" % (_NAME, _NAME))
+# Plain words and small numbers, as identifiers and paths are made of. The first form is for speed.
+_NAMES = re.compile(
+    rb"(?:[a-z]{0,16}+[_/-])*+[a-z]{0,16}+[0-9]{0,4}+|%s(?:[_/+.-]%s)*+" % (_NAME, _NAME)
+)
 _LEADING_NAME = re.compile(rb"%s[_/+-]" % _NAME)
-_LAST_PART = re.compile(rb".*[_/-](.*)")
 _DOTTED = re.compile(rb"(?:\.[\w-]{1,2000}){1,4}")
 # These lead to credentials that may have no long random word. They search text in lower case.
 _BEFORE_SHORT_PIECES = (
@@ -51,27 +53,13 @@ _MANY_IDS = 20
 _BYTES_PER_ID = 1000  # With fewer ids than one in this many bytes, each is looked at.
 _NEAR = 1000  # Bytes.
 _MAX_NAMES = 6  # The most that are taken off each end of a word.
+_MAX_STOPS = 6  # The most places in a word that are tried as the end of a token.
 _BATCH = 100  # Pieces of words that are tried in one scan.
 _ASSIGNED = re.compile(rb"""[=:]>?["' ]{0,4}+[\w.+-]*+\Z""")
-
-_ENDS_A_TOKEN = b" \n\"'"  # Every rule accepts these.
-_AFTER_A_TOKEN = b"()[]{}<>,&?!#|*$^\\" + bytes([*range(9), *range(14, 32), *range(127, 256)])
-_BLANKED = bytes.maketrans(_AFTER_A_TOKEN, b" " * len(_AFTER_A_TOKEN))
-_MAY_HIDE = re.compile(rb"[%s%%]|[.:_]$" % re.escape(_AFTER_A_TOKEN))
-# Colours and escapes end in a letter, which would be taken for the token's first.
-# One pattern for each first character, since `re` skips to a lone literal many times faster.
-_ESCAPES = (
-    re.compile(rb"\x1b\[[\d;?]{0,30}\w"),
-    re.compile(rb"\\(?:u001b\[[\d;?]{0,30}\w|[nrt]|u00\w\w)"),
-    re.compile(rb"%[0-7][\dA-Fa-f]"),
-)
-_FULL_STOPS = (re.compile(rb"\.(?!_*+[\w/-])"), re.compile(rb":(?!_*+[\w/-])"))
-# The rest may also be part of a token, so blanking each takes a look of its own.
-_MAY_END = re.compile(rb"[/=~@%+.]")
-_MAYBE_AFTER = re.compile(_MAY_END.pattern + rb"(?<=[\w-]{20}.)")  # TOKEN/path
-_OPENING = re.compile(rb"_(?<![\w-].)_*+")  # _TOKEN_
-_CLOSING = re.compile(rb"[_/=~@%+-](?![\w/=~@%+-])(?<=\S{20}.)")
-_BEFORE_SUFFIX = re.compile(rb"[_.-](?<=[\w/+-]{20}.)-?(?=[^\W_]{1,12}(?![\w-]))")  # TOKEN_old
+# Base64 has slashes too, so what follows one must look like a path. Two last characters do not:
+# they are what a key's fingerprint has beyond the 40 of an AWS key.
+_PATH = rb"/(?=(?:[a-z0-9_-]*+|(?:[A-Z][a-z]{2,14}+)++)(?![\w+=%-]))(?![^v]\w(?![\w/.-]))"
+_MAY_END = re.compile(rb"""[^\w\s"'/+%\\-]|\\(?!/)|%(?!2[BbFf])|""" + _PATH)
 
 Scan = Callable[[bytes], Iterable[Span]]  # Gives the places at which the rules match a text.
 
@@ -100,7 +88,7 @@ def around_short_pieces(data: bytes) -> Iterator[Excerpt]:
 
 
 def _views_of(data: bytes, first: int, last: int) -> Iterator[Excerpt]:
-    for view in _views(data[first:last]):
+    for view in views.of(data[first:last]):
         yield Excerpt(first, view)
 
 
@@ -108,7 +96,7 @@ def _windows(data: bytes, shape: bytes, random_words: list[Span]) -> list[Span]:
     """The stretches of text in which a character may hide a token. Neighbours share one."""
     windows: list[Span] = []
     for start, end in random_words:
-        if _stands_alone(data, start, end):
+        if views.stands_alone(data, start, end):
             continue
         first, last = _window(shape, start, end)
         if windows and first <= windows[-1][1] and last - windows[-1][0] < _LONGEST_WINDOW:
@@ -152,27 +140,13 @@ def _random_words(data: bytes, words: list[Span], scan: Scan) -> list[Span]:
 
 
 def _near_a_match(data: bytes, ids: list[Span], scan: Scan) -> list[Span]:
-    """Scans the text with a space after each id, both with its punctuation and without."""
-    spaced = bytearray(data + b" ")
+    """The ids near which a rule matches, once every id has a space after it."""
     ends = [end for _, end in ids]
-    for end in ends:
-        if spaced[end] not in _ENDS_A_TOKEN:
-            spaced[end] = ord(" ")
-    text = bytes(spaced)
     near: set[Span] = set()
-    views = {_blank(_OPENING, text), _blank(_OPENING, _plain(text))}
-    for view in views - {data + b" "}:
+    for view in views.with_spaces_at(data, ends):
         for start, end in scan(view):
             near.update(ids[bisect.bisect(ends, start - _NEAR) : bisect.bisect(ends, end + _NEAR)])
     return list(near)
-
-
-def _stands_alone(data: bytes, start: int, end: int) -> bool:
-    """Whether nothing that a view would blank is in the word, beside it or beside its name."""
-    if not data[start:end].isalnum():
-        return False
-    lead = data[max(start - _NAME_LENGTH, 0) : start]
-    return data[end : end + 1] in _ENDS_A_TOKEN and _MAY_HIDE.search(lead) is None
 
 
 def _promising(pieces: Iterator[Excerpt], scan: Scan) -> Iterator[Excerpt]:
@@ -191,19 +165,19 @@ def _pieces(data: bytes, shape: bytes, random_words: list[Span]) -> Iterator[Exc
 
 
 def _assigned_values(data: bytes, shape: bytes, start: int, end: int) -> Iterator[Excerpt]:
-    """`NAME=TOKEN/path`, up to each sign at which the token may end.
+    """`NAME=TOKEN/path` or `(NAME: TOKEN)`, up to each character at which the token may end.
 
-    A view blanks all such signs at once, even the "=" after a long name, or a "/" in the token.
+    A view would also blank the ":", the "=" after a long name, and a "/" in the token.
     """
-    signs = list(_MAY_END.finditer(data, start + SHORTEST_TOKEN, end + 1))
-    if signs and _ASSIGNED.search(data, max(start - _BEFORE, 0), start):
+    stops = list(_MAY_END.finditer(data, start + SHORTEST_TOKEN, end + 1))
+    if stops and _ASSIGNED.search(data, max(start - _BEFORE, 0), start):
         first, _ = _window(shape, start, end)
-        for sign in signs[:_MAX_NAMES]:
-            yield Excerpt(first, data[first : sign.start()])
+        for stop in stops[:_MAX_STOPS]:
+            yield Excerpt(first, data[first : stop.start()])
 
 
 def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
-    """What is left of `old_key_TOKEN_backup/file` with any number of its names taken off."""
+    """What is left of `old_key_TOKEN_backup` with any number of its names taken off."""
     starts = [start]
     ends = [end]
     while len(starts) <= _MAX_NAMES:
@@ -212,10 +186,10 @@ def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
             break
         starts.append(name.end())
     while len(ends) <= _MAX_NAMES:
-        name = _LAST_PART.match(data, starts[-1], ends[-1])
-        if name is None or not _NAMES.fullmatch(name[1]):
+        cut = max(data.rfind(b"_", starts[-1], ends[-1]), data.rfind(b"-", starts[-1], ends[-1]))
+        if cut < 0 or not _NAMES.fullmatch(data, cut + 1, ends[-1]):
             break
-        ends.append(name.start(1) - 1)
+        ends.append(cut)
     for first in starts:
         # A slash already parts two words for the rules.
         if first > start and data[first - 1] not in b"_-" and len(ends) == 1:
@@ -224,35 +198,9 @@ def _without_names(data: bytes, start: int, end: int) -> Iterator[Excerpt]:
             if (first, last) != (start, end) and last - first >= SHORTEST_TOKEN:
                 yield Excerpt(first, data[first:last])
     dotted = _DOTTED.match(data, end)  # Some tokens have dots in them.
-    if dotted:
-        for first in starts[1:]:
+    for first in starts[1:]:
+        if dotted:
             yield Excerpt(first, data[first : dotted.end()])
-
-
-def _blank(pattern: re.Pattern[bytes], data: bytes) -> bytes:
-    """The data with spaces in place of each match."""
-    return pattern.sub(lambda match: b" " * len(match[0]), data)
-
-
-def _plain(text: bytes) -> bytes:
-    """With spaces for the escapes and the punctuation that no token holds."""
-    for escape in _ESCAPES:
-        text = _blank(escape, text)
-    text = text.translate(_BLANKED)
-    for stop in _FULL_STOPS:
-        text = stop.sub(b" ", text)
-    return text
-
-
-def _views(window: bytes) -> set[bytes]:
-    """Each has the window's length, so that offsets carry over."""
-    plain = _plain(window)
-    bare = _blank(_OPENING, plain)
-    views = {_blank(_OPENING, window), plain, bare}
-    views |= {_MAYBE_AFTER.sub(b" ", bare), _blank(_BEFORE_SUFFIX, bare)}
-    for _ in range(3):  # Emphasis has up to three marks, and a token may end in one of its own.
-        bare, count = _CLOSING.subn(b" ", bare)
-        if not count:
-            break
-        views.add(bare)
-    return views - {window}
+        path = data.find(b"/", first + SHORTEST_TOKEN, end)  # old_key_TOKEN/path
+        if path >= 0 and data[first - 1] in b"_-":
+            yield Excerpt(first, data[first:path])
