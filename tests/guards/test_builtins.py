@@ -82,9 +82,9 @@ def test_without_the_extra_init_says_what_is_off_and_check_how_to_install(rig):
     rig.write(
         "site/sitecustomize.py",
         """
-        import importlib.metadata, sys
+        import glob, sys
         sys.modules["kingfisher_sdk"] = None
-        importlib.metadata.files = lambda name: []
+        glob.glob = lambda *args, **options: []  # So the extra's shfmt is not found.
         """,
     )
     env = {"PYTHONPATH": str(rig.dir / "site"), "PATH": str(rig.dir)}
