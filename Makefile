@@ -5,13 +5,18 @@ GENERATOR := grpcio-tools==1.62.3
 # The commit of release 0.1.0, which the benchmark runs beside today's code.
 RELEASED := 9d8a87d
 
-.PHONY: demo test test-hosts lint proto bench chaos node go
+.PHONY: demo test test-soak test-hosts lint proto bench chaos node go
 
 demo: .venv/demo
 	$(BIN)/hookgate demo
 
+# Tests wait for other processes about half of the time, so two cores keep four workers going.
+# Without bytecode, each worker would compile every test file again on each run.
 test: .venv/test
-	$(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadgroup
+
+test-soak: .venv/test
+	$(BIN)/pytest -m soak -n 2 --dist loadgroup
 
 test-hosts: .venv/test node
 	$(BIN)/pytest -m hosts

@@ -1,4 +1,3 @@
-import gc
 import os
 import signal
 
@@ -6,7 +5,11 @@ import pytest
 from hypothesis import settings
 
 from adapters import policy
+from hookgate._transport import process_tuning
 from rig import Rig
+
+# One worker runs each of these folders, since a browser or an agent's library is slow to start.
+COSTLY_FOLDERS = {"adapters", "pages"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -20,9 +23,20 @@ for name in [name for name in os.environ if name.startswith("HOOKGATE_")]:
     del os.environ[name]
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     """On a busy machine, a pass over all that the tests import can outlast a client's patience."""
-    gc.freeze()
+    with process_tuning.loading():
+        return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs all of a file's tests, so that they can share its broker."""
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in COSTLY_FOLDERS else f"{folder}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import trustme
 
 from hookgate_broker.conformance import checks, suite
 from node_sdk import SDK, built
-from rig import ROOT, Rig, free_port, is_gone, missing, require, tool_call, wait_until
+from rig import ROOT, free_port, is_gone, missing, require, tool_call, wait_until
 
 pytestmark = pytest.mark.timeout(300)  # The first Go build compiles gRPC.
 
@@ -44,21 +44,6 @@ def node_runner():
     return [require("node"), str(built("dist/cli.js"))]
 
 
-@pytest.fixture(scope="module")
-def idle(go_plugin):
-    """A Go plugin on TCP that gets no event while the other tests run."""
-    rig, address = Rig(), f"127.0.0.1:{free_port()}"
-    try:
-        token = rig.write("token", "a-token-for-the-idle-plugin").read_text()
-        config = f'[broker]\nlisten = ["{rig.address}", "{address}"]\n'
-        rig.serve(config + '[plugins.limit_searches]\ntoken_file = "token"', wait=None)
-        plugin = rig.start(go_plugin, env={"HOOKGATE_ADDRESS": address, "HOOKGATE_TOKEN": token})
-        plugin.wait_for("is attached")
-        yield rig, plugin, time.monotonic()
-    finally:
-        rig.close()
-
-
 def assert_conforms(rig, *command, passes=suite.CHECKS):
     # One check moves 48 MiB, which a busy machine may not do in the default time.
     result = rig.cli("conformance", "--strict", "--timeout", 60, "--", *command, timeout=240)
@@ -70,7 +55,6 @@ def search(gate, **parameters):
     return gate.emit("before_tool_call", tool_call("web_search", **parameters))
 
 
-@pytest.mark.usefixtures("idle")  # The first test starts its clock.
 def test_the_go_plugin_conforms(rig, go_plugin):
     assert_conforms(rig, go_plugin, "conformance", passes=checks.CHECKLIST.checks)
 
@@ -199,9 +183,15 @@ def test_the_broker_takes_keepalives_at_any_rate(rig):
             incoming.read(8)
 
 
-def test_an_idle_go_plugin_with_keepalive_stays_connected(idle):
-    rig, plugin, since = idle
-    time.sleep(max(0, since + IDLE_SECONDS - time.monotonic()))  # Time is what is under test.
+@pytest.mark.soak
+def test_an_idle_go_plugin_with_keepalive_stays_connected(rig, go_plugin):
+    address = f"127.0.0.1:{free_port()}"
+    token = rig.write("token", "a-token-for-the-idle-plugin").read_text()
+    config = f'[broker]\nlisten = ["{rig.address}", "{address}"]\n'
+    rig.serve(config + '[plugins.limit_searches]\ntoken_file = "token"', wait="listening")
+    plugin = rig.start(go_plugin, env={"HOOKGATE_ADDRESS": address, "HOOKGATE_TOKEN": token})
+    plugin.wait_for("is attached")
+    time.sleep(IDLE_SECONDS)  # Time is what is under test.
     assert plugin.log.endswith("is attached\n")
     assert plugin.log.count("is attached") == 1
     assert "disconnected" not in rig.brokers[0].log

@@ -4,6 +4,7 @@ With --check, it only validates the settings that it reads as JSON on its input.
 it also does the slow work of a first start, however long that takes.
 """
 
+import gc
 import importlib
 import json
 import sys
@@ -21,12 +22,15 @@ def main(arguments: list[str]) -> None:
     name = arguments[0]
     if name not in NAMES:
         raise SetupError(unknown("builtin", name, NAMES))
+    gc.disable()  # What the imports make lasts as long as the process, so none of it is garbage.
     try:
         guard = importlib.import_module(f"hookgate_guards.{name}")
     except ModuleNotFoundError as error:
         raise missing(f"the module {error.name}", name) from None
     except ImportError as error:  # Such as a library that was built for another system.
         raise missing(f"a library that does not load here ({error})", name) from None
+    gc.freeze()
+    gc.enable()
     entry = Entry.from_environment(name)
     if not arguments[1:]:
         guard.build(entry).run()

@@ -34,6 +34,7 @@ def balanced(rig, config):
     return front, pair
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("config", ["haproxy.cfg", "haproxy-grpc.cfg"])
 def test_a_rolling_restart_behind_haproxy_fails_no_event(rig, config):
     front, pair = balanced(rig, config)

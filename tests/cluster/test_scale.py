@@ -4,6 +4,7 @@ import json
 import sys
 
 import psutil
+import pytest
 
 from access.keys import token, write_tokens
 from rig import free_port
@@ -60,6 +61,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.soak
 def test_200_plugins_and_1000_hosts_are_served_at_once(rig):
     names = [f"p{n}" for n in range(PLUGINS)]
     write_tokens(rig, "host", *names)
