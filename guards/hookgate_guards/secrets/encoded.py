@@ -99,6 +99,8 @@ def blobs(data: bytes, words: list[Span]) -> Iterator[Blob]:
     for word_start, word_end in words:
         if word_end - word_start < _NARROWEST or word_end - position < _NARROWEST:
             continue
+        if _is_hash_or_path(data, word_start, word_end):
+            continue
         start, first_line_end = _in_one_alphabet(data, max(word_start, position), word_end)
         last_line_start, end = _last_line(data, start, first_line_end)
         position = max(end, word_end)
@@ -111,6 +113,12 @@ def blobs(data: bytes, words: list[Span]) -> Iterator[Blob]:
             is_one_line = last_line_start == start
             if is_one_line or not _is_list(sample):
                 yield Blob(start, end, first_line_end, last_line_start, None)
+
+
+def _is_hash_or_path(data: bytes, start: int, end: int) -> bool:
+    """Base64 without capitals encodes no credential, and one short line of it is no binary data."""
+    is_short = end - start < _SHORTEST_BLOB
+    return is_short and data[start:end].islower() and not _NEXT_LINE.match(data, end)
 
 
 def _in_one_alphabet(data: bytes, start: int, end: int) -> tuple[int, int]:
