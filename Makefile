@@ -16,7 +16,7 @@ test: .venv/test
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadgroup
 
 test-soak: .venv/test
-	$(BIN)/pytest -m soak -n 2 --dist loadgroup
+	$(BIN)/pytest -m soak
 
 test-hosts: .venv/test node
 	$(BIN)/pytest -m hosts

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 
@@ -51,6 +52,20 @@ def shared_rig():
     rig = Rig()
     yield rig
     rig.close()
+
+
+@pytest.fixture(scope="module")
+def shared_open_rig():
+    with contextlib.closing(Rig()) as rig:
+        rig.serve()
+        yield rig
+
+
+@pytest.fixture
+def open_rig(shared_open_rig):
+    """A rig whose broker is in open mode and knows no plugin. A module's tests share the broker."""
+    yield shared_open_rig
+    shared_open_rig.remove_plugins()
 
 
 @pytest.fixture(scope="module")

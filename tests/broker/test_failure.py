@@ -80,10 +80,9 @@ def test_each_policy_against_each_kind_of_failure(rig, policy, kind):
     assert "ValueError: payload text" in log
 
 
-def test_a_late_or_repeated_reply_is_dropped_and_only_its_call_fails(rig, threads):
-    rig.serve()
-    gate = rig.client()
-    with RawPlugin(rig.address, "p", timeout_ms=4000) as plugin:
+def test_a_late_or_repeated_reply_is_dropped_and_only_its_call_fails(open_rig, threads):
+    gate = open_rig.client()
+    with RawPlugin(open_rig.address, "p", timeout_ms=4000) as plugin:
         first = threads.submit(gate.emit, HOOK, tool_call(), timeout=1)
         late = plugin.call()
         assert 0 < late.timeout_ms <= 1000
@@ -190,40 +189,41 @@ def test_only_a_clean_shutdown_without_a_config_leaves_the_table(rig, config, st
     )
 
 
-def test_an_event_keeps_the_table_that_it_arrived_to(rig, threads):
-    rig.serve()
-    gate = rig.client()
-    with RawPlugin(rig.address, "first", priority=1, timeout_ms=10_000) as first:
+def test_an_event_keeps_the_table_that_it_arrived_to(open_rig, threads):
+    gate = open_rig.client()
+    with RawPlugin(open_rig.address, "first", priority=1, timeout_ms=10_000) as first:
         waiting = threads.submit(gate.emit, HOOK, tool_call())
         call = first.call()
-        with RawPlugin(rig.address, "newcomer"):  # Registration does not wait for the event.
+        with RawPlugin(open_rig.address, "newcomer"):  # Registration does not wait for the event.
             first.reply(call, verdict=NO_OPINION)
             assert [step.plugin for step in waiting.result().trace] == ["first"]
 
 
-@pytest.mark.parametrize(
-    ("config", "id", "body", "message"),
-    [
-        ("[plugins.audit]", "audi", PASSES, "unknown plugin 'audi'; did you mean 'audit'?"),
-        (None, "p", PASSES.replace("tool_call", "toolcall"), "did you mean 'before_tool_call'?"),
-        (None, "p", "", "it has no handlers"),
-        (None, "p q", PASSES, "cannot be a plugin's id"),
-        (None, "p", 'plugin.guard("session_end")(print)', "a guard can stop nothing"),
-        (None, "p", 'plugin.on("session_end", match="x")(print)', "no field to match"),
-        (
-            None,
-            "p",
-            'plugin.on("after_tool_call", tool_kinds="shel")(print)',
-            "did you mean 'shell'?",
-        ),
-    ],
-)
-def test_a_plugin_that_could_never_run_exits_with_the_reason(rig, config, id, body, message):
-    rig.serve(config, wait="listening")
+def refusal(rig, id, body):
     result = rig.run(sys.executable, rig.plugin(id, body))
     assert result.returncode == 1
-    assert message in result.stderr
     assert "Traceback" not in result.stderr
+    return result.stderr
+
+
+def test_a_plugin_that_the_config_does_not_name_exits_with_the_reason(rig):
+    rig.serve("[plugins.audit]", wait="listening")
+    assert "unknown plugin 'audi'; did you mean 'audit'?" in refusal(rig, "audi", PASSES)
+
+
+@pytest.mark.parametrize(
+    ("id", "body", "message"),
+    [
+        ("p", PASSES.replace("tool_call", "toolcall"), "did you mean 'before_tool_call'?"),
+        ("p", "", "it has no handlers"),
+        ("p q", PASSES, "cannot be a plugin's id"),
+        ("p", 'plugin.guard("session_end")(print)', "a guard can stop nothing"),
+        ("p", 'plugin.on("session_end", match="x")(print)', "no field to match"),
+        ("p", 'plugin.on("after_tool_call", tool_kinds="shel")(print)', "did you mean 'shell'?"),
+    ],
+)
+def test_a_plugin_that_could_never_run_exits_with_the_reason(open_rig, id, body, message):
+    assert message in refusal(open_rig, id, body)
 
 
 @pytest.mark.parametrize("config", [None, "[plugins.p]"])

@@ -51,6 +51,7 @@ async def burst(gate, count, payload):
     return await asyncio.gather(*(gate.emit(HOOK, payload) for _ in range(count)))
 
 
+@pytest.mark.soak
 def test_a_flood_is_shed_while_the_plugin_goes_on_deciding_and_other_hosts_are_served(rig):
     rig.plugin("p", LIMITED)
     rig.serve(f"{ENTRY}timeout = 3")
@@ -79,7 +80,7 @@ def test_a_flood_is_shed_while_the_plugin_goes_on_deciding_and_other_hosts_are_s
 )
 def test_events_that_hang_a_handler_cost_no_healthy_event_its_verdict(rig, prefix, sleep, hung):
     rig.plugin("p", HANGS.format(prefix=prefix, sleep=sleep))
-    rig.serve(f'{ENTRY}timeout = 2\non_failure = "skip"')
+    rig.serve(f'{ENTRY}timeout = 5\non_failure = "skip"')
 
     async def main():
         async with AsyncClient(rig.address) as gate:

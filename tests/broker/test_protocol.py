@@ -28,29 +28,26 @@ PAYLOAD = b'{"toolName": "t", "parameters": {}}'
         ([registration(hook="session_end"), b"\xff\xff\xff"], "not of the type"),
     ],
 )
-def test_a_plugin_that_breaks_the_protocol_is_told_how_and_harms_nobody(rig, frames, message):
-    rig.serve()
-    with RawPlugin(rig.address) as plugin:
+def test_a_plugin_that_breaks_the_protocol_is_told_how_and_harms_nobody(open_rig, frames, message):
+    with RawPlugin(open_rig.address) as plugin:
         for frame in frames:
             plugin.send(frame)
         status, text = plugin.ending()
     assert status == "INVALID_ARGUMENT"
     assert message in text
-    assert rig.client().emit(HOOK, tool_call()).proceed
+    assert open_rig.client().emit(HOOK, tool_call()).proceed
 
 
 @pytest.mark.parametrize("reply", [{}, {"verdict": 99}])
-def test_a_reply_without_a_known_verdict_is_never_a_pass(rig, reply):
-    rig.serve()
-    with RawPlugin(rig.address, "p") as plugin, ThreadPoolExecutor() as threads:
-        decided = threads.submit(rig.client().emit, HOOK, tool_call())
+def test_a_reply_without_a_known_verdict_is_never_a_pass(open_rig, reply):
+    with RawPlugin(open_rig.address, "p") as plugin, ThreadPoolExecutor() as threads:
+        decided = threads.submit(open_rig.client().emit, HOOK, tool_call())
         plugin.reply(plugin.call(), **reply)
         assert decided.result().failure == "invalid_reply"
 
 
-def test_events_that_arrive_together_share_a_frame_and_may_be_answered_singly(rig):
-    rig.serve()
-    with RawPlugin(rig.address, "p") as plugin, RawHost(rig.address) as host:
+def test_events_that_arrive_together_share_a_frame_and_may_be_answered_singly(open_rig):
+    with RawPlugin(open_rig.address, "p") as plugin, RawHost(open_rig.address) as host:
         host.emit(range(10), HOOK, PAYLOAD)
         calls = next(frame.calls for frame in plugin.stream if frame.calls)
         assert len(calls) == 10
@@ -59,9 +56,8 @@ def test_events_that_arrive_together_share_a_frame_and_may_be_answered_singly(ri
         assert {r.id: r.decision.reason for r in host.results(10)} == {n: str(n) for n in range(10)}
 
 
-def test_a_host_can_ask_how_many_of_its_frames_have_been_read(rig):
-    rig.serve()
-    with RawHost(rig.address) as host:
+def test_a_host_can_ask_how_many_of_its_frames_have_been_read(open_rig):
+    with RawHost(open_rig.address) as host:
         host.send(host_pb2.EmitStreamRequest())
         host.send(host_pb2.EmitStreamRequest(wants_receipt=True))
         assert next(host.stream).frames_read == 2
@@ -83,9 +79,8 @@ def test_a_plugins_log_line_cannot_forge_or_style_the_brokers(rig):
         broker.wait_for("[p] a\\x1b[31m\n    forged")
 
 
-def test_unary_emit_returns_the_hosts_own_bytes_and_names_bad_input(rig):
-    rig.serve()
-    with grpc.insecure_channel(rig.address) as channel:
+def test_unary_emit_returns_the_hosts_own_bytes_and_names_bad_input(open_rig):
+    with grpc.insecure_channel(open_rig.address) as channel:
         emit = host_pb2_grpc.HostServiceStub(channel).Emit
         decision = emit(host_pb2.EmitRequest(hook=HOOK, payload=PAYLOAD)).decision
         assert (decision.outcome, decision.payload) == (event_pb2.OUTCOME_PASS, PAYLOAD)
@@ -105,9 +100,8 @@ def test_an_oversized_event_leaves_the_stream_alone(rig):
     assert decided.decision.outcome == event_pb2.OUTCOME_PASS
 
 
-def test_a_host_that_half_closes_still_gets_its_decisions(rig):
-    rig.serve()
-    with RawPlugin(rig.address, "p") as plugin, RawHost(rig.address) as host:
+def test_a_host_that_half_closes_still_gets_its_decisions(open_rig):
+    with RawPlugin(open_rig.address, "p") as plugin, RawHost(open_rig.address) as host:
         host.emit([1], HOOK, PAYLOAD)
         host.half_close()
         plugin.reply(plugin.call(), verdict=NO_OPINION)

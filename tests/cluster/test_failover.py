@@ -13,6 +13,7 @@ def pair(rig):
     return Member(rig).start(), Member(rig).start()
 
 
+@pytest.mark.soak
 def test_a_rolling_restart_under_load_fails_no_event(rig, pair):
     guard(rig, *pair)
     guard(rig, *pair)

@@ -101,8 +101,7 @@ def test_a_bad_address_is_the_callers_mistake(address):
         Client(address)
 
 
-def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(rig):
-    rig.serve()
+def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(open_rig):
     source = f"""
     import asyncio
     from hookgate import AsyncClient, Client
@@ -122,12 +121,11 @@ def test_a_host_that_mixes_clients_and_forgets_to_close_them_prints_nothing(rig)
     for _ in range(50):
         asyncio.run(briefly())
     """
-    result = rig.run(sys.executable, rig.write("host.py", source))
+    result = open_rig.run(sys.executable, open_rig.write("host.py", source))
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_a_busy_host_can_start_programs_and_so_can_fork(rig):
-    rig.serve()
+def test_a_busy_host_can_start_programs_and_so_can_fork(open_rig):
     source = f"""
     import os, subprocess, threading
     from hookgate import Client
@@ -147,13 +145,12 @@ def test_a_busy_host_can_start_programs_and_so_can_fork(rig):
         subprocess.run(["true"], preexec_fn=os.getpid, check=True)
     busy.join()
     """
-    result = rig.run(sys.executable, "-W", "ignore", rig.write("host.py", source))
+    result = open_rig.run(sys.executable, "-W", "ignore", open_rig.write("host.py", source))
     assert (result.returncode, result.stdout, result.stderr) == (0, "None\n", "")
 
 
-def test_a_client_outlives_the_event_loop_that_it_first_ran_on(rig):
-    rig.serve()
-    gate = AsyncClient(rig.address)
+def test_a_client_outlives_the_event_loop_that_it_first_ran_on(open_rig):
+    gate = AsyncClient(open_rig.address)
     assert all(asyncio.run(gate.emit(HOOK, tool_call())).proceed for _ in range(3))
 
 

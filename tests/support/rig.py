@@ -22,7 +22,8 @@ import psutil
 import pytest
 
 from hookgate import Client
-from hookgate_broker.cli.admin_client import fetch_status
+from hookgate.v1 import admin_pb2
+from hookgate_broker.cli.admin_client import call_admin, fetch_status
 from hookgate_broker.message_json import to_json
 
 # As in hookgate's own processes. gRPC's fork handlers can abort a child that starts a program.
@@ -204,6 +205,12 @@ class Rig:
             with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop running.
                 status = to_json(thread.submit(fetch_status, self.address).result())
         return next(p for p in status["plugins"] if p["id"] == plugin) if plugin else status
+
+    def remove_plugins(self):
+        """Without this, even a broker in open mode would wait for a plugin that has died."""
+        for plugin in self.status()["plugins"]:
+            request = admin_pb2.ChangePluginRequest(id=plugin["id"], action=admin_pb2.ACTION_REMOVE)
+            call_admin(self.address, "ChangePlugin", request)
 
     def client(self, address=None, **options):
         return self._stack.enter_context(Client(address or self.address, **options))
