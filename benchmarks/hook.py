@@ -45,7 +45,8 @@ class User:
         return subprocess.check_output(command, input=stdin, env=self._environment, cwd=self.home)
 
     def milliseconds(self, command: list[str], event: dict[str, Any], expected: bytes) -> float:
-        stdin = json.dumps(event | {"session_id": "s", "cwd": f"{self.home}/project"}).encode()
+        ids = {"session_id": "s", "tool_use_id": os.urandom(8).hex()}
+        stdin = json.dumps(event | ids | {"cwd": f"{self.home}/project"}).encode()
         began = time.perf_counter()
         reply = self.run(command, stdin)
         elapsed = time.perf_counter() - began
@@ -102,7 +103,6 @@ def _call(command: str) -> dict[str, Any]:
         "hook_event_name": "PreToolUse",
         "tool_name": "Bash",
         "tool_input": {"command": command},
-        "tool_use_id": os.urandom(8).hex(),
     }
 
 
@@ -117,16 +117,18 @@ def _measure(user: User, hooks: dict[str, list[str]], rounds: int) -> dict[str, 
         _EMPTY: [sys.executable, "-c", "pass"],
         "cc-safety-net": [str(PEER), "hook", "--claude-code"],
     }
-    series = defaultdict(list)
+    call = _call("grep -rn TODO src | head")
+    runs = [(name, command, call, b"") for name, command in yardsticks.items()]
+    runs += [(name, command, call, b"{}") for name, command in hooks.items()]
+    runs.append((f"{_HOOK}, a short result", hook, _result("ok"), b"{}"))
+    runs.append((f"{_HOOK}, a prompt", hook, _PROMPT, b"{}"))
+    series: dict[str, list[float]] = defaultdict(list, {run[0]: [] for run in runs})
     for _ in range(rounds):
         for _ in range(_CALLS_PER_ROUND):
-            call = _call("grep -rn TODO src | head")
-            for name, command in yardsticks.items():
-                series[name].append(user.milliseconds(command, call, b""))
-            for name, command in hooks.items():
-                series[name].append(user.milliseconds(command, call, b"{}"))
-            series[f"{_HOOK}, a short result"].append(user.milliseconds(hook, _result("ok"), b"{}"))
-            series[f"{_HOOK}, a prompt"].append(user.milliseconds(hook, _PROMPT, b"{}"))
+            # A process is slower after a large one, which has emptied the processor's caches.
+            rng.shuffle(runs)
+            for name, command, event, expected in runs:
+                series[name].append(user.milliseconds(command, event, expected))
         for size in _RESULT_BYTES:
             for name, command in hooks.items():
                 # The text is new each time, since `secrets` remembers those that it found clean.
