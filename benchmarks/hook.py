@@ -73,7 +73,11 @@ def _local_hooks(user: User) -> Iterator[dict[str, list[str]]]:
     settings.parent.mkdir()
     try:
         user.run([deployment.HOOKGATE, "setup", "--yes"])
-        yield {_HOOK: _installed_line(settings), _PLAIN: _SCRIPT}
+        yield {
+            _HOOK: _installed_line(settings),
+            "hookgate-hook --standby": [*_SCRIPT, "--standby", "~/.hookgate/standby"],
+            _PLAIN: _SCRIPT,
+        }
     finally:
         user.run([deployment.HOOKGATE, "uninstall", "--all"])
 

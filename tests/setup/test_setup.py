@@ -168,6 +168,15 @@ def test_the_hook_leaves_a_standby_unless_the_user_has_turned_that_off(machine):
     wait_until(lambda: machine.cli("uninstall", "--all") and not list(folder.iterdir()))
 
 
+def test_settings_from_another_home_get_this_homes_standby(machine):
+    machine.configure()
+    machine.cli("install", "claude-code")
+    text = machine.settings.read_text()
+    machine.settings.write_text(text.replace("/.hookgate/standby", "/old/standby"))
+    machine.set_up()
+    assert f"--standby {machine.dir}/.hookgate/standby " in machine.hook_line
+
+
 def test_a_hook_for_a_broker_elsewhere_keeps_it(machine):
     machine.configure()
     machine.serve(None, "--config", machine.config, "--listen", "unix:team.sock")

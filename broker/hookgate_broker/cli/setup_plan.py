@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hookgate_hosts import agents
+from hookgate_hosts.hook.options import NO_STANDBY
 from hookgate_hosts.install import hook_line
 from hookgate_hosts.install.forms import is_present, open_settings
 from hookgate_hosts.install.settings_file import Settings, SettingsError
@@ -51,6 +52,8 @@ def installed_configs() -> list[str]:
 def _options(settings: Settings, config: str, address: str) -> dict[str, str]:
     """A hook that is there keeps its times and credentials, and a broker of its own."""
     options = hook_line.usual_options(address) | hook_line.installed_options(settings)
+    if options["standby"] != NO_STANDBY:  # The settings may have been copied from another home.
+        options["standby"] = hook_line.standby_folder()
     has_own_broker = "config" not in options and options["address"] != address
     if has_own_broker:
         return options

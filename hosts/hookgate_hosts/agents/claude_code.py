@@ -59,10 +59,7 @@ class PreToolUse(ToolCall):
         if not self.can_ask():
             mode = self.fields["permission_mode"]
             return self.refuse(cannot_ask(ruling.question, f"Claude Code is in {mode} mode"))
-        rewrite = {"updatedInput": ruling.value} if ruling.rewritten else {}
-        return self.specific(
-            permissionDecision="ask", permissionDecisionReason=ruling.question, **rewrite
-        )
+        return self.ask_user(ruling)
 
     def rewrite(self, parameters: Json) -> Json:
         return self.specific(updatedInput=parameters)

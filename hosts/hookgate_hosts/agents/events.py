@@ -69,6 +69,13 @@ class ToolCall(ToolEvent):
         why = f"a hook cannot ask a person in {self.agent.title}, and hookgate has no approver"
         return self.refuse(cannot_ask(ruling.question, why))
 
+    def ask_user(self, ruling: Ruling) -> Json:
+        """The reply that opens the prompt of an agent that has one."""
+        rewrite = {"updatedInput": ruling.value} if ruling.rewritten else {}
+        return self.specific(
+            permissionDecision="ask", permissionDecisionReason=ruling.question, **rewrite
+        )
+
     def rewrite(self, parameters: Json) -> Json:
         raise NotImplementedError
 

@@ -43,10 +43,7 @@ class PreToolUse(_NamesMcpTools, ToolCall):
     def ask(self, ruling: Ruling) -> Json:
         if ruling.rewritten and not _fits(ruling.value, self.tool_input()):
             return self.rewrite(ruling.value)
-        rewrite = {"updatedInput": ruling.value} if ruling.rewritten else {}
-        return self.specific(
-            permissionDecision="ask", permissionDecisionReason=ruling.question, **rewrite
-        )
+        return self.ask_user(ruling)
 
     def rewrite(self, parameters: Json) -> Json:
         if not _fits(parameters, self.tool_input()):
