@@ -67,3 +67,9 @@ def test_an_integer_that_is_too_long_is_refused_with_the_limit():
 def test_a_million_brackets_are_refused_without_recursion():
     with pytest.raises(InvalidEvent, match=r"limits\.depth"):
         parse(b"[" * 1_000_000, Limits())
+
+
+@pytest.mark.parametrize("count", [499, 501, 1000, 1001])
+def test_brackets_that_never_close_are_invalid_however_many(count):
+    with pytest.raises(InvalidEvent):
+        parse(b"[" * count, Limits(depth=500))

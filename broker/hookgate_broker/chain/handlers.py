@@ -31,6 +31,11 @@ class Handler:
     is_placeholder: bool = False
     reads_labels: bool = False
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether an event waits for this handler's reply."""
+        return self.kind != "observe" and not self.shadow
+
     def sees_work_of(self, other: "Handler") -> bool:
         """Whether this handler sees the labels and values that another has given for an event.
 

@@ -8,6 +8,7 @@ import msgspec
 
 from hookgate._protocol import strict_json
 from hookgate._protocol.errors import InvalidEvent
+from hookgate._protocol.request import check_size
 from hookgate_broker.chain.limits import Limits
 
 _decode = msgspec.json.Decoder().decode
@@ -30,16 +31,8 @@ def is_slow_to_parse(data: bytes) -> bool:
     return len(data) > _ALWAYS_SLOW_BYTES or _has_more(data, _BEFORE_VALUES, _MANY_VALUES)
 
 
-def check_size(data: bytes, limits: Limits) -> None:
-    if len(data) > limits.payload_bytes:
-        raise InvalidEvent(
-            f"the payload is {len(data):,} bytes, over the limit of {limits.payload_bytes:,} "
-            "(limits.payload_bytes)"
-        )
-
-
 def parse(data: bytes, limits: Limits) -> Any:
-    check_size(data, limits)
+    check_size(data, limits.payload_bytes)
     if _is_deeper(data, limits.depth):
         raise InvalidEvent(f"the payload is nested more than {limits.depth} deep (limits.depth)")
     try:
@@ -49,7 +42,7 @@ def parse(data: bytes, limits: Limits) -> Any:
         # 0.6 µs where the strict reader takes 2.4 µs (for 280 bytes).
         if _encode(value) == data:
             return value
-    except (msgspec.DecodeError, ValueError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         pass  # The strict reader decides. It accepts a lone surrogate, which is ordinary input.
     try:
         return strict_json.read(data)
@@ -59,8 +52,8 @@ def parse(data: bytes, limits: Limits) -> Any:
 
 def _is_deeper(data: bytes, limit: int) -> bool:
     """Measures the depth on the bytes, since parsing is what deep nesting would break."""
-    # Each level takes a byte to open it.
-    if len(data) <= limit or not _has_more(data, _OPENING_BRACKETS, limit):
+    # Each level takes two bytes. If those that close it are missing, parsing fails anyway.
+    if len(data) <= 2 * limit or not _has_more(data, _OPENING_BRACKETS, limit):
         return False
     if b"\\" in data:
         # Without escaped backslashes and escaped quotes, each quote begins or ends a string.

@@ -81,8 +81,8 @@ def check(
     try:
         if reply.rule and verdict != "no_opinion":
             rule = _rule(reply.rule)
-        for ask in reply.more_asks if verdict == "ask" else ():
-            if ask.rule:
+        for ask in reply.more_asks:
+            if ask.rule and verdict == "ask":
                 _rule(ask.rule)
         labels = _labels(reply.labels)
         rewrite = _rewrite(hook, handler, seen, reply.payload, limits)

@@ -90,17 +90,24 @@ class Run:
     def advance(self) -> list[Turn]:
         """Goes on until a reply is needed or there is an outcome. Returns the calls to make."""
         due: list[Turn] = []
-        if self._unapplied:
-            self._apply_results()
-        while self.outcome is None and not self._unapplied:
+        unapplied = self._unapplied
+        while self.outcome is None:
+            if unapplied:
+                # Results count in the order of their stage, whatever order they came in (rule 1).
+                handler, step = unapplied[0]
+                if step.result == "not_awaited":
+                    break
+                del unapplied[0]
+                # Having no opinion can only take back an earlier ask or note.
+                if step.result != "no_opinion" or self._asking or self._notes:
+                    self._apply(handler, step)
+                continue
             stage = next(self._ahead, None)
-            if stage is not None:
-                for handler in stage:
-                    due.append(self._begin_turn(handler))
-            elif self.rewritten and not self._in_second_look:
-                self._begin_second_look()
-            else:
-                self._conclude()
+            if stage is None:
+                self._end_look()
+                continue
+            for handler in stage:
+                due.append(self._begin_turn(handler))
         return due
 
     def take(
@@ -210,6 +217,17 @@ class Run:
             self._rewrites_seen[handler] = self._rewrites
         return turn
 
+    def _end_look(self) -> None:
+        """Goes on from the last stage, when no verdict was terminal."""
+        if self.rewritten and not self._in_second_look:
+            self._begin_second_look()
+        elif self._asking:
+            self._end_with_asks()
+        else:
+            self.outcome = "pass"
+            if self._notes:
+                self.notes = self._notes.in_order(self._stages)
+
     def _begin_second_look(self) -> None:
         """Lines up the guards that looked before the last rewrite (rule 5)."""
         self._in_second_look = True
@@ -241,23 +259,14 @@ class Run:
             self.rewritten = True
             self._rewrites += 1
 
-    def _apply_results(self) -> None:
-        """Lets results count in the order of their stage, whatever order they came in (rule 1)."""
-        while self._unapplied and self.outcome is None:
-            handler, step = self._unapplied[0]
-            if step.result == "not_awaited":
-                return
-            del self._unapplied[0]
-            if self._notes:
-                self._notes.count(handler)
-            if step.result in ("no_opinion", "rewrite", "not_reached"):
-                self._asking.pop(handler, None)  # A guard's second verdict replaces its first.
-            else:
-                self._apply_verdict_or_failure(handler, step)
-
-    def _apply_verdict_or_failure(self, handler: Handler, step: Step) -> None:
+    def _apply(self, handler: Handler, step: Step) -> None:
+        """Lets a result count."""
         plugin = handler.plugin
-        if step.result == "block" and self._is_last_attempt():
+        if self._notes:
+            self._notes.count(handler)
+        if step.result in ("no_opinion", "rewrite", "not_reached"):
+            self._asking.pop(handler, None)  # A guard's second verdict replaces its first.
+        elif step.result == "block" and self._is_last_attempt():
             reason = f"a block no longer counts from attempt {self.hook.last_attempt} on"
             self._end("pass", reason, plugin, rule=step.rule)
         elif step.result == "block":
@@ -278,13 +287,7 @@ class Run:
         attempt: int = fast_json.decode(self.original)["attempt"]
         return attempt >= self.hook.last_attempt
 
-    def _conclude(self) -> None:
-        """Ends a chain in which no verdict was terminal."""
-        if not self._asking:
-            self.outcome = "pass"
-            if self._notes:
-                self.notes = self._notes.in_order(self._stages)
-            return
+    def _end_with_asks(self) -> None:
         asks = tuple(
             ask
             for stage in self._stages

@@ -1,8 +1,11 @@
 """Takes events down their chains. Replies and alarms drive it: an event has no task of its own.
 
-    admit, start -> _resume -> _advance -> Pool.submit    the event waits for its calls
-                       ^                        |
-                       +------ _on_result <-----+         a reply, a failure, or a plugin's arrival
+    admit, start -> _resume -> Pool.submit    the event waits for its calls
+                       ^              |
+                       + take_results +       a reply, a failure, or a plugin's arrival
+
+The events or replies of one frame take each of these steps together. They share one reading of the
+clock, and Python runs several short loops faster than one long one.
 
 A large payload, from the host or in a reply, goes through `LargePayloads` on its way there.
 
@@ -17,34 +20,34 @@ itself. But an event may be delivered before `start` returns.
 import asyncio
 import secrets
 import time
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import partial
 from math import floor
 
 import msgspec
 
-from hookgate._protocol.decision import Step
 from hookgate._protocol.errors import InvalidEvent
+from hookgate._protocol.request import check_size
 from hookgate.typos import unknown
 from hookgate.v1 import event_pb2
 from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.approvals.model import Shown
-from hookgate_broker.chain.handlers import Handler, blocks_on_failure
-from hookgate_broker.chain.limits import Limits
-from hookgate_broker.chain.payload import check_size, is_slow_to_parse
+from hookgate_broker.chain.handlers import blocks_on_failure
+from hookgate_broker.chain.payload import is_slow_to_parse
 from hookgate_broker.chain.replies import NO_OPINION, Checked, Failed, Reply
-from hookgate_broker.chain.run import Run, Turn
+from hookgate_broker.chain.run import Run
 from hookgate_broker.dispatch import asking, encode, reading
 from hookgate_broker.dispatch.failure_log import FailureLog
-from hookgate_broker.dispatch.flight import Flight, HostShare
+from hookgate_broker.dispatch.flight import Flight, HostShare, flight_of
 from hookgate_broker.dispatch.large_payloads import HUGE_BYTES, LargePayloads, is_slow_to_check
 from hookgate_broker.dispatch.ledgers import Ledgers
-from hookgate_broker.dispatch.observers import tell_observers
+from hookgate_broker.dispatch.observers import Observers
 from hookgate_broker.dispatch.recording import Recording
 from hookgate_broker.dispatch.store_requests import StoreRequests
 from hookgate_broker.journal.journal import Journal
-from hookgate_broker.plugins.call import Call, PluginArrived, Result
-from hookgate_broker.plugins.pool import SHED, Pool
+from hookgate_broker.plugins.call import PLUGIN_ARRIVED, Call, Result
+from hookgate_broker.plugins.pool import SHED
 from hookgate_broker.plugins.registry import Registry
 from hookgate_broker.plugins.snapshot import Selection
 from hookgate_broker.plugins.stats import Histogram
@@ -63,12 +66,14 @@ class Dispatcher:
         self.flights: dict[int, Flight] = {}  # By number, the oldest first.
         self.size = 0  # The bytes of their payloads.
         self.last_event = 0  # The number of the latest event to arrive.
-        self.decisions: Counter[tuple[str, str | None, str | None]] = Counter()
+        # By hook, outcome and failure.
+        self.decisions: dict[tuple[str, str | None, str | None], int] = defaultdict(int)
         self.latency = Histogram()
         self._failures = FailureLog()
         self.ledgers = Ledgers(store, self._failures)
         self.store_requests = StoreRequests(self.ledgers)
         self.large_payloads = LargePayloads()
+        self._observers = Observers(self.store_requests, self._failures)
         self._recording = Recording(journal, self.ledgers, self._deliver)
         self._registry = registry
         self._journal = journal
@@ -87,9 +92,9 @@ class Dispatcher:
         traceparent: str,
         from_broker: bool = False,
     ) -> Flight:
-        """Takes in an event, which the caller must then `start`. A bad one raises InvalidEvent.
+        """Reads an event, which the caller must `start` in this turn. Raises InvalidEvent.
 
-        A large one is found to be bad only later, and is then delivered with `invalid` set.
+        A large event is found to be bad only later, and is then delivered with `invalid` set.
         A `timeout` of 0, as on the wire, means that the host sets none.
         """
         began = time.monotonic()
@@ -103,7 +108,7 @@ class Dispatcher:
         event = event_pb2.Event(hook=hook, payload=payload, caller=host.name)
         is_large = is_slow_to_parse(payload)
         if is_large:
-            check_size(payload, limits)
+            check_size(payload, limits.payload_bytes)
             facts = reading.Facts()  # `start` has the worker read them.
             selection = _NOBODY
         else:
@@ -115,7 +120,7 @@ class Dispatcher:
         if traceparent and len(traceparent) <= _MAX_TRACEPARENT:
             event.traceparent = traceparent
         event_timeout = snapshot.config.broker.event_timeout
-        flight = Flight(
+        return Flight(
             number=self.last_event,
             host=host,
             tag=tag,
@@ -131,15 +136,32 @@ class Dispatcher:
             observers=selection.observers,
             is_read=not is_large,
         )
-        self._hold(flight, limits)
-        return flight
 
-    def start(self, flight: Flight) -> None:
-        """Makes the event's first calls. If it needs none, it is decided at once."""
-        if flight.is_read or flight.run.outcome is not None:
-            self._resume(flight)
-        else:
-            self.large_payloads.read_event(flight, then=self._on_read)
+    def start(self, flights: Iterable[Flight]) -> None:
+        """Makes the events' first calls. One that needs none is decided at once."""
+        ready = []
+        for flight in flights:
+            self._hold(flight)
+            if flight.is_read or flight.run.outcome is not None:
+                ready.append(flight)
+            else:
+                self.large_payloads.read_event(flight, then=self._on_read)
+        self._resume(ready)
+
+    def take_results(self, results: Iterable[tuple[Call, Result]]) -> None:
+        """Takes in the results of calls that have ended, and goes on down their events' chains."""
+        now = time.monotonic()
+        ready: dict[Flight, None] = {}  # An event may have several of the results.
+        for call, result in results:
+            flight = flight_of(call)
+            try:
+                if self._take_result(flight, call, result, now):
+                    ready[flight] = None
+            except Exception:
+                flight.fail()
+                if call.handler.is_awaited:
+                    ready[flight] = None
+        self._resume([flight for flight in ready if not self._gives_way(flight)])
 
     async def decide(
         self,
@@ -168,9 +190,9 @@ class Dispatcher:
         )
         flight.opens_approval = opens_approval
         flight.resumes = resumes
-        if resumes is not None and flight.is_read and flight.run.outcome is None:
+        if resumes is not None and flight.is_read:
             flight.begin_again(flight.snapshot)
-        self.start(flight)
+        self.start([flight])
         try:
             await decided
         except asyncio.CancelledError:
@@ -202,11 +224,12 @@ class Dispatcher:
     def _up_to(self, last_event: int) -> list[Flight]:
         return [flight for flight in self.flights.values() if flight.number <= last_event]
 
-    def _hold(self, flight: Flight, limits: Limits) -> None:
+    def _hold(self, flight: Flight) -> None:
         """Counts an event as in flight until `_release`, and blocks it if there is no room.
 
         A connection may hold no more than is still free, so a flood leaves room for others.
         """
+        limits = flight.snapshot.config.limits
         host = flight.host
         size = len(flight.run.original)
         if host.count >= limits.events - len(self.flights):
@@ -238,131 +261,145 @@ class Dispatcher:
             flight.progress.set()
         # A required plugin that arrived meanwhile found no call to wake.
         if flight.run.has_placeholders and flight.snapshot is not self._registry.snapshot:
-            self._resume(flight, result=PluginArrived())
-        else:
-            self._resume(flight)
+            self._restart(flight)
+        self._resume([flight])
 
-    def _resume(
-        self, flight: Flight, ended: Call | None = None, result: Result | None = None
-    ) -> None:
-        """Takes in the result of a call, if one has ended, and goes on down the chain.
+    def _resume(self, flights: Collection[Flight]) -> None:
+        """Makes the calls that are due, until each event has one to wait for, or an outcome.
 
-        If that raises, the event is blocked, and no other event is harmed.
+        If a step raises, its event is blocked, and no other event is harmed.
         """
+        moving = flights
+        while moving:
+            now = time.monotonic()
+            due = [(flight, self._due_calls(flight, now)) for flight in moving]
+            # A call that fails at once has a result, so its chain can go on.
+            moving = [flight for flight, calls in due if calls and not self._submit(flight, calls)]
+        for flight in flights:
+            if flight.run.outcome is not None:
+                self._finish(flight)
+
+    def _due_calls(self, flight: Flight, now: float) -> list[Call]:
         try:
-            if isinstance(result, PluginArrived):
-                self._restart(flight)
-            elif ended is not None and result is not None:
-                self._record_reply(flight, ended, result)
-                if len(ended.payload) > HUGE_BYTES and self._should_give_way(flight):
-                    self.large_payloads.give_way(flight, then=self._resume)
-                    return
-            self._advance(flight)
+            turns = flight.run.advance()
         except Exception:
             flight.fail()
-        if flight.run.outcome is not None:
-            self._finish(flight)
+            return []
+        calls = []
+        for handler, step in turns:
+            step.start = floor((now - flight.began) * 1e6)
+            # Absent plugins are all waited for at once, so their time counts from the beginning.
+            deadline = (flight.began if handler.is_placeholder else now) + handler.timeout
+            pool = flight.snapshot.pools[handler.plugin]
+            call = Call(
+                origin=flight,
+                handler=handler,
+                step=step,
+                event=flight.event,
+                payload=flight.run.payload,
+                began=now,
+                deadline=deadline if deadline < flight.deadline else flight.deadline,
+                done=self._on_result,
+                quota=pool.observing if handler.shadow else pool.deciding,
+            )
+            calls.append(call)
+        return calls
 
-    def _should_give_way(self, flight: Flight) -> bool:
-        """With no call left to wait for, nothing else can resume the event during its pause."""
-        return len(self.flights) > 1 and not flight.calls and flight.run.outcome is None
-
-    def _advance(self, flight: Flight) -> None:
-        """Makes the calls that are due, until the event has one to wait for, or an outcome."""
-        some_failed = True
-        while some_failed:  # A call that fails at once has a result, so the chain can go on.
-            some_failed = False
-            turns = flight.run.advance()
-            if len(turns) > 1 and self._shed_together(flight, turns):
-                some_failed = True
-                continue
-            for handler, step in turns:
+    def _submit(self, flight: Flight, calls: list[Call]) -> bool:
+        """Gives an event's calls to their pools. Returns whether all of them were taken."""
+        all_taken = True
+        try:
+            if len(calls) > 1 and self._shed_together(flight, calls):
+                return False
+            for call in calls:
+                handler = call.handler
                 pool = flight.snapshot.pools[handler.plugin]
-                call = self._new_call(flight, pool, handler, step)
                 failed = pool.submit(call) if call.began < flight.deadline else _OUT_OF_TIME
-                if failed:
-                    self._record_reply(flight, call, failed)
-                    some_failed = True
+                if failed is not None:
+                    self._record_reply(flight, call, failed, call.began)
+                    all_taken = False
                     continue
                 if not handler.shadow:
                     flight.calls.append(call)
                 if handler.reads_labels:
                     self.store_requests.read_labels(pool, call)
+        except Exception:
+            flight.fail()
+        return all_taken
 
-    def _new_call(self, flight: Flight, pool: Pool, handler: Handler, step: Step) -> Call:
-        now = time.monotonic()
-        step.start = floor((now - flight.began) * 1e6)
-        # Absent plugins are all waited for at once, so their time counts from the event's start.
-        deadline = (flight.began if handler.is_placeholder else now) + handler.timeout
-        if deadline > flight.deadline:
-            deadline = flight.deadline
-        return Call(
-            origin=flight,
-            handler=handler,
-            step=step,
-            event=flight.event,
-            payload=flight.run.payload,
-            began=now,
-            deadline=deadline,
-            done=self._on_result,
-            quota=pool.observing if handler.shadow else pool.deciding,
-        )
-
-    def _shed_together(self, flight: Flight, turns: list[Turn]) -> bool:
+    def _shed_together(self, flight: Flight, calls: list[Call]) -> bool:
         """Asks none of a stage's guards if one of them would shed the event, and so block it.
 
         Otherwise each overloaded guard would spend its time on events that another has shed.
         """
-        for handler, step in turns:
-            pool = flight.snapshot.pools[handler.plugin]
-            if not pool.shedding or handler.shadow:
+        for call in calls:
+            pool = flight.snapshot.pools[call.handler.plugin]
+            if not pool.shedding or call.handler.shadow:
                 continue
-            call = self._new_call(flight, pool, handler, step)
-            if blocks_on_failure(flight.run.hook, handler) and pool.sheds(call):
-                for _, each in turns:
-                    flight.run.withdraw(each)
-                self._record_reply(flight, call, SHED)
+            if blocks_on_failure(flight.run.hook, call.handler) and pool.sheds(call):
+                for each in calls:
+                    flight.run.withdraw(each.step)
+                self._record_reply(flight, call, SHED, call.began)
                 return True
         return False
 
     def _on_result(self, call: Call, result: Result) -> None:
-        flight = call.origin
-        assert isinstance(flight, Flight)
+        self.take_results([(call, result)])
+
+    def _take_result(self, flight: Flight, call: Call, result: Result, now: float) -> bool:
+        """Returns whether the event has waited for this result, and may now go on."""
+        handler = call.handler
+        if handler.kind == "observe":
+            self._observers.take_result(call, result)
+            return False
         if (
             result is not NO_OPINION
             and isinstance(result, Reply)
             and is_slow_to_check(call, result)
         ):
             self.large_payloads.check_reply(flight, call, result, then=self._on_result)
-            return
+            return False
         if flight.progress:
             flight.progress.set()
-        if call.handler.shadow:
-            self._on_shadow_result(flight, call, result)
-            if flight.ledger is not None and flight.number not in self.flights:
-                self.ledgers.settle_shadows(flight)
-            return
+        if handler.shadow:
+            self._take_shadow_result(flight, call, result, now)
+            return False
         flight.calls.remove(call)
-        if result is SHED and blocks_on_failure(flight.run.hook, call.handler):
+        if result is PLUGIN_ARRIVED:
+            self._restart(flight)
+            return True
+        if result is SHED and blocks_on_failure(flight.run.hook, handler):
             # The event will be blocked, so the guards beside this one need not work on it.
             for other in flight.calls:
                 flight.run.withdraw(other.step)
             self._cancel_calls(flight)
-        self._resume(flight, call, result)
+        self._record_reply(flight, call, result, now)
+        return True
 
-    def _on_shadow_result(self, flight: Flight, call: Call, result: Result) -> None:
+    def _gives_way(self, flight: Flight) -> bool:
+        """Pauses a huge event between two stages, if others are in flight."""
+        run = flight.run
+        if len(run.payload) <= HUGE_BYTES or len(self.flights) == 1:
+            return False
+        # With no call left to wait for, nothing else can resume the event during its pause.
+        if flight.calls or run.outcome is not None:
+            return False
+        self.large_payloads.give_way(flight, then=partial(self._resume, [flight]))
+        return True
+
+    def _take_shadow_result(self, flight: Flight, call: Call, result: Result, now: float) -> None:
         """The chain did not wait for this call, so the result is only recorded."""
-        assert not isinstance(result, PluginArrived), "a plugin in shadow mode has no placeholder"
         if flight.run.outcome is None:
-            self._record_reply(flight, call, result)
-            return
-        # The decision's trace is final, so a copy of the step goes into a record of its own.
-        call.step = msgspec.structs.replace(call.step)
-        self._record_reply(flight, call, result)
-        self._journal.add(encode.shadow_record(flight, call.step))
+            self._record_reply(flight, call, result, now)
+        else:
+            # The decision's trace is final, so a copy of the step goes into a record of its own.
+            call.step = msgspec.structs.replace(call.step)
+            self._record_reply(flight, call, result, now)
+            self._journal.add(encode.shadow_record(flight, call.step))
+        if flight.ledger is not None and flight.number not in self.flights:
+            self.ledgers.settle_shadows(flight)
 
-    def _record_reply(self, flight: Flight, call: Call, reply: Reply | Checked | Failed) -> None:
-        now = time.monotonic()
+    def _record_reply(self, flight: Flight, call: Call, reply: Result, now: float) -> None:
         handler = call.handler
         step = call.step
         step.microseconds = floor((now - call.began) * 1e6)
@@ -395,15 +432,19 @@ class Dispatcher:
         self.large_payloads.cancel(flight)
 
     def _finish(self, flight: Flight) -> None:
-        if flight.calls:
-            self._cancel_calls(flight)
-        if (flight.run.asks or flight.resumes) and asking.concerns_approvers(flight):
-            consulting = asyncio.create_task(
-                asking.consult(self._inbox, self.large_payloads, flight)
-            )
-            self.ledgers.when_done(consulting, partial(self._consulted, flight))
-        else:
-            self._settle(flight)
+        try:
+            if flight.calls:
+                self._cancel_calls(flight)
+            if (flight.run.asks or flight.resumes) and asking.concerns_approvers(flight):
+                consulting = asking.consult(self._inbox, self.large_payloads, flight)
+                then = partial(self._consulted, flight)
+                self.ledgers.when_done(asyncio.create_task(consulting), then)
+            else:
+                self._settle(flight)
+        except Exception:
+            flight.fail()
+            if flight.number in self.flights:
+                self._deliver(flight)
 
     def _consulted(self, flight: Flight, consulting: asyncio.Future[None]) -> None:
         try:
@@ -411,7 +452,7 @@ class Dispatcher:
         except Exception:
             flight.fail()
         if flight.run.outcome is None:
-            self._resume(flight)
+            self._resume([flight])
         else:
             self._settle(flight)
 
@@ -429,7 +470,7 @@ class Dispatcher:
         self._release(flight)
         flight.host.deliver(flight)
         if flight.observers:
-            tell_observers(flight, self.store_requests, self._failures)
+            self._observers.tell(flight)
 
 
 def _wake_caller(flight: Flight) -> None:

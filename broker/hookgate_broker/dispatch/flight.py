@@ -137,3 +137,9 @@ class Flight(Struct, eq=False, kw_only=True):
             for handler in chain.everything.handlers()
             if handler.plugin == plugin_id
         )
+
+
+def flight_of(call: Call) -> Flight:
+    """The pools know a call's event only as an `Origin`."""
+    assert isinstance(call.origin, Flight)
+    return call.origin

@@ -79,7 +79,7 @@ class LargePayloads:
         self._shadow_bytes += size
         self._spawn(self._check_reply(flight, call, reply, then)).add_done_callback(release)
 
-    def give_way(self, flight: Flight, then: Callable[[Flight], None]) -> None:
+    def give_way(self, flight: Flight, then: Callable[[], None]) -> None:
         """Pauses a huge event between two stages, so that the events behind it can pass.
 
         They have waited for it on one plugin's stream, and would otherwise do so on every other.
@@ -87,7 +87,7 @@ class LargePayloads:
 
         async def pause() -> None:
             await asyncio.sleep(len(flight.run.payload) * _PAUSE_SECONDS_PER_BYTE)
-            then(flight)
+            then()
 
         flight.tasks += (self._spawn(pause()),)
 

@@ -49,7 +49,7 @@ class PluginStreams:
             self._dispatcher.store_requests.receive(pool, replica, requests)
         for replies in parts(frame.replies):
             await self._fairness.take_turn(replies)
-            pool.receive(replica, replies)
+            self._dispatcher.take_results(pool.receive(replica, replies))
         for lines in parts(frame.logs):
             await self._fairness.take_turn(lines)
             for line in lines:

@@ -15,7 +15,7 @@ from hookgate._protocol import wire
 from hookgate._protocol.errors import InvalidEvent
 from hookgate.v1 import plugin_pb2
 from hookgate_broker.chain.payload import parse
-from hookgate_broker.dispatch.flight import Flight
+from hookgate_broker.dispatch.flight import Flight, flight_of
 from hookgate_broker.dispatch.ledgers import Ledgers, failure_of
 from hookgate_broker.plugins.call import Call
 from hookgate_broker.plugins.pool import Pool
@@ -37,7 +37,7 @@ class StoreRequests:
 
     def read_labels(self, pool: Pool, call: Call) -> None:
         """For a call that its pool holds back until it has the labels."""
-        reading = self._ledgers.of(_flight(call)).labels()
+        reading = self._ledgers.of(flight_of(call)).labels()
         self._ledgers.when_done(reading, partial(self._send_with_labels, pool, call))
 
     def receive(
@@ -48,7 +48,7 @@ class StoreRequests:
             if call is None:
                 continue
             if call.draft is None:
-                ledger = self._ledgers.of(_flight(call))
+                ledger = self._ledgers.of(flight_of(call))
                 call.draft = ledger.new_draft(call.handler, keeps_state=pool.entry.keeps_state)
             try:
                 serving = self._serve(call, call.draft, request)
@@ -81,7 +81,7 @@ class StoreRequests:
         self, call: Call, draft: Draft, request: plugin_pb2.StoreRequest
     ) -> asyncio.Future[Any]:
         """Raises OverLimit for a request that breaks a rule."""
-        flight = _flight(call)
+        flight = flight_of(call)
         ledger = self._ledgers.of(flight)
         operation = request.WhichOneof("operation")
         draft.requests += 1
@@ -130,13 +130,8 @@ def _ignore(served: asyncio.Future[Any]) -> None:
     served.exception()  # Otherwise asyncio would log that nobody looked.
 
 
-def _flight(call: Call) -> Flight:
-    assert isinstance(call.origin, Flight)
-    return call.origin
-
-
 def _visible_labels(call: Call, stored: frozenset[str]) -> list[str]:
-    return sorted(stored | _flight(call).run.labels_for(call.handler))
+    return sorted(stored | flight_of(call).run.labels_for(call.handler))
 
 
 def _name(name: str) -> str:

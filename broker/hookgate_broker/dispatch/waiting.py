@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 
+from hookgate._protocol.decision import is_open
 from hookgate.v1 import event_pb2
 from hookgate_broker.approvals import encode
 from hookgate_broker.approvals.inbox import Inbox
@@ -52,7 +53,7 @@ class Waiting:
         if not wait:
             return decision
         deadline = time.monotonic() + wait
-        while _is_open(decision) and not self._stopping and time.monotonic() < deadline:
+        while is_open(decision) and not self._stopping and time.monotonic() < deadline:
             left = deadline - time.monotonic()
             try:
                 later = await self.wait(caller, decision.approval_id, left, timeout, traceparent)
@@ -61,7 +62,7 @@ class Waiting:
                     break
                 await asyncio.sleep(min(left, _RETRY_SECONDS))
                 continue
-            if not _is_open(later) or later.approval_id != decision.approval_id:
+            if not is_open(later) or later.approval_id != decision.approval_id:
                 if not later.rewritten:
                     later.payload = payload  # It may have joined a call with another id.
                 decision = later
@@ -129,10 +130,6 @@ class Waiting:
         decision.rewritten = approval.rewritten
         _add_notes(approval, decision)
         return decision
-
-
-def _is_open(decision: event_pb2.Decision) -> bool:
-    return decision.approval_state == event_pb2.APPROVAL_STATE_OPEN
 
 
 def _without_redeeming(approval: Approval) -> event_pb2.Decision:

@@ -12,12 +12,10 @@ from hookgate_broker.chain.replies import Checked, Failed, Reply
 from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.state.ledger import Draft
 
+Result = Reply | Checked | Failed
 
-class PluginArrived:
-    """The result of a placeholder's call, once its plugin is there. The chain starts again."""
-
-
-Result = Reply | Checked | Failed | PluginArrived
+# The result of a placeholder's call, once its plugin is there. The chain starts again.
+PLUGIN_ARRIVED = Failed("unavailable", "has only just connected")
 
 
 class Origin(Protocol):
@@ -52,7 +50,7 @@ class Quota:
 
 
 class Call(Struct, eq=False):
-    """A request to one handler. `done` is told its result, unless it is cancelled."""
+    """A request to one handler. `done` is told its result if it ends without a reply."""
 
     origin: Origin
     handler: Handler

@@ -9,7 +9,8 @@
 
 If its handler reads labels, a call also waits for those. The store can `fail` it in either state.
 
-Every call that `submit` takes ends exactly once: through its `done`, or by `cancel`.
+Every call that `submit` takes ends exactly once: `receive` returns its reply, its `done` is told
+why there is none, or it is cancelled.
 
 Re-entry: `done` goes on with the event's chain, so it may submit and cancel calls of this pool.
 
@@ -33,7 +34,7 @@ from hookgate_broker.chain.limits import Limits
 from hookgate_broker.chain.replies import NO_OPINION, Failed, Reply
 from hookgate_broker.config.model import PluginTable
 from hookgate_broker.plugins.admission import CHECK_SECONDS, Admission
-from hookgate_broker.plugins.call import Call, PluginArrived, Quota, Result
+from hookgate_broker.plugins.call import PLUGIN_ARRIVED, Call, Quota, Result
 from hookgate_broker.plugins.replica import Replica
 from hookgate_broker.plugins.routing import Router
 from hookgate_broker.plugins.stats import PluginStats
@@ -141,14 +142,18 @@ class Pool:
             self.cancel(call)
             call.done(call, failed)
 
-    def receive(self, replica: Replica, replies: Iterable[plugin_pb2.Reply]) -> None:
+    def receive(
+        self, replica: Replica, replies: Iterable[plugin_pb2.Reply]
+    ) -> list[tuple[Call, Result]]:
+        """Ends the calls that these replies answer, and returns each with its result."""
+        results: list[tuple[Call, Result]] = []
         # One comparison with this takes half as long as reading the fields of a reply.
         usual = plugin_pb2.Reply(verdict=plugin_pb2.VERDICT_NO_OPINION)
         for message in replies:
             call = self._calls.get(message.id)
             if call is None or call.replica is not replica:
                 continue  # The call has ended, or was never this replica's to answer.
-            reply: Reply | Failed
+            reply: Result
             usual.id = call.id
             if call.draft is not None and call.awaits_result and not message.error:
                 reply = _HASTY
@@ -159,7 +164,8 @@ class Pool:
             if self._admission.watches:
                 self._admission.answered(call, time.monotonic())
             self._release(call)
-            call.done(call, reply)
+            results.append((call, reply))
+        return results
 
     def add(self, replica: Replica) -> None:
         self._router.add(replica)
@@ -191,7 +197,7 @@ class Pool:
         waiting = [call for call in self._calls.values() if call.replica is None]
         for call in self._unended(waiting):
             if call.handler.is_placeholder:
-                self._end(call, PluginArrived())
+                self._end(call, PLUGIN_ARRIVED)
             elif not present:
                 self._end(call, _ABSENT)
             else:

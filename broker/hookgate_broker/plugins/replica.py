@@ -63,9 +63,10 @@ class Replica:
         self.warnings = PluginWarnings(register.id)
         self.load = 0  # Its calls in flight.
         self.phase = Phase.WARMING if register.warms_up else Phase.SERVING
-        self.health = Health.ANSWERING
+        self.unresponsive = False  # Whether its health is other than ANSWERING.
         self.last_event: int | None = None  # While it drains, the last event that may call it.
         self.said_goodbye = False
+        self._health = Health.ANSWERING
         self._may_be_idle = asyncio.Event()
         self._awaits_pong = False
         self._timed_out_since_pong = False
@@ -80,10 +81,6 @@ class Replica:
     @property
     def draining(self) -> bool:
         return self.phase is Phase.DRAINING
-
-    @property
-    def unresponsive(self) -> bool:
-        return self.health is not Health.ANSWERING
 
     def takes(self, handler_key: str, event_number: int) -> bool:
         """Whether it has this handler, and may be called for this event."""
@@ -116,15 +113,15 @@ class Replica:
         """A frame from the process counts as a receipt for one of ours, and a pong for all."""
         self.outbox.acknowledge(self.outbox.read + 1)
         self._silent_ticks = 0
-        if self.health is Health.SILENT:
-            self.health = Health.ANSWERING
+        if self._health is Health.SILENT:
+            self._set_health(Health.ANSWERING)
 
     def pong(self, stuck: bool) -> None:
         self.outbox.acknowledge(self.outbox.written)
         self._awaits_pong = False
         self._timed_out_since_pong = False
         self._ticks_since_pong = 0
-        self.health = Health.STUCK if stuck else Health.ANSWERING
+        self._set_health(Health.STUCK if stuck else Health.ANSWERING)
         if not stuck:
             self._stuck_ticks = 0
         if self.warming:
@@ -138,20 +135,24 @@ class Replica:
     def tick(self) -> float:
         """Returns for how many seconds the process has been unable to start a call."""
         self._ticks_since_pong += 1
-        if self.health is Health.STUCK:
+        if self._health is Health.STUCK:
             self._stuck_ticks += 1
         if self._awaits_pong:
             self._silent_ticks += 1
             suspect = self._timed_out_since_pong and self._silent_ticks > _SILENT_TICKS
-            if suspect and self.health is Health.ANSWERING:
-                self.health = Health.SILENT
-        elif self.health is Health.STUCK or self._ticks_since_pong >= _PING_TICKS:
+            if suspect and self._health is Health.ANSWERING:
+                self._set_health(Health.SILENT)
+        elif self._health is Health.STUCK or self._ticks_since_pong >= _PING_TICKS:
             self.ping()
         return max(self._silent_ticks, self._stuck_ticks) * TICK
 
     def ping(self) -> None:
         if not self._awaits_pong:
             self._add_ping(self.outbox.frame())
+
+    def _set_health(self, health: Health) -> None:
+        self._health = health
+        self.unresponsive = health is not Health.ANSWERING
 
     def _add_ping(self, frame: plugin_pb2.AttachResponse) -> None:
         self._awaits_pong = True

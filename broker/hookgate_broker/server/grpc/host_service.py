@@ -175,6 +175,7 @@ class _Stream:
 
     def _submit(self, events: Iterable[host_pb2.EmitRequest]) -> None:
         dispatcher = self._engine.dispatcher
+        admitted = []
         for event in events:
             tag = event.id
             if tag in self._flights:
@@ -198,7 +199,8 @@ class _Stream:
             if event.opens_approval:
                 flight.opens_approval = True
             self._flights[tag] = flight
-            dispatcher.start(flight)
+            admitted.append(flight)
+        dispatcher.start(admitted)
 
     def _deliver(self, flight: Flight) -> None:
         if self._flights.get(flight.tag) is not flight:

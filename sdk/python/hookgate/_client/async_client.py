@@ -8,11 +8,11 @@ from typing import Self
 from hookgate._client.fail_open import FAIL_OPEN_HOOKS, pass_outage
 from hookgate._client.failover import Failover
 from hookgate._client.stream import BrokerStream, unavailable
-from hookgate._client.waiting import ApprovalCalls, is_open
+from hookgate._client.waiting import ApprovalCalls
 from hookgate._protocol import wire
 from hookgate._protocol.address import addresses
 from hookgate._protocol.credentials import Credentials
-from hookgate._protocol.decision import Decision
+from hookgate._protocol.decision import Decision, is_open
 from hookgate._protocol.errors import InvalidEvent
 from hookgate._protocol.hooks import HOOKS
 from hookgate._protocol.request import Payload, check_wait, for_wire, prepare

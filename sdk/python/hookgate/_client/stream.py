@@ -11,6 +11,7 @@ from hookgate._client.pacing import Pacer
 from hookgate._protocol import wire
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.errors import InvalidEvent
+from hookgate._protocol.request import check_size
 from hookgate._transport.alarm import Alarm
 from hookgate._transport.channel import Target, call_metadata, explain, open_channel, writing
 from hookgate._transport.outbox import Outbox
@@ -70,11 +71,7 @@ class BrokerStream:
         opens_approval: bool,
     ) -> tuple[int, asyncio.Future[event_pb2.Decision]]:
         """Sends an event. Returns its id on this stream, and its decision to come."""
-        if len(payload) > self._max_payload_bytes:
-            raise InvalidEvent(
-                f"the payload is {len(payload):,} bytes, over the limit of "
-                f"{self._max_payload_bytes:,} (limits.payload_bytes)"
-            )
+        check_size(payload, self._max_payload_bytes)
         event_id = next(self._ids)
         events = self._outbox.frame(len(payload)).events
         event = events.add()  # With keywords, this would take 0.3 µs more.

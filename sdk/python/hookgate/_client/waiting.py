@@ -9,6 +9,7 @@ import grpc
 from hookgate._client.stream import BrokerStream
 from hookgate._protocol import wire
 from hookgate._protocol.credentials import Credentials
+from hookgate._protocol.decision import is_open
 from hookgate._transport.channel import Target, call_metadata, explain, open_channel
 from hookgate.v1 import event_pb2, host_pb2, host_pb2_grpc
 
@@ -114,10 +115,6 @@ class ApprovalCalls:
                 stream.target, self._credentials, reconnects=True
             )
         return host_pb2_grpc.HostServiceStub(self._channels[stream.target])
-
-
-def is_open(decision: event_pb2.Decision) -> bool:
-    return decision.approval_state == event_pb2.APPROVAL_STATE_OPEN
 
 
 def _refused(last: event_pb2.Decision, why: str) -> event_pb2.Decision:

@@ -55,6 +55,11 @@ class Note(msgspec.Struct, frozen=True, gc=False):
     text: str
 
 
+def is_open(decision: event_pb2.Decision) -> bool:
+    """Whether its approval still waits for an answer."""
+    return decision.approval_state == event_pb2.APPROVAL_STATE_OPEN
+
+
 class Decision:
     """What to do with an event. Go ahead only if `proceed` is true, and then with `payload`."""
 

@@ -27,6 +27,14 @@ def prepare(
     return data, for_wire(traceparent) if traceparent else ""
 
 
+def check_size(payload: bytes, limit: int) -> None:
+    if len(payload) > limit:
+        raise InvalidEvent(
+            f"the payload is {len(payload):,} bytes, over the limit of {limit:,} "
+            "(limits.payload_bytes)"
+        )
+
+
 def for_wire(traceparent: str | None) -> str:
     """W3C Trace Context asks that a malformed one be ignored."""
     if not traceparent or len(traceparent) > _MAX_FIELD or not traceparent.isascii():
