@@ -17,6 +17,7 @@ from hookgate_guards._bash.options import Options
 _MAX_NAME = 255
 
 
+@functools.cache  # The rules are built again when the settings arrive, and share many words.
 def _glob(word: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, word.split("|"))), re.IGNORECASE)
 
