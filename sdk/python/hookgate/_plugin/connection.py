@@ -196,6 +196,7 @@ class Attachment:
                 raise _Fatal(f"cannot read its credentials: {error}") from None
             return _Ending(str(error))
         runner = Runner(self._plugin)
+        source_code.forget()  # The registration was the last to need it.
         accepted = False
         try:
             stream = plugin_pb2_grpc.PluginServiceStub(channel).Attach(metadata=metadata)

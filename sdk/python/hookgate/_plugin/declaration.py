@@ -217,7 +217,6 @@ class Declaration:
             self._check()
         if not self._registered:
             self._mark_label_reads()
-            source_code.forget()
         self._registered = True
         return plugin_pb2.Register(
             id=self.id,

@@ -73,6 +73,7 @@ def nodes(file: str) -> list[ast.AST]:
 def forget() -> None:
     """Frees the syntax trees, which take some megabytes."""
     _parse.cache_clear()
+    _definition.cache_clear()
 
 
 def _tree(file: str) -> ast.Module:
@@ -109,15 +110,25 @@ def read(value: object) -> Function | None:
         return None
 
     code = function.__code__
-    found = list(_definitions_at(_tree(code.co_filename), code.co_firstlineno))
-    if len(found) != 1:
+    found = _definition(_tree(code.co_filename), code.co_firstlineno)
+    if found is None:
         return None
+    definition, bound_names = found
     names = function.__globals__ | _closure(function)
-    for name in _bound_names(found[0]):
+    for name in bound_names:
         names.pop(name, None)
     if isinstance(value, MethodType) and code.co_argcount:
         names[code.co_varnames[0]] = value.__self__
-    return Function(code.co_filename, found[0], names)
+    return Function(code.co_filename, definition, names)
+
+
+@functools.lru_cache(maxsize=1024)
+def _definition(tree: ast.Module, line: int) -> tuple[Definition, set[str]] | None:
+    """The only function that starts on a line, and the names that it binds."""
+    found = list(_definitions_at(tree, line))
+    if len(found) != 1:
+        return None
+    return found[0], set(_bound_names(found[0]))
 
 
 def _first_line(node: ast.stmt | ast.Lambda) -> int:
