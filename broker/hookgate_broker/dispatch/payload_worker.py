@@ -6,10 +6,8 @@ stop the event loop too. The two processes exchange pickles over a socket that n
 
 import asyncio
 import gc
-import os
 import pickle
 import socket
-import subprocess
 import sys
 import traceback
 from collections.abc import Callable
@@ -17,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 from hookgate._protocol.errors import InvalidEvent
+from hookgate._transport import child_python
 
 T = TypeVar("T")
 
@@ -69,13 +68,7 @@ class _Process:
         self._socket.setblocking(True)  # Whatever default timeout an embedding program has set.
         other_end.setblocking(True)
         with other_end:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=other_end.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                start_new_session=True,  # It must outlast a Ctrl-C, while the broker drains.
-            )
+            self._child = child_python.start(__name__, other_end.fileno())
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="hookgate-payloads")
 
     def has_ended(self) -> bool:

@@ -13,8 +13,6 @@ import itertools
 import multiprocessing
 import os
 import queue
-import subprocess
-import sys
 import threading
 from concurrent.futures import Future, InvalidStateError
 from typing import NamedTuple
@@ -23,8 +21,10 @@ from hookgate._client.fail_open import FAIL_OPEN_HOOKS, pass_outage
 from hookgate._client.stream import unavailable
 from hookgate._protocol.credentials import Credentials
 from hookgate._protocol.errors import InvalidEvent
+from hookgate._transport import child_python
 from hookgate.v1 import event_pb2
 
+_MAIN = "hookgate._client.fork_relay_main"
 _GRACE = 0.25  # For the relay's own decision to arrive, which says what was slow.
 
 
@@ -78,13 +78,7 @@ class Relay:
         self.alive = True
         self.pipe, other_end = multiprocessing.Pipe()
         with other_end:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hookgate._client.fork_relay_main"],
-                stdin=other_end.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                start_new_session=True,  # Ctrl-C is the host's to handle.
-            )
+            self._process = child_python.start(_MAIN, other_end.fileno())
         self._numbers = itertools.count()
         self._waiting: dict[int, Future[bytes | InvalidEvent | _Ended]] = {}
         self._outgoing: queue.SimpleQueue[tuple[int, Job | None] | None] = queue.SimpleQueue()
