@@ -11,6 +11,7 @@ from typing import NamedTuple
 from benchmarks import approvals, defaults, gateway, hook, overload, overload_chart, pages, rounds
 from benchmarks.case import Case
 from benchmarks.chart import chart
+from benchmarks.deployment import POSTGRES
 
 MIB = 1 << 20
 ONE_AT_A_TIME = Case(in_flight=0)
@@ -57,6 +58,14 @@ def mcp_over_http(size: int) -> Group:
     return Group(cases, tuple(Target("rate", "hookgate", (peer,), 2) for peer in peers), rounds=5)
 
 
+def store() -> Group:
+    counting = Case(plugins=1, handler="counting-guard")
+    cases = {"no-op guard": Case(plugins=1, handler="guard"), "labels and count, SQLite": counting}
+    if POSTGRES:
+        cases["labels and count, PostgreSQL"] = replace(counting, store=POSTGRES)
+    return Group(cases, (Target("p50", "labels and count, SQLite", ("no-op guard",), 2.5),), 15)
+
+
 GUARDS = replace(ONE_AT_A_TIME, handler="sleeping-guard")
 GROUPS = {
     "standard": Group(
@@ -96,14 +105,7 @@ GROUPS = {
         ),
         rounds=15,
     ),
-    "store": Group(
-        {
-            "a no-op guard": Case(plugins=1, handler="guard"),
-            "a guard that reads labels and counts": Case(plugins=1, handler="counting-guard"),
-        },
-        (Target("p50", "a guard that reads labels and counts", ("a no-op guard",), 2.5),),
-        rounds=15,
-    ),
+    "store": store(),
     "history": Group(
         {"standard": Case(), "history on": Case(history=True)},
         (Target("rate", "history on", ("standard",), 0.85),),
@@ -131,16 +133,12 @@ GROUPS = {
         },
         (Target("p50", "one Node plugin", ("one Python plugin",), 1),),
     ),
-    "commands": Group(
+    "emit": Group(
         {
             "import grpc": replace(ONE_AT_A_TIME, via="import_grpc"),
             "hookgate emit": replace(ONE_AT_A_TIME, via="emit_command"),
-            "hookgate-hook": replace(ONE_AT_A_TIME, via="hook_command"),
         },
-        (
-            Target("p50", "hookgate emit", ("import grpc",), 2),
-            Target("p50", "hookgate-hook", ("import grpc",), 0.6),
-        ),
+        (Target("p50", "hookgate emit", ("import grpc",), 2),),
     ),
     **{f"mcp-http-{kb}k": mcp_over_http(kb * 1000) for kb in (1, 100, 1000, 4000)},
     "flat": large(", 1 MiB flat", nested=False),

@@ -1,12 +1,8 @@
-"""How soon an answer reaches a waiting host, and what 10,000 open approvals cost other events.
-
-HOOKGATE_BENCH_POSTGRES may be the URL of an empty PostgreSQL database that is made for this.
-"""
+"""How soon an answer reaches a waiting host, and what 10,000 open approvals cost other events."""
 
 import asyncio
 import contextlib
 import json
-import os
 import random
 import secrets
 import statistics
@@ -14,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +39,11 @@ class Deployment:
     def __init__(self, url: str, stack: contextlib.AsyncExitStack) -> None:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hookgate-")))
         (directory / "token").write_text(_TOKEN)
-        more = f"[store]\nurl = {json.dumps(url)}\n[approvals]\nper_caller = {OPEN}\n"
+        more = f"[approvals]\nper_caller = {OPEN}\n"
         more += '[approvers.bench]\ntoken_file = "token"\n'
         more += f'[plugins.asking]\ncommand = {json.dumps(_ASKING)}\nhooks = ["{HOOK}"]\n'
         self.address = f"unix:{directory}/gate.sock"
-        self._config = deployment.write_config(_STANDARD, directory, more)
+        self._config = deployment.write_config(replace(_STANDARD, store=url), directory, more)
         self._running = stack.enter_context(contextlib.ExitStack())
         self._start()
         self.gate = AsyncClient(self.address)
@@ -156,9 +153,8 @@ async def _run() -> None:
     print("| From an answer to the host's decision (target: under 250 ms) | p50 (ms) | most (ms) |")
     print("| --- | ---: | ---: |")
     await _answers("one broker, SQLite", "sqlite:hookgate.db", brokers=1)
-    url = os.environ.get("HOOKGATE_BENCH_POSTGRES")
-    if url:
-        await _answers("two brokers, PostgreSQL", url, brokers=2)
+    if deployment.POSTGRES:
+        await _answers("two brokers, PostgreSQL", deployment.POSTGRES, brokers=2)
     else:
         print("| two brokers, PostgreSQL: set HOOKGATE_BENCH_POSTGRES | | |")
     await _backlog()

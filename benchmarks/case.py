@@ -20,6 +20,7 @@ class Case:
     beside: int = 0  # Another host sends nested payloads of this size, one after another.
     log: bool = False
     history: bool = False
+    store: str = ""  # The store's URL, in place of the default.
     in_flight: int = 64  # For the throughput run; 0 leaves that out.
     paced: bool = False  # Also measure p99 at a fixed arrival rate of half the peak.
     events: int = 0  # For each round that measures memory.

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import secrets
 import socket
 import subprocess
@@ -17,6 +18,8 @@ from hookgate import Credentials
 ROOT = Path(__file__).parent.parent
 HOOK = "before_tool_call"
 HOOKGATE = str(Path(sys.executable).with_name("hookgate"))
+# The URL of an empty database that is made for the benchmark. Without it, only SQLite is measured.
+POSTGRES = os.environ.get("HOOKGATE_BENCH_POSTGRES")
 
 
 def _command(handler: str, misses: int = 0) -> str:
@@ -31,6 +34,8 @@ def _command(handler: str, misses: int = 0) -> str:
 
 def write_config(case: Case, directory: Path, more: str = "") -> Path:
     text = '[log]\npath = "decisions.jsonl"\n' * case.log + more
+    if case.store:
+        text += f"[store]\nurl = {json.dumps(case.store)}\n"
     if case.history:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             text += f'[console]\nlisten = "127.0.0.1:{probe.getsockname()[1]}"\n'

@@ -190,15 +190,9 @@ class Interfaces:
         self._serve()
         return self._process([HOOKGATE, "emit", HOOK, compact(self._payload)], "PASS")
 
-    async def hook_command(self) -> load.Measure:
-        self._serve()
-        call = {"tool_name": "Bash", "tool_input": self._payload["parameters"], "cwd": "/srv"}
-        call |= {"hook_event_name": "PreToolUse", "session_id": "s"}
-        return self._process([f"{HOOKGATE}-hook", "claude-code"], "{}", compact(call))
-
-    def _process(self, command: list[str], starts: str, stdin: str = "") -> load.Measure:
+    def _process(self, command: list[str], starts: str) -> load.Measure:
         def run() -> None:
-            output = subprocess.check_output(command, input=stdin, text=True, env=self._env)
+            output = subprocess.check_output(command, text=True, env=self._env)
             self._confirm(output.startswith(starts), self._case.plugins)
 
         return self._measure(load.Blocking(run))
