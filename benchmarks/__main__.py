@@ -200,6 +200,12 @@ def overloaded(options: argparse.Namespace) -> None:
         options.overload_chart.write_text(overload_chart.chart(curves), encoding="utf-8")
 
 
+def python_adapters(options: argparse.Namespace) -> None:
+    from benchmarks import adapters  # Its frameworks take seconds to load.
+
+    adapters.run(options.rounds or adapters.ROUNDS)
+
+
 def quick(options: argparse.Namespace) -> None:
     """A few rounds of the two groups that most changes can move. It takes under two minutes."""
     defaults.run(options.rounds or 2)
@@ -212,6 +218,7 @@ RUNNERS: dict[str, Callable[[argparse.Namespace], None]] = {
     "defaults": lambda options: defaults.run(options.rounds or defaults.ROUNDS),
     "hook": lambda options: hook.run(options.rounds or hook.ROUNDS),
     **{name: partial(compare, name) for name in GROUPS},
+    "adapters": python_adapters,
     "approvals": lambda options: approvals.run(),
     "litellm": lambda options: gateway.run(options.rounds),
     "pages": lambda options: pages.run(),
