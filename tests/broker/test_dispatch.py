@@ -9,7 +9,7 @@ from hookgate import Plugin, block
 from hookgate.v1 import event_pb2
 from hookgate_broker.chain.run import Run
 from hookgate_broker.config.load import from_tables
-from hookgate_broker.dispatch import encode
+from hookgate_broker.dispatch import encode, large_payloads
 from hookgate_broker.dispatch.dispatcher import Dispatcher
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.journal.journal import Journal
@@ -109,3 +109,29 @@ def test_an_event_with_several_replies_in_one_frame_is_decided_once(caplog):
     plugin.guard(HOOK)(lenient)
     assert decide_together(plugin, ["bad", "good"]) == ["OUTCOME_BLOCK", "OUTCOME_PASS"]
     assert "failed on event" not in caplog.text
+
+
+def test_a_huge_event_misses_no_plugin_that_arrives_just_after_another(monkeypatch):
+    """If it paused between the two arrivals, the second would find no call to wake."""
+    monkeypatch.setattr(large_payloads, "_PAUSE_SECONDS_PER_BYTE", 0.3 / large_payloads.HUGE_BYTES)
+
+    async def main():
+        config = from_tables({"plugins": {"a": {}, "b": {}}})
+        engine = Engine(config, Store(Sqlite(None), timeout=5))
+        payloads = [tool_call(text="x" * size) for size in (large_payloads.HUGE_BYTES, 1)]
+        deciding = asyncio.gather(
+            *(engine.dispatcher.decide("host", HOOK, json.dumps(p).encode()) for p in payloads)
+        )
+        await asyncio.sleep(0)
+        runners = []
+        for name in config.plugins:
+            plugin = Plugin(name)
+            plugin.guard(HOOK)(lambda event: None)
+            runners.append(_attach(engine, plugin))
+        decisions = await deciding
+        for runner in runners:
+            runner.close()
+        await engine.close()
+        return [decision.reason for decision in decisions]
+
+    assert asyncio.run(main()) == ["", ""]

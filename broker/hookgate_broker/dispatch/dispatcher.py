@@ -381,6 +381,8 @@ class Dispatcher:
         run = flight.run
         if len(run.payload) <= HUGE_BYTES or len(self.flights) == 1:
             return False
+        if not run.trace:  # It has begun again, and must not miss another plugin's arrival.
+            return False
         # With no call left to wait for, nothing else can resume the event during its pause.
         if flight.calls or run.outcome is not None:
             return False
