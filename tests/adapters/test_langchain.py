@@ -17,6 +17,8 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph, add_messages
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 
 from adapters import policy
@@ -256,6 +258,17 @@ def test_a_commands_update_is_checked_in_any_shape(gate, shape):
     middleware = [HookgateMiddleware(address=gate.address)]
     graph = create_agent(model("tool"), [tool], middleware=middleware)
     assert told(graph.invoke({"messages": [("user", "go")]})) == ("success", "[redacted]")
+
+
+def test_a_commands_update_is_checked_in_a_graph_whose_state_is_a_list(gate):
+    def tool() -> Command:
+        """Answers through a state update."""
+        return Command(update=[ToolMessage("hunter2", tool_call_id="c1")])
+
+    check = HookgateMiddleware(address=gate.address).wrap_tool_call
+    graph = StateGraph(Annotated[list, add_messages])
+    graph.add_node("tools", ToolNode([tool], wrap_tool_call=check)).set_entry_point("tools")
+    assert graph.compile().invoke([model("tool").invoke("go")])[-1].content == "[redacted]"
 
 
 @pytest.mark.parametrize(("amount", "runs_with"), [("900", [900.0]), ("1e999", []), ("nan", [])])

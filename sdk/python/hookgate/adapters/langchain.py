@@ -196,8 +196,11 @@ async def _checked(call: Call, result: Any, history: History) -> Any:
 
 
 async def _checked_command(call: Call, command: Command[Any], history: History) -> Command[Any]:
-    """An update may also be a dataclass, a Pydantic model or a tuple of pairs."""
+    """An update may also be a dataclass, a Pydantic model, pairs, or a plain list of messages."""
     pairs = list(command._update_as_tuples())
+    if isinstance(command.update, list) and pairs != command.update:  # It is no list of pairs.
+        messages = convert_to_messages(command.update)
+        return dataclasses.replace(command, update=await _checked(call, messages, history))
     for index, (key, given) in enumerate(pairs):
         if key == "messages" and given:
             messages = convert_to_messages(given if isinstance(given, list) else [given])
