@@ -229,6 +229,18 @@ def test_an_ask_that_changed_is_asked_again_if_the_history_has_lost_its_metadata
     assert "900" in resume(agent, paused, approvals={"c1": True}).output.metadata["c1"]["question"]
 
 
+def test_a_question_about_an_earlier_call_with_the_same_id_does_not_count(gate, shell, ran):
+    """Some models number the calls of each response from the start."""
+    tools = [Tool(shell, requires_approval=True)]
+    agent_for(gate, "ASK first", tools=tools).run_sync("go", conversation_id="same")
+    gate.write("lenient", "")
+    agent = agent_for(gate, "ASK second", tools=tools)
+    paused = agent.run_sync("go", conversation_id="same")
+    policy.reset(gate)
+    resume(agent, paused, approvals={"c1": True})
+    assert not ran
+
+
 def defers(command: str):
     raise CallDeferred
 

@@ -34,7 +34,10 @@ class Shown(NamedTuple):
 def earlier(ctx: RunContext[Any], key: str) -> list[Shown]:
     """What was shown at each pause of the call that has this key."""
     saved = (_response(ctx).metadata or {}).get(_METADATA_KEY, {}).get(key)
-    return [Shown(*entry) for entry in saved or _copies.get([ctx.conversation_id, key], [])]
+    # Unless the call is resumed, a copy is of an earlier call to which the model gave the same id.
+    if not saved and ctx.tool_call_approved:
+        saved = _copies.get([ctx.conversation_id, key])
+    return [Shown(*entry) for entry in saved or ()]
 
 
 def remember(ctx: RunContext[Any], key: str, shown: Shown) -> None:
