@@ -9,6 +9,7 @@ from hookgate_broker.approvals import tables
 from hookgate_broker.approvals.model import Approval
 from hookgate_broker.store.database import Transaction
 from hookgate_broker.store.store import Store
+from hookgate_broker.timed_wait import wait_at_most
 
 Follower = Callable[[list[Approval]], None]
 
@@ -79,9 +80,7 @@ class Feed:
     async def pause(self) -> None:
         """Waits until the next look is due."""
         seconds = _BUSY_SECONDS if self._followers or self._waiters else _IDLE_SECONDS
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._wanted.wait()
+        await wait_at_most(self._wanted, seconds)
         self._wanted.clear()
 
     async def look(self) -> bool:

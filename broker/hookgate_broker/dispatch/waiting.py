@@ -1,7 +1,6 @@
 """Hosts that wait for an approval. They wait here, so no event stays in the dispatcher."""
 
 import asyncio
-import contextlib
 import time
 
 from hookgate._protocol.decision import is_open
@@ -13,6 +12,7 @@ from hookgate_broker.dispatch.asking import clearance_of
 from hookgate_broker.dispatch.dispatcher import Dispatcher
 from hookgate_broker.errors import Refusal
 from hookgate_broker.plugins.registry import Registry
+from hookgate_broker.timed_wait import wait_at_most
 
 _RETRY_SECONDS = 0.25
 
@@ -109,9 +109,7 @@ class Waiting:
                     left = deadline - time.monotonic()
                     if approval.state != "open" or left <= 0 or self._stopping:
                         return approval
-                    with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout(left):
-                            await alarm.wait()
+                    await wait_at_most(alarm, left)
                     if self._stopping or not alarm.is_set():
                         return approval
         finally:

@@ -1,7 +1,6 @@
 """Takes the journal's records to the store, without ever making a decision wait."""
 
 import asyncio
-import contextlib
 import logging
 import secrets
 import time
@@ -20,6 +19,7 @@ from hookgate_broker.journal.records import (
 )
 from hookgate_broker.store.database import StoreError
 from hookgate_broker.store.store import Store
+from hookgate_broker.timed_wait import wait_at_most
 
 _log = logging.getLogger("hookgate")
 
@@ -88,8 +88,7 @@ class Recorder:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             self.error = ""
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._has_work.wait(), _TIDY_SECONDS)
+            await wait_at_most(self._has_work, _TIDY_SECONDS)
             await asyncio.sleep(_GATHER_SECONDS)
 
     async def flush(self) -> None:

@@ -10,6 +10,7 @@ from hookgate._protocol import fast_json
 from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.errors import Refusal
 from hookgate_broker.history.history import History
+from hookgate_broker.timed_wait import wait_at_most
 
 _HEARTBEAT_SECONDS = 2.0
 _PAUSE_SECONDS = 0.1  # Between frames, so that a flood of changes is not a flood of requests.
@@ -41,6 +42,5 @@ async def stream(
             has_changed.clear()
             await response.write(frame + b"\n")
             await asyncio.sleep(_PAUSE_SECONDS)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(has_changed.wait(), _HEARTBEAT_SECONDS)
+            await wait_at_most(has_changed, _HEARTBEAT_SECONDS)
     return response

@@ -1,7 +1,6 @@
 """ApprovalService: approvers list, watch and answer approvals, and manage grants."""
 
 import asyncio
-import contextlib
 from collections.abc import Sequence
 
 from hookgate._protocol import wire
@@ -13,6 +12,7 @@ from hookgate_broker.config.credentials import Identity
 from hookgate_broker.errors import Refusal
 from hookgate_broker.server.grpc.interceptor import Context, admitted
 from hookgate_broker.server.sessions import Sessions
+from hookgate_broker.timed_wait import wait_at_most
 
 _CHOICES = wire.words(approval_pb2.Choice)
 _CHECK_SECONDS = 1.0  # How often a quiet watcher's credential is checked.
@@ -59,7 +59,8 @@ class ApprovalService:
         with self._inbox.feed.following(follow):
             await _send(context, await self._inbox.all_open())
             while True:
-                await _at_most(has_news, _CHECK_SECONDS)
+                await wait_at_most(has_news, _CHECK_SECONDS)
+                has_news.clear()
                 if not self._sessions.is_current(identity):
                     raise Refusal("UNAUTHENTICATED", "the broker no longer knows this credential")
                 if len(backlog) > _MAX_BACKLOG:
@@ -109,10 +110,3 @@ async def _send(context: Context, approvals: Sequence[Approval]) -> None:
         frame.approvals.append(message)
         size += message.ByteSize()
     await context.write(frame)
-
-
-async def _at_most(event: asyncio.Event, seconds: float) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    event.clear()

@@ -1,7 +1,6 @@
 """HistoryService: what the console shows, for any program that may read it."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 
 from hookgate.v1 import history_pb2
@@ -9,6 +8,7 @@ from hookgate_broker.errors import Refusal
 from hookgate_broker.history.history import History
 from hookgate_broker.server.grpc.interceptor import Context, admitted
 from hookgate_broker.server.sessions import Sessions
+from hookgate_broker.timed_wait import wait_at_most
 
 _CHECK_SECONDS = 1.0
 
@@ -61,6 +61,5 @@ class HistoryService:
                 if has_changed.is_set():
                     has_changed.clear()
                     await context.write(history_pb2.WatchHistoryResponse())
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(has_changed.wait(), _CHECK_SECONDS)
+                await wait_at_most(has_changed, _CHECK_SECONDS)
         raise Refusal("UNAUTHENTICATED", "the broker no longer knows this credential")
