@@ -221,6 +221,13 @@ def test_other_fields_stay_as_the_host_wrote_them():
     assert run.payload == b'{"toolName":"t","parameters":{"a":2},"n":1.0}'
 
 
+@pytest.mark.parametrize("number", [b"1e-07", b"1e-7", b"1e-05", b"0.00001", b"1e+16", b"1e16"])
+def test_a_rewrite_keeps_the_spelling_of_an_exponent(number):
+    before = b'{"toolName":"t","parameters":{"a":1,"b":%b},"n":%b}' % (number, number)
+    after = before.replace(b'"a":1', b'"a":2')
+    assert one_reply(Reply("no_opinion", payload=after), before).payload == after
+
+
 def test_the_same_value_in_other_spelling_is_no_rewrite():
     run = one_reply(
         Reply("no_opinion", payload=b'{"toolName": "t", "parameters": {"a": 1}, "n": 1}')

@@ -121,8 +121,9 @@ def _finite(text: str) -> float:
 
 
 def _spelled_float(text: str) -> float | Number:
+    """Python writes 1e-07 where msgspec writes 1e-7, so an exponent is always kept as it came."""
     number = float(text)
-    return number if repr(number) == text else Number(text)
+    return number if repr(number) == text and "e" not in text else Number(text)
 
 
 def _spelled_int(text: str) -> int | Number:
