@@ -7,6 +7,7 @@ from hookgate._protocol import wire
 from hookgate._protocol.decision import Ask
 from hookgate.v1 import approval_pb2, event_pb2
 from hookgate_broker.approvals.model import Approval, Change, Grant
+from hookgate_broker.chain.replies import joined_reasons
 from hookgate_broker.journal import records
 from hookgate_broker.masking import masked
 
@@ -122,7 +123,7 @@ def notification(change: Change, console_url: str | None) -> dict[str, object]:
         "host": one.caller,
         "eventHook": one.hook,
         "summary": one.summary,
-        "reason": reasons(one.asks),
+        "reason": joined_reasons(one.asks),
         "approvers": list(dict.fromkeys(name for ask in one.asks for name in ask.approvers)),
         "expiresAt": int(one.expires_at),
     }
@@ -139,12 +140,8 @@ def notification(change: Change, console_url: str | None) -> dict[str, object]:
     return payload | {key: value for key, value in optional.items() if value}
 
 
-def reasons(asks: Iterable[Ask]) -> str:
-    return "; ".join(dict.fromkeys(ask.reason for ask in asks))
-
-
 def explained(asks: Iterable[Ask], sentence: str) -> str:
-    asked = reasons(asks)
+    asked = joined_reasons(asks)
     stop = "" if asked.endswith((".", "?", "!")) else "."
     return f"{asked}{stop} {sentence}"
 

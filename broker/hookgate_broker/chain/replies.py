@@ -1,6 +1,7 @@
 """What a call can come back with, and whether a reply keeps to its hook's rules."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from hookgate._protocol import fast_json, strict_json, wire
@@ -99,8 +100,12 @@ def check(
     elif verdict == "ask":
         asks = _asks(handler.plugin, reply)
         if reply.more_asks:
-            reason = "; ".join(dict.fromkeys(ask.reason for ask in asks))[: wire.MAX_REASON]
+            reason = joined_reasons(asks)[: wire.MAX_REASON]
     return Checked(verdict, reason, rewrite, reply.answer, labels, rule, reply.notes, asks)
+
+
+def joined_reasons(asks: Iterable[Ask]) -> str:
+    return "; ".join(dict.fromkeys(ask.reason for ask in asks))
 
 
 def _asks(plugin: str, reply: Reply) -> tuple[Ask, ...]:
@@ -165,13 +170,13 @@ def _rewrite(
         return None
 
     unchanged = fast_json.encode(before)
-    payload = _with_field(before, after, field)
+    payload = with_field(before, after, field)
     if payload == unchanged:
         return None
     if seen != unchanged or returned != payload:
         # The host or the plugin may have written a number that Python would spell differently.
         read = strict_json.read_spelled
-        payload = _with_field(read(seen), read(returned), field)
+        payload = with_field(read(seen), read(returned), field)
     if len(payload) > limits.payload_bytes:
         raise _InvalidReply("its rewrite is over the limit on payloads")
     return payload
@@ -188,7 +193,7 @@ def _refuse_other_changes(hook: Hook, before: Any, after: Any, field: str | None
             raise _InvalidReply(rule, f"it changed {key!r:.80}")
 
 
-def _with_field(before: Any, after: Any, field: str) -> bytes:
+def with_field(before: Any, after: Any, field: str) -> bytes:
     """Takes one field from `after`. The others stay as the host wrote them: 1.0 is not made 1."""
     merged = dict(before)
     if field in after:

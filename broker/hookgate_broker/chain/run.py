@@ -294,8 +294,7 @@ class Run:
             for handler in stage
             for ask in self._asking.get(handler, ())
         )
-        distinct_reasons = dict.fromkeys(ask.reason for ask in asks)
-        self._end("ask", "; ".join(distinct_reasons), asks[0].plugin, rule=asks[0].rule)
+        self._end("ask", replies.joined_reasons(asks), asks[0].plugin, rule=asks[0].rule)
         self.asks = asks
 
     def _end(

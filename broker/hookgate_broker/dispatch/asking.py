@@ -10,6 +10,7 @@ from hookgate_broker.approvals import encode as words
 from hookgate_broker.approvals.inbox import Inbox
 from hookgate_broker.approvals.model import Approval, Call, Usage
 from hookgate_broker.approvals.rules import Request, Rules, Ruling, Verdict
+from hookgate_broker.chain.replies import joined_reasons
 from hookgate_broker.chain.run import Clearance
 from hookgate_broker.dispatch import encode, reading
 from hookgate_broker.dispatch.flight import Flight
@@ -68,7 +69,7 @@ def _apply(flight: Flight, ruling: Ruling) -> None:
             run.clearance = Clearance(approved_by=ruling.approved_by)
     elif ruling.verdict is Verdict.ASK_HOST:
         asks = _as_asked(flight, ruling.asks)
-        run.overrule("ask", words.reasons(asks), asks)
+        run.overrule("ask", joined_reasons(asks), asks)
     elif ruling.verdict is Verdict.NO_APPROVER:
         run.overrule("block", words.explained(ruling.asks, ruling.why), ruling.asks)
     elif ruling.verdict is Verdict.TOO_MANY:

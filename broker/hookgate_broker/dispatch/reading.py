@@ -1,7 +1,7 @@
 """What the broker reads out of payloads. For a large one, these functions run in the worker."""
 
 import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -95,10 +95,5 @@ def _key(payload: bytes, is_tool_call: bool) -> bytes:
 
 def with_field(repeat: bytes, shown: bytes, field: str) -> bytes:
     """The repeat keeps its own ids, and gets the rewritable field of the payload that was shown."""
-    value: dict[str, Any] = strict_json.read_spelled(repeat)
-    approved = strict_json.read_spelled(shown)
-    if field in approved:
-        value[field] = approved[field]
-    else:
-        value.pop(field, None)
-    return strict_json.write(value)
+    read = strict_json.read_spelled
+    return replies.with_field(read(repeat), read(shown), field)

@@ -17,7 +17,7 @@ from hookgate_broker.journal.records import (
     DecisionRecord,
     Record,
 )
-from hookgate_broker.store.database import StoreError
+from hookgate_broker.store.database import REFUSED, StoreError
 from hookgate_broker.store.store import Store
 from hookgate_broker.timed_wait import wait_at_most
 
@@ -28,7 +28,6 @@ _RETRY_SECONDS = 1.0
 _TIDY_SECONDS = 600.0
 _TIDY_AFTER_RECORDS = 1000
 _MANY_RECORDS = 200  # In one batch.
-_REFUSED = "it gave an error"  # Any other cause is an outage, which will pass.
 _CLOSE_SECONDS = 2.0
 _MAX_WAITING_BYTES = 24 << 20
 
@@ -83,7 +82,7 @@ class Recorder:
                 await self._list_words()
             except StoreError as error:  # The store has logged it.
                 self.error = f"the store cannot be written: {error.why}"
-                if error.why == _REFUSED:
+                if error.why == REFUSED:
                     self._give_up_batch()
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue

@@ -83,7 +83,7 @@ class Listeners:
             app = guardrail.application(self._engine, self._sessions)
             serving = listener.serving(app, bound, context)
             self._hook_servers.append(await self._http.enter_async_context(serving))
-        monitoring_address = self._engine.registry.config.broker.http
+        monitoring_address = registry.config.broker.http
         if monitoring_address:
             from hookgate_broker.server.http import monitoring
 

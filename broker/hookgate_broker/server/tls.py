@@ -59,7 +59,7 @@ def _for_grpc(pem: pem.Pem) -> grpc.ServerCertificateConfiguration:
 
 
 def https_context(current: Callable[[], Config]) -> ssl.SSLContext:
-    """For the console. As with gRPC, each new connection gets the last good certificate."""
+    """For HTTP. As with gRPC, each new connection gets the last good certificate."""
     loaded = read_certificate(current())
     latest = _for_https(current())
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 Parameter = bytes | str | int | float
 
 TOO_SLOW = "it did not answer in time"
+REFUSED = "it gave an error"  # To one statement. Any other cause is an outage, which will pass.
 
 
 class StoreError(Exception):

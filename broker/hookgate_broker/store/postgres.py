@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from hookgate_broker.store.database import TOO_SLOW, Parameter, StoreError
+from hookgate_broker.store.database import REFUSED, TOO_SLOW, Parameter, StoreError
 
 _MIGRATION_LOCK = int.from_bytes(b"hookgate")
 _BAD_URL = (
@@ -152,7 +152,7 @@ class _Connection:
         for start, why in _CAUSES.items():
             if (error.sqlstate or "").startswith(start):
                 return StoreError(why, detail, transient=why == "it is locked")
-        return StoreError("it gave an error", detail)
+        return StoreError(REFUSED, detail)
 
 
 def _first_line(error: psycopg.Error) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hookgate_broker.store.database import Parameter, StoreError
+from hookgate_broker.store.database import REFUSED, Parameter, StoreError
 
 # SQLite waits this long for a lock. The store then tries again, for as long as there is time.
 _BUSY_SECONDS = 0.05
@@ -124,5 +124,5 @@ class _Connection:
 
 def _translated(error: sqlite3.Error) -> StoreError:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # The higher bits only refine it.
-    why = _CAUSES.get(code, "it gave an error")
+    why = _CAUSES.get(code, REFUSED)
     return StoreError(why, str(error), transient=code == sqlite3.SQLITE_BUSY)

@@ -1,7 +1,5 @@
 """The host service over HTTP, on a Unix socket: for callers that cannot afford to load gRPC."""
 
-import asyncio
-import codecs
 import math
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -18,7 +16,7 @@ from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
 from hookgate_broker.journal.records import one_line
-from hookgate_broker.server.http.listener import READ_SECONDS
+from hookgate_broker.server.http.listener import read_body
 from hookgate_broker.server.sessions import Sessions
 
 Endpoint = Callable[[Engine, str, web.Request], Awaitable[object]]
@@ -124,18 +122,6 @@ async def _report_answer(engine: Engine, host: str, request: web.Request) -> obj
 
 async def _not_found(request: web.Request) -> web.Response:
     return _failure(404, "POST a payload to /v1/emit/HOOK")
-
-
-async def read_body(request: web.Request, limit: int) -> bytes:
-    announced = request.content_length or 0
-    if announced > limit:
-        raise web.HTTPRequestEntityTooLarge(limit, announced)
-    try:
-        async with asyncio.timeout(READ_SECONDS):
-            body = await request.clone(client_max_size=limit).read()
-    except TimeoutError:
-        raise InvalidEvent(f"the payload did not arrive within {READ_SECONDS:g} s") from None
-    return body.removeprefix(codecs.BOM_UTF8)
 
 
 def _traceparent(request: web.Request) -> str:

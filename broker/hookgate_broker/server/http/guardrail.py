@@ -12,8 +12,7 @@ from hookgate.adapters.base.ruling import Ruling, cannot_check
 from hookgate_broker.config.credentials import Presented
 from hookgate_broker.dispatch.engine import Engine
 from hookgate_broker.errors import Refusal
-from hookgate_broker.server.http.emit import read_body
-from hookgate_broker.server.http.listener import reply
+from hookgate_broker.server.http.listener import read_body, reply
 from hookgate_broker.server.sessions import Sessions
 from hookgate_hosts.litellm.config import WHOLE_HEADER
 from hookgate_hosts.litellm.guardrail import Guardrail, blocking

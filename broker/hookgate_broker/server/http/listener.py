@@ -4,6 +4,7 @@ aiohttp is slow to import, so only a broker that is starting imports this module
 """
 
 import asyncio
+import codecs
 import contextlib
 import logging
 import socket
@@ -15,6 +16,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11, RawRequestMessage
 
 from hookgate._protocol import fast_json
+from hookgate._protocol.errors import InvalidEvent
 
 READ_SECONDS = 10.0  # The time that a peer gets to send a request's head, and again its body.
 _SHUTDOWN_SECONDS = 0.5
@@ -29,6 +31,18 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 
 _log = logging.getLogger("hookgate.http")
 _log.addFilter(_is_our_fault)
+
+
+async def read_body(request: web.Request, limit: int) -> bytes:
+    announced = request.content_length or 0
+    if announced > limit:
+        raise web.HTTPRequestEntityTooLarge(limit, announced)
+    try:
+        async with asyncio.timeout(READ_SECONDS):
+            body = await request.clone(client_max_size=limit).read()
+    except TimeoutError:
+        raise InvalidEvent(f"the payload did not arrive within {READ_SECONDS:g} s") from None
+    return body.removeprefix(codecs.BOM_UTF8)
 
 
 def reply(value: object, status: int = 200) -> web.Response:
