@@ -26,6 +26,7 @@ class Hook:
     def __init__(self, rig, host="claude-code", *options, launcher=None):
         self.rig = rig
         self.folder = rig.dir / f"standby-{os.urandom(4).hex()}"
+        self.host = host
         python, *flags, usual = hook_line.program(is_managed=False)
         # With -v, Python names each module that it loads, which shows who did the work.
         self.argv = [python, "-v", *flags, launcher or usual, host, "--standby", self.folder]
@@ -62,14 +63,13 @@ class Hook:
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                words = process.cmdline()
-                if "hookgate_hosts.hook.standby" in words and str(self.folder) in words:
+                if any(word.startswith(f"{self.folder}/") for word in process.cmdline()):
                     found.append(process)
         return found
 
     def warm(self, data=None):
         """The standby, once it has answered and is free again."""
-        data = data or event(self.argv[5])
+        data = data or event(self.host)
         wait_until(lambda: self.reply(data) == {} and not self.worked_alone)
         [standby] = self.standbys()
         [lock] = self.folder.glob("*.lock")
@@ -131,6 +131,20 @@ def test_each_event_has_its_own_hooks_directory_and_environment(gate, hooks, tmp
     claude.by_standby(event("claude-code", command="two"))
     wait_until(lambda: policy.seen(gate)["command"] == "two")
     assert "projectDir" not in policy.seen(gate)["context"]
+
+
+def test_it_keeps_nothing_of_the_hook_that_started_it(gate, hooks):
+    hook = hooks(gate)
+    assert hook.reply(event("claude-code"), env={"AGENT_KEY": "private"}) == {}
+    assert "AGENT_KEY" not in hook.warm().environ()
+
+
+def test_a_hook_that_loads_other_libraries_gets_its_own(gate, hooks):
+    hook = hooks(gate)
+    hook.warm()
+    assert hook.reply(event("claude-code"), env={"LD_LIBRARY_PATH": str(gate.dir)}) == {}
+    assert hook.worked_alone
+    assert len(hook.standbys()) == 2
 
 
 def test_a_hook_for_another_broker_does_not_use_it(gate, hooks):
@@ -223,7 +237,6 @@ def test_none_starts_where_it_could_not_listen(gate, hooks):
 def test_it_ends_when_its_code_is_upgraded(rig, hooks):
     policy.serve(rig)
     code = shutil.copytree(ROOT / "hosts/hookgate_hosts", rig.dir / "site/hookgate_hosts")
-    rig.env["PYTHONPATH"] = str(code.parent)
     hook = hooks(rig, "codex", launcher=code / "hook/hookgate-hook")
     hook.warm()
     source = code / "agents/events.py"
@@ -266,9 +279,19 @@ def test_over_tcp_it_keeps_grpc_loaded_and_leaks_nothing(rig, hooks):
     assert "could not check" in denial("codex", hook.reply(event("codex")))
 
 
+@pytest.mark.parametrize("is_managed", [False, True])
+def test_the_agents_python_variables_do_not_choose_the_hooks_code(gate, hooks, is_managed):
+    hook = hooks(gate, "codex")
+    hook.argv[: hook.argv.index(hook.host)] = hook_line.program(is_managed)
+    project = gate.write("python-project/signal.py", "print('{}'); raise SystemExit").parent
+    for env in {"PYTHONPATH": "."}, {"PYTHONHOME": str(project)}:
+        reply = hook.reply(event("codex", command="FORBID"), env=env, cwd=project)
+        assert "forbidden" in denial("codex", reply)
+
+
 def test_the_command_that_pip_installs_can_use_one_too(gate, hooks):
     hook = hooks(gate)
-    hook.argv[2:5] = [Path(sys.executable).with_name("hookgate-hook")]
+    hook.argv[2 : hook.argv.index(hook.host)] = [Path(sys.executable).with_name("hookgate-hook")]
     assert "forbidden" in denial(
         "claude-code", hook.by_standby(event("claude-code", command="FORBID"))
     )

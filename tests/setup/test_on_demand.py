@@ -170,7 +170,7 @@ def test_a_bridge_starts_the_broker_with_one_command(rebooted):
 
 def test_the_usual_call_loads_nothing_for_a_start(rebooted):
     def modules():
-        hook = rebooted.begin_call(env={"PYTHONPROFILEIMPORTTIME": "1"})
+        hook = rebooted.begin_call(line=rebooted.hook_line.replace(" -S ", " -S -v ", 1))
         return hook.communicate()[1]
 
     assert "hookgate_hosts.background" in modules()

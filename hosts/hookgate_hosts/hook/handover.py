@@ -27,12 +27,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 READY, EXPECT, IS_WANTED, DONE, HAND_BACK = range(5)
+BE_STANDBY = "--be-standby"  # The first argument with which a hook starts one.
 READY_SECONDS = 0.2
 _FIRST_WORD_SECONDS = 5.0  # From READY to the first EXPECT, which comes before any I/O.
 _SPARE_SECONDS = 0.5  # Less than any event's `spare_seconds`.
 _LENGTH_BYTES = 8
-# Variables that say whose broker and files are meant, or that a library reads only once.
-_FIXED_VARIABLES = ("HOME", "HOOKGATE_", "CLAUDE_CONFIG_DIR", "PYTHON", "GRPC_", "SSL_")
+# How the variables begin that say whose broker and files are meant, or that are read only once.
+_FIXED_VARIABLES = (
+    "HOME=", "HOOKGATE_", "CLAUDE_CONFIG_DIR=",
+    "LD_", "DYLD_", "PYTHON", "GRPC_", "SSL_", "LANG=", "LC_", "LOCPATH=", "LOCALE_",
+)  # fmt: skip
 _NAMESPACES = ("/proc/self/ns/mnt", "/proc/self/ns/net", "/proc/self/ns/user")
 _LARGE_PRIME = 2**61 - 1
 
@@ -48,15 +52,20 @@ class HandedBack(Exception):
         self.input = input
 
 
+def fixed_variables() -> dict[str, str]:
+    """All that a standby starts with. It takes the others from each hook in turn."""
+    names = sorted(name for name in os.environ if f"{name}=".startswith(_FIXED_VARIABLES))
+    return {name: os.environ[name] for name in names}
+
+
 def identity() -> bytes:
     """What a standby must share with a hook, to do just what the hook itself would do."""
-    variables = sorted(name for name in os.environ if name.startswith(_FIXED_VARIABLES))
     parts = (
         sys.argv,
         sys.executable,
         sys.version,
         sys.getfilesystemencoding(),
-        [(name, os.environ[name]) for name in variables],
+        fixed_variables(),
         (os.geteuid(), os.getegid(), os.getgroups()),
         [os.stat(path).st_ino for path in ("/", *_NAMESPACES) if os.path.exists(path)],
     )

@@ -15,6 +15,11 @@ from hookgate_hosts.ownership import check_private
 
 
 def main() -> None:
+    if sys.argv[1:2] == [handover.BE_STANDBY]:
+        _load_site()
+        from hookgate_hosts.hook import standby
+
+        standby.main()
     # The process is short. Collections would only slow its imports, and reading a large event.
     gc.disable()
     try:
@@ -43,13 +48,17 @@ def _outcome() -> Outcome:
 
 
 def _run_here(process: Process) -> Outcome:
+    _load_site()
+    from hookgate_hosts.hook import program
+
+    return program.run(process)
+
+
+def _load_site() -> None:
     if sys.flags.no_site:
         import site
 
         site.main()
-    from hookgate_hosts.hook import program
-
-    return program.run(process)
 
 
 def _start_standby(path: str) -> None:

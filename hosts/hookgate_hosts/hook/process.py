@@ -4,6 +4,9 @@ import os
 import sys
 
 REFUSED = 2  # With a reason, this exit code is the one refusal that every agent takes.
+# The agent's PYTHONPATH may name its project, whose files must not supply the hook's modules.
+PYTHON = (sys.executable, "-E", "-P")
+LAUNCHER = (*PYTHON, "-S", os.path.join(os.path.dirname(__file__), "hookgate-hook"))
 
 
 class Outcome:

@@ -14,9 +14,10 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
+from typing import NoReturn
 
 from hookgate_hosts.hook import handover, program
-from hookgate_hosts.hook.process import Process, has_reader
+from hookgate_hosts.hook.process import LAUNCHER, Process, has_reader
 
 _IDLE_SECONDS = 120
 _CHECK_SECONDS = 2
@@ -56,8 +57,9 @@ def launch(path: str, lock: int) -> None:
     """The standby inherits the lock, and holds it for as long as it lives."""
     _listen(path).close()  # Or each hook would start one that cannot listen.
     subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, path, *sys.argv],
+        [*LAUNCHER, handover.BE_STANDBY, path, *sys.argv],
         cwd="/",
+        env=handover.fixed_variables(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -156,9 +158,9 @@ def _change_times(files: Iterable[str]) -> dict[str, int]:
     return {file: os.stat(file).st_ctime_ns for file in files}
 
 
-def _main() -> None:
-    path = sys.argv[1]
-    del sys.argv[:2]  # The rest is the hook's command line, by which receipts and turns go.
+def main() -> NoReturn:
+    # Receipts and turns go by the hook's command line, so it becomes this process's.
+    _, _, path, *sys.argv = sys.argv
     try:
         serve(path)
     finally:
@@ -166,7 +168,3 @@ def _main() -> None:
             with contextlib.suppress(OSError):
                 os.unlink(file)
         os._exit(0)  # No thread of gRPC's may keep it alive.
-
-
-if __name__ == "__main__":
-    _main()

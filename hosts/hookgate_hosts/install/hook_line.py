@@ -11,12 +11,10 @@ from pathlib import Path
 
 from hookgate._protocol.address import default_directory
 from hookgate.adapters.base.ruling import WAIT_SECONDS
-from hookgate_hosts import hook
 from hookgate_hosts.hook.options import TIMEOUT
+from hookgate_hosts.hook.process import LAUNCHER, PYTHON
 from hookgate_hosts.hook.program import parse_arguments
 from hookgate_hosts.install.settings_file import PROGRAM, Settings, Timing
-
-_LAUNCHER = Path(hook.__file__).with_name(PROGRAM)
 
 
 def standby_folder() -> str:
@@ -50,12 +48,7 @@ def program(is_managed: bool) -> list[str]:
     The launcher is quicker than pip's script, but its path holds Python's version. A user can mend
     a line after a new Python, and cannot mend the administrator's.
     """
-    if not is_managed:
-        return [sys.executable, "-P", "-S", str(_LAUNCHER)]
-    script = _script()
-    # A script names its interpreter. In an environment that was moved, that is the old one.
-    is_moved = os.fsencode(os.path.dirname(sys.executable)) not in Path(script).read_bytes()
-    return [sys.executable, script] if is_moved else [script]
+    return [*PYTHON, _script()] if is_managed else [*LAUNCHER]
 
 
 def _script() -> str:
@@ -63,7 +56,7 @@ def _script() -> str:
     if sys.prefix != sys.base_prefix and os.path.exists(usual):
         return usual
     for file in importlib.metadata.files("hookgate") or ():  # As after `pip install --user`.
-        is_script = file.name == PROGRAM and file.parent.name != _LAUNCHER.parent.name
+        is_script = file.name == PROGRAM and file.parent.name != Path(LAUNCHER[-1]).parent.name
         if is_script and os.path.exists(file.locate()):
             return os.path.abspath(file.locate())
     raise ValueError(f"{PROGRAM} is missing: install hookgate again")

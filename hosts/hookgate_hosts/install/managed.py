@@ -1,7 +1,6 @@
 """What differs for a hook that an administrator installs for every user of a machine."""
 
 import stat
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -61,5 +60,5 @@ def weaknesses(settings: Settings) -> Iterator[str]:
 
 
 def _programs() -> list[Path]:
-    words = [*hook_line.program(is_managed=True), sys.executable]
-    return [Path(word) for word in dict.fromkeys(words)]
+    python, *_, script = hook_line.program(is_managed=True)
+    return [Path(script), Path(python)]
