@@ -14,6 +14,7 @@ import pytest
 
 import asking_broker
 from adapters import policy
+from hookgate_hosts.hook.standby import end_all
 from hookgate_hosts.install import hook_line
 from hosts.test_hook import denial, each_host, event
 from hosts.test_hook_approvals import call
@@ -226,6 +227,33 @@ def test_it_ends_when_its_folder_is_deleted(gate, hooks):
     standby = hook.warm()
     shutil.rmtree(hook.folder)
     wait_until(lambda: is_gone(standby.pid))
+
+
+def test_ending_all_also_reaches_those_that_do_not_listen(gate, hooks):
+    starting, busy, killed = hooks(gate, "codex"), hooks(gate, "codex"), hooks(gate, "codex")
+    killed.warm().kill()
+    busy.warm()
+    held = busy.begin(event("codex", command="HOLD"))
+    wait_until((gate.dir / "held").exists)
+    starting.reply(event("codex"))
+    for hook in starting, busy, killed:
+        end_all(str(hook.folder))
+    gate.write("release", "")
+    assert json.loads(held.communicate()[0]) == {}
+    for hook in starting, busy, killed:
+        wait_until(lambda hook=hook: not hook.standbys())
+    assert [*busy.folder.iterdir(), *killed.folder.iterdir()] == []
+
+
+def test_one_that_was_replaced_leaves_its_successor_alone(gate, hooks):
+    hook = hooks(gate)
+    first = hook.warm()
+    first.suspend()
+    shutil.rmtree(hook.folder)
+    hook.by_standby(event("claude-code"))
+    first.resume()
+    wait_until(lambda: is_gone(first.pid))
+    assert len(list(hook.folder.iterdir())) == 2
 
 
 def test_none_starts_where_it_could_not_listen(gate, hooks):

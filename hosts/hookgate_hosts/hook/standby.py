@@ -3,12 +3,14 @@
 A hook that finds none starts one as it ends. The standby takes one event at a time, and listens
 only while it is free, so no hook waits behind another. It is never needed, and so it ends whenever
 it is in doubt: after a failure, when its hook has gone, and when its code has changed on disk.
+It has two files: its socket, and a lock file, whose deletion tells it to end.
 handover.py has the other side, and the protocol.
 """
 
 import contextlib
 import fcntl
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -21,6 +23,7 @@ from hookgate_hosts.hook.process import LAUNCHER, Process, has_reader
 
 _IDLE_SECONDS = 120
 _CHECK_SECONDS = 2
+_FILE_NAME = re.compile(r"[0-9a-f]+(\.lock)?")
 
 
 class _HandBack(BaseException):
@@ -57,7 +60,7 @@ def launch(path: str, lock: int) -> None:
     """The standby inherits the lock, and holds it for as long as it lives."""
     _listen(path).close()  # Or each hook would start one that cannot listen.
     subprocess.Popen(
-        [*LAUNCHER, handover.BE_STANDBY, path, *sys.argv],
+        [*LAUNCHER, handover.BE_STANDBY, path, str(lock), *sys.argv],
         cwd="/",
         env=handover.fixed_variables(),
         stdin=subprocess.DEVNULL,
@@ -69,18 +72,21 @@ def launch(path: str, lock: int) -> None:
 
 
 def end_all(folder: str) -> None:
-    """Ends those that are free, by hanging up on them."""
-    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+    """One that is busy first finishes its event. The files of those that were killed go too."""
+    names = os.listdir(folder) if os.path.isdir(folder) else ()
+    for name in filter(_FILE_NAME.fullmatch, names):
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
             connection.setblocking(False)
-            connection.connect(f"{folder}/{name}")
+            connection.connect(f"{folder}/{name}")  # To hang up on a free one ends it at once.
+        with contextlib.suppress(OSError):
+            os.unlink(f"{folder}/{name}")
 
 
-def serve(path: str) -> None:
+def serve(path: str, lock: int) -> None:
     """Returns, or raises, when the standby should end."""
     identity = handover.identity()
     code = _change_times(_loaded_files())
-    while connection := _next_hook(path):
+    while connection := _next_hook(path, lock):
         with connection:
             if _change_times(code) != code or not _serve_hook(connection, identity):
                 return
@@ -88,16 +94,26 @@ def serve(path: str) -> None:
         code |= _change_times(_loaded_files() - code.keys())
 
 
-def _next_hook(path: str) -> socket.socket | None:
-    """None if no hook has come for long, or none can come because the socket was deleted."""
+def _next_hook(path: str, lock: int) -> socket.socket | None:
+    """None if no hook has come for long, or one of the standby's files was deleted."""
+    if not _owns(path, lock):
+        return None
     with _listen(path) as listener:
         listener.settimeout(_CHECK_SECONDS)
         for _ in range(_IDLE_SECONDS // _CHECK_SECONDS):
             with contextlib.suppress(TimeoutError):
                 return listener.accept()[0]
-            if not os.path.exists(path):
+            if not (os.path.exists(path) and _owns(path, lock)):
                 break
     return None
+
+
+def _owns(path: str, lock: int) -> bool:
+    """Once its lock file is deleted, files of the same names may be another standby's."""
+    try:
+        return os.path.samestat(os.fstat(lock), os.stat(f"{path}.lock"))
+    except OSError:
+        return False
 
 
 def _listen(path: str) -> socket.socket:
@@ -160,11 +176,12 @@ def _change_times(files: Iterable[str]) -> dict[str, int]:
 
 def main() -> NoReturn:
     # Receipts and turns go by the hook's command line, so it becomes this process's.
-    _, _, path, *sys.argv = sys.argv
+    _, _, path, lock, *sys.argv = sys.argv
     try:
-        serve(path)
+        serve(path, int(lock))
     finally:
-        for file in (path, f"{path}.lock"):
-            with contextlib.suppress(OSError):
-                os.unlink(file)
+        if _owns(path, int(lock)):
+            for file in (path, f"{path}.lock"):
+                with contextlib.suppress(OSError):
+                    os.unlink(file)
         os._exit(0)  # No thread of gRPC's may keep it alive.
