@@ -316,6 +316,17 @@ def test_submodules_nested_repositories_and_linked_trees(project, tmp_path):
     assert project.passed("rm -rf unpushed", naming="unpushed commits") == []
 
 
+@pytest.mark.parametrize("is_staged", [False, True])
+def test_a_file_in_place_of_a_submodule_is_a_persons(project, is_staged):
+    commit = project.git("rev-parse", "HEAD").decode().strip()
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{commit},lib")
+    project.git("commit", "-m", "submodule")
+    project.write("lib")
+    if is_staged:
+        project.git("add", "lib")
+    assert project.passed("git reset --hard", "git rm -f lib" if is_staged else "rm lib") == []
+
+
 def test_a_symlink_is_followed_only_as_the_command_would(project):
     project.agent(lambda: (project.root / "link").symlink_to("src"), command="ln -s src link")
     project.write("src/a.py")

@@ -90,6 +90,16 @@ def test_a_first_edit_after_a_listing_starts_no_git(project, monkeypatch):
     project.agent_edits("src/a.py")
 
 
+def test_a_files_name_does_not_pass_for_an_entry_of_the_index(project):
+    project.write("notes.txt")
+    name = f"x {files.content_id(str(project.root / 'notes.txt'))} 0\tnotes.txt"
+    project.write(name)
+    project.git("add", name)
+    project.git("commit", "-m", "second")
+    list_the_tree(project)
+    assert project.passed("rm notes.txt") == []
+
+
 @pytest.mark.parametrize("is_listed_again", [False, True])
 @pytest.mark.parametrize(
     "undoing",

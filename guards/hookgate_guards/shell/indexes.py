@@ -12,6 +12,7 @@ from hookgate_guards.shell.conversation import remember
 _MAX_TREES = 32
 _MAX_CHARACTERS = 1 << 20  # About 10,000 entries.
 _MAX_REFERENCE_BYTES = 4096
+_FILE_MODES = ("100644", "100755")
 
 
 class Version(NamedTuple):
@@ -24,7 +25,8 @@ class Version(NamedTuple):
 class Index(NamedTuple):
     """An index that holds only plain files and links, as most do.
 
-    `entries` is what `ls-files -z -s` prints. Those that are not `changed` are in the last commit.
+    `entries` is what `ls-files -z -v -s` prints, with a NUL before the first entry too.
+    Those that are not `changed` are in the last commit.
     """
 
     version: Version
@@ -65,7 +67,9 @@ def shows_committed(root: str, path: str, content: str) -> bool:
         return False
     name = path.removeprefix(f"{root}/")
     is_same_commit = bool(index.version.head) and index.version.head == _head(root)
-    return is_same_commit and f" {content} 0\t{name}\0" in index.entries
+    # A file's name may end like an entry, so only a whole one counts.
+    wanted = (f"\0H {mode} {content} 0\t{name}\0" for mode in _FILE_MODES)
+    return is_same_commit and any(entry in index.entries for entry in wanted)
 
 
 def _index_stamp(root: str) -> str:

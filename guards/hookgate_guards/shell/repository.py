@@ -11,6 +11,7 @@ from hookgate_guards.shell import git_process, git_settings, indexes
 from hookgate_guards.shell.git_process import Unseen
 
 _SUBMODULE_MODE = "160000"
+_NO_MODE = "000000"
 # In what `ls-files` prints, an entry that is not simply a file or a link.
 _UNUSUAL = re.compile(r"\0(?!H 1[02]0)([^\0]+)")
 
@@ -81,7 +82,7 @@ class Repository:
         changes = list(self.status(["."], untracked=True))
         known = indexes.current(self.root)
         entries = known.entries if known else self._index_entries(["."])
-        if not known and _UNUSUAL.search(f"\0{entries}"):
+        if not known and _UNUSUAL.search(entries):
             return [*changes, *self._overlooked(entries, untracked=True)]
         changed = frozenset(change.path for change in changes if change.state == "tracked")
         indexes.keep(self.root, indexes.Index(version, entries, changed))
@@ -98,24 +99,26 @@ class Repository:
             elif line[0] == "u":  # A conflict.
                 yield Change(self._absolute(line.split(" ", 10)[10]), "tracked")
             elif line[0] == "1":
-                _, letters, submodule, _, _, _, head, index, name = line.split(" ", 8)
-                if submodule[0] == "N":
+                _, letters, submodule, _, *modes, head, index, name = line.split(" ", 8)
+                # Git also marks a file as a submodule if it has taken the place of one.
+                if submodule[0] == "N" or not {_SUBMODULE_MODE, _NO_MODE}.issuperset(modes):
                     path = self._absolute(name)
                     yield Change(path, "tracked", _blob(head), _blob(index), letters[1] != ".")
 
     def tracked(self, pathspecs: Sequence[str]) -> Iterator[Tracked]:
-        return map(self._entry, self._index_entries(pathspecs).split("\0")[:-1])
+        return map(self._entry, self._index_entries(pathspecs).split("\0")[1:-1])
 
     def _overlooked(self, entries: str, *, untracked: bool) -> Iterator[Change]:
         """The submodules and the hidden entries."""
-        for entry in map(self._entry, _UNUSUAL.findall(f"\0{entries}")):
+        for entry in map(self._entry, _UNUSUAL.findall(entries)):
             if entry.is_submodule and untracked and os.path.lexists(f"{entry.path}/.git"):
                 yield Change(entry.path, "submodule")
             elif entry.is_hidden and not entry.is_submodule:
                 yield Change(entry.path, "tracked", entry.blob, entry.blob)
 
     def _index_entries(self, pathspecs: Sequence[str]) -> str:
-        return self._output("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs)
+        """With a NUL on both sides of each."""
+        return "\0" + self._output("ls-files", "-z", "-v", "-s", "--full-name", "--", *pathspecs)
 
     def _entry(self, line: str) -> Tracked:
         fields, _, name = line.partition("\t")
