@@ -82,6 +82,11 @@ def harness():
         'root:letmein@tcp(127.0.0.1:3306)/x "%s:%s@tcp(%s)/%s" app:${DB_PW}@tcp(db.corp.io)/x',
         "Public key: RRM1dGqnDFsCJXBTHky16vi1ob/lCgFFn+yOhIay/hoA7Qx2Lm9Zt4Vb",
         "Public key: RRM1dGqnDFsCJXBTHky16vi1ob/lCgFFn+yOhIay/hoa=",
+        "key: NrmYdnEuaeAPQFztiWVUGiWdTwe0J/3aPU6aoJGW/8oifm/rlqSTof2mUzLmx0ZC",
+        '{"key": "BdPDt1JTki98wpTrTtGfDsveMogepLKrBDPKd6aS//9YBI406Q76GJfwfWvqgZd05LKeBJl6KGSe'
+        'uNEcVWK6pQ=="}',
+        "cache_key=NHCAO7uz+SGIJCP54h8SHlAxiYyUev1pabPRg344+OI=",
+        "cache_key=i0bvrkiTL8O64HLHhTrCPHOdUHbEbozxlrcbMvtF+aeGJroDJxcA3ipirhdYfeJO",
         "Host key SHA256:RRM1dGqnDFsCJXBTHky16vi1ob/lCgFFn+yOhIay/ho",
         "HOST=box.corp.io\nPWD=/home/dev/shop\nOLDPWD=/home/dev",
     ],
@@ -134,6 +139,11 @@ def test_look_alikes_are_neither_changed_nor_stopped(harness, text):
         ("{}", json.dumps({"a": 1, "client_secret": fake(24), "refresh_token": fake(60), "b": 2})),
         ("AWS_SECRET_ACCESS_KEY={}/path", "gjGQ6SOVCIcWo5OshpNR" + "geGKynLasC7N2Dop7Rtb"),
         ("aws_secret_access_key: {}/a/b", "gjGQ6SOVCIcWo5OshpNRg/" + "GKynLasC7N2Dop7Rtb"),
+        (
+            "aws_secret_key={}/Backups/2026/db/latest1",
+            "gjGQ6SOVCIcWo5OshpNR" + "geGKynLasC7N2Dop7Rtb",
+        ),
+        ("aws_secret_key={}/id=5", "gjGQ6SOVCIcWo5OshpNR" + "geGKynLasC7N2Dop7Rtb"),
         ("HEROKU_PRODUCTION_API_KEY={}@corp.io", "affa9687-2be3-b740-40c0-0e4a8a2caa56"),
         ("{{ heroku_key: {}, app: shop }}", "affa9687-2be3-b740-40c0-0e4a8a2caa56"),
         ("key_{}/path", STRIPE),

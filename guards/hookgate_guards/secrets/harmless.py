@@ -28,6 +28,11 @@ _HASH_WORD = re.compile(
     r"(?i)(?<![a-z])(?:sha\d*|md5|hash|commit|checksum|digest|rev|revision|etag|fingerprint)\W*$"
     r"|cache[_. -]?key"
 )
+# What the Base64 of 32, 48 or 64 bytes has beyond the 40 characters of an AWS key.
+_REST_OF_A_DIGEST = re.compile(
+    r"[/+](?:[A-Za-z\d+/]{2}=|[A-Za-z\d+/]{23}|[A-Za-z\d+/]{45}==)(?![\w+/=%-])"
+)
+_PLAIN_PATH = re.compile(r"(?:/(?:[A-Z][a-z]{2,14})*+[a-z\d]*+)+")
 _URL_HOST = re.compile(r"(?:://(?:[^/@\s]*@)?|\s(?=localhost\b|127\.))(\[[\da-f:]+\]|[\w.${}-]+)")
 _SAMPLE_SIGNING_KEYS = (
     b"secret", b"your-256-bit-secret", b"a-string-secret-at-least-256-bits-long",
@@ -51,6 +56,8 @@ def is_harmless(kind: str, secret: str, before: str, after: str) -> bool:
             return _is_browser_key(before, after)
         case "curl-auth-user" | "curl-auth-header":
             return _is_harmless_login(secret, before, after)
+        case "aws-secret-access-key" if _starts_a_digest(after):
+            return True
         case "square-access-token" if secret.startswith("EAAA"):
             return len(secret) != 64  # Base64 of small numbers often starts like this.
     name = _NAME.search(line_before[-80:])
@@ -73,6 +80,12 @@ def _is_hash(kind: str, secret: str, name: str, *, is_assigned: bool) -> bool:
     )
     is_commit = len(secret) == _COMMIT_LENGTH and not is_assigned
     return is_commit or not is_vendor_alone
+
+
+def _starts_a_digest(after: str) -> bool:
+    """Whether the match was cut out of longer Base64, at a "/" or a "+" that starts no path."""
+    rest = _REST_OF_A_DIGEST.match(after)
+    return rest is not None and not _PLAIN_PATH.fullmatch(rest[0])
 
 
 def _is_identifier(secret: str) -> bool:
