@@ -90,7 +90,7 @@ _RECORD_TYPES = re.compile(r"(?i)a|aaaa|any|axfr|caa|cname|ds|dnskey|in|ch|mx|ns
 
 
 def client(call: Call) -> Iterator[Finding]:
-    table = _CLIENTS.get(call.program) or _CLIENTS[call.program.rstrip("0123456789.")]
+    table = _CLIENTS[call.program]
     valued = f"{table.valued} {table.hosts} {table.port} {table.lists}"
     # These options are words with one dash, and not clusters of letters.
     is_browser = table in (_BROWSER, _DESKTOP_BROWSER)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from hookgate.events import ToolEvent
 from hookgate_guards._bash import interpreters, launches
@@ -119,9 +120,10 @@ def _of_shell(reading: Reading) -> Iterator[Finding]:
 def _of_call(call: Call, reading: Reading, sees_disk: bool) -> Iterator[Finding]:
     program = call.program
     yield from powershell.shared_folders(call)
-    if program in _OFFLINE and "awk" not in program:
+    if program in _OFFLINE and not interpreters.is_interpreter(program):  # awk has sockets.
         return
-    reader = PROGRAMS.get(program) or PROGRAMS.get(_VERSION.sub("", program))
+    call = _without_version(call)
+    reader = PROGRAMS.get(call.program)
     if powershell.is_web_cmdlet(call):
         yield from powershell.cmdlet(call)
     elif program == "git":
@@ -139,6 +141,14 @@ def _of_call(call: Call, reading: Reading, sees_disk: bool) -> Iterator[Finding]
     else:
         yield from _of_other_program(call, reading)
     yield from environment.of_call(call)
+
+
+def _without_version(call: Call) -> Call:
+    """A reader knows its programs only by their names in `PROGRAMS`."""
+    name = _VERSION.sub("", call.program)
+    if call.program in PROGRAMS or name not in PROGRAMS:
+        return call
+    return replace(call, argv=(name, *call.args))
 
 
 def _of_other_program(call: Call, reading: Reading) -> Iterator[Destination]:

@@ -19,12 +19,13 @@ class Manager(NamedTuple):
     valued: str = ""  # Others that take a value.
 
 
+_TRUSTS = "--trusted-host --allow-insecure-host"
 _PYTHON = Manager(
     "--proxy",
     "-i --index-url --extra-index-url --index --default-index -f --find-links -r --requirement -c "
     "--constraint -e --editable --repository-url --publish-url --from --with --spec --source "
     "--pypi-mirror --pip-args",
-    "--trusted-host -t --target --prefix --root -d --dest --cache-dir -p --python -u --username "
+    f"{_TRUSTS} -t --target --prefix --root -d --dest --cache-dir -p --python -u --username "
     "--password --log --cert",
 )
 _NODE = Manager(
@@ -83,7 +84,7 @@ _CONTAINER_LETTERS = {
 
 
 def manager(call: Call) -> Iterator[Finding]:
-    table = _MANAGERS[call.program.rstrip("0123456789.")]
+    table = _MANAGERS[call.program]
     valued = f"{table.hosts} {table.sources} {table.valued}"
     options = Arguments(call.args, valued, shortened=f"{table.hosts} {table.sources}")
     operands = options.operands
@@ -115,7 +116,7 @@ def manager(call: Call) -> Iterator[Finding]:
             found += addresses.endpoint(_FORGES["github"], 443)
         if fetches and any(RESERVED.match(text) for text in operands):
             found.append(UNKNOWN_HOST)
-    for text in options.values("--trusted-host --allow-insecure-host"):
+    for text in options.values(_TRUSTS):
         found += addresses.endpoint(text)
     for text in options.values(_REGISTRY_OPTIONS):
         if re.match(r"(//)?[\w-]+\.[\w.-]+(:\d+)?(/|$)", text):
