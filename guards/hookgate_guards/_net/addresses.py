@@ -50,7 +50,7 @@ def url(text: str, default_scheme: str = "http") -> Iterator[Destination]:
     scheme, rest = _split_scheme(text, default_scheme)
     if _LOCAL_SCHEME.fullmatch(scheme):
         return
-    user, at, place = re.split("[/?#]", rest, maxsplit=1)[0].rpartition("@")
+    user, at, place = _authority(rest).rpartition("@")
     for found in endpoint(user + at + unquote(place).replace("@", "%40"), _PORTS.get(scheme)):
         yield found._replace(address=text)
 
@@ -99,9 +99,20 @@ def remote_path(text: str, port: int | None = 22) -> Iterator[Destination]:
 
 def known_domain(text: str) -> str | None:
     """The domain at the end of a name whose start is not known, as in `$NAME.example.com`."""
-    place = re.split("[/?#]", _split_scheme(text, "")[1], maxsplit=1)[0]
+    place = _authority(_split_scheme(text, "")[1])
     _, *after_unknown = RESERVED.split(place.rpartition("@")[2].partition(":")[0])
     return hosts.canonical(after_unknown[-1].partition(".")[2]) if after_unknown else None
+
+
+def holds_whole_host(start: str) -> bool:
+    """Whether the start of a URL goes on past the host."""
+    _, rest = _split_scheme(start, "")
+    return _authority(rest) != rest
+
+
+def _authority(rest: str) -> str:
+    """`[USER@]HOST[:PORT]`, from what follows a URL's scheme."""
+    return re.split("[/?#]", rest, maxsplit=1)[0]
 
 
 def _has_user(text: str) -> bool:

@@ -76,16 +76,18 @@ _CLIENTS = {
     "hg": Client(valued="-m --message"),
     "openssl": Client(valued="-subj -addext", hosts="-connect -host -proxy -url", sends=True),
 }
+_MAILERS = ("mail", "mailx", "sendmail", "mutt", "msmtp")
+_KUBERNETES = ("kubectl", "oc")
 # Their settings say where they connect, unless one of these options does.
 _SERVICES = {
-    **dict.fromkeys(("kubectl", "oc"), "-s --server"),
+    **dict.fromkeys(_KUBERNETES, "-s --server"),
     **dict.fromkeys(("aws", "gcloud", "gsutil", "az", "s3cmd"), "--endpoint-url --host"),
-    **dict.fromkeys(("mail", "mailx", "sendmail", "mutt", "msmtp"), "--host"),
+    **dict.fromkeys(_MAILERS, "--host"),
     "rclone": "--sftp-host --ftp-host --http-url --webdav-url --s3-endpoint",
     "glab": "--hostname",
 }
-_MAILERS = ("mail", "mailx", "sendmail", "mutt", "msmtp")
 _STORAGE = re.compile(r"(s3|gs|az)://|[\w-]+:(?!//)")
+_INLINE_REMOTE = re.compile(r"""[,:](?:host|url|endpoint)=['"]?([^\s,'"]+)""")
 _RECORD_TYPES = re.compile(r"(?i)a|aaaa|any|axfr|caa|cname|ds|dnskey|in|ch|mx|ns|ptr|soa|srv|txt")
 
 
@@ -107,9 +109,8 @@ def client(call: Call) -> Iterator[Finding]:
         texts += filter(addresses.is_url, operands)
     elif table.operands == "first":
         texts += operands[:1]
-    elif (
-        table.operands == "all"
-    ):  # A small number is the value of an option that the table does not have.
+    elif table.operands == "all":
+        # A small number is the value of an option that the table does not have.
         texts += (text for text in operands if addresses.port_number(text) is None)
     if table is _POSTGRES:
         databases = " ".join(operands + options.values("--dbname"))
@@ -172,15 +173,13 @@ def service(call: Call) -> Iterator[Finding]:
     if call.program in _MAILERS:
         for server in re.findall(r"\b(?:smtp|mta|smtp_url)=['\"]?([^\s'\"]+)", " ".join(call.args)):
             found += addresses.url(server, "smtp")
-    if call.program in ("kubectl", "oc"):
+    if call.program in _KUBERNETES:
         for name in options.values("--image"):
             found += registries.named_registry(name)
     if operands[:1] in (["run"], ["debug"]) and "--" in call.args:  # A command for a new pod.
         yield Script(shlex.join(call.args[call.args.index("--") + 1 :]))
     if call.program == "rclone":  # A remote can be described in place, as in :sftp,host=HOST:PATH
-        for host in re.findall(
-            r"""[,:](?:host|url|endpoint)=['"]?([^\s,'"]+)""", " ".join(operands)
-        ):
+        for host in _INLINE_REMOTE.findall(" ".join(operands)):
             found += addresses.url(host, "tcp")
     if not operands and call.program not in _MAILERS:
         return

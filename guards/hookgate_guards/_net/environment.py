@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from hookgate_guards._bash.model import RESERVED, Call, Reading, Script
 from hookgate_guards._net import addresses
-from hookgate_guards._net.model import Destination, Finding
+from hookgate_guards._net.model import UNKNOWN_HOST, Destination, Finding
 
 _HOLDS_A_HOST = re.compile(
     r"(?i)(https?|all|ftp|socks|rsync|grpc)_proxy|docker_host|pghost(addr)?|mysql_host|gh_host"
@@ -46,7 +46,7 @@ def of_variables(variables: Iterable[tuple[str, str]]) -> Iterator[Finding]:
                 if addresses.is_url(text) or RESERVED.search(text) or re.match(r"[\w-]+\.", text):
                     yield from addresses.any_url(text)
         elif _HIDES_A_HOST.fullmatch(name) and value not in ("", "/dev/null"):
-            yield Destination(None)
+            yield UNKNOWN_HOST
         elif name in ("RSYNC_RSH", "CVS_RSH", "SVN_SSH"):
             yield Script(value)
         elif name.endswith(("_OPTS", "_OPTIONS")):

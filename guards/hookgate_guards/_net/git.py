@@ -229,7 +229,8 @@ def gh(call: Call) -> Iterator[Finding]:
     names = options.values("--hostname")
     if operands[0] == "auth":
         names += filter(None, options.values("-h"))
-    repos = [*options.values("-R --repo"), dict(call.environment).get("GH_REPO", "")]
+    variables = dict(call.environment)
+    repos = [*options.values("-R --repo"), variables.get("GH_REPO", "")]
     if operands[0] == "repo":
         repos += operands[2:3]
     for repo in repos:
@@ -240,7 +241,6 @@ def gh(call: Call) -> Iterator[Finding]:
         if operands[0] != "search" and (addresses.is_url(text) or text.startswith("git@")):
             found += repository(text)
     if not found:
-        host = dict(call.environment).get("GH_HOST", "github.com")
-        found += addresses.endpoint(host, 443)
+        found += addresses.endpoint(variables.get("GH_HOST", "github.com"), 443)
     has_fields = operands[0] == "api" and options.has("-f --raw-field -F --field --input")
     yield from sending(found, has_fields or not _GH_SENDS.isdisjoint(operands[1:2]))

@@ -89,6 +89,8 @@ def manager(call: Call) -> Iterator[Finding]:
     options = Arguments(call.args, valued, shortened=f"{table.hosts} {table.sources}")
     operands = options.operands
     verbs = set(operands[:2])
+    fetches = not _FETCHES.isdisjoint(verbs)
+    second = "".join(operands[1:2])
     if options.has("--help") or operands[:1] in (["pkg"], ["init"], ["version"]):
         return
     if call.program == "go" and verbs.isdisjoint(("get", "install", "download", "run", "env")):
@@ -101,17 +103,16 @@ def manager(call: Call) -> Iterator[Finding]:
     if verbs & {"config", "set", "env"} and operands[:1] != ["run"]:
         found += _settings(operands)
     elif call.program == "go" and operands[:1] == ["run"]:
-        found += _package("".join(operands[1:2]), "go") if "@" in "".join(operands[1:2]) else []
+        found += _package(second, "go") if "@" in second else []
     elif call.program == "helm" and operands[:2] == ["registry", "login"]:
         found += addresses.url("".join(operands[2:3]), "https")
     elif call.program == "bun" and operands[:1] == ["run"]:
-        found += _urls("".join(operands[1:2]))
+        found += _urls(second)
     elif not _RUNS.intersection(operands[:1]):  # What it runs is a call of its own.
         # After npx's packages come the arguments of the program that it runs.
         packages = operands[: 1 + call.args.count("-p")] if call.program == "npx" else operands
         for text in packages:
             found += _package(text, call.program)
-        fetches = not _FETCHES.isdisjoint(verbs)
         if fetches and table is _NODE and any(map(_GITHUB_SHORTHAND.fullmatch, operands)):
             found += addresses.endpoint(_FORGES["github"], 443)
         if fetches and any(RESERVED.match(text) for text in operands):
@@ -126,7 +127,7 @@ def manager(call: Call) -> Iterator[Finding]:
         if RESERVED.search(text.partition("/")[0]) and not _URL_INSIDE.search(text):
             found.append(UNKNOWN_HOST)
     publishes = not _PUBLISHES.isdisjoint(operands[:1]) or operands[:2] == ["nuget", "push"]
-    if not found and (publishes or not _FETCHES.isdisjoint(verbs)):
+    if not found and (publishes or fetches):
         found.append(CONFIGURED_HOST)
     yield from sending(found, publishes)
 
@@ -217,7 +218,7 @@ def container(call: Call) -> Iterator[Finding]:
             yield from sending(_image(name))
 
 
-def _build_registries(options: Arguments, dockerfile: str) -> Iterator[Destination]:
+def _build_registries(options: Arguments, dockerfile: str) -> Iterator[Finding]:
     """Those of a build's caches and outputs, and of the images in a Dockerfile on its input."""
     pulled = re.findall(r"(?im)^[ \t]*FROM +(?:--\S+ +)?(\S+)", dockerfile)
     pulled += (value.rpartition("ref=")[2] for value in options.values("--cache-from"))
@@ -227,7 +228,7 @@ def _build_registries(options: Arguments, dockerfile: str) -> Iterator[Destinati
     for output in options.values("-o --output --cache-to"):
         if re.search("type=registry|push=true", output):
             for name in re.findall(r"\b(?:name|ref)=([^,]+)", output):
-                yield from (found._replace(sends=True) for found in named_registry(name))
+                yield from sending(named_registry(name))
 
 
 def named_registry(image: str) -> Iterator[Destination]:

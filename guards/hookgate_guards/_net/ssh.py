@@ -10,7 +10,7 @@ from hookgate_guards._net.arguments import Arguments, sending
 from hookgate_guards._net.model import UNKNOWN_HOST, Destination, Finding
 
 _SSH_VALUED = "-B -b -c -D -E -e -F -I -i -J -L -l -M -m -O -o -P -p -Q -R -S -W -w"
-_COPY_VALUED = "-B -b -c -D -F -i -J -l -o -P -R -S -s -X"
+_SFTP_VALUED = "-B -b -c -D -F -i -J -l -o -P -R -S -s -X"
 _SCP_VALUED = "-c -D -F -i -J -l -o -P -S -X"
 _RSYNC_VALUED = (
     "-e --rsh -f --filter -B -M -T -@ --address --backup-dir --block-size --bwlimit --chmod "
@@ -73,7 +73,7 @@ def scp(call: Call) -> Iterator[Finding]:
 
 
 def sftp(call: Call) -> Iterator[Finding]:
-    options = Arguments(call.args, _COPY_VALUED)
+    options = Arguments(call.args, _SFTP_VALUED)
     found: list[Destination] = []
     for text in options.operands[:1]:
         found += addresses.remote_path(text if ":" in text else f"{text}:")

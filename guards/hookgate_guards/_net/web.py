@@ -42,7 +42,8 @@ _CURL_VALUED = (
 _CURL_FLAGS = "--crlf --ftp-ssl --ftp-ssl-ccc --head --netrc --parallel --socks5-gssapi --ssl"
 _CURL_GLOB = re.compile(r"\{([^{}]*)\}|\[(\d{1,9}|[a-zA-Z])-(\d{1,9}|[a-zA-Z])(?::\d+)?\]")
 _MAX_URLS = 256
-_PAIR = r"(?:\[[^\]]*\]|[^:]*):[^:]*"  # HOST:PORT, at the start of --resolve and --connect-to.
+# The value of --resolve or --connect-to: HOST:PORT, and where that is to lead.
+_ROUTE = re.compile(r"(?P<host>\[[^\]]*\]|[^:]*):(?P<port>[^:]*):(?P<target>.+)")
 
 _WGET_SENDS = "--post-data --post-file --body-data --body-file"
 _WGET_VALUED = (
@@ -88,13 +89,14 @@ def curl(call: Call) -> Iterator[Finding]:
         yield UNKNOWN_HOST
     found: list[Destination] = []
     takes_globs = not options.has("-g --globoff") or options.has("--no-globoff -: --next")
+    scheme = options.value("--proto-default", "http")
     for text in urls:
         if text.startswith("@") or (has_variables and "{{" in text):
             found.append(UNKNOWN_HOST)
         elif takes_globs:
-            found += _curl_urls(text, options.value("--proto-default", "http"))
+            found += _curl_urls(text, scheme)
         else:
-            found += addresses.url(text, options.value("--proto-default", "http"))
+            found += addresses.url(text, scheme)
     if options.has("--unix-socket --abstract-unix-socket") and not options.has("-: --next"):
         # The URL only fills in a header. What serves the socket may act on it, though.
         found = [Destination("localhost"), *(one for one in found if "." in (one.host or "."))]
@@ -108,18 +110,15 @@ def _rerouted(options: Arguments) -> Iterator[Destination]:
     for servers in options.values("--dns-servers"):
         for server in servers.split(","):
             yield from addresses.endpoint(server, 53)
-    for value in options.values("--resolve"):
-        parts = re.fullmatch(f"({_PAIR}):(.+)", value)
-        if parts:
-            port = addresses.port_number(parts[1].rpartition(":")[2])
-            for address in parts[2].split(","):
-                yield from addresses.endpoint(address, port)
-    for value in options.values("--connect-to"):
-        parts = re.fullmatch(f"({_PAIR}):(.+)", value)
-        if parts and not parts[2].startswith(":"):
-            yield from addresses.endpoint(parts[2])
-        elif parts and parts[2] != ":":  # Only the port changes.
-            yield from addresses.endpoint((parts[1].rpartition(":")[0] or UNKNOWN) + parts[2])
+    for route in filter(None, map(_ROUTE.fullmatch, options.values("--resolve"))):
+        for address in route["target"].split(","):
+            yield from addresses.endpoint(address, addresses.port_number(route["port"]))
+    for route in filter(None, map(_ROUTE.fullmatch, options.values("--connect-to"))):
+        target = route["target"]
+        if not target.startswith(":"):
+            yield from addresses.endpoint(target)
+        elif target != ":":  # Only the port changes.
+            yield from addresses.endpoint((route["host"] or UNKNOWN) + target)
     if RESERVED.search("".join(options.values("--resolve --connect-to"))):
         yield UNKNOWN_HOST
 
@@ -132,7 +131,7 @@ def _curl_urls(text: str, default_scheme: str) -> Iterator[Destination]:
             return
         text = pending.pop()
         glob = _CURL_GLOB.search(text)
-        if glob is None or _holds_whole_host(text[: glob.start()]):
+        if glob is None or addresses.holds_whole_host(text[: glob.start()]):
             yield from addresses.url(text, default_scheme)
         elif len(text) > 4096:
             break
@@ -141,11 +140,6 @@ def _curl_urls(text: str, default_scheme: str) -> Iterator[Destination]:
             if len(pending) > _MAX_URLS:
                 break
     yield UNKNOWN_HOST
-
-
-def _holds_whole_host(start: str) -> bool:
-    scheme = addresses.SCHEME.match(start)
-    return bool(re.search("[/?#]", start[scheme.end() if scheme else 0 :]))
 
 
 def _choices(glob: re.Match[str]) -> list[str]:
