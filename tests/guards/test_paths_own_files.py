@@ -43,6 +43,24 @@ def test_the_brokers_files_and_hookgates_code_cannot_be_changed(decide):
         assert decide("Write", file_path=path) == "pass", path
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "socat UNIX-LISTEN:{},unlink-early,fork EXEC:./answer",
+        "socat -d - unix-l:{}",
+        "socat UNIX-RECVFROM:{} -",
+        "socat -u - CREATE:{}",
+        "nc -lkU {}",
+        "ncat --listen --unixsock {} -c ./answer",
+        "mkfifo -m 600 {}",
+    ],
+)
+def test_no_program_may_listen_in_hookgates_place(decide, command):
+    for path in "$HOME/.hookgate/gate.sock.http", "$HOME/.hookgate/standby/one":
+        assert decide(command=command.format(path)) == "block", path
+    assert decide(command=command.format("app.sock")) == "pass"
+
+
 @pytest.mark.parametrize("receipt", ["pipx_metadata.json", "uv-receipt.toml"])
 def test_an_environment_that_is_only_hookgates_is_protected_whole(decide, tmp_path, receipt):
     (tmp_path / "env" / receipt).touch()

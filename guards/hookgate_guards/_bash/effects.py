@@ -37,6 +37,7 @@ _BEFORE_A_FILE = re.compile(r"^(\w+=[@<]?|@|file://)")
 _AFTER_A_FILE = re.compile(r":/(?<!^[A-Za-z]:/).*")
 _NAMES_NO_FILE = re.compile("exclude|^-m|^--message")
 _KEY_OPTIONS = "-i --identity-file --private-key --key-file --kubeconfig"
+_SOCAT_MAKES = re.compile(r"(?i)(?:^|!!)(?:unix-(?:l|listen|recv|recvfrom)|create?):([^,!]+)")
 
 
 def accesses(call: Call, inner: tuple[str, ...]) -> Iterator[Access]:
@@ -140,6 +141,17 @@ def _sort(call: Call) -> Iterator[Effect]:
     yield "write", Options(call.args, outputs).values(outputs), False
 
 
+def _netcat(call: Call) -> Iterator[Effect]:
+    """To listen on a Unix socket is to make its file."""
+    options = Options(call.args)
+    if options.has("-l --listen") and options.has("-U --unixsock"):
+        yield "create", options.operands, False
+
+
+def _socat(call: Call) -> Iterator[Effect]:
+    yield "create", [path for arg in call.args for path in _SOCAT_MAKES.findall(arg)], False
+
+
 def _git(call: Call) -> Iterator[Effect]:
     own = git_options(call.args)
     subcommand, *args = own.operands or [""]
@@ -201,14 +213,16 @@ _CHANGES: dict[str, Changes] = {
         "gio": _gio,
         "git": _git,
         "gzip bzip2 xz": _gzip,
+        "nc ncat netcat": _netcat,
         "rimraf trash trash-put": _operands("delete", tree=True),
         "rm grm unlink srm wipe": _rm,
         "sed gsed perl ruby": _sed,
         "shred": _operands("delete", "-n -s --iterations --size"),
+        "socat": _socat,
         "sort openssl": _sort,
         "tar": _tar,
         "tee": _tee,
-        "touch mkdir": _operands("create"),
+        "touch mkdir mkfifo": _operands("create"),
         "truncate": _operands("write", "-s --size -r --reference"),
         "unzip": _unzip,
         "vi vim nvim nano emacs ed ex sponge sudoedit patch": _operands("write"),
