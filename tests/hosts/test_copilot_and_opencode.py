@@ -45,7 +45,8 @@ def test_a_repositorys_claude_code_hook_guards_copilot_once(agent, has_own_hook)
     assert SECRET not in told
     # The guard that takes the notes is called again after each of the two rewrites.
     hooks = [json.loads(note)["hook"] for note in agent.broker_rig.notes()]
-    assert hooks == ["message_received", *["before_tool_call"] * 2, *["after_tool_call"] * 2]
+    call = [*["before_tool_call"] * 2, *["after_tool_call"] * 2]
+    assert hooks == ["session_start", "message_received", *call, "before_stop", "session_end"]
 
 
 @copilot

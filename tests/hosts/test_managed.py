@@ -64,8 +64,10 @@ def test_a_managed_hook_survives_the_users_switches(agent, file, switch, flags):
     assert block(agent) is Outcome.REFUSED
 
 
-@pytest.mark.parametrize("agent", ["copilot", "opencode"], indirect=True)
-def test_a_managed_hook_and_the_users_decide_once(agent):
+@pytest.mark.parametrize(
+    ("agent", "stop"), [("copilot", ["before_stop"]), ("opencode", [])], indirect=["agent"]
+)
+def test_a_managed_hook_and_the_users_decide_once(agent, stop):
     """Both go to the user's own socket, which is a link to the broker of these tests."""
     (agent.home / ".hookgate").mkdir(0o700)
     socket = agent.broker_rig.address.removeprefix("unix:")
@@ -76,4 +78,5 @@ def test_a_managed_hook_and_the_users_decide_once(agent):
     agent.run(agent.shell("touch ran"))
     assert policy.made(agent.rig) == {"ran"}
     hooks = [json.loads(note)["hook"] for note in agent.broker_rig.notes()]
-    assert hooks == ["message_received", "before_tool_call", "after_tool_call"]
+    turn = ["message_received", "before_tool_call", "after_tool_call", *stop]
+    assert hooks == ["session_start", *turn, "session_end"]

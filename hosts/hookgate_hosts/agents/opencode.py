@@ -148,6 +148,12 @@ class OpenCode(Agent):
         },
     )
 
+    def stamp(self, fields: Json) -> object:
+        """A session's start and end have no id but that of the session."""
+        if fields.get("hook_event_name") in ("start", "end"):
+            return fields.get("session_id")
+        return super().stamp(fields)
+
     def gaps(self, path: Path, settings: Json) -> Iterator[str]:
         yield "OpenCode loads no plugins with --pure or OPENCODE_PURE: use neither"
         yield (
