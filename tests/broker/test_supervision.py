@@ -129,18 +129,23 @@ def test_plugins_and_their_children_go_away_with_the_broker(rig, stop):
     wait_until(lambda: all(is_gone(int(pid)) for pid in rig.notes()))
 
 
-def test_starting_processes_under_load_works_and_prints_nothing(rig):
+@pytest.mark.parametrize("beside", ["with_fork", "with_asyncio"])
+def test_starting_processes_under_load_works_and_prints_nothing(rig, beside):
+    """Not both at once: uvloop would run its fork handler in the other thread's child."""
     body = f"""
     import subprocess
 
     @plugin.guard("{HOOK}")
     def with_subprocess(event):
         subprocess.run(["true"], check=True)
+
+    def with_fork(event):
         subprocess.run(["true"], check=True, preexec_fn=os.getpid)
 
-    @plugin.guard("{HOOK}")
     async def with_asyncio(event):
         assert await (await asyncio.create_subprocess_exec("true")).wait() == 0
+
+    plugin.guard("{HOOK}")({beside})
     """
     rig.plugin("p", body)
     broker = rig.serve(f"[broker]\nevent_timeout = 60\n{ENTRY}timeout = 60")

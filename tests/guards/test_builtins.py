@@ -1,6 +1,5 @@
 """The guards as the broker runs them. The commands are data, and nothing runs them."""
 
-import importlib
 import json
 import os
 import random
@@ -13,13 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from hookgate_guards import paths, rules, secrets, shell
+from hookgate_guards import secrets
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError
 from hookgate_guards.shell.rules import RULES
-from rig import ROOT, tool_call, wait_until
+from rig import ROOT, require_guard, tool_call, wait_until
 
-GUARDS = {"paths": paths, "rules": rules, "secrets": secrets, "shell": shell}
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 
 
@@ -131,13 +129,13 @@ def rule(**table):
 def test_a_bad_setting_is_named(name, settings, message):
     secrets._rules().result()
     with pytest.raises(SetupError, match=re.escape(message)):
-        GUARDS[name].check(settings, Entry(name))
+        require_guard(name).check(settings, Entry(name))
 
 
 def test_a_rule_on_a_hook_that_the_entry_leaves_out_is_refused():
     entry = Entry("a", tables={"plugins": {"a": {"hooks": ["message_sending"]}}})
     with pytest.raises(SetupError, match="add before_tool_call"):
-        rules.check(rule(), entry)
+        require_guard("rules").check(rule(), entry)
 
 
 def test_the_manual_lists_every_rule_and_its_examples_are_valid():
@@ -145,8 +143,8 @@ def test_the_manual_lists_every_rule_and_its_examples_are_valid():
     listed = dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (block|ask) \|", manual))
     assert listed == {name: rule.verdict for name, rule in RULES.items()}
     examples = [tomllib.loads(text) for text in re.findall(r"(?s)```toml\n(.*?)```", manual)]
-    assert len(examples) >= len(GUARDS)
+    assert len(examples) >= 4
     for tables in examples:
         for name, table in tables["plugins"].items():
-            guard = importlib.import_module(f"hookgate_guards.{table['builtin']}")
+            guard = require_guard(table["builtin"])
             guard.check(table.get("settings", {}), Entry(name, tables=tables))

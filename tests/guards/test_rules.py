@@ -7,11 +7,11 @@ import pytest
 from hookgate._protocol import wire
 from hookgate_broker.state import limits
 from hookgate_broker.testing import Harness
-from hookgate_guards import rules
 from hookgate_guards._base.entry import Entry
 from hookgate_guards._base.settings import SetupError
-from hookgate_guards.rules import rule as rule_module
-from rig import tool_call, wait_until
+from rig import require_guard, tool_call, wait_until
+
+rules = require_guard("rules")
 
 
 def decide(payload, *table, hook="before_tool_call", hooks=None):
@@ -216,5 +216,5 @@ def test_a_wrong_setting_is_refused_by_its_key(table, message):
 
 def test_the_limits_of_a_rule_are_the_brokers():
     for name in "MAX_RULE", "MAX_APPROVERS", "MAX_NOTE", "MAX_LABEL":
-        assert getattr(rule_module, name) == getattr(wire, name), name
-    assert rule_module.MAX_WINDOW_DAYS == limits.MAX_WINDOW_DAYS
+        assert getattr(rules.rule, name) == getattr(wire, name), name
+    assert rules.rule.MAX_WINDOW_DAYS == limits.MAX_WINDOW_DAYS

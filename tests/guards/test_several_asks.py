@@ -3,9 +3,9 @@
 import pytest
 
 from hookgate_broker.testing import Harness
-from hookgate_guards import paths, rules, secrets, shell
+from hookgate_guards import paths, secrets, shell
 from hookgate_guards._base.entry import Entry
-from rig import tool_call
+from rig import require_guard, tool_call
 
 TOKEN = "AKIA" + "Z7QK4MXN2PLW5RTB"
 SECRET = "aws_secret_access_key=" + "q8Zr3Lw7Vn1Xc5Tb9Hj2Kd6Mf0Gs4Pa8Ye3Ui7Ox"
@@ -62,7 +62,7 @@ def test_a_credential_in_a_call_hides_no_upload(tmp_path):
 
 
 def test_an_operators_rules_keep_their_names_and_approvers():
-    decision = decide(rules, {"rules": OWN_RULES}, "ls")
+    decision = decide(require_guard("rules"), {"rules": OWN_RULES}, "ls")
     assert [(ask.rule, ask.approvers) for ask in decision.asks] == [
         ("big", ("finance",)),
         (None, ()),

@@ -183,7 +183,7 @@ def test_each_bad_line_is_reported_with_its_number_and_the_rest_run(production):
         b'{"hook": "session_ned", "payload": {}}': "did you mean 'session_end'?",
         case({"parameters": {}}).strip().encode(): "toolName",
         b'{"hook": "session_end", "payload": {"conversationId": "caf\xe9"}}': "not UTF-8",
-        b'{"payload": ' + b"[" * 100_000: "nested too deep",
+        b'{"payload": ' + b"[" * 1_000_000: "nested too deep",
         b'{"type": "decision", "version": 1}': "missing required field",
     }
     (production.dir / "bad").write_bytes(b"\n".join([*problems, good.encode()]))

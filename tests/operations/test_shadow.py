@@ -13,7 +13,7 @@ from hookgate_broker.cli.commands import doctor
 from hookgate_broker.testing import Harness
 from hookgate_hosts.install.checks import Finding
 from operations.policy import config, logged
-from rig import tool_call, wait_until
+from rig import require_guard, tool_call, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +90,7 @@ reason = "on trial"
 
 
 def test_a_shadow_rule_is_not_taken_for_its_enforced_plugin(rig):
+    require_guard("rules")
     rig.serve(MIXED + '[log]\npath = "decisions.jsonl"\npayloads = true\n')
     for tool in "old", "new":
         shadow_step(rig, rig.client().emit("before_tool_call", tool_call(tool)))
@@ -98,6 +99,7 @@ def test_a_shadow_rule_is_not_taken_for_its_enforced_plugin(rig):
 
 
 def test_replay_can_enforce_a_shadow_rule(rig):
+    require_guard("rules")
     rig.write("hookgate.toml", MIXED)
     case = json.dumps({"hook": "before_tool_call", "payload": tool_call("new"), "expected": "pass"})
     assert rig.cli("replay", "-", input=case).returncode == 0

@@ -1,7 +1,7 @@
 """Runs brokers and plugins as real processes, in a scratch directory with a throwaway HOME."""
 
 import contextlib
-import importlib
+import importlib.util
 import json
 import os
 import re
@@ -60,7 +60,16 @@ def wait_until(condition, timeout=30):
 
 def missing(reason):
     """For a test that needs another toolchain. CI has them all."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require_guard(name):
+    """A ready-made guard's module."""
+    if name == "rules" and not importlib.util.find_spec("cel_expr_python"):
+        missing("the library of the rules guard has no build for this Python")
+    return importlib.import_module(f"hookgate_guards.{name}")
 
 
 def require(program):
